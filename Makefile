@@ -18,6 +18,8 @@ COMPILE_linux := -fstack-clash-protection -ffunction-sections -fdata-sections
 HOMEBREW := $(if $(filter darwin,$(PLATFORM)),$(firstword $(wildcard /opt/homebrew)))
 COMPILE_darwin := $(HOMEBREW:%=-isystem %/include)
 LINK_darwin := $(HOMEBREW:%=-L%/lib) -Wl,-dead_strip
+# On Linux iconv is part of the C library.
+ICONV = $(if $(filter darwin,$(PLATFORM)),-liconv)
 # A user can write Homebrew's prefix, so what root and the service accounts run must load nothing from it.
 archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium,$(word)), \
 	$(patsubst %,%/lib/$(name:-l%=lib%.a),$(ARCHIVE_PREFIXES))))),$(word)))
@@ -48,7 +50,7 @@ $(BUILD)/$1: $(call objects,$2) $(LIBRARY)
 endef
 
 ifeq ($(origin SHAPE),command line)
-include tests/shape/build.mk
+include tests/macos_sim/build.mk
 endif
 
 .DEFAULT_GOAL := all
@@ -68,7 +70,7 @@ $(BUILD)/embedded.c: mk/embed.sh $(EMBEDDED) $(sort $(dir $(EMBEDDED)))
 	@mkdir -p $(@D)
 	$(call quietly,embed)sh mk/embed.sh $(sort $(EMBEDDED)) >$@
 
-$(LIBRARY): $(call objects,lib $(call subfolders,lib)) $(BUILD)/objects/$(BUILD)/embedded.o
+$(LIBRARY): $(call objects,$(call subfolders,lib)) $(BUILD)/objects/$(BUILD)/embedded.o
 	$(call quietly,ar)rm -f $@ && $(AR) qcs $@ $^
 
 # INSTALLED_DATA holds SOURCE:PATH pairs, each PATH under PREFIX.

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/link/near.h"
-#include "cli/output.h"
-#include "lib/layout.h"
-#include "lib/status.h"
+#include "cli/remote/client.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/status.h"
 
 // A closed standard stream would otherwise be taken by the next file that is opened.
 static bool fill_standard_streams(void) {
@@ -30,7 +30,7 @@ static int run(char *const *argv, Error *error) {
         command_print_help(arguments.command);
         return arguments_has(&arguments, "help") || arguments.command == &command_root ? 0 : STATUS_REFUSED;
     }
-    return near_is_wanted(&arguments) ? near_run(&arguments, error) : arguments.command->run(&arguments, error);
+    return remote_is_wanted(&arguments) ? remote_run(&arguments, error) : arguments.command->run(&arguments, error);
 }
 
 int main(int argc, char **argv) {

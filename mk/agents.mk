@@ -1,6 +1,6 @@
 # What agents and shells need, and the real agents for the tests.
-$(eval $(call program,libexec/sandvault/sandvault-enter,helper/enter,-ljansson))
-EMBEDDED += $(wildcard helper/guest/furnishings/* pkg/completions/*)
+$(eval $(call program,libexec/sandvault/sandvault-enter,helper/inside/enter,-ljansson))
+EMBEDDED += $(wildcard helper/inside/guest/seed_files/* pkg/completions/*)
 INSTALLED_DATA += pkg/completions/sandvault.bash:share/bash-completion/completions/sandvault \
 	pkg/completions/sandvault.zsh:share/zsh/site-functions/_sandvault \
 	pkg/completions/sandvault.fish:share/fish/vendor_completions.d/sandvault.fish

@@ -1,3 +1,3 @@
 EMBEDDED += cli/audit/report.css
-$(eval $(call program,libexec/sandvault/sandvault-recorder,helper/recorder,-ljansson -lsodium))
-$(eval $(call program,libexec/sandvault/sandvault-probe,helper/probe,-ljansson -lsodium))
+$(eval $(call program,libexec/sandvault/sandvault-recorder,helper/recorder,-ljansson -lsodium $(ICONV)))
+$(eval $(call program,libexec/sandvault/sandvault-probe,helper/inside/probe,-ljansson -lsodium))

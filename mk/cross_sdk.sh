@@ -14,17 +14,24 @@ for header in jansson.h jansson_config.h sodium.h sodium libssh curl cmocka.h; d
     done
 done
 
-for name in jansson sodium ssh curl cmocka; do
-    library=$(cc -print-file-name="lib$name.so")
-    [ -e "$library" ] || continue
-    cat >"$sdk/lib/lib$name.tbd" <<END
+# stub NAME INSTALLED_PATH SYMBOLS
+stub() {
+    cat >"$sdk/lib/lib$1.tbd" <<END
 --- !tapi-tbd
 tbd-version: 4
 targets: [ arm64-macos, x86_64-macos ]
-install-name: '/usr/local/lib/lib$name.dylib'
+install-name: '$2'
 exports:
   - targets: [ arm64-macos, x86_64-macos ]
-    symbols: [ $(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,) ]
+    symbols: [ $3 ]
 ...
 END
+}
+
+for name in jansson sodium ssh curl cmocka; do
+    library=$(cc -print-file-name="lib$name.so")
+    [ -e "$library" ] || continue
+    symbols=$(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,)
+    stub "$name" "/usr/local/lib/lib$name.dylib" "$symbols"
 done
+stub iconv /usr/lib/libiconv.2.dylib _iconv,_iconv_close,_iconv_open

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Prints the C source of lib/embedded.h's table, for the files named as arguments.
+# Prints the C source of lib/base/embedded.h's table, for the files named as arguments.
 set -eu
-echo '#include "lib/embedded.h"'
+echo '#include "lib/base/embedded.h"'
 echo 'const EmbeddedFile embedded_files[] = {'
 for file; do
     echo "{\"$file\", \"\""

@@ -10,15 +10,19 @@ ANALYSER_NODES ?= 25000
 TIDY_FLAGS = $(LANGUAGE) $(WARNINGS) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYSER_NODES)
 each = $(if $2,$1 $2,true)
 
-.PHONY: lint format
-lint:
+.PHONY: lint layers format
+# Always the whole tree, since a cycle takes more than one file.
+layers:
+	@$(PYTHON) mk/layers.py $$(find cli helper lib -name '*.[ch]')
+
+lint: layers
 	@$(call each,clang-format --dry-run --Werror,$(C_FILES))
 	@$(call each,shellcheck -x,$(SHELL_FILES))
 	@$(call each,ruff check --quiet,$(PYTHON_FILES))
 	@$(call each,ruff format --quiet --check,$(PYTHON_FILES))
 	@$(call each,mypy --strict --cache-dir=/dev/null,$(filter-out tests/%,$(PYTHON_FILES)))
 	@printf '%s\n' $(TIDY_FILES) | xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I{} \
-		clang-tidy --quiet {} -- $(TIDY_FLAGS) -Itests/shape/include
+		clang-tidy --quiet {} -- $(TIDY_FLAGS) -Itests/macos_sim/include
 
 format:
 	@$(call each,clang-format -i,$(C_FILES))

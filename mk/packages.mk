@@ -1,5 +1,5 @@
 # Packages, written to build/dist. Those made from source are of the last commit.
-VERSION := $(shell sed -n 's/.*SANDVAULT_VERSION "\(.*\)"/\1/p' lib/layout.h)
+VERSION := $(shell sed -n 's/.*SANDVAULT_VERSION "\(.*\)"/\1/p' lib/base/layout.h)
 RELEASE := sandvault-$(VERSION)
 BUILT_RELEASE = $(BUILD)/dist/$(RELEASE)-$(PLATFORM)-$(shell uname -m)
 SOURCE_RELEASE = $(BUILD)/dist/$(RELEASE).tar.gz

@@ -1,10 +1,12 @@
 # `make test` runs every test. `make e2e ONLY="streams helper"` and `make bench ONLY=start` pick files by name, and
-# K passes pytest's -k. PARTS=2 deals the files out to that many throwaway machines, which run side by side.
+# `make e2e ONLY=policy/` a whole area. K passes pytest's -k. PARTS=2 deals the files out to that many throwaway machines, which run side by side.
 PYTHON ?= /usr/bin/python3
-MAC_TESTS := tests/e2e/test_seatbelt.py tests/e2e/test_macos.py
+MAC_TESTS := tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py
 STAGE = $(abspath $(BUILD)/stage)
-ISOLATED = SANITIZE=$(SANITIZE) tests/isolate.sh $(STAGE) env BUILD=$(BUILD) PYTHONPATH=tests/e2e:tests/shape $(BOOT)
+ISOLATED = SANITIZE=$(SANITIZE) tests/isolate.sh $(STAGE) env BUILD=$(BUILD) PYTHONPATH=tests/e2e:tests/macos_sim $(BOOT)
 PYTEST = $(PYTHON) -m pytest -q -rs -p no:cacheprovider --tb=short $(if $K,-k '$K') $(PYTEST_FLAGS)
+E2E_FILES = $(foreach name,$(ONLY),$(or $(wildcard tests/e2e/*/test_$(name).py),$(wildcard tests/e2e/$(name)), \
+	$(error there is no tests/e2e/*/test_$(name).py and no folder tests/e2e/$(name))))
 BENCHMARKS = $(if $(ONLY),$(ONLY:%=tests/bench/bench_%.py),$(wildcard tests/bench/bench_*.py))
 
 .PHONY: test stage e2e bench try
@@ -20,7 +22,7 @@ endif
 # A Mac has no throwaway copy of itself. These use what `make quickstart` installed, as you, in a folder of their own.
 .PHONY: mac
 mac:
-	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e:tests/shape pytest -q -rs -p no:cacheprovider --tb=short $(MAC_TESTS)
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e:tests/macos_sim pytest -q -rs -p no:cacheprovider --tb=short $(MAC_TESTS)
 
 stage: all
 	@rm -rf $(STAGE) && $(MAKE) --no-print-directory install PREFIX=$(STAGE) DESTDIR= >/dev/null
@@ -28,9 +30,9 @@ stage: all
 PARTS ?= 1
 e2e: stage
 	@seq $(PARTS) | xargs -P $(PARTS) -I{} env PART={}/$(PARTS) \
-		$(ISOLATED) $(PYTEST) $(if $(ONLY),$(ONLY:%=tests/e2e/test_%.py),tests/e2e)
+		$(ISOLATED) $(PYTEST) $(if $(ONLY),$(E2E_FILES),tests/e2e)
 
-# The same suite against the macOS back end, built for Linux: see tests/shape/build.mk.
+# The same suite against the macOS back end, built for Linux: see tests/macos_sim/build.mk.
 # `shape-core` keeps to the files in which the back end differs most.
 SHAPE_CORE := macos macos_admin volume streams terminal confinement sharing helper hidden ceiling limits network \
 	broker git overlay ephemeral detach verify

@@ -1,7 +1,7 @@
 // Running the helper under the system's service manager.
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Starts it if it is not running, and has it start with the machine. `restart` replaces one that runs, and spares its
 // sessions.

@@ -8,15 +8,15 @@
 #include <unistd.h>
 
 #include "cli/admin/recorder.h"
-#include "cli/service.h"
-#include "lib/clock.h"
-#include "lib/embedded.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/list.h"
-#include "lib/path.h"
-#include "lib/platform.h"
-#include "lib/text.h"
+#include "cli/client/service.h"
+#include "lib/base/clock.h"
+#include "lib/base/embedded.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/list.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/text.h"
 
 #define FIX "; run: sudo sandvault setup"
 

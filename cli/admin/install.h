@@ -1,7 +1,7 @@
 // What `setup` puts on a host, and `doctor` looks for. Each step leaves alone what is already right.
 #pragma once
 
-#include "lib/settings.h"
+#include "lib/base/settings.h"
 
 // Ends with NULL.
 extern const char *const install_service_accounts[];

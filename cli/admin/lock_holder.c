@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 
 enum { STOP_PATIENCE_MS = 15000 };
 

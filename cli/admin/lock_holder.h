@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // 0 if none runs.
 pid_t lock_holder_find(const char *path);

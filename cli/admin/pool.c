@@ -3,9 +3,9 @@
 #include <grp.h>
 #include <string.h>
 
-#include "lib/layout.h"
-#include "lib/registry.h"
-#include "lib/text.h"
+#include "lib/base/layout.h"
+#include "lib/base/text.h"
+#include "lib/proto/registry.h"
 
 static void list_accounts(const char *prefix, const char *comment, StringList *names) {
     setpwent();

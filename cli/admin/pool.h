@@ -2,8 +2,8 @@
 // registry's next uid, so new projects come upon them first. Changes need the registry's lock.
 #pragma once
 
-#include "lib/list.h"
-#include "lib/settings.h"
+#include "lib/base/list.h"
+#include "lib/base/settings.h"
 
 enum { POOL_MOST = 500 };
 

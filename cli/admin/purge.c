@@ -9,19 +9,19 @@
 #include "cli/admin/install.h"
 #include "cli/admin/pool.h"
 #include "cli/admin/recorder.h"
-#include "cli/caller.h"
-#include "cli/link/copy.h"
-#include "cli/output.h"
-#include "cli/project.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/process.h"
-#include "lib/registry.h"
-#include "lib/status.h"
-#include "lib/tree.h"
-#include "lib/units.h"
+#include "cli/fs/caller.h"
+#include "cli/project/project.h"
+#include "cli/remote/mirror.h"
+#include "cli/ui/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/base/tree.h"
+#include "lib/base/units.h"
+#include "lib/proto/registry.h"
 
 enum { MONITOR_PATIENCE_MS = 3000 };
 
@@ -61,7 +61,7 @@ static bool run_as(uid_t uid, gid_t gid, bool (*job)(const void *context, Error 
     return child > 0 && process_wait(child) == 0;
 }
 
-static bool is_pending(const Record *record) {
+static bool is_pending(const Operation *record) {
     return record->state == STATE_PENDING;
 }
 
@@ -71,7 +71,7 @@ static bool check_nothing_is_pending(Error *error) {
     history_list(&projects);
     for (size_t i = 0; i < projects.count; i++) {
         AUTO_HISTORY History history = {0};
-        const Record *pending =
+        const Operation *pending =
             history_open(projects.items[i], &history, error) ? history_newest(&history, is_pending) : NULL;
         if (pending)
             return error_set(error,
@@ -89,9 +89,9 @@ static bool dissolve_own_projects(const void *context, Error *error) {
     if (!check_nothing_is_pending(error) || !service_connect(&service, error))
         return false;
     for (size_t i = 0; i < service.projects.count; i++)
-        if (!project_dissolve(&service, &service.projects.items[i], error))
+        if (!project_remove_all(&service, &service.projects.items[i], error))
             return false;
-    return project_copies_remove(error) && tree_remove(AT_FDCWD, caller_state_folder(), error);
+    return mirrors_remove(error) && tree_remove(AT_FDCWD, caller_state_folder(), error);
 }
 
 static bool empty_folder(const void *path, Error *error) {

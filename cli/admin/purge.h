@@ -1,7 +1,7 @@
 // The steps of `uninstall`. Even here root deletes only in folders that are root's; each owner empties their own.
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Stops every caller's sessions, and waits for them.
 bool purge_end_sessions(Error *error);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "cli/admin/lock_holder.h"
-#include "lib/account.h"
-#include "lib/audit/link.h"
+#include "lib/base/account.h"
+#include "lib/proto/recorder_protocol.h"
 
 bool recorder_install(Error *error) {
     static const char *const folders[] = {AUDIT_FOLDER, AUDIT_STATE};

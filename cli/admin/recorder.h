@@ -1,7 +1,7 @@
 // What `setup` and `uninstall` do for the recorder. The helper starts it whenever it is needed.
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Its two folders, which are its account's alone, and the auditors' group.
 bool recorder_install(Error *error);

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "cli/admin/install.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/path.h"
-#include "lib/plan.h"
-#include "lib/text.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/proto/plan.h"
 
 static bool holds_anything(const char *volume, const char *name) {
     AUTO_FREE char *path = string_format("%s/%s", volume, name);

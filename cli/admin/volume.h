@@ -1,7 +1,7 @@
 // Keeping the accounts' homes and shared folders on a volume of their own.
 #pragma once
 
-#include "lib/settings.h"
+#include "lib/base/settings.h"
 
 // Checks a folder and makes it the volume, in `settings` and in helper.conf, whose other lines stay as they are.
 bool volume_choose(const char *path, Settings *settings, Error *error);

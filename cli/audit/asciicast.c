@@ -8,9 +8,9 @@
 
 #include "cli/audit/describe.h"
 #include "lib/audit/fields.h"
-#include "lib/descriptor.h"
-#include "lib/redact.h"
-#include "lib/text.h"
+#include "lib/audit/redact.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 
 // A token may arrive in pieces, so output is held until its line is whole, or a private key until its end.
 enum { MOST_HELD_BYTES = 16 << 10, MOST_HELD_PIECES = 1024, KEPT_BYTES = 512, LONGEST_CHARACTER = 4 };

@@ -4,8 +4,8 @@
 
 #include "lib/audit/event.h"
 #include "lib/audit/fields.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 // Parts are set apart by |. One that names a field which is absent or empty is left out.
 static const char *const wordings[AUDIT_EVENT_COUNT] = {

@@ -1,7 +1,7 @@
 // Records in words. What these return is not yet escaped.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 // What happened, on one line, without the fields that every record has.
 char *describe_record(const json_t *record);

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/audit/link.h"
-#include "cli/output.h"
+#include "cli/client/recorder.h"
+#include "cli/ui/output.h"
 #include "lib/audit/lines.h"
-#include "lib/audit/link.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/proto/recorder_protocol.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -41,7 +41,7 @@ static json_t *receive_answer(int link, AuditVisitor visitor, Error *error) {
 }
 
 static bool ask_recorder(int link, const AuditQuery *query, Buffer *head, bool *everyone, Error *error) {
-    AUTO_MESSAGE Message request = {.type = LINK_READ};
+    AUTO_MESSAGE Message request = {.type = RECORDER_READ};
     AUTO_MESSAGE Message reply = {0};
     audit_query_put(&request, query);
     if (!wire_call(link, &request, &reply, error))
@@ -74,7 +74,7 @@ static json_t *query_files(AuditQuery query, AuditVisitor visitor, Error *error)
 }
 
 static json_t *query_host(const AuditQuery *query, AuditVisitor visitor, Error *error) {
-    AUTO_CLOSE int link = audit_link_open(error);
+    AUTO_CLOSE int link = recorder_client_open(error);
     if (link < 0)
         return !query->follow && may_read_directly(error) ? query_files(*query, visitor, error) : NULL;
     AUTO_BUFFER Buffer head = {0};
@@ -175,7 +175,7 @@ bool evidence_add_key(const char *text, StringList *keys, Error *error) {
 }
 
 bool evidence_host_key(char key[AUDIT_KEY_SIZE], Error *error) {
-    AUTO_CLOSE int link = audit_link_open(error);
+    AUTO_CLOSE int link = recorder_client_open(error);
     AUTO_BUFFER Buffer line = {0};
     AuditHead head = {0};
     bool found = link < 0 ? may_read_directly(error) && read_stored_head(&line, &head, error)

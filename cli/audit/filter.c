@@ -5,11 +5,11 @@
 #include <strings.h>
 #include <time.h>
 
-#include "cli/caller.h"
-#include "cli/policy/here.h"
-#include "lib/path.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/fs/caller.h"
+#include "cli/policy/current.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 enum { DAY_MS = 24 * 60 * 60 * 1000 };
 
@@ -88,8 +88,8 @@ static bool add_events(const char *typed, uint64_t *events, Error *error) {
 
 // "." is the project here, from any of its folders.
 static char *name_project(const Arguments *arguments, const char *typed) {
-    AUTO_HERE Here here = {0};
-    if (strcmp(typed, ".") == 0 && here_find(arguments, &here, &(Error){0}) && here.project)
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    if (strcmp(typed, ".") == 0 && current_policy_find(arguments, &here, &(Error){0}) && here.project)
         return string_copy(here.project);
     return strpbrk(typed, "/~") || !typed[strspn(typed, ".")] ? caller_resolve(typed) : string_copy(typed);
 }

@@ -1,7 +1,7 @@
 // Which records a command is about: --session, --project, --user, --event, --since and --until.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/ui/command.h"
 #include "lib/audit/query.h"
 
 #define AUTO_FILTER AUTO(filter_free)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 static void print_text(FILE *page, const char *text) {
     AUTO_FREE char *visible = text_escape(text);

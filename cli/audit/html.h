@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // As printf, but the format is markup and each argument is escaped, for an element or a quoted attribute.
 // It knows %s, %lld, %.2f and %%.

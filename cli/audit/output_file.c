@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 bool output_file_open(const char *path, OutputFile *output, Error *error) {
     *output = (OutputFile){.stream = stdout, .path = "standard output"};

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "lib/memory.h"
+#include "lib/base/memory.h"
 
 #define AUTO_OUTPUT_FILE AUTO(output_file_discard)
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "cli/audit/describe.h"
-#include "cli/output.h"
+#include "cli/ui/output.h"
 #include "lib/audit/event.h"
 #include "lib/audit/fields.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 // "summary" is describe_record's. "fields" is the JSON of whatever has no column.
 static const char *const columns[] = {"sequence", "time",     "event",   "session", "user",

@@ -1,7 +1,7 @@
 // One record as a line of output, newline included. In each form, an agent's text stays text.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 // For standard output, in colour if that is a terminal.
 char *render_text(const json_t *record);

@@ -4,8 +4,8 @@
 #include "cli/audit/output_file.h"
 #include "cli/audit/tables.h"
 #include "cli/audit/timeline.h"
-#include "lib/embedded.h"
-#include "lib/layout.h"
+#include "lib/base/embedded.h"
+#include "lib/base/layout.h"
 
 typedef struct {
     const Filter *filter;

@@ -5,7 +5,7 @@
 
 #include "cli/audit/describe.h"
 #include "cli/audit/html.h"
-#include "lib/path.h"
+#include "lib/base/path.h"
 
 enum { ROWS_AT_FIRST = 12, LONGEST_UNFOLDED = 120 };
 

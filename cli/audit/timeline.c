@@ -5,7 +5,7 @@
 
 #include "cli/audit/filter.h"
 #include "cli/audit/html.h"
-#include "lib/path.h"
+#include "lib/base/path.h"
 
 enum { MOST_TICKS = 8, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MOST_TRACKS = 6 };
 

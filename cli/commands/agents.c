@@ -6,7 +6,7 @@
 
 #include "cli/policy/preset.h"
 #include "cli/session/session.h"
-#include "lib/layout.h"
+#include "lib/base/layout.h"
 #include "lib/policy/agent.h"
 
 // One argument of a program may have 128K on Linux.

@@ -1,7 +1,7 @@
 // The commands that run an agent. Each is a preset with an `agent` key.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/ui/command.h"
 
 // Takes every option that any session does.
 extern const Command command_claude;

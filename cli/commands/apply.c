@@ -1,17 +1,17 @@
 // `apply` and `discard`, the two ends of a pending change.
-#include "cli/audit/reported.h"
-#include "cli/output.h"
-#include "cli/snapshot/carry.h"
-#include "cli/snapshot/choose.h"
+#include "cli/snapshot/apply.h"
+#include "cli/client/audit_report.h"
 #include "cli/snapshot/retention.h"
+#include "cli/snapshot/select.h"
+#include "cli/ui/output.h"
 
-static bool is_waiting(const Record *record) {
+static bool is_waiting(const Operation *record) {
     return record->state == STATE_PENDING || (record->state == STATE_INTERRUPTED && record->view) ||
-           record_is_away(record);
+           operation_is_away(record);
 }
 
-static bool check_deferred(const Record *record, Error *error) {
-    if (!record_is_deferred(record))
+static bool check_deferred(const Operation *record, Error *error) {
+    if (!operation_is_deferred(record))
         return error_set(error, "%s changed the project in place; to take that back: sandvault undo %s", record->id,
                          record->id);
     return record->state != STATE_RUNNING ||
@@ -20,24 +20,25 @@ static bool check_deferred(const Record *record, Error *error) {
 
 static int run_apply(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
-    if (!choose_history(arguments, &history, error))
+    if (!select_history(arguments, &history, error))
         return COMMAND_FAILED;
-    const Record *last = history_newest(&history, record_is_deferred);
+    const Operation *last = history_newest(&history, operation_is_deferred);
     bool has_waiting = history_newest(&history, is_waiting);
     if (!arguments->words.count && !has_waiting && last && last->state != STATE_RUNNING) {
         output_line(stdout, COLOUR_NONE, "Nothing to apply: session %s %s.", last->id,
                     last->state == STATE_APPLIED ? "has been applied" : "left no changes");
         return 0;
     }
-    const Record *record = choose_record(arguments, &history, has_waiting ? is_waiting : record_is_deferred,
-                                         "no changes are pending", error);
-    return record && check_deferred(record, error) ? carry_run(arguments, &history, RECORD_APPLY, record->number, error)
-                                                   : COMMAND_FAILED;
+    const Operation *record = select_operation(arguments, &history, has_waiting ? is_waiting : operation_is_deferred,
+                                               "no changes are pending", error);
+    return record && check_deferred(record, error)
+               ? apply_run(arguments, &history, OPERATION_APPLY, record->number, error)
+               : COMMAND_FAILED;
 }
 
-// Not choose_record, which would first store the very files that are to go: the disk may be full of them.
-static Record *find_discarded(const History *history, const char *id, Error *error) {
-    Record *record = id ? history_find(history, id, error) : history_newest(history, is_waiting);
+// Not select_operation, which would first store the very files that are to go: the disk may be full of them.
+static Operation *find_discarded(const History *history, const char *id, Error *error) {
+    Operation *record = id ? history_find(history, id, error) : history_newest(history, is_waiting);
     if (!record && !id)
         error_set(error, "no changes are pending in %s; `sandvault snapshots` lists what there is", history->project);
     if (record && record->state == STATE_APPLIED) {
@@ -49,8 +50,8 @@ static Record *find_discarded(const History *history, const char *id, Error *err
 
 static int run_discard(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
-    Record *record = NULL;
-    if (!choose_history(arguments, &history, error) ||
+    Operation *record = NULL;
+    if (!select_history(arguments, &history, error) ||
         !(record = find_discarded(&history, arguments_word(arguments, 0), error)))
         return COMMAND_FAILED;
     AUTO_FREE char *project = string_copy(history.project), *id = string_copy(record->id),
@@ -80,7 +81,7 @@ const Command command_apply = {
                "that could run code outside the sandbox are held back. What is left stays pending. `sandvault undo`\n"
                "takes an apply back. Without ID it takes the project's latest pending session.",
     .examples = "sandvault shell --overlay\nsandvault diff\nsandvault apply\nsandvault apply --flagged -- .envrc",
-    .options = {apply_options, yes_options, choose_options},
+    .options = {apply_options, yes_options, select_options},
     .maximum_words = 1,
     .takes_rest = true,
     .run = run_apply,
@@ -92,7 +93,7 @@ const Command command_discard = {
     .summary = "drop the pending changes of an --overlay session",
     .details = "The project is not touched. Without ID it takes the project's latest pending session.",
     .examples = "sandvault discard\nsandvault discard 3f9a --yes",
-    .options = {yes_options, choose_options},
+    .options = {yes_options, select_options},
     .maximum_words = 1,
     .run = run_discard,
 };

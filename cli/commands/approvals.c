@@ -2,16 +2,16 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/inside.h"
-#include "cli/output.h"
-#include "cli/project.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/status.h"
-#include "lib/units.h"
+#include "cli/client/inside.h"
+#include "cli/project/project.h"
+#include "cli/ui/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
+#include "lib/base/units.h"
 
 // A session that ends meanwhile, or does not answer, has no questions.
-static void add_questions(const Service *service, const SessionRecord *session, json_t *rows) {
+static void add_questions(const Service *service, const SessionInfo *session, json_t *rows) {
     AUTO_MESSAGE Message reply = {0};
     Error error = {0};
     AUTO_CLOSE int control = service_connect_session(service, session->id, &error);

@@ -1,7 +1,7 @@
-#include "cli/command.h"
+#include "cli/client/service.h"
 #include "cli/detach/viewer.h"
-#include "cli/service.h"
-#include "lib/loop.h"
+#include "cli/ui/command.h"
+#include "lib/base/loop.h"
 
 static void renew_lease(void *context) {
     const int *control = context;

@@ -4,11 +4,11 @@
 #include "cli/audit/output_file.h"
 #include "cli/audit/render.h"
 #include "cli/audit/report.h"
-#include "cli/output.h"
-#include "lib/audit/link.h"
-#include "lib/status.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/proto/recorder_protocol.h"
 
 enum { MOST_LAST_LINES = 100000, LINES_BEFORE_FOLLOWING = 10 };
 

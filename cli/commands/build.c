@@ -1,5 +1,5 @@
-#include "cli/output.h"
 #include "cli/session/session.h"
+#include "cli/ui/output.h"
 
 static int build(const Arguments *arguments, Error *error) {
     AUTO_SESSION Session session = session_new(arguments);

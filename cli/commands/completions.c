@@ -1,12 +1,12 @@
 // The scripts are stubs that ask `sandvault complete`, which reads the command table.
 #include <string.h>
 
+#include "cli/client/service.h"
 #include "cli/commands/agents.h"
-#include "cli/output.h"
 #include "cli/policy/preset.h"
-#include "cli/service.h"
-#include "lib/embedded.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/embedded.h"
+#include "lib/base/text.h"
 
 static int print_script(const Arguments *arguments, Error *error) {
     AUTO_FREE char *path = string_format("pkg/completions/sandvault.%s", arguments_word(arguments, 0));

@@ -2,26 +2,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/snapshot/choose.h"
 #include "cli/snapshot/diffstat.h"
 #include "cli/snapshot/pending.h"
+#include "cli/snapshot/select.h"
 #include "cli/snapshot/summary.h"
 #include "cli/snapshot/unified.h"
-#include "lib/descriptor.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 
-static bool is_session(const Record *record) {
-    return record->kind == RECORD_SESSION || record_is_deferred(record);
+static bool is_session(const Operation *record) {
+    return record->kind == OPERATION_SESSION || operation_is_deferred(record);
 }
 
-static bool find_after(History *history, const Record *record, Tree *after, Error *error) {
+static bool find_after(History *history, const Operation *record, Snapshot *after, Error *error) {
     *after = record->after;
     if (record->state != STATE_RUNNING)
         return true;
-    if (record_is_deferred(record) && !record->view)
+    if (operation_is_deferred(record) && !record->view)
         return error_set(error, "session %s has no changes to show yet", record->id);
-    AUTO_CLOSE int project = record->view ? -1 : choose_open_project(history, error);
+    AUTO_CLOSE int project = record->view ? -1 : select_open_project(history, error);
     return (record->view ? pending_read_view(history, record, after, error)
                          : project >= 0 && history_snapshot(history, project, after, NULL, error)) &&
            history_save(history, error);
@@ -55,10 +55,10 @@ static bool print_review(const Arguments *arguments, const Review *review, Error
 static int run_diff(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
     AUTO_LIST StringList paths = {0};
-    if (!choose_history(arguments, &history, error) || !choose_paths(arguments, history.project, &paths, error))
+    if (!select_history(arguments, &history, error) || !select_paths(arguments, history.project, &paths, error))
         return COMMAND_FAILED;
-    const Record *record = choose_record(arguments, &history, is_session, "no session has a snapshot", error);
-    Tree after;
+    const Operation *record = select_operation(arguments, &history, is_session, "no session has a snapshot", error);
+    Snapshot after;
     if (!record || !find_after(&history, record, &after, error))
         return COMMAND_FAILED;
     objects_release(&history.store);
@@ -93,7 +93,7 @@ const Command command_diff = {
         "Compares the snapshots from before and after the session, which is the project's latest unless ID names\n"
         "another. For one that is still running, shows what it has changed so far. Git is never run.",
     .examples = "sandvault diff\nsandvault diff --stat\nsandvault diff 3f9a -- src",
-    .options = {options, json_options, choose_options},
+    .options = {options, json_options, select_options},
     .maximum_words = 1,
     .takes_rest = true,
     .run = run_diff,

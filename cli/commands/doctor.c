@@ -2,14 +2,14 @@
 #include <unistd.h>
 
 #include "cli/admin/install.h"
-#include "cli/audit/link.h"
-#include "cli/output.h"
-#include "cli/service.h"
-#include "lib/confine.h"
-#include "lib/layout.h"
+#include "cli/client/recorder.h"
+#include "cli/client/service.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/settings.h"
+#include "lib/base/status.h"
+#include "lib/confine/confine.h"
 #include "lib/policy/ceiling.h"
-#include "lib/settings.h"
-#include "lib/status.h"
 
 // Each returns what it found, or NULL with the problem and its fix.
 static char *check_kernel(Service *service, Error *error) {
@@ -67,7 +67,7 @@ static char *check_sandbox(Service *service, Error *error) {
 static char *check_audit_log(Service *service, Error *error) {
     if (!service->version[0])
         error_set(error, "cannot be checked until the helper answers");
-    else if (audit_link_check(error))
+    else if (recorder_client_check(error))
         return string_copy("the recorder can write it");
     return NULL;
 }

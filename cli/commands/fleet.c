@@ -1,4 +1,4 @@
-#include "cli/fleet/commands.h"
+#include "cli/commands/fleet.h"
 
 const Command command_fleet = {
     .name = "fleet",

@@ -1,8 +1,8 @@
-#include "cli/command.h"
-#include "cli/link/far.h"
+#include "cli/remote/server.h"
+#include "cli/ui/command.h"
 
 static int serve(const Arguments *arguments, Error *error) {
-    return far_serve(error) ? 0 : COMMAND_FAILED;
+    return remote_serve(error) ? 0 : COMMAND_FAILED;
 }
 
 const Command command_link = {

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "cli/mcp/local.h"
-#include "cli/policy/here.h"
+#include "cli/policy/current.h"
+#include "cli/project/name.h"
 #include "cli/tools/call.h"
-#include "cli/tools/name.h"
 #include "cli/tools/schema.h"
 #include "cli/tools/tool.h"
-#include "lib/layout.h"
-#include "lib/text.h"
+#include "lib/base/layout.h"
+#include "lib/base/text.h"
 
 #define SHELL_TOOL "shell"
 #define SHELL_SCHEMA                                                                                                   \
@@ -111,10 +111,10 @@ static AnswerCode check_shell_call(const json_t *input, Error *error) {
 
 // --timeout would override the policy's limits.time, and be refused above the ceiling's. `run` reports a bad policy.
 static uint64_t choose_timeout(const json_t *input) {
-    AUTO_HERE Here here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
     Error error = {0};
     const Setting *time = &here.loaded.policy.limits.time;
-    bool limited = !tools_are_outside() && here_find(given, &here, &error) &&
+    bool limited = !tools_are_outside() && current_policy_find(given, &here, &error) &&
                    policy_load(&(PolicyRequest){here.project, given}, &here.loaded, &error) && time->present;
     uint64_t most = limited && time->number < shell_timeout_ms ? time->number : shell_timeout_ms;
     double wanted = json_number_value(json_object_get(input, "timeout")) * 1000;

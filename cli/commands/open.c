@@ -1,7 +1,7 @@
-#include "cli/inside.h"
-#include "cli/output.h"
-#include "lib/protocol.h"
-#include "lib/status.h"
+#include "cli/client/inside.h"
+#include "cli/ui/output.h"
+#include "lib/base/status.h"
+#include "lib/proto/protocol.h"
 
 static int open_url(const Arguments *arguments, Error *error) {
     AUTO_MESSAGE Message request = {.type = INSIDE_OPEN}, reply = {0};

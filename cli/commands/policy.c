@@ -1,22 +1,22 @@
 #include <string.h>
 
-#include "cli/audit/reported.h"
 #include "cli/audit/suggest.h"
-#include "cli/caller.h"
-#include "cli/output.h"
-#include "cli/policy/here.h"
-#include "cli/policy/seatbelt.h"
-#include "lib/layout.h"
+#include "cli/client/audit_report.h"
+#include "cli/commands/policy_seatbelt.h"
+#include "cli/fs/caller.h"
+#include "cli/policy/current.h"
+#include "cli/policy/schema.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/status.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
-#include "lib/policy/schema.h"
-#include "lib/status.h"
 
 static const char *const rule_columns[] = {"key", "value", "layer", NULL};
 
 static int show(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
-    if (!here_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    if (!current_policy_load(arguments, &here, error))
         return COMMAND_FAILED;
     if (arguments_has(arguments, "seatbelt"))
         return seatbelt_show(arguments, &here, error) ? 0 : COMMAND_FAILED;
@@ -25,7 +25,7 @@ static int show(const Arguments *arguments, Error *error) {
     return 0;
 }
 
-static bool check_file(const char *path, Here *here, Error *error) {
+static bool check_file(const char *path, CurrentPolicy *here, Error *error) {
     AUTO_FREE char *real = caller_resolve(path), *ceiling = caller_resolve(LAYOUT_CEILING);
     AUTO_POLICY_FILE PolicyFile file = {0};
     if (!policy_file_read(path, here->project, &file, error))
@@ -40,17 +40,17 @@ static bool check_file(const char *path, Here *here, Error *error) {
 }
 
 // The present ceiling plays no part, since this is to replace it.
-static bool check_ceiling(const char *path, Here *here, Error *error) {
+static bool check_ceiling(const char *path, CurrentPolicy *here, Error *error) {
     AUTO_SOURCE Source source = {0};
     list_add(&here->loaded.files, path);
     return source_read(path, &source, error) && ceiling_from_source(&source, NULL, &here->loaded.ceiling, error);
 }
 
 static int check(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
     const char *path = arguments_word(arguments, 0);
     const char *ceiling = arguments_value(arguments, "ceiling");
-    if (!here_find(arguments, &here, error) ||
+    if (!current_policy_find(arguments, &here, error) ||
         (ceiling && path && !error_set(error, "give either FILE or --ceiling FILE")))
         return COMMAND_FAILED;
     bool valid = ceiling ? check_ceiling(ceiling, &here, error)
@@ -93,7 +93,7 @@ static json_t *list_grants(const Policy *policy) {
     return grants;
 }
 
-static bool review(const Arguments *arguments, const char *path, Here *here, Error *error) {
+static bool review(const Arguments *arguments, const char *path, CurrentPolicy *here, Error *error) {
     AUTO_POLICY_FILE PolicyFile file = {0};
     if (!policy_file_read(path, here->project, &file, error))
         return false;
@@ -120,9 +120,9 @@ static bool review(const Arguments *arguments, const char *path, Here *here, Err
 }
 
 static int trust(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
     const char *named = arguments_word(arguments, 0);
-    if (!here_find(arguments, &here, error))
+    if (!current_policy_find(arguments, &here, error))
         return COMMAND_FAILED;
     if (!named && !here.project) {
         error_set(error, "this folder is in no project; go to one, or name it with -C");
@@ -138,10 +138,10 @@ static int trust(const Arguments *arguments, Error *error) {
 }
 
 static int suggest(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
     AUTO_DENIALS Denials denials = {0};
     const char *id = arguments_word(arguments, 0);
-    if ((!id && !here_find(arguments, &here, error)) ||
+    if ((!id && !current_policy_find(arguments, &here, error)) ||
         !denials_read(id, here.project ? here.project : "", &denials, error) ||
         !policy_load(&(PolicyRequest){denials.project[0] ? denials.project : NULL}, &here.loaded, error))
         return COMMAND_FAILED;
@@ -174,7 +174,7 @@ static const Command command_show = {
     .summary = "list the merged rules, each with its layer",
     .details = "Give it a session's flags to see that session's policy.",
     .examples = "sandvault policy show\nsandvault policy show --preset node --json\nsandvault policy show --seatbelt",
-    .options = {here_options, show_options, json_options, policy_options},
+    .options = {current_policy_options, show_options, json_options, policy_options},
     .run = show,
 };
 
@@ -186,7 +186,7 @@ static const Command command_check = {
     .summary = "check one policy file, or all that apply here",
     .details = "It exits 1 if one is missing, malformed or above the administrator's ceiling.",
     .examples = "sandvault policy check\nsandvault policy check ci/policy.json",
-    .options = {here_options, check_options, json_options, policy_options},
+    .options = {current_policy_options, check_options, json_options, policy_options},
     .maximum_words = 1,
     .run = check,
 };
@@ -199,7 +199,7 @@ static const Command command_trust = {
     .summary = "see what the project's policy file would grant, and agree",
     .details = "The agent can edit that file, so until you trust it, it can only restrict. Any change ends the trust.",
     .examples = "sandvault policy trust\nsandvault policy trust --yes ci/policy.json",
-    .options = {here_options, yes_options, trust_options},
+    .options = {current_policy_options, yes_options, trust_options},
     .maximum_words = 1,
     .run = trust,
 };
@@ -218,7 +218,7 @@ static const Command command_suggest = {
     .summary = "print the smallest addition that would lift a session's denials",
     .details = "It applies nothing. Without an ID it reads the project's latest session.",
     .examples = "sandvault policy suggest\nsandvault policy suggest 3313c5 >extra.json",
-    .options = {here_options, json_options},
+    .options = {current_policy_options, json_options},
     .maximum_words = 1,
     .run = suggest,
 };

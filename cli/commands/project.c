@@ -1,10 +1,10 @@
-#include "cli/project.h"
+#include "cli/project/project.h"
 #include "cli/snapshot/retention.h"
 
 #include <string.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
+#include "cli/ui/output.h"
 
 static json_t *describe(const Project *project) {
     return json_pack("{s:o, s:s, s:I, s:o, s:o}", "path", json_from_text(project_label(project->path)), "account",
@@ -64,7 +64,7 @@ static int remove_project(const Arguments *arguments, Error *error) {
                         "Remove the account %s, its home and what sandvault keeps about %s? Your work stays.",
                         project->account, project_label(project->path)) ||
         !retention_forget(project->path[0] ? project->path : project->shared, error) ||
-        !project_dissolve(&service, project, error))
+        !project_remove_all(&service, project, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "Removed %s.", project->account);
     return 0;

@@ -1,6 +1,6 @@
-#include "cli/output.h"
-#include "cli/project.h"
-#include "lib/units.h"
+#include "cli/project/project.h"
+#include "cli/ui/output.h"
+#include "lib/base/units.h"
 
 static int ps(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
@@ -9,7 +9,7 @@ static int ps(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     AUTO_JSON *rows = json_array();
     for (size_t i = 0; i < sessions.count; i++) {
-        const SessionRecord *session = &sessions.items[i];
+        const SessionInfo *session = &sessions.items[i];
         AUTO_FREE char *started = units_format_time((time_t)(session->started / 1000));
         json_array_append_new(rows, json_pack("{s:s, s:o, s:o, s:s}", "id", session->id, "project",
                                               json_from_text(project_label(session->project)), "command",

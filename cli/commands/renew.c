@@ -1,10 +1,10 @@
-#include "cli/output.h"
-#include "cli/service.h"
-#include "lib/descriptor.h"
-#include "lib/units.h"
+#include "cli/client/service.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/units.h"
 
 static int renew(const Arguments *arguments, Error *error) {
-    SessionRecord session;
+    SessionInfo session;
     AUTO_CLOSE int control = service_control_session(arguments_word(arguments, 0), &session, error);
     AUTO_MESSAGE Message reply = {0};
     if (control < 0 || !wire_call(control, &(Message){.type = CONTROL_RENEW}, &reply, error))

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/prompt.h"
-#include "cli/service.h"
+#include "cli/client/service.h"
+#include "cli/ui/output.h"
+#include "cli/ui/prompt.h"
+#include "lib/base/units.h"
 #include "lib/policy/keys.h"
-#include "lib/units.h"
 
 static bool store(const Arguments *arguments, Error *error) {
     const char *name = arguments_word(arguments, 0), *url_text = arguments_value(arguments, "url");

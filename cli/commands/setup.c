@@ -6,12 +6,12 @@
 #include "cli/admin/pool.h"
 #include "cli/admin/recorder.h"
 #include "cli/admin/volume.h"
-#include "cli/audit/reported.h"
-#include "cli/output.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/registry.h"
-#include "lib/text.h"
+#include "cli/client/audit_report.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/text.h"
+#include "lib/proto/registry.h"
 
 static const Option setup_options[] = {
     {"user", 'u', "NAME", "enrol this user; by default, whoever ran sudo"},

@@ -1,8 +1,8 @@
-#include "cli/output.h"
-#include "cli/policy/here.h"
-#include "cli/snapshot/choose.h"
+#include "cli/policy/current.h"
 #include "cli/snapshot/retention.h"
-#include "lib/units.h"
+#include "cli/snapshot/select.h"
+#include "cli/ui/output.h"
+#include "lib/base/units.h"
 
 enum { MOST_KEPT = 10000 };
 
@@ -16,14 +16,14 @@ static bool list_records(const Arguments *arguments, History *history, json_t *r
     if (history->count && !retention_measure(history, stored, error))
         return false;
     for (size_t i = history->count; i-- > 0;) {
-        const Record *record = history->records[i];
+        const Operation *record = history->operations[i];
         Entry top = {0};
-        bool is_whole = tree_find(&history->store, &record->before, ".", &top, &(Error){0});
+        bool is_whole = snapshot_find(&history->store, &record->before, ".", &top, &(Error){0});
         AUTO_FREE char *started = units_format_time(record->started);
         json_array_append_new(
             rows, json_pack("{so ss ss ss so so so}", "id", json_from_text(record->id), "kind",
-                            record_kind_name(record), "state", record_state_name(record), "started", started, "size",
-                            is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
+                            operation_kind_name(record), "state", operation_state_name(record), "started", started,
+                            "size", is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
                             size_to_json(arguments, stored[i]), "command", json_from_text(record->command)));
     }
     return true;
@@ -53,8 +53,8 @@ static void print_settings(const History *history) {
 
 // The limits may have to be set for the first snapshot to fit, or to keep a large file.
 static bool begin_history(const Arguments *arguments, History *history, Error *error) {
-    AUTO(here_free) Here here = {0};
-    if (!here_find(arguments, &here, error))
+    AUTO(current_policy_free) CurrentPolicy here = {0};
+    if (!current_policy_find(arguments, &here, error))
         return false;
     return here.project ? history_open(here.place.worktree ? here.place.worktree : here.project, history, error)
                         : error_set(error, "this folder is in no project; name one with -C");
@@ -66,14 +66,14 @@ static int run_snapshots(const Arguments *arguments, Error *error) {
     AUTO_JSON *rows = json_array();
     bool sets = arguments_has(arguments, "keep") || arguments_has(arguments, "max-size") ||
                 arguments_has(arguments, "max-file");
-    if (!choose_history(arguments, &history, error) &&
+    if (!select_history(arguments, &history, error) &&
         (error->code != ENOENT || (sets && !begin_history(arguments, &history, error))))
         return COMMAND_FAILED;
     if (sets && (!read_settings(arguments, &history.retention, error) || !retention_prune(&history, true, error)))
         return COMMAND_FAILED;
     if (arguments->words.count) {
-        const Record *record = history_find(&history, arguments_word(arguments, 0), error);
-        if (!record || !tree_visit(&history.store, &record->before, 1, note_omitted, rows, error))
+        const Operation *record = history_find(&history, arguments_word(arguments, 0), error);
+        if (!record || !snapshot_visit(&history.store, &record->before, 1, note_omitted, rows, error))
             return COMMAND_FAILED;
         output_rows(arguments, rows, (const char *const[]){"path", "reason", NULL},
                     "This snapshot leaves nothing out.");
@@ -102,7 +102,7 @@ const Command command_snapshots = {
                "The limits hold for this project, and setting one prunes at once. Pruning spares running sessions,\n"
                "pending changes and the latest session.",
     .examples = "sandvault snapshots\nsandvault snapshots 3f9a\nsandvault snapshots --keep 10 --max-size 2G",
-    .options = {options, json_options, choose_options},
+    .options = {options, json_options, select_options},
     .maximum_words = 1,
     .run = run_snapshots,
 };

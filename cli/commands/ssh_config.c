@@ -4,15 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/link/destination.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
+#include "cli/remote/destination.h"
 #include "cli/session/session.h"
-#include "lib/layout.h"
-#include "lib/openssh.h"
-#include "lib/path.h"
-#include "lib/platform.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/openssh.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/text.h"
 
 static const Option options[] = {
     {"name", 0, "NAME", "the name to give ssh; by default sandvault-PROJECT"},

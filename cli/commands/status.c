@@ -1,7 +1,7 @@
-#include "lib/status.h"
+#include "lib/base/status.h"
 #include "cli/admin/health.h"
-#include "cli/output.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/units.h"
 
 static const Option status_options[] = {{"quiet", 'q', NULL, "print only a problem, with the time, as for a log"}, {0}};
 

@@ -1,9 +1,9 @@
-#include "cli/command.h"
-#include "cli/service.h"
-#include "lib/descriptor.h"
+#include "cli/client/service.h"
+#include "cli/ui/command.h"
+#include "lib/base/descriptor.h"
 
 static int stop(const Arguments *arguments, Error *error) {
-    SessionRecord session;
+    SessionInfo session;
     AUTO_CLOSE int control = service_control_session(arguments_word(arguments, 0), &session, error);
     return control >= 0 && service_stop_session(control, error) ? 0 : COMMAND_FAILED;
 }

@@ -1,5 +1,5 @@
 // Every command, in the order that help lists them.
-#include "cli/command.h"
+#include "cli/ui/command.h"
 
 #define COMMANDS(EACH)                                                                                                 \
     EACH(claude)                                                                                                       \

@@ -1,4 +1,4 @@
-#include "cli/tools/template.h"
+#include "cli/project/template.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,17 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/grants.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
+#include "cli/fs/copy.h"
+#include "cli/project/acl_share.h"
 #include "cli/session/session.h"
-#include "cli/snapshot/copy.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/status.h"
-#include "lib/tree.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/status.h"
+#include "lib/base/tree.h"
+#include "lib/base/units.h"
 
 // No template has these names.
 #define DRAFT ".draft"
@@ -59,7 +59,7 @@ static bool copy_home(const Arguments *arguments, const Project *project, Error 
     if (status != 0)
         return status != COMMAND_FAILED && error_set(error, "the home could not be copied");
     AUTO_CLOSE int copy = tree_open(AT_FDCWD, target);
-    return session.plan.sharing != SHARING_ACL || grants_take_back(project, copy, error);
+    return session.plan.sharing != SHARING_ACL || acl_share_take_back(project, copy, error);
 }
 
 static bool add_size(int folder, const char *name, const struct stat *status, void *total, Error *error) {

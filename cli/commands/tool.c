@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/output.h"
 #include "cli/tools/call.h"
 #include "cli/tools/check.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/status.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/status.h"
 
 static json_t *list_from_inside(Error *error) {
     AUTO_JSON *listing = tools_ask_outside(NULL, &(Buffer){0}, error);

@@ -2,8 +2,8 @@
 #include "cli/admin/install.h"
 #include "cli/admin/pool.h"
 #include "cli/admin/purge.h"
-#include "cli/audit/reported.h"
-#include "cli/output.h"
+#include "cli/client/audit_report.h"
+#include "cli/ui/output.h"
 
 static const Option uninstall_options[] = {
     {"purge", 0, NULL, "also remove every project's account and home, the logs and the settings"},

@@ -1,9 +1,9 @@
-#include "cli/audit/reported.h"
-#include "cli/output.h"
-#include "cli/policy/here.h"
+#include "cli/client/audit_report.h"
+#include "cli/policy/current.h"
+#include "cli/ui/output.h"
 #include "cli/verify/trial.h"
-#include "lib/status.h"
-#include "lib/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 static size_t count_rows(const json_t *rows, const char *key, bool value) {
     size_t count = 0;
@@ -36,8 +36,8 @@ static void print_rows(const json_t *rows) {
 }
 
 static int verify(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
-    AUTO_JSON *rows = here_load(arguments, &here, error) ? trial_run(arguments, &here.loaded, error) : NULL;
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    AUTO_JSON *rows = current_policy_load(arguments, &here, error) ? trial_run(arguments, &here.loaded, error) : NULL;
     if (!rows)
         return COMMAND_FAILED;
     bool held = count_rows(rows, "ok", false) == 0;
@@ -60,6 +60,6 @@ const Command command_verify = {
         "inside one that has this project's policy. It uses no real secret and reaches no other host.\n"
         "It exits 1 if a check fails. The result goes in the audit log.",
     .examples = "sandvault verify\nsandvault verify --share acl --json",
-    .options = {here_options, json_options, verify_options, policy_options},
+    .options = {current_policy_options, json_options, verify_options, policy_options},
     .run = verify,
 };

@@ -1,16 +1,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
-#include "cli/policy/here.h"
+#include "cli/fs/caller.h"
+#include "cli/policy/current.h"
 #include "cli/session/session.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
-#include "lib/status.h"
-#include "lib/text.h"
 
 typedef struct {
     bool allowed;
@@ -72,41 +72,41 @@ static Answer judge_unshared(const Session *session, const char *path, bool chan
                                   changing ? "write" : "read", word)};
 }
 
-static const char *find_alias(const CoverSearch *search, CoverKind kind, const char *path) {
+static const char *find_alias(const MaskSearch *search, MaskKind kind, const char *path) {
     AUTO_FREE char *above = string_copy(path);
     const char *matched = NULL;
-    while (!(matched = cover_search_alias(search, kind, above)) && path_go_up(above))
+    while (!(matched = mask_search_alias(search, kind, above)) && path_go_up(above))
         continue;
     return matched;
 }
 
 // A cover with no rule behind it.
-static Answer judge_planned(const Session *session, const char *path, CoverKind kind) {
-    const StringList *covers = &session->plan.covers.paths[kind];
-    const char *reason = kind == COVER_HIDE ? "is hidden whole, since it cannot be searched for files to hide"
-                                            : "is kept read-only by the guard, since your own git acts on it";
-    for (size_t i = 0; i < covers->count; i++)
-        if (path_below(path, covers->items[i]))
-            return (Answer){false, NULL, string_format("%s %s", covers->items[i], reason)};
+static Answer judge_planned(const Session *session, const char *path, MaskKind kind) {
+    const StringList *masks = &session->plan.masks.paths[kind];
+    const char *reason = kind == MASK_HIDE ? "is hidden whole, since it cannot be searched for files to hide"
+                                           : "is kept read-only by the guard, since your own git acts on it";
+    for (size_t i = 0; i < masks->count; i++)
+        if (path_below(path, masks->items[i]))
+            return (Answer){false, NULL, string_format("%s %s", masks->items[i], reason)};
     return (Answer){true};
 }
 
-static Answer judge_covered(const Session *session, const char *path, FileVerdict verdict, CoverKind kind) {
-    const CoverSearch *search = &session->covers;
-    const Rule *rule = kind == COVER_HIDE ? verdict.hidden : verdict.protected;
+static Answer judge_covered(const Session *session, const char *path, FileVerdict verdict, MaskKind kind) {
+    const MaskSearch *search = &session->masks;
+    const Rule *rule = kind == MASK_HIDE ? verdict.hidden : verdict.protected;
     const char *matched = rule ? NULL : find_alias(search, kind, path);
     if (matched) {
         verdict = files_judge(&search->rules, matched, false);
-        rule = kind == COVER_HIDE ? verdict.hidden : verdict.protected;
+        rule = kind == MASK_HIDE ? verdict.hidden : verdict.protected;
     }
     if (!rule)
         return judge_planned(session, path, kind);
-    AUTO_FREE char *sentence = cover_explain(matched ? matched : path, rule, kind);
+    AUTO_FREE char *sentence = mask_explain(matched ? matched : path, rule, kind);
     if (matched)
         return (Answer){false, rule, string_format("%s has another name, and %s", path, sentence)};
     AUTO_FILE_RULES FileRules shallow = {0};
     files_compile(search->rules.policy, &(FilePlaces){search->rules.places.project, caller_home()}, &shallow);
-    bool under_run = kind != COVER_HIDE || rule->layer.kind != LAYER_BASE || files_judge(&shallow, path, false).hidden;
+    bool under_run = kind != MASK_HIDE || rule->layer.kind != LAYER_BASE || files_judge(&shallow, path, false).hidden;
     return (Answer){false, rule,
                     string_format("%s%s", sentence, under_run ? "" : " (`run` hides it at the project's root alone)")};
 }
@@ -116,11 +116,10 @@ static Answer judge_path(const Session *session, const char *path, bool changing
     if (!share)
         return judge_unshared(session, path, changing);
     struct stat status;
-    FileVerdict verdict =
-        files_judge(&session->covers.rules, path, stat(path, &status) == 0 && S_ISDIR(status.st_mode));
-    Answer answer = judge_covered(session, path, verdict, COVER_HIDE);
+    FileVerdict verdict = files_judge(&session->masks.rules, path, stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+    Answer answer = judge_covered(session, path, verdict, MASK_HIDE);
     if (answer.allowed && share->access == SHARE_WRITE) {
-        answer = judge_covered(session, path, verdict, COVER_PROTECT);
+        answer = judge_covered(session, path, verdict, MASK_PROTECT);
         AUTO_FREE char *sentence = answer.explanation;
         answer.explanation = sentence ? string_format("it can be read, but %s", sentence) : NULL;
         answer.allowed |= !changing;
@@ -188,8 +187,8 @@ static bool find_answer(Session *session, const char *target, Answer *answer, Er
 }
 
 static int why(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
-    if (!here_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    if (!current_policy_load(arguments, &here, error))
         return COMMAND_FAILED;
     AUTO_SESSION Session session = session_for_inquiry(arguments, &here);
     const char *target = arguments_word(arguments, 0);
@@ -224,7 +223,7 @@ const Command command_why = {
     .details = "It exits 0 if so, and 1 if not, with the rule and how to change it. Give it a session's flags to ask\n"
                "about that session. Where a word could be either, write ./NAME or HOST:PORT. No name is resolved.",
     .examples = "sandvault why .env\nsandvault why --change deploy/run.sh\nsandvault why db.internal:5432",
-    .options = {here_options, why_options, json_options, policy_options},
+    .options = {current_policy_options, why_options, json_options, policy_options},
     .minimum_words = 1,
     .maximum_words = 1,
     .run = why,

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "cli/detach/scrollback.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/process.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/process.h"
 
 // A viewer that falls further behind than MOST_UNSENT misses what comes until it has caught up.
 enum { MOST_VIEWERS = 32, MOST_UNSENT = 8 * SCROLLBACK_BYTES, REDRAW_MS = 50, FAREWELL_MS = 600000, CHUNK = 1 << 16 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 enum { ESCAPE = 0x1b, LONGEST_LINE = 4096, LONGEST_QUESTION = 512 };
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "cli/session/escapes.h"
+#include "cli/tty/escapes.h"
 
 enum { SCROLLBACK_BYTES = 1 << 20 };
 

@@ -8,13 +8,13 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
 #include "cli/detach/scrollback.h"
-#include "cli/project.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/text.h"
-#include "lib/tree.h"
+#include "cli/fs/caller.h"
+#include "cli/project/project.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 #define LOG_HEADER "sandvault-log 1 "
 
@@ -67,7 +67,7 @@ bool detached_find(const char *typed, Detached *detached, Error *error) {
     size_t matches = here.known ? search(here.known, "", detached) > 0 : 0;
     for (size_t i = 0; typed && typed[0] && i < service.projects.count; i++)
         matches += search(&service.projects.items[i], typed, detached);
-    SessionRecord running;
+    SessionInfo running;
     if (matches == 0 && service_find_session(&service, typed, &running, error))
         return error_set(error, "session %s was started without --detach, so its output goes to its own terminal alone",
                          running.id);

@@ -1,7 +1,7 @@
 // Where detached sessions are found, in the caller's state: a socket while one runs, and a log once it has ended.
 #pragma once
 
-#include "lib/record.h"
+#include "lib/proto/project_info.h"
 
 // The one request that a holder's socket takes, and what follows it in each direction.
 enum {

@@ -8,13 +8,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/session/escapes.h"
-#include "cli/session/relay.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/status.h"
+#include "cli/tty/escapes.h"
+#include "cli/tty/relay.h"
+#include "cli/ui/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
 
 // Turns off the two ways in which a full-screen program can have keys reported.
 #define PLAIN_KEYS "\033[<99u\033[>4m"

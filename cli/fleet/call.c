@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 
 enum { CHUNK = 1 << 16, OBJECT_MAX_BYTES = 1 << 20 };
 

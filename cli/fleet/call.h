@@ -1,10 +1,10 @@
 // One fixed script on a host, with bytes in and JSON out. What a login prints before that is dropped.
 #pragma once
 
-#include "cli/link/transport.h"
-#include "lib/json.h"
+#include "cli/remote/transport.h"
+#include "lib/base/json.h"
 
-// As in cli/link/transport.h, with $R as what runs a program as root with no question asked. The `echo` ends a line
+// As in cli/remote/transport.h, with $R as what runs a program as root with no question asked. The `echo` ends a line
 // that the login left unfinished, such as a window's title.
 #define CALL_PRELUDE "echo; R=; [ $(id -u) = 0 ] || R=\"sudo -n\"; "
 #define CALL_SCRIPT(script) TRANSPORT_SCRIPT(CALL_PRELUDE script)

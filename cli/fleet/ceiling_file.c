@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "lib/file.h"
+#include "lib/base/file.h"
 #include "lib/policy/source.h"
 
 bool ceiling_file_read(const char *path, Buffer *bytes, Error *error) {

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/policy/source.h"
-#include "lib/text.h"
-#include "lib/units.h"
 
 #define BLANKS " \t"
 

@@ -1,8 +1,8 @@
 // The hosts of a fleet, from Ansible's INI inventory or from a plain list of [USER@]HOST[:PORT].
 #pragma once
 
-#include "cli/link/destination.h"
-#include "lib/json.h"
+#include "cli/remote/destination.h"
+#include "lib/base/json.h"
 
 #define AUTO_INVENTORY AUTO(inventory_free)
 #define AUTO_MEMBERS AUTO(members_free)

@@ -4,9 +4,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 enum { LONGEST_LINE = 1 << 16 };
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 void progress_begin(size_t hosts);
 void progress_start(const char *host);

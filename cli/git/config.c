@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/file.h"
-#include "lib/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 // A section's name is copied into each of its keys.
 enum { LONGEST_SECTION = 1024, MOST_SETTINGS = 20000 };

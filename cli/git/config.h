@@ -1,7 +1,7 @@
 // Git's configuration files, read by git's own rules (git-config(1), "Syntax"), without running git.
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 #define AUTO_GIT_CONFIG AUTO(git_config_free)
 

@@ -9,12 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/git/safe.h"
-#include "cli/snapshot/copy.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "cli/fs/copy.h"
+#include "cli/git/allowlist.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum { MOST_KEPT_BYTES = 256 << 20, MOST_REPORTED_KEYS = 10 };
 
@@ -189,12 +189,12 @@ static bool judge(const GitFile *file, void *context, Error *error) {
 }
 
 bool guard_check(Guard *guard, Error *error) {
-    guard->survey = (GitSurvey){judge, guard, guard->survey.skipped_hooks, guard->survey.watch};
+    guard->survey = (GitScan){judge, guard, guard->survey.skipped_hooks, guard->survey.watch};
     bool fine = true;
     for (size_t i = 0; i < guard->trees.count; i++)
-        fine &= git_survey_tree(&guard->survey, guard->trees.items[i], error);
+        fine &= git_scan_tree(&guard->survey, guard->trees.items[i], error);
     for (size_t i = 0; i < guard->repositories.count; i++)
-        fine &= git_survey_repository(&guard->survey, guard->repositories.items[i], error);
+        fine &= git_scan_repository(&guard->survey, guard->repositories.items[i], error);
     return fine;
 }
 

@@ -2,15 +2,15 @@
 // It compares contents, since a write through a memory map need not change a file's times.
 #pragma once
 
-#include "cli/git/survey.h"
-#include "lib/json.h"
+#include "cli/git/scan.h"
+#include "lib/base/json.h"
 
 typedef struct GuardedFile GuardedFile;
 
 // Start one as {0}, and fill the first group of fields.
 typedef struct {
     StringList trees, repositories; // real paths: work trees, and repositories that lie in none of them
-    GitSurvey survey;               // its skipped_hooks and watch
+    GitScan survey;                 // its skipped_hooks and watch
     // `path` was set aside or mended. `restore` is a shell command that brings it back.
     void (*on_set_aside)(const char *path, const char *reason, const char *restore, void *context);
     // A folder in .git/worktrees, at each look.

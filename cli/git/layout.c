@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 
 #include "cli/git/config.h"
-#include "lib/file.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static char *resolve_from(const char *folder, const char *path) {
     AUTO_FREE char *whole = path[0] == '/' ? string_copy(path) : string_format("%s/%s", folder, path);

@@ -2,7 +2,7 @@
 // counts only when the other side's records point back. All paths are real.
 #pragma once
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 // The folder that `tree`/.git is, or leads to. NULL if there is none.
 char *git_folder_of(const char *tree);

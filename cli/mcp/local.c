@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
-#include "cli/inside.h"
+#include "cli/client/inside.h"
 #include "cli/tools/call.h"
-#include "lib/loop.h"
-#include "lib/status.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
 
 typedef struct {
     uint64_t kills, refused_forks, grace_ms, output;
@@ -77,25 +77,25 @@ static void take_output(int stream, Buffer *bytes, void *context) {
 }
 
 // The limits are the session's, so a failure is put down to one only if it was met meanwhile.
-static Ending find_limit(const Run *run) {
+static ExitReason find_limit(const Run *run) {
     Gauges after = read_gauges();
     const char *scratch = getenv("AGENT_ROOT");
     struct statvfs disk;
     bool measured = scratch && statvfs(scratch, &disk) == 0;
-    return after.kills > run->before.kills                   ? ENDING_MEMORY
-           : after.refused_forks > run->before.refused_forks ? ENDING_PROCESSES
-           : measured && disk.f_bavail == 0                  ? ENDING_DISK
-           : measured && disk.f_files && disk.f_ffree == 0   ? ENDING_FILES
-                                                             : ENDING_EXITED;
+    return after.kills > run->before.kills                   ? EXIT_REASON_MEMORY
+           : after.refused_forks > run->before.refused_forks ? EXIT_REASON_PROCESSES
+           : measured && disk.f_bavail == 0                  ? EXIT_REASON_DISK
+           : measured && disk.f_files && disk.f_ffree == 0   ? EXIT_REASON_FILES
+                                                             : EXIT_REASON_EXITED;
 }
 
 static void end(Job *job) {
     Request *request = job->context;
     Run *run = request->state;
-    Outcome outcome = {job->status ? find_limit(run) : ENDING_EXITED, job->status};
+    Outcome outcome = {job->status ? find_limit(run) : EXIT_REASON_EXITED, job->status};
     if (run->timed_out)
         kill(-job->group, SIGKILL); // what ignored the first signal
-    answer_take_outcome(&run->answer, run->timed_out ? (Outcome){ENDING_TIME, STATUS_TIMED_OUT} : outcome);
+    answer_take_outcome(&run->answer, run->timed_out ? (Outcome){EXIT_REASON_TIME, STATUS_TIMED_OUT} : outcome);
     if (run->timed_out)
         answer_fail(&run->answer, CODE_TOOL_TIMEOUT, "the command did not finish within its timeout");
     json_t *answer = answer_to_json(&run->answer);

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/text.h"
 
 enum { MOST_LINE_BYTES = 8 << 20, MOST_RUNNING = 16, MOST_REQUESTS = 1024, CHUNK = 1 << 16 };
 

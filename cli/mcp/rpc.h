@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/tools/job.h"
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 enum { RPC_PARSE = -32700, RPC_REQUEST = -32600, RPC_METHOD = -32601, RPC_PARAMS = -32602, RPC_INTERNAL = -32603 };
 

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
 #include "cli/policy/preset.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "cli/ui/output.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
-#include "lib/text.h"
 
 enum { MOST_FILES = 34, MOST_PRESETS = 100 };
 

@@ -1,8 +1,8 @@
 // The caller's policy: every layer found, read, merged in order, and held to the administrator's ceiling.
 #pragma once
 
-#include "cli/command.h"
 #include "cli/policy/policy_file.h"
+#include "cli/ui/command.h"
 
 #define AUTO_LOADED_POLICY AUTO(loaded_policy_free)
 #define PROJECT_POLICY_NAME ".sandvault.json"

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/path.h"
-#include "lib/policy/links.h"
-#include "lib/text.h"
+#include "cli/fs/caller.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/symlinks.h"
 
 // A record is named by the hash of the file's path, and starts with this and the hash of its contents.
 #define TRUST_FOLDER "trust"
@@ -79,7 +79,7 @@ bool policy_file_read(const char *path, const char *project, PolicyFile *file, E
     if (policy_path_is_stream(path))
         return policy_file_read_stream(path, file, error);
     AUTO_FREE char *absolute = policy_path_absolute(path), *planted = NULL;
-    AUTO_FREE char *real = links_resolve(absolute, is_outside, project, &planted);
+    AUTO_FREE char *real = symlinks_resolve(absolute, is_outside, project, &planted);
     if (planted)
         return error_set(error, "%s is a link that loops, or that an agent could have made; use a real file", planted);
     if (!file_read(AT_FDCWD, real, SOURCE_MAX_BYTES, &file->bytes, error) || !parse(real, file, error))

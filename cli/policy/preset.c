@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/caller.h"
-#include "lib/embedded.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "cli/fs/caller.h"
+#include "lib/base/embedded.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/keys.h"
-#include "lib/text.h"
 
 static void list_folders(StringList *folders) {
     list_adopt(folders, string_format("%s/presets", caller_config_folder()));

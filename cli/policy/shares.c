@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
+#include "cli/fs/caller.h"
 #include "cli/policy/load.h"
 #include "cli/policy/policy_file.h"
-#include "lib/path.h"
-#include "lib/policy/links.h"
+#include "lib/base/path.h"
+#include "lib/policy/symlinks.h"
 
 // A relative path starts from the folder of the file that names it, and a flag's from the working directory.
 static char *make_absolute(const Rule *rule) {
@@ -31,7 +31,7 @@ static bool resolve_list(RuleList *rules, const StringList *writable, StringList
     for (size_t i = 0; i < rules->count;) {
         Rule *rule = &rules->items[i];
         AUTO_FREE char *absolute = make_absolute(rule), *planted = NULL;
-        AUTO_FREE char *real = links_resolve(absolute, is_out_of_reach, writable, &planted);
+        AUTO_FREE char *real = symlinks_resolve(absolute, is_out_of_reach, writable, &planted);
         if (planted)
             return error_set(error,
                              "cannot share %s (%s): %s is a link that loops, or that an agent could have made; "

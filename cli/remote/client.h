@@ -1,16 +1,14 @@
-// The client: logs in to a host as ssh would, runs one command, and joins it to the standard streams.
+// --host and --ssh: any command, done by the CLI of another machine.
 #pragma once
 
-#include "cli/remote/libssh.h"
-#include "lib/error.h"
+#include "cli/remote/destination.h"
 
-typedef struct {
-    const char *host, *user, *port, *identity; // all but the first may be "", for what ~/.ssh/config says
-    const char *command;
-    int64_t patience_ms;
-    bool is_link; // the input is frames, among which a beat is sent, and the command must speak first
-} Client;
-
-bool client_log_in(ssh_session session, const Client *client, Error *error);
-// The command's exit status, or -1.
-int client_run(const Client *client, Error *error);
+// Whether one of remote_options was given.
+bool remote_is_wanted(const Arguments *arguments);
+// These return the exit status, or COMMAND_FAILED.
+int remote_run(const Arguments *arguments, Error *error);
+// The same, whatever host the arguments name.
+int remote_run_at(const Destination *destination, const Arguments *arguments, Error *error);
+// Judges the bytes that a far CLI has sent so far. Returns how many of them the greeting ends at, 0 if more must come,
+// or -1.
+long remote_read_greeting(const char *bytes, size_t size, char version[32], Error *error);

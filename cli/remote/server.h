@@ -1,8 +1,7 @@
-// The server behind `sandvault ssh-config`. It runs inside the sandbox and speaks SSH on its standard streams, which
-// only the caller's own ssh holds. So it asks for no key, and has nothing to give that the session has not.
+// The far side of --host, which sshd starts as the caller. It has no right that a login has not.
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
-// Returns when the client has gone.
-bool server_run(Error *error);
+// Answers lib/proto/remote_protocol.h's requests on the standard streams, until the near side goes.
+bool remote_serve(Error *error);

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/session/relay.h"
 #include "cli/session/session.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/process.h"
+#include "cli/tty/relay.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
 
 // The browser outlives the session, so it is nobody's child, and has none of our streams or the agent's folder.
 static _Noreturn void become_browser(const char *url, int failed) {

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "cli/session/session.h"
-#include "lib/path.h"
-#include "lib/text.h"
-#include "lib/upstream.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/proto/upstream.h"
 
 // How text and time are shown, and who commits. None holds a secret or names a socket.
 static const char *const harmless[] = {
@@ -48,7 +48,7 @@ void session_pass_harmless(StringList *environment) {
 static void set(Launch *launch, const Rule *rule) {
     const char *value = json_string_value(rule->value);
     bool in_home = rule->layer.kind == LAYER_PRESET && text_starts_with(value, "~/");
-    variables_set(in_home ? &launch->furnishings.variables : &launch->environment, rule->text, value);
+    variables_set(in_home ? &launch->seed_files.variables : &launch->environment, rule->text, value);
 }
 
 bool session_build_environment(Session *session, Error *error) {

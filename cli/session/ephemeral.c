@@ -5,16 +5,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/grants.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
+#include "cli/project/acl_share.h"
+#include "cli/project/template.h"
 #include "cli/session/session.h"
-#include "cli/tools/template.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
-#include "lib/text.h"
-#include "lib/tree.h"
 
 // Holds a file for each throwaway project, locked for as long as its CLI lives.
 #define LOCKS_FOLDER "ephemeral"
@@ -64,7 +64,7 @@ static void dissolve_unused(void) {
         AUTO_CLOSE int shared = tree_open(AT_FDCWD, project->shared);
         if (shared >= 0)
             tree_empty(shared, &error);
-        if (project_dissolve(&service, project, &error) || access(project->home, F_OK) != 0)
+        if (project_remove_all(&service, project, &error) || access(project->home, F_OK) != 0)
             unlinkat(locks, project->path, 0);
         else
             output_notice("%s", error.message);
@@ -94,7 +94,7 @@ bool session_open_throwaway(Session *session, Project *account, Error *error) {
     project_get(&reply, account);
     if (session->plan.template)
         copy_template_first(session);
-    return wire_finish(&reply, error) && grants_open_shared_folder(account, error);
+    return wire_finish(&reply, error) && acl_share_open_shared_folder(account, error);
 }
 
 void session_close_throwaway(void) {

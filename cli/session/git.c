@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/audit/reported.h"
+#include "cli/client/audit_report.h"
+#include "cli/git/guard_watch.h"
 #include "cli/git/layout.h"
-#include "cli/git/rounds.h"
-#include "cli/session/relay.h"
 #include "cli/session/session.h"
-#include "lib/path.h"
+#include "cli/tty/relay.h"
+#include "lib/base/path.h"
 #include "lib/policy/ceiling.h"
 
 enum { MOST_NOTICES = 30, MOST_SHARED_WORKTREES = 50 };
@@ -65,24 +65,24 @@ static void keep_worktree(const char *record, void *context) {
         ceiling_check_share(&session->loaded.ceiling, file, false, false, &(Error){0}) &&
         session_offer(session, file, SHARE_PUBLIC))
         return;
-    AUTO_COVERS Covers covers = {0};
-    list_add(session->started ? &covers.paths[COVER_PROTECT] : &session->plan.covers.paths[COVER_PROTECT], record);
-    AUTO_MESSAGE Message order = {.type = ORDER_COVER};
-    covers_put(&order, &covers);
+    AUTO_MASKS Masks masks = {0};
+    list_add(session->started ? &masks.paths[MASK_PROTECT] : &session->plan.masks.paths[MASK_PROTECT], record);
+    AUTO_MESSAGE Message order = {.type = ORDER_MASK};
+    masks_put(&order, &masks);
     if (session->started)
         session_order(session, &order);
 }
 
-static void cover(Session *session, const char *folder, const char *name, CoverKind for_folder, struct stat *status) {
+static void mask(Session *session, const char *folder, const char *name, MaskKind for_folder, struct stat *status) {
     AUTO_FREE char *path = string_format("%s/%s", folder, name);
     // A link is left to the guard, which puts it back.
     if (lstat(path, status) == 0 && !S_ISLNK(status->st_mode))
-        list_add(&session->plan.covers.paths[S_ISDIR(status->st_mode) ? for_folder : COVER_PROTECT], path);
+        list_add(&session->plan.masks.paths[S_ISDIR(status->st_mode) ? for_folder : MASK_PROTECT], path);
 }
 
 static void guard_tree(Session *session, const char *tree) {
     list_add(&guard.trees, tree);
-    cover(session, tree, ".git", COVER_PIN, &(struct stat){0});
+    mask(session, tree, ".git", MASK_PIN, &(struct stat){0});
 }
 
 // Those in which the session starts: a worktree, a submodule, or both.
@@ -99,7 +99,7 @@ static void guard_repository(Session *session, const char *repository) {
     list_add(&guard.repositories, repository);
     const char *top = plan_find_share(&session->plan, repository)->path;
     for (AUTO_FREE char *folder = string_copy(repository); strcmp(folder, top) != 0; path_go_up(folder))
-        list_add(&session->plan.covers.paths[COVER_PIN], folder);
+        list_add(&session->plan.masks.paths[MASK_PIN], folder);
 }
 
 static void guard_project(Session *session, const char *project) {
@@ -110,7 +110,7 @@ static void guard_project(Session *session, const char *project) {
         guard_tree(session, project);
     guard_inner_trees(session);
     if (repository && is_writable(session, repository)) {
-        cover(session, repository, "hooks", COVER_PROTECT, &guard.survey.skipped_hooks);
+        mask(session, repository, "hooks", MASK_PROTECT, &guard.survey.skipped_hooks);
         if (strcmp(repository, plain) != 0)
             guard_repository(session, repository);
     }
@@ -135,7 +135,7 @@ static void guard_share(Session *session, const char *path) {
     else
         return;
     if (!repository || strcmp(repository, plain) == 0)
-        cover(session, repository ? repository : path, "hooks", COVER_PROTECT, &(struct stat){0});
+        mask(session, repository ? repository : path, "hooks", MASK_PROTECT, &(struct stat){0});
 }
 
 static void forget_guard(void) {
@@ -165,12 +165,12 @@ static void fail_session(const Error *failure, void *context) {
 
 bool session_start_guard(Session *session, Error *error) {
     if (guard.places)
-        rounds_start(&guard, fail_session);
+        guard_watch_start(&guard, fail_session);
     return true;
 }
 
 bool session_end_guard(Session *session, Error *error) {
-    rounds_stop();
+    guard_watch_stop();
     bool fine = !guard.places || guard_check(&guard, error);
     forget_guard();
     return fine || error_wrap(error, "look at the repository before you run git in it");

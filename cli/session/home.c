@@ -5,29 +5,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
+#include "cli/fs/caller.h"
 #include "cli/git/layout.h"
-#include "cli/git/personal.h"
-#include "cli/output.h"
+#include "cli/git/user_config.h"
 #include "cli/session/session.h"
-#include "lib/embedded.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/embedded.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
-#define INSIDE_FOLDER "helper/guest/furnishings/"
+#define INSIDE_FOLDER "helper/inside/guest/seed_files/"
 
 enum { DOTFILES_MOST_DEPTH = 20, TERMINFO_MOST_BYTES = 32768 };
 
 static void add_embedded(Session *session, const char *path, mode_t mode, const char *name) {
     AUTO_FREE char *source = string_format(INSIDE_FOLDER "%s", name);
-    furnishings_add_text(&session->launch.furnishings, path, mode, embedded_find(source)->text);
+    seed_files_add_text(&session->launch.seed_files, path, mode, embedded_find(source)->text);
 }
 
 // `git add -A` would stop at a file that it cannot read.
 static void ignore_hidden_files(const Session *session, Buffer *ignores) {
-    const StringList *hidden = &session->covers.found.paths[COVER_HIDE];
+    const StringList *hidden = &session->masks.found.paths[MASK_HIDE];
     const char *tree = session->place.worktree ? session->place.worktree : session->place.project;
     for (size_t i = 0; tree[0] && i < hidden->count; i++) {
         const char *name = path_below(hidden->items[i], tree);
@@ -40,7 +40,7 @@ static void ignore_hidden_files(const Session *session, Buffer *ignores) {
 
 // They stand in for the system's settings, so the account's and the repository's own still win.
 static void add_git_settings(Session *session) {
-    Furnishings *furnishings = &session->launch.furnishings;
+    SeedFiles *seed_files = &session->launch.seed_files;
     AUTO_BUFFER Buffer settings = {0};
     AUTO_BUFFER Buffer ignores = {0};
     char host[256] = "";
@@ -54,19 +54,19 @@ static void add_git_settings(Session *session) {
     git_config_append(&settings, "include.path", "/etc/gitconfig");
     git_config_append(&settings, "safe.directory", "*");
     AUTO_FREE char *repository = project[0] ? git_folder_of(project) : NULL;
-    git_read_personal(repository, session_resolve, session, &settings, &ignores);
+    git_read_user_config(repository, session_resolve, session, &settings, &ignores);
     ignore_hidden_files(session, &ignores);
     if (ignores.length) {
-        furnishings_add(furnishings, "@/gitignore", 0644, &ignores);
-        git_config_append(&settings, "core.excludesfile", FURNISHINGS_ROOT_MARK "/" FURNISHINGS_FOLDER "/gitignore");
+        seed_files_add(seed_files, "@/gitignore", 0644, &ignores);
+        git_config_append(&settings, "core.excludesfile", SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER "/gitignore");
     }
-    furnishings_add(furnishings, "@/gitconfig", 0644, &settings);
-    variables_set(&furnishings->variables, "GIT_CONFIG_SYSTEM", "@/gitconfig");
+    seed_files_add(seed_files, "@/gitconfig", 0644, &settings);
+    variables_set(&seed_files->variables, "GIT_CONFIG_SYSTEM", "@/gitconfig");
 }
 
 static bool add_dotfiles(Session *session, const char *source, const char *copy, int depth, size_t *room,
                          Error *error) {
-    Furnishings *furnishings = &session->launch.furnishings;
+    SeedFiles *seed_files = &session->launch.seed_files;
     AUTO_FREE char *real = session_resolve(source, session);
     struct stat status;
     if (!real || stat(real, &status) != 0) {
@@ -76,17 +76,17 @@ static bool add_dotfiles(Session *session, const char *source, const char *copy,
     }
     AUTO_BUFFER Buffer contents = {0};
     *room -= *room ? 1 : 0;
-    if (depth > DOTFILES_MOST_DEPTH || furnishings->count >= FURNISHINGS_MOST_FILES || *room == 0 ||
+    if (depth > DOTFILES_MOST_DEPTH || seed_files->count >= SEED_FILES_MOST_FILES || *room == 0 ||
         (S_ISREG(status.st_mode) && (size_t)status.st_size >= *room))
         return error_set(error,
                          "%s brings your dotfiles over the limit of %d files, 2M or %d folders deep; share it "
                          "with files.read instead",
-                         source, FURNISHINGS_MOST_FILES, DOTFILES_MOST_DEPTH);
+                         source, SEED_FILES_MOST_FILES, DOTFILES_MOST_DEPTH);
     if (S_ISREG(status.st_mode)) {
         if (!file_read(AT_FDCWD, real, *room, &contents, error))
             return false;
         *room -= contents.length;
-        furnishings_add(furnishings, copy, (status.st_mode & 0777) | S_IRUSR | S_IWUSR, &contents);
+        seed_files_add(seed_files, copy, (status.st_mode & 0777) | S_IRUSR | S_IWUSR, &contents);
     }
     AUTO_FOLDER DIR *listing = S_ISDIR(status.st_mode) ? opendir(real) : NULL;
     for (const char *name = NULL; (name = folder_next(listing));) {
@@ -110,12 +110,12 @@ static void add_prompt(Session *session) {
             *at = '_';
     AUTO_FREE char *escaped = text_escape(label);
     AUTO_FREE char *mark = string_format("(sandvault:%s) ", strchr(escaped, '\\') ? "project" : escaped);
-    variables_set(&launch->furnishings.variables, "SANDVAULT_PROMPT", mark);
+    variables_set(&launch->seed_files.variables, "SANDVAULT_PROMPT", mark);
     for (size_t i = 0; i < COUNT_OF(shells); i++)
         if (strcmp(path_name(launch->command.items[0]), shells[i][0]) == 0)
             add_embedded(session, shells[i][1], 0644, path_name(shells[i][1]) + (i == 1));
     add_embedded(session, "@/shell", 0644, "shell.sh");
-    list_split(&launch->entry, "/bin/sh:-c:. \"$AGENT_ROOT/" FURNISHINGS_FOLDER "/shell\":sh", ':');
+    list_split(&launch->entry, "/bin/sh:-c:. \"$AGENT_ROOT/" SEED_FILES_FOLDER "/shell\":sh", ':');
 }
 
 // Newer terminals bring their own description, which the system lacks. macOS files it under a letter's code.
@@ -129,7 +129,7 @@ static void add_terminal_description(Session *session) {
         AUTO_FREE char *copy = string_format("~/.terminfo/%s", entry);
         AUTO_BUFFER Buffer description = {0};
         if (real && file_read(AT_FDCWD, real, TERMINFO_MOST_BYTES, &description, &(Error){0}))
-            furnishings_add(&session->launch.furnishings, copy, 0644, &description);
+            seed_files_add(&session->launch.seed_files, copy, 0644, &description);
     }
 }
 
@@ -137,7 +137,7 @@ static void add_stand_ins(Session *session) {
     static const char *const browsers[] = {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"};
     Launch *launch = &session->launch;
     add_embedded(session, "@/bin/" LAYOUT_OPENER, 0755, "open.sh");
-    variables_set(&launch->furnishings.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
+    variables_set(&launch->seed_files.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
     for (size_t i = 0; i < COUNT_OF(browsers) && !session->loaded.policy.nesting.number; i++) {
         AUTO_FREE char *real = string_format("/usr/bin/%s", browsers[i]),
                        *path = string_format("@/bin/%s", browsers[i]);
@@ -146,16 +146,16 @@ static void add_stand_ins(Session *session) {
     }
 }
 
-bool session_furnish_home(Session *session, Error *error) {
+bool session_seed_home(Session *session, Error *error) {
     add_git_settings(session);
     add_stand_ins(session);
     add_terminal_description(session);
     // Beside a read-only node, `npm install --global` could only fail.
     if (session->for_person)
-        variables_set(&session->launch.furnishings.variables, "NPM_CONFIG_PREFIX", "~/.local");
+        variables_set(&session->launch.seed_files.variables, "NPM_CONFIG_PREFIX", "~/.local");
     if (session->is_shell)
         add_prompt(session);
     AUTO_FREE char *dotfiles = string_format("%s/home", caller_config_folder());
-    size_t room = FURNISHINGS_MOST_BYTES;
+    size_t room = SEED_FILES_MOST_BYTES;
     return access(dotfiles, F_OK) != 0 || add_dotfiles(session, dotfiles, "~", 0, &room, error);
 }

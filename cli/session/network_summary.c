@@ -1,9 +1,9 @@
 // The lines of a session's summary that say where it went.
-#include "cli/output.h"
 #include "cli/session/session.h"
+#include "cli/ui/output.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/policy/host.h"
-#include "lib/text.h"
-#include "lib/units.h"
 
 enum { MOST_NAMED = 6 };
 

@@ -1,11 +1,11 @@
 // limits.output: each stream is cut off, and the command runs on.
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/session/relay.h"
 #include "cli/session/session.h"
 #include "cli/tools/answer.h"
-#include "lib/units.h"
+#include "cli/tty/relay.h"
+#include "cli/ui/output.h"
+#include "lib/base/units.h"
 
 static uint64_t seen[STREAM_COUNT], most;
 

@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "cli/audit/asciicast.h"
-#include "cli/audit/reported.h"
-#include "cli/caller.h"
-#include "cli/output.h"
-#include "cli/session/relay.h"
+#include "cli/client/audit_report.h"
+#include "cli/fs/caller.h"
 #include "cli/session/session.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/text.h"
+#include "cli/tty/relay.h"
+#include "cli/ui/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 
 #define FOLDER "recordings"
 

@@ -1,8 +1,8 @@
 #include "cli/session/session.h"
 
-#include "cli/detach/detach.h"
-#include "cli/grants.h"
-#include "cli/output.h"
+#include "cli/project/acl_share.h"
+#include "cli/session/detach.h"
+#include "cli/ui/output.h"
 
 const Option session_options[] = {
     {"directory", 'C', "DIR", "start in this folder, and in its project"},
@@ -78,7 +78,7 @@ static bool provide_account(Session *session, Error *error) {
     session->launch.directory = string_copy(directory ? directory : session->project.shared);
     if (!directory)
         output_notice("this folder is too wide to share, so the session starts in %s", session->project.shared);
-    return grants_open_shared_folder(&session->project, error);
+    return acl_share_open_shared_folder(&session->project, error);
 }
 
 static bool list_grants(Session *session, Error *error) {
@@ -110,8 +110,8 @@ static bool show_banner(Session *session, Error *error) {
 }
 
 static bool explain_ending(Session *session, Error *error) {
-    const char *explanation = ending_names[session->outcome.ending].explanation;
-    if (session->outcome.ending == ENDING_FAILED)
+    const char *explanation = exit_reasons[session->outcome.reason].explanation;
+    if (session->outcome.reason == EXIT_REASON_FAILED)
         return error_set(error, "%s", explanation);
     if (explanation && !session->answer)
         output_notice("%s", explanation);
@@ -134,27 +134,27 @@ static SessionStep *const steps[] = {
     session_hide_host_sockets,
     session_build_environment,
     session_clamp_shares,
-    session_find_covers,
-    session_furnish_home,
+    session_find_masks,
+    session_seed_home,
     session_choose_view,
     session_take_snapshot,
-    session_take_glance,
+    session_scan_risks,
     session_begin_recording,
     detach_lay_out,
     session_start,
     show_banner,
-    session_name_covers,
+    session_name_masks,
     list_grants,
     detach_leave,
-    session_watch_covers,
+    session_watch_masks,
     session_start_guard,
     session_limit_output,
-    session_attend,
+    session_run_loop,
 };
 
 // Once the command has started, all of these run, whatever happened.
 static SessionStep *const closing_steps[] = {
-    session_end_guard, session_unwatch_covers,      session_report_cut_output, session_end_recording,
+    session_end_guard, session_unwatch_masks,       session_report_cut_output, session_end_recording,
     explain_ending,    session_explain_git_failure, session_report_network,    session_report_changes,
 };
 
@@ -165,22 +165,22 @@ Session session_new(const Arguments *arguments) {
                      .streams = NO_STREAMS};
 }
 
-Session session_for_inquiry(const Arguments *arguments, Here *here) {
+Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here) {
     Session session = session_new(arguments);
     session.for_person = true;
     session.place = here->place;
     session.loaded = here->loaded;
-    *here = (Here){.projects = here->projects};
+    *here = (CurrentPolicy){.projects = here->projects};
     return session;
 }
 
 bool session_draw_plan(Session *session, Error *error) {
     static SessionStep *const planning[] = {session_add_git_folders, session_open_shares,  session_share_toolchains,
-                                            session_prepare_guard,   session_clamp_shares, session_find_covers};
+                                            session_prepare_guard,   session_clamp_shares, session_find_masks};
     for (size_t i = 0; i < COUNT_OF(planning); i++)
         if (!planning[i](session, error))
             return false;
-    session_cover_git_ahead(session);
+    session_mask_git_ahead(session);
     return true;
 }
 
@@ -199,11 +199,11 @@ int session_run(Session *session, Error *error) {
 void session_free(Session *session) {
     for (size_t i = 0; i < COUNT_OF(session->captures); i++)
         capture_free(&session->captures[i]);
-    glance_free(&session->glance);
+    risk_scan_free(&session->risk_scan);
     launch_free(&session->launch);
     service_close(&session->service);
     place_free(&session->place);
-    cover_search_free(&session->covers);
+    mask_search_free(&session->masks);
     loaded_policy_free(&session->loaded);
     list_free(&session->program_folders);
     plan_free(&session->plan);

@@ -1,14 +1,14 @@
 // One session, from the command line to the exit status. session.c lists its steps.
 #pragma once
 
-#include "cli/policy/covers.h"
-#include "cli/policy/here.h"
+#include "cli/policy/current.h"
 #include "cli/policy/load.h"
-#include "cli/project.h"
+#include "cli/policy/masks.h"
+#include "cli/project/project.h"
 #include "cli/snapshot/capture.h"
-#include "cli/snapshot/glance.h"
-#include "lib/launch.h"
-#include "lib/plan.h"
+#include "cli/snapshot/risk_scan.h"
+#include "lib/proto/launch.h"
+#include "lib/proto/plan.h"
 
 #define AUTO_SESSION AUTO(session_free)
 
@@ -36,11 +36,11 @@ struct Session {
     Place place;
     LoadedPolicy loaded;
     Plan plan;
-    CoverSearch covers;
+    MaskSearch masks;
     StringList program_folders; // to add to PATH
     Project project;
     Capture captures[2]; // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
-    Glance glance;       // where there is no capture
+    RiskScan risk_scan;  // where there is no capture
     Streams streams;
     bool started;
     Outcome outcome;
@@ -49,7 +49,7 @@ struct Session {
 
 Session session_new(const Arguments *arguments);
 // One that is only planned, to say what it would do. It takes the place and the policy over.
-Session session_for_inquiry(const Arguments *arguments, Here *here);
+Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here);
 // Fills its plan with the shares and covers that a real start would.
 bool session_draw_plan(Session *session, Error *error);
 // Runs every step. Returns the exit status, or COMMAND_FAILED.
@@ -72,10 +72,10 @@ char *session_resolve(const char *path, const void *session);
 bool session_sees_system_path(const char *path);
 
 // covers.c
-SessionStep session_find_covers, session_name_covers, session_explain_git_failure, session_watch_covers,
-    session_unwatch_covers;
+SessionStep session_find_masks, session_name_masks, session_explain_git_failure, session_watch_masks,
+    session_unwatch_masks;
 // For Seatbelt, which can cover a path that does not exist yet: adds those by which git would run the agent's code.
-void session_cover_git_ahead(Session *session);
+void session_mask_git_ahead(Session *session);
 
 // environment.c
 SessionStep session_build_environment;
@@ -91,7 +91,7 @@ bool session_open_throwaway(Session *session, Project *account, Error *error);
 void session_close_throwaway(void);
 
 // attend.c
-SessionStep session_attend;
+SessionStep session_run_loop;
 // Sends an ORDER to the running session.
 void session_order(const Session *session, const Message *order);
 
@@ -106,8 +106,8 @@ SessionStep session_limit_output, session_report_cut_output;
 // recording.c
 SessionStep session_begin_recording, session_end_recording;
 // snapshot.c
-SessionStep session_choose_view, session_fall_back_to_clone, session_take_snapshot, session_take_glance,
+SessionStep session_choose_view, session_fall_back_to_clone, session_take_snapshot, session_scan_risks,
     session_report_changes;
 // home.c, host_sockets.c, network_summary.c, start.c and toolchains.c
-SessionStep session_furnish_home, session_hide_host_sockets, session_report_network, session_start,
+SessionStep session_seed_home, session_hide_host_sockets, session_report_network, session_start,
     session_share_toolchains;

@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/reach.h"
+#include "cli/fs/caller.h"
+#include "cli/project/acl_parents.h"
 #include "cli/session/session.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/links.h"
+#include "lib/policy/symlinks.h"
 
 static bool open_share(Session *session, const char *path, ShareAccess access, Error *error) {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
@@ -27,7 +27,7 @@ static bool share_path(Session *session, const char *path, ShareAccess access, E
                              "cannot share %s: sandvault keeps your settings or state in %s; share a narrower folder",
                              path, own[i]);
     struct stat status;
-    if (!reach_check(path, error))
+    if (!acl_parents_check(path, error))
         return false;
     if (lstat(path, &status) != 0)
         return error_errno(error, "cannot share %s", path);
@@ -68,7 +68,7 @@ static bool is_out_of_reach(const char *link, const struct stat *status, const v
 char *session_resolve(const char *path, const void *session) {
     if (path[0] != '/' || access(path, F_OK) != 0)
         return NULL;
-    AUTO_FREE char *planted = NULL, *real = links_resolve(path, is_out_of_reach, session, &planted);
+    AUTO_FREE char *planted = NULL, *real = symlinks_resolve(path, is_out_of_reach, session, &planted);
     return planted ? NULL : TAKE(real);
 }
 

@@ -3,17 +3,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/audit/reported.h"
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/client/audit_report.h"
+#include "cli/fs/caller.h"
+#include "cli/fs/native.h"
 #include "cli/session/session.h"
-#include "cli/snapshot/native.h"
 #include "cli/snapshot/pending.h"
 #include "cli/snapshot/risk.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
-#include "lib/text.h"
-#include "lib/tree.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 enum { MOST_FLAGGED = 20 };
 
@@ -115,21 +115,21 @@ bool session_take_snapshot(Session *session, Error *error) {
            begin(session, &session->captures[1], start->path, VIEW_NONE, error);
 }
 
-static bool needs_glance(const Session *session) {
+static bool needs_risk_scan(const Session *session) {
     return can_change_project(&session->plan) && !session->captures[0].project;
 }
 
-bool session_take_glance(Session *session, Error *error) {
-    if (needs_glance(session))
-        glance_take(session->plan.shares[0].fd, &session->glance);
+bool session_scan_risks(Session *session, Error *error) {
+    if (needs_risk_scan(session))
+        risk_scan_take(session->plan.shares[0].fd, &session->risk_scan);
     return true;
 }
 
 static void flag_without_snapshot(const Session *session) {
-    AUTO_GLANCE Glance after = {&session->glance};
+    AUTO_RISK_SCAN RiskScan after = {&session->risk_scan};
     AUTO_LIST StringList changed = {0};
-    glance_take(session->plan.shares[0].fd, &after);
-    glance_compare(&session->glance, &after, &changed);
+    risk_scan_take(session->plan.shares[0].fd, &after);
+    risk_scan_compare(&session->risk_scan, &after, &changed);
     for (size_t i = 0; i < changed.count && i < MOST_FLAGGED; i++) {
         const char *path = changed.items[i], *reason = risk_describe(risk_classify(path, false));
         output_notice("%s has changed, and could run code outside the sandbox (%s)", path, reason);
@@ -143,7 +143,7 @@ static void flag_without_snapshot(const Session *session) {
 
 // The command has run, so its exit status stands whatever happens here.
 bool session_report_changes(Session *session, Error *error) {
-    if (needs_glance(session))
+    if (needs_risk_scan(session))
         flag_without_snapshot(session);
     for (size_t i = 0; i < COUNT_OF(session->captures); i++) {
         if (session->captures[1].project && !session->captures[i].is_quiet)

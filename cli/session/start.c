@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/grants.h"
+#include "cli/project/acl_share.h"
 #include "cli/session/session.h"
-#include "lib/upstream.h"
+#include "lib/proto/upstream.h"
 
 // The values that the environment holds of the policy's secrets.
 static void put_secrets(const Session *session, Message *request) {
@@ -16,7 +16,7 @@ static void put_secrets(const Session *session, Message *request) {
         if (value && value[0])
             variables_set(&values, name, value);
     }
-    list_put(request, &values);
+    wire_put_list(request, &values);
 }
 
 static bool request_start(Session *session, Error *error) {
@@ -59,6 +59,6 @@ bool session_start(Session *session, Error *error) {
     if (session->plan.ephemeral && !session_open_throwaway(session, &account, error))
         return false;
     // Setting an ACL moves a file's times, which must not count as the session's work.
-    return grants_open_shares(&account, &session->plan, error) && session_take_snapshot(session, error) &&
+    return acl_share_open_shares(&account, &session->plan, error) && session_take_snapshot(session, error) &&
            request_start(session, error);
 }

@@ -6,14 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
+#include "cli/session/installation.h"
 #include "cli/session/session.h"
-#include "cli/toolchain/installation.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 // The rest of the plan's room is for worktrees and views.
 enum { MOST_SHARES = PLAN_MAX_SHARES - 60, MOST_ENTRIES = 5000, MOST_SMALL_BYTES = 64 << 10, MOST_DEPTH = 3 };
@@ -53,8 +53,8 @@ static bool share_read_only(Session *session, const char *path, bool has_program
     bool as_owner = !(status.st_mode & S_IROTH) || (has_programs && installation_needs_owner(path, &closed));
     if (!session_offer(session, path, as_owner ? SHARE_READ : SHARE_PUBLIC))
         return false;
-    list_extend(&session->plan.covers.paths[COVER_HIDE], &closed);
-    installation_find_credentials(path, &session->plan.covers.paths[COVER_HIDE]);
+    list_extend(&session->plan.masks.paths[MASK_HIDE], &closed);
+    installation_find_credentials(path, &session->plan.masks.paths[MASK_HIDE]);
     return true;
 }
 
@@ -85,7 +85,7 @@ static void point_at_user_packages(Session *session, const char *libraries) {
         AUTO_FREE char *pointer = string_format("~/.local/lib/%s/site-packages/sandvault-caller.pth", name);
         AUTO_FREE char *packages = string_format("%s/%s/site-packages\n", libraries, name);
         if (text_starts_with(name, "python") && strchr(packages, '\n')[1] == '\0')
-            furnishings_add_text(&session->launch.furnishings, pointer, 0644, packages);
+            seed_files_add_text(&session->launch.seed_files, pointer, 0644, packages);
     }
 }
 
@@ -103,7 +103,7 @@ static void share_link_target(Session *session, const char *folder, const char *
     // A link on the way there may not exist inside.
     if (target[0] == '/' && strcmp(target, real) != 0 && !is_visible(session, target)) {
         AUTO_FREE char *shortcut = string_format("@/links/%s", name);
-        furnishings_add_text(&session->launch.furnishings, shortcut, S_IFLNK, real);
+        seed_files_add_text(&session->launch.seed_files, shortcut, S_IFLNK, real);
     }
 }
 
@@ -116,14 +116,14 @@ static void share_link_targets(Session *session, const char *folder, int depth) 
 }
 
 static void carry_settings(Session *session, const Needs *needs) {
-    Furnishings *furnishings = &session->launch.furnishings;
+    SeedFiles *seed_files = &session->launch.seed_files;
     for (size_t i = 0; i < needs->variables.count; i++)
-        list_add_unique(&furnishings->variables, needs->variables.items[i]);
+        list_add_unique(&seed_files->variables, needs->variables.items[i]);
     for (size_t i = 0; i < needs->copies.count; i++) {
         AUTO_FREE char *copy = string_format("~/%s", needs->copies.items[i]);
         AUTO_BUFFER Buffer text = {0};
         if (read_small(session, caller_home(), needs->copies.items[i], &text))
-            furnishings_add(furnishings, copy, 0644, &text);
+            seed_files_add(seed_files, copy, 0644, &text);
     }
 }
 
@@ -172,9 +172,9 @@ static void share_playwrights_browsers(Session *session, const char *cache) {
     for (const char *name = NULL; (name = folder_next(listing));) {
         AUTO_FREE char *link = string_format("~/%s/%s", cache, name), *target = string_format("%s/%s", folder, name);
         if (fnmatch("[a-z]*-[0-9]*", name, 0) == 0)
-            furnishings_add_text(&session->launch.furnishings, link, S_IFLNK, target);
+            seed_files_add_text(&session->launch.seed_files, link, S_IFLNK, target);
         else if (name[0] != '.') // such as a profile, with its cookies
-            list_add(&session->plan.covers.paths[COVER_HIDE], target);
+            list_add(&session->plan.masks.paths[MASK_HIDE], target);
     }
 }
 
@@ -194,7 +194,7 @@ static void pass_if_visible(Session *session, const char *name) {
     const char *value = getenv(name);
     AUTO_FREE char *real = value && value[0] == '/' ? session_resolve(value, session) : NULL;
     if (real && is_visible(session, real))
-        variables_set(&session->launch.furnishings.variables, name, real);
+        variables_set(&session->launch.seed_files.variables, name, real);
 }
 
 bool session_share_toolchains(Session *session, Error *error) {
@@ -223,6 +223,6 @@ bool session_share_toolchains(Session *session, Error *error) {
     for (size_t i = 0; i < entries.count; i++)
         list_add_unique(&inside, entries.items[i]);
     AUTO_FREE char *path = list_join(&inside, ":");
-    variables_set(&session->launch.furnishings.variables, "PATH", path);
+    variables_set(&session->launch.seed_files.variables, "PATH", path);
     return true;
 }

@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
 #include "cli/snapshot/pending.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/summary.h"
-#include "lib/descriptor.h"
+#include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
 
-static Record *reopen(const Capture *capture, History *history, Error *error) {
+static Operation *reopen(const Capture *capture, History *history, Error *error) {
     if (!history_open(capture->project, history, error))
         return NULL;
     history->is_quiet = capture->is_quiet;
-    Record *record = history_find_number(history, capture->number);
+    Operation *record = history_find_number(history, capture->number);
     if (!record)
         error_set(error, "the session's snapshot is gone from %s", history->store.path);
     return record;
@@ -24,11 +24,12 @@ static Record *reopen(const Capture *capture, History *history, Error *error) {
 
 static bool take_first(Capture *capture, const CaptureRequest *request, Error *error) {
     AUTO_HISTORY History history = {.is_quiet = capture->is_quiet};
-    Tree before;
+    Snapshot before;
     if (!history_open(capture->project, &history, error) ||
         !history_snapshot(&history, capture->folder, &before, &capture->report, error))
         return false;
-    Record *record = history_add(&history, request->view ? RECORD_OVERLAY : RECORD_SESSION, request->command, &before);
+    Operation *record =
+        history_add(&history, request->view ? OPERATION_OVERLAY : OPERATION_SESSION, request->command, &before);
     snprintf(record->id, sizeof record->id, "%s", request->id);
     if (request->view) {
         capture->view_path = string_format("%s/views/%s", caller_state_folder(), request->id);
@@ -45,7 +46,7 @@ static bool make_view(const Capture *capture, ViewKind kind, Error *error) {
     if (!(kind == VIEW_CLONE ? pending_make_clone : pending_make_layers)(capture->view_path, capture->folder, error))
         return false;
     AUTO_HISTORY History history = {0};
-    Record *record = reopen(capture, &history, error);
+    Operation *record = reopen(capture, &history, error);
     return record && pending_start(&history, record, kind, error);
 }
 
@@ -69,7 +70,7 @@ void capture_warn(const Capture *capture) {
                       capture->report.hard_links == 1 ? "file here is a hard link" : "files here are hard links");
 }
 
-static bool take_second(const Capture *capture, History *history, Record *record, Error *error) {
+static bool take_second(const Capture *capture, History *history, Operation *record, Error *error) {
     if (record->view)
         return pending_collect(history, record, error);
     record->state = STATE_ENDED;
@@ -80,7 +81,7 @@ static bool take_second(const Capture *capture, History *history, Record *record
     return history_snapshot(history, capture->folder, &record->after, NULL, error) && history_save(history, error);
 }
 
-static bool summarise(History *history, const Record *record, bool is_quiet, Error *error) {
+static bool summarise(History *history, const Operation *record, bool is_quiet, Error *error) {
     AUTO_REVIEW Review review = {0};
     if (!review_make(&history->store, &record->before, &record->after, NULL, false, &review, error))
         return false;
@@ -88,12 +89,12 @@ static bool summarise(History *history, const Record *record, bool is_quiet, Err
     bool printed = is_quiet || summary_print_changes(&review, record, error);
     summary_print_concerns(&review);
     // Whoever typed --overlay in a script knows where the changes are. With --host it may be a surprise.
-    if (!is_quiet || (record->state == STATE_PENDING && (record->kind == RECORD_REMOTE || isatty(STDERR_FILENO))))
+    if (!is_quiet || (record->state == STATE_PENDING && (record->kind == OPERATION_REMOTE || isatty(STDERR_FILENO))))
         summary_print_next(&review, record);
     return printed;
 }
 
-void capture_conclude(History *history, const Record *record, bool is_quiet) {
+void capture_conclude(History *history, const Operation *record, bool is_quiet) {
     Error error;
     if (!summarise(history, record, is_quiet, &error))
         output_notice("cannot sum up the session's changes: %s", error.message);
@@ -106,7 +107,7 @@ void capture_end(Capture *capture) {
         return;
     AUTO_HISTORY History history = {0};
     Error error;
-    Record *record = reopen(capture, &history, &error);
+    Operation *record = reopen(capture, &history, &error);
     capture->number = 0;
     if (!record || !take_second(capture, &history, record, &error)) {
         output_notice("cannot record what the session changed: %s. Once that is mended, run: sandvault diff",
@@ -121,7 +122,7 @@ void capture_free(Capture *capture) {
         return;
     AUTO_HISTORY History history = {0};
     Error error;
-    Record *record = capture->number ? reopen(capture, &history, &error) : NULL;
+    Operation *record = capture->number ? reopen(capture, &history, &error) : NULL;
     if (record && history_remove(&history, record, &error))
         history_save(&history, &error);
     descriptor_close(&capture->folder);

@@ -27,6 +27,6 @@ void capture_warn(const Capture *capture);
 // the record as a crash would.
 void capture_end(Capture *capture);
 // The summary and the pruning alone, for a record that has ended.
-void capture_conclude(History *history, const Record *record, bool is_quiet);
+void capture_conclude(History *history, const Operation *record, bool is_quiet);
 // One that has not ended is of a session that never started, and its record is removed.
 void capture_free(Capture *capture);

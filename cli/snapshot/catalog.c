@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 
 _Static_assert(sizeof(Extent) == 56 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the catalog's format");
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "cli/snapshot/hash.h"
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // As on disk.
 typedef struct {

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "lib/path.h"
+#include "lib/base/path.h"
 
 void changes_add(ChangeList *changes, const char *path, const Entry *before, const Entry *after) {
     if ((changes->count & (changes->count - 1)) == 0)
@@ -26,8 +26,9 @@ static Visit note_difference(void *changes, const char *path, size_t depth, cons
     return changes_lie_below(&entries[0], &entries[1]) ? VISIT_ENTER : VISIT_SKIP;
 }
 
-bool changes_between(ObjectStore *store, const Tree *before, const Tree *after, ChangeList *changes, Error *error) {
-    return tree_visit(store, (Tree[]){*before, *after}, 2, note_difference, changes, error);
+bool changes_between(ObjectStore *store, const Snapshot *before, const Snapshot *after, ChangeList *changes,
+                     Error *error) {
+    return snapshot_visit(store, (Snapshot[]){*before, *after}, 2, note_difference, changes, error);
 }
 
 const char *change_word(const Change *change) {
@@ -130,7 +131,7 @@ static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *err
             append_counted(&bytes, old.items[at - 1].name, &child, &folder);
             continue;
         }
-        AUTO_FREE char *below = tree_join(path, name);
+        AUTO_FREE char *below = path_join(path, name);
         if (!patch_entry(patch, below, &child, error))
             return false;
         append_counted(&bytes, name, &child, &folder);
@@ -143,7 +144,7 @@ static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *err
     return objects_put(patch->store, NULL, bytes.data, bytes.length, &entry->hash, error);
 }
 
-bool changes_patch(ObjectStore *store, const Tree *base, ChangeList *changes, Tree *result, Error *error) {
+bool changes_patch(ObjectStore *store, const Snapshot *base, ChangeList *changes, Snapshot *result, Error *error) {
     *result = *base;
     if (changes->count == 0)
         return true;
@@ -153,6 +154,6 @@ bool changes_patch(ObjectStore *store, const Tree *base, ChangeList *changes, Tr
             return false;
     Entry top;
     Patch patch = {store, changes->items, changes->items + changes->count};
-    return tree_find(store, base, ".", &top, error) && patch_entry(&patch, ".", &top, error) &&
-           tree_from_top(store, &top, result, error);
+    return snapshot_find(store, base, ".", &top, error) && patch_entry(&patch, ".", &top, error) &&
+           snapshot_from_top(store, &top, result, error);
 }

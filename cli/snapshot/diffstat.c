@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "cli/output.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 enum { NAME_COLUMNS = 48, BAR_COLUMNS = 20, TOTALS_MAX_BYTES = 32 << 20 };
 

@@ -6,13 +6,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/snapshot/copy.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/json.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "cli/fs/caller.h"
+#include "cli/fs/copy.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum { HISTORY_VERSION = 1, HISTORY_MAX_BYTES = 64 << 20, COMMAND_MAX_BYTES = 200, RANDOM_ID_BYTES = 4 };
 
@@ -21,24 +21,25 @@ static const char *const kinds[] = {"session", "overlay", "remote", "undo", "app
 static const char *const states[] = {"running", "interrupted", "ended", "pending", "applied", NULL};
 static const char *const views[] = {"none", "overlayfs", "clone", NULL};
 
-const char *record_kind_name(const Record *record) {
+const char *operation_kind_name(const Operation *record) {
     return kinds[record->kind];
 }
 
-const char *record_state_name(const Record *record) {
+const char *operation_state_name(const Operation *record) {
     return states[record->state];
 }
 
-bool record_is_deferred(const Record *record) {
-    return record->kind == RECORD_OVERLAY || record->kind == RECORD_REMOTE;
+bool operation_is_deferred(const Operation *record) {
+    return record->kind == OPERATION_OVERLAY || record->kind == OPERATION_REMOTE;
 }
 
-bool record_is_away(const Record *record) {
-    return record->kind == RECORD_REMOTE && record->state == STATE_INTERRUPTED;
+bool operation_is_away(const Operation *record) {
+    return record->kind == OPERATION_REMOTE && record->state == STATE_INTERRUPTED;
 }
 
-bool record_is_needed(const Record *record) {
-    return record->state == STATE_RUNNING || record->state == STATE_PENDING || record->view || record_is_away(record);
+bool operation_is_needed(const Operation *record) {
+    return record->state == STATE_RUNNING || record->state == STATE_PENDING || record->view ||
+           operation_is_away(record);
 }
 
 char *history_folder(const char *project) {
@@ -61,7 +62,7 @@ static char *path_from_json(const json_t *hex) {
     return valid && path[0] == '/' ? TAKE(path) : NULL;
 }
 
-static json_t *tree_to_json(const Tree *tree) {
+static json_t *tree_to_json(const Snapshot *tree) {
     return json_string(hash_to_text(tree, (char[HASH_TEXT_BYTES]){0}));
 }
 
@@ -72,12 +73,12 @@ static int find_word(const char *const *words, const char *word) {
     return -1;
 }
 
-static Record *append_record(History *history) {
-    history->records = memory_resize(history->records, history->count + 1, sizeof *history->records);
-    return history->records[history->count++] = memory_allocate(1, sizeof(Record));
+static Operation *append_record(History *history) {
+    history->operations = memory_resize(history->operations, history->count + 1, sizeof *history->operations);
+    return history->operations[history->count++] = memory_allocate(1, sizeof(Operation));
 }
 
-static bool read_record(json_t *object, Record *record) {
+static bool read_record(json_t *object, Operation *record) {
     const char *id = NULL, *kind = NULL, *state = NULL, *command = NULL, *before = NULL, *after = NULL, *view = NULL;
     json_int_t number = 0, started = 0, subject = 0;
     int refills = 0;
@@ -86,21 +87,21 @@ static bool read_record(json_t *object, Record *record) {
                     &subject, "refills", &refills, "view", &view) != 0 ||
         find_word(kinds, kind) < 0 || find_word(states, state) < 0 || find_word(views, view) < 0)
         return false;
-    *record = (Record){.number = number,
-                       .kind = find_word(kinds, kind),
-                       .state = find_word(states, state),
-                       .started = started,
-                       .command = string_copy(command),
-                       .subject = subject,
-                       .refills = refills,
-                       .view = find_word(views, view),
-                       .view_path = path_from_json(json_object_get(object, "view_path"))};
+    *record = (Operation){.number = number,
+                          .kind = find_word(kinds, kind),
+                          .state = find_word(states, state),
+                          .started = started,
+                          .command = string_copy(command),
+                          .subject = subject,
+                          .refills = refills,
+                          .view = find_word(views, view),
+                          .view_path = path_from_json(json_object_get(object, "view_path"))};
     snprintf(record->id, sizeof record->id, "%s", id);
     return hash_from_text(before, &record->before) && hash_from_text(after, &record->after) &&
            (record->view_path || !record->view);
 }
 
-static json_t *write_record(const Record *record) {
+static json_t *write_record(const Operation *record) {
     return json_pack("{sI so ss ss sI so so so sI sb ss so}", "number", (json_int_t)record->number, "id",
                      json_from_text(record->id), "kind", kinds[record->kind], "state", states[record->state], "started",
                      (json_int_t)record->started, "command", json_from_text(record->command), "before",
@@ -133,17 +134,17 @@ static bool read_history(const char *folder, History *history, Error *error) {
            error_set(error, "%s is damaged, or from a newer sandvault; to start afresh, move %s away", path, folder);
 }
 
-static char *hold_name(const Record *record) {
+static char *hold_name(const Operation *record) {
     return string_format("running-%llu", (unsigned long long)record->number);
 }
 
-static bool is_held(const History *history, const Record *record) {
+static bool is_held(const History *history, const Operation *record) {
     AUTO_FREE char *name = hold_name(record);
     AUTO_CLOSE int fd = openat(history->store.folder, name, O_RDWR | O_CLOEXEC);
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0;
 }
 
-int history_hold(History *history, Record *record, Error *error) {
+int history_hold(History *history, Operation *record, Error *error) {
     AUTO_FREE char *name = hold_name(record);
     AUTO_CLOSE int fd = openat(history->store.folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0) {
@@ -161,15 +162,15 @@ bool history_open(const char *project, History *history, Error *error) {
     free(history->project);
     history->project = string_copy(project);
     for (size_t i = 0; i < history->count; i++)
-        if (history->records[i]->state == STATE_RUNNING && !is_held(history, history->records[i]))
-            history->records[i]->state = STATE_INTERRUPTED;
+        if (history->operations[i]->state == STATE_RUNNING && !is_held(history, history->operations[i]))
+            history->operations[i]->state = STATE_INTERRUPTED;
     return true;
 }
 
 bool history_save(History *history, Error *error) {
     json_t *records = json_array();
     for (size_t i = 0; i < history->count; i++)
-        json_array_append_new(records, write_record(history->records[i]));
+        json_array_append_new(records, write_record(history->operations[i]));
     const Retention *retention = &history->retention;
     AUTO_JSON *document =
         json_pack("{si so sI so sI sI sI so}", "version", HISTORY_VERSION, "project", path_to_json(history->project),
@@ -184,7 +185,7 @@ bool history_save(History *history, Error *error) {
             error_wrap(error, "%s", history->store.path));
 }
 
-static void record_free(Record *record) {
+static void record_free(Operation *record) {
     free(record->command);
     free(record->view_path);
     free(record);
@@ -193,8 +194,8 @@ static void record_free(Record *record) {
 void history_close(History *history) {
     objects_close(&history->store);
     for (size_t i = 0; i < history->count; i++)
-        record_free(history->records[i]);
-    free(history->records);
+        record_free(history->operations[i]);
+    free(history->operations);
     free(history->project);
     *history = (History){0};
 }
@@ -238,8 +239,8 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
         if ((except && strcmp(except, projects.items[i]) == 0) || !read_history(folder, &history, &(Error){0}))
             continue;
         for (size_t at = 0; at < history.count; at++) {
-            if (text_starts_with(history.records[at]->id, id)) {
-                list_add_unique(&matches, history.records[at]->id);
+            if (text_starts_with(history.operations[at]->id, id)) {
+                list_add_unique(&matches, history.operations[at]->id);
                 found = projects.items[i];
             }
         }
@@ -247,34 +248,34 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
     return report_matches(matches.count, id, error) ? string_copy(found) : NULL;
 }
 
-bool history_snapshot(History *history, int project, Tree *tree, WalkReport *report, Error *error) {
+bool history_snapshot(History *history, int project, Snapshot *tree, WalkReport *report, Error *error) {
     WalkOptions options = {WALK_PROJECT, history->latest, history->retention.max_file_bytes, history->is_quiet};
     if (!walk_folder(&history->store, project, &options, tree, report, error))
         return false;
     history->latest = *tree;
     for (size_t i = 0; i < history->count; i++) {
-        Record *record = history->records[i];
-        if (record->state == STATE_INTERRUPTED && !record_is_deferred(record) && hash_is_empty(&record->after))
+        Operation *record = history->operations[i];
+        if (record->state == STATE_INTERRUPTED && !operation_is_deferred(record) && hash_is_empty(&record->after))
             record->after = *tree;
     }
     return true;
 }
 
-Record *history_add(History *history, RecordKind kind, const char *command, const Tree *before) {
-    Record *record = append_record(history);
-    *record = (Record){.number = ++history->last_number,
-                       .kind = kind,
-                       .state = STATE_INTERRUPTED,
-                       .started = time(NULL),
-                       .command = string_format("%.*s", COMMAND_MAX_BYTES, command),
-                       .before = *before};
+Operation *history_add(History *history, OperationKind kind, const char *command, const Snapshot *before) {
+    Operation *record = append_record(history);
+    *record = (Operation){.number = ++history->last_number,
+                          .kind = kind,
+                          .state = STATE_INTERRUPTED,
+                          .started = time(NULL),
+                          .command = string_format("%.*s", COMMAND_MAX_BYTES, command),
+                          .before = *before};
     unsigned char random[RANDOM_ID_BYTES];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(record->id, sizeof record->id, random, sizeof random);
     return record;
 }
 
-bool history_remove(History *history, Record *record, Error *error) {
+bool history_remove(History *history, Operation *record, Error *error) {
     // Saved first, since half a view would read as a session that deleted the other half.
     if (record->view) {
         record->view = VIEW_NONE;
@@ -287,35 +288,35 @@ bool history_remove(History *history, Record *record, Error *error) {
     unlinkat(history->store.folder, name, 0);
     size_t kept = 0;
     for (size_t i = 0; i < history->count; i++)
-        if (history->records[i] != record)
-            history->records[kept++] = history->records[i];
+        if (history->operations[i] != record)
+            history->operations[kept++] = history->operations[i];
     history->count = kept;
     record_free(record);
     return true;
 }
 
-Record *history_find(const History *history, const char *id, Error *error) {
-    Record *found = NULL;
+Operation *history_find(const History *history, const char *id, Error *error) {
+    Operation *found = NULL;
     size_t matches = 0;
     for (size_t i = 0; id[0] && i < history->count; i++) {
-        if (strcmp(history->records[i]->id, id) == 0)
-            return history->records[i];
-        if (text_starts_with(history->records[i]->id, id) && matches++ == 0)
-            found = history->records[i];
+        if (strcmp(history->operations[i]->id, id) == 0)
+            return history->operations[i];
+        if (text_starts_with(history->operations[i]->id, id) && matches++ == 0)
+            found = history->operations[i];
     }
     return report_matches(matches, id, error) ? found : NULL;
 }
 
-Record *history_find_number(const History *history, uint64_t number) {
+Operation *history_find_number(const History *history, uint64_t number) {
     for (size_t i = 0; i < history->count; i++)
-        if (history->records[i]->number == number)
-            return history->records[i];
+        if (history->operations[i]->number == number)
+            return history->operations[i];
     return NULL;
 }
 
-Record *history_newest(const History *history, bool (*accepts)(const Record *record)) {
+Operation *history_newest(const History *history, bool (*accepts)(const Operation *record)) {
     for (size_t i = history->count; i-- > 0;)
-        if (accepts(history->records[i]))
-            return history->records[i];
+        if (accepts(history->operations[i]))
+            return history->operations[i];
     return NULL;
 }

@@ -8,26 +8,26 @@
 
 #define AUTO_HISTORY AUTO(history_close)
 
-enum { RECORD_ID_BYTES = 64 };
+enum { OPERATION_ID_BYTES = 64 };
 
 // The changes of an overlay or remote session are pending: they have not touched the project.
-typedef enum { RECORD_SESSION, RECORD_OVERLAY, RECORD_REMOTE, RECORD_UNDO, RECORD_APPLY } RecordKind;
-typedef enum { STATE_RUNNING, STATE_INTERRUPTED, STATE_ENDED, STATE_PENDING, STATE_APPLIED } RecordState;
+typedef enum { OPERATION_SESSION, OPERATION_OVERLAY, OPERATION_REMOTE, OPERATION_UNDO, OPERATION_APPLY } OperationKind;
+typedef enum { STATE_RUNNING, STATE_INTERRUPTED, STATE_ENDED, STATE_PENDING, STATE_APPLIED } OperationState;
 typedef enum { VIEW_NONE, VIEW_OVERLAYFS, VIEW_CLONE } ViewKind;
 
 typedef struct {
     uint64_t number; // counts up, and never changes
-    char id[RECORD_ID_BYTES];
-    RecordKind kind;
-    RecordState state;
+    char id[OPERATION_ID_BYTES];
+    OperationKind kind;
+    OperationState state;
     time_t started;
     char *command;
-    Tree before, after; // `after` is empty until it is known
-    uint64_t subject;   // the number of the record that an undo or apply is of
-    bool refills;       // an undo that found the project empty
-    ViewKind view;      // VIEW_NONE until `view_path` is ready, and once it has been collected
+    Snapshot before, after; // `after` is empty until it is known
+    uint64_t subject;       // the number of the record that an undo or apply is of
+    bool refills;           // an undo that found the project empty
+    ViewKind view;          // VIEW_NONE until `view_path` is ready, and once it has been collected
     char *view_path;
-} Record;
+} Operation;
 
 typedef struct {
     uint64_t keep, max_bytes, max_file_bytes;
@@ -37,10 +37,10 @@ typedef struct {
 typedef struct {
     ObjectStore store;
     char *project;
-    Record **records; // oldest first
+    Operation **operations; // oldest first
     size_t count;
     uint64_t last_number;
-    Tree latest;
+    Snapshot latest;
     Retention retention;
     bool is_quiet; // shows progress only on a terminal
 } History;
@@ -61,25 +61,25 @@ char *history_locate_id(const char *id, const char *except, Error *error);
 
 // Snapshots the open folder of the project. A record whose end was never seen is taken to end here. `report` may be
 // NULL. Nothing counts until history_save.
-bool history_snapshot(History *history, int project, Tree *tree, WalkReport *report, Error *error);
+bool history_snapshot(History *history, int project, Snapshot *tree, WalkReport *report, Error *error);
 // The record has a random ID, which the caller may replace, and is STATE_INTERRUPTED until the caller says otherwise.
-Record *history_add(History *history, RecordKind kind, const char *command, const Tree *before);
+Operation *history_add(History *history, OperationKind kind, const char *command, const Snapshot *before);
 // Makes a record STATE_RUNNING for as long as the returned descriptor is open. -1 on failure.
-int history_hold(History *history, Record *record, Error *error);
+int history_hold(History *history, Operation *record, Error *error);
 // Removes a record's view too. Its objects go at the next pruning.
-bool history_remove(History *history, Record *record, Error *error);
+bool history_remove(History *history, Operation *record, Error *error);
 // By the start of its ID.
-Record *history_find(const History *history, const char *id, Error *error);
+Operation *history_find(const History *history, const char *id, Error *error);
 // NULL if it has been removed.
-Record *history_find_number(const History *history, uint64_t number);
+Operation *history_find_number(const History *history, uint64_t number);
 // The newest that `accepts`, or NULL.
-Record *history_newest(const History *history, bool (*accepts)(const Record *record));
+Operation *history_newest(const History *history, bool (*accepts)(const Operation *record));
 
 // Whether its changes were made away from the project.
-bool record_is_deferred(const Record *record);
+bool operation_is_deferred(const Operation *record);
 // Whether it stands for work that is nowhere else, or is still going on.
-bool record_is_needed(const Record *record);
+bool operation_is_needed(const Operation *record);
 // Whether its changes are still on another host.
-bool record_is_away(const Record *record);
-const char *record_kind_name(const Record *record);
-const char *record_state_name(const Record *record);
+bool operation_is_away(const Operation *record);
+const char *operation_kind_name(const Operation *record);
+const char *operation_state_name(const Operation *record);

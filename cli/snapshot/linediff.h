@@ -1,7 +1,7 @@
 // Which lines of one text give way to which of another.
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 #define AUTO_DIFF_TEXT AUTO(linediff_free)
 

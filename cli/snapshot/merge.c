@@ -3,18 +3,18 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "cli/snapshot/concern.h"
-#include "cli/snapshot/copy.h"
-#include "cli/snapshot/repository.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
+#include "cli/fs/copy.h"
+#include "cli/snapshot/git_index.h"
+#include "cli/snapshot/risk_rank.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 enum { FROM, TO, NOW };
 
 typedef struct {
     ObjectStore *store;
     const MergeRequest *request;
-    MergePlan *plan;
+    Merge *plan;
     size_t folders[TREE_MAX_DEPTH + 2]; // the step of the open folder at each depth
     bool *matched;                      // for each requested path, whether a change lies there
 } Planner;
@@ -96,7 +96,7 @@ static void judge(const Planner *planner, MergeStep *step, const Entry *from) {
 }
 
 static MergeStep *add_step(Planner *planner, const char *path, size_t depth, const Entry *entries) {
-    MergePlan *plan = planner->plan;
+    Merge *plan = planner->plan;
     if ((plan->count & (plan->count - 1)) == 0)
         plan->steps = memory_resize(plan->steps, 2 * plan->count + 1, sizeof *plan->steps);
     size_t index = planner->folders[depth] = plan->count++;
@@ -145,7 +145,7 @@ static const Entry *outcome(const MergeStep *step) {
 }
 
 // From the leaves up: a folder that is needed gets made, and one that still holds something stays.
-static void settle_upward(MergePlan *plan) {
+static void settle_upward(Merge *plan) {
     for (size_t i = plan->count; i-- > 0;) {
         MergeStep *step = &plan->steps[i], *parent = &plan->steps[step->parent];
         if (step->has_work && !step->verdict && !step->now.kind && entry_is_folder(&step->to))
@@ -159,7 +159,7 @@ static void settle_upward(MergePlan *plan) {
     }
 }
 
-void merge_settle(MergePlan *plan) {
+void merge_settle(Merge *plan) {
     for (size_t i = 0; i < plan->count; i++)
         plan->steps[i].has_work = false;
     settle_upward(plan);
@@ -174,10 +174,10 @@ void merge_settle(MergePlan *plan) {
     }
 }
 
-bool merge_plan(ObjectStore *store, const MergeRequest *request, MergePlan *plan, Error *error) {
+bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *plan, Error *error) {
     AUTO_FREE bool *matched = memory_allocate(request->paths->count + 1, sizeof *matched);
     Planner planner = {store, request, plan, .matched = matched};
-    if (!tree_visit(store, (Tree[]){request->from, request->to, request->now}, 3, consider, &planner, error))
+    if (!snapshot_visit(store, (Snapshot[]){request->from, request->to, request->now}, 3, consider, &planner, error))
         return false;
     for (size_t i = 0; i < request->paths->count; i++)
         if (!matched[i])
@@ -188,16 +188,16 @@ bool merge_plan(ObjectStore *store, const MergeRequest *request, MergePlan *plan
     return true;
 }
 
-size_t merge_count(const MergePlan *plan, Verdict verdict) {
+size_t merge_count(const Merge *plan, Verdict verdict) {
     size_t count = 0;
     for (size_t i = 0; i < plan->count; i++)
         count += plan->steps[i].verdict == verdict;
     return count;
 }
 
-void merge_free(MergePlan *plan) {
+void merge_free(Merge *plan) {
     for (size_t i = 0; i < plan->count; i++)
         free(plan->steps[i].path);
     free(plan->steps);
-    *plan = (MergePlan){0};
+    *plan = (Merge){0};
 }

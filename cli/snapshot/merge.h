@@ -3,7 +3,7 @@
 // short is finished by making it again.
 #pragma once
 
-#include "cli/snapshot/tree.h"
+#include "cli/snapshot/listing.h"
 
 #define AUTO_MERGE AUTO(merge_free)
 
@@ -33,7 +33,7 @@ typedef struct {
 } MergeStep;
 
 typedef struct {
-    Tree from, to, now;
+    Snapshot from, to, now;
     int project;             // the open folder that `now` is a snapshot of
     const StringList *paths; // only at and below these; all if it is empty
     const char *draft;       // the name that a file has while it is being written
@@ -42,16 +42,16 @@ typedef struct {
     bool force, takes_flagged;
 } MergeRequest;
 
-// Start one as `AUTO_MERGE MergePlan plan = {0}`.
+// Start one as `AUTO_MERGE Merge plan = {0}`.
 typedef struct {
     MergeStep *steps;
     size_t count;
-} MergePlan;
+} Merge;
 
-bool merge_plan(ObjectStore *store, const MergeRequest *request, MergePlan *plan, Error *error);
+bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *plan, Error *error);
 // Works out again what follows for folders, after verdicts have been changed.
-void merge_settle(MergePlan *plan);
-size_t merge_count(const MergePlan *plan, Verdict verdict);
+void merge_settle(Merge *plan);
+size_t merge_count(const Merge *plan, Verdict verdict);
 // Whether doing the step destroys contents that no snapshot has and no tool can rebuild.
 bool merge_is_final(const MergeStep *step);
-void merge_free(MergePlan *plan);
+void merge_free(Merge *plan);

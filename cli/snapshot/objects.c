@@ -8,11 +8,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "cli/fs/caller.h"
+#include "cli/ui/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 
 enum { QUIET_WAIT_MS = 2000 };
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/snapshot/native.h"
-#include "lib/descriptor.h"
+#include "cli/fs/native.h"
+#include "lib/base/descriptor.h"
 
 enum { NAME_BYTES = 12 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/snapshot/catalog.h"
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 enum {
     PACK_CHUNK_BYTES = 1 << 20, // a larger file gets a pack of its own, which can be a clone

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "cli/caller.h"
-#include "cli/snapshot/copy.h"
-#include "cli/snapshot/native.h"
-#include "lib/descriptor.h"
+#include "cli/fs/caller.h"
+#include "cli/fs/copy.h"
+#include "cli/fs/native.h"
+#include "lib/base/descriptor.h"
 
-static bool end_record(History *history, Record *record, const Tree *after, Error *error) {
+static bool end_record(History *history, Operation *record, const Snapshot *after, Error *error) {
     AUTO_CHANGES ChangeList changes = {0};
     if (!changes_between(&history->store, &record->before, after, &changes, error))
         return false;
@@ -18,8 +18,8 @@ static bool end_record(History *history, Record *record, const Tree *after, Erro
     return history_save(history, error);
 }
 
-bool pending_deliver(History *history, Record *record, ChangeList *changes, Error *error) {
-    Tree after;
+bool pending_deliver(History *history, Operation *record, ChangeList *changes, Error *error) {
+    Snapshot after;
     return changes_patch(&history->store, &record->before, changes, &after, error) &&
            end_record(history, record, &after, error);
 }
@@ -51,7 +51,7 @@ bool pending_make_clone(const char *path, int project, Error *error) {
     return tree >= 0 && copy_tree(project, tree, error) && copy_mode(project, tree, error);
 }
 
-static bool walk_view(History *history, const Record *record, WalkMode mode, Tree *tree, Error *error) {
+static bool walk_view(History *history, const Operation *record, WalkMode mode, Snapshot *tree, Error *error) {
     AUTO_CLOSE int view = open(record->view_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_OPENED Opened top = {.fd = -1};
     if (view < 0 || !opened_open(view, mode == WALK_UPPER ? VIEW_UPPER : VIEW_TREE, S_IRUSR | S_IXUSR, &top))
@@ -63,7 +63,7 @@ static bool walk_view(History *history, const Record *record, WalkMode mode, Tre
     return walk_folder(&history->store, top.fd, &options, tree, NULL, error);
 }
 
-bool pending_start(History *history, Record *record, ViewKind kind, Error *error) {
+bool pending_start(History *history, Operation *record, ViewKind kind, Error *error) {
     // The clone is what the session starts from, even if the project changed while it was being made.
     if (kind == VIEW_CLONE && !walk_view(history, record, WALK_COPIED, &record->before, error))
         return false;
@@ -71,13 +71,13 @@ bool pending_start(History *history, Record *record, ViewKind kind, Error *error
     return history_save(history, error);
 }
 
-bool pending_read_view(History *history, const Record *record, Tree *tree, Error *error) {
+bool pending_read_view(History *history, const Operation *record, Snapshot *tree, Error *error) {
     if (record->view == VIEW_CLONE)
         return walk_view(history, record, WALK_CHANGED, tree, error);
-    Tree upper;
+    Snapshot upper;
     AUTO_CHANGES ChangeList changes = {0};
     if (!walk_view(history, record, WALK_UPPER, &upper, error) ||
-        !changes_between(&history->store, &(Tree){0}, &upper, &changes, error))
+        !changes_between(&history->store, &(Snapshot){0}, &upper, &changes, error))
         return false;
     // Overlayfs marks a deletion with a device.
     for (size_t i = 0; i < changes.count; i++)
@@ -86,8 +86,8 @@ bool pending_read_view(History *history, const Record *record, Tree *tree, Error
     return changes_patch(&history->store, &record->before, &changes, tree, error);
 }
 
-bool pending_collect(History *history, Record *record, Error *error) {
-    Tree after;
+bool pending_collect(History *history, Operation *record, Error *error) {
+    Snapshot after;
     if (!pending_read_view(history, record, &after, error) || !end_record(history, record, &after, error) ||
         !tree_remove(AT_FDCWD, record->view_path, error))
         return false;

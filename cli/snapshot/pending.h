@@ -1,6 +1,6 @@
 // Changes that were made away from the project, and wait for `sandvault apply` or `discard`.
 //
-// For a session on another host: history_snapshot, history_add as RECORD_REMOTE, history_hold, history_save and
+// For a session on another host: history_snapshot, history_add as OPERATION_REMOTE, history_hold, history_save and
 // history_close. When the changes are back: history_open, objects_put_file for their contents, and pending_deliver.
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "cli/snapshot/history.h"
 
 // Ends a record with changes to its `before`, and saves. They may be hostile: see changes_patch.
-bool pending_deliver(History *history, Record *record, ChangeList *changes, Error *error);
+bool pending_deliver(History *history, Operation *record, ChangeList *changes, Error *error);
 
 // The folders of a view. Root knows the first two by these names.
 #define VIEW_UPPER "upper"
@@ -20,8 +20,8 @@ bool pending_make_layers(const char *path, int project, Error *error);
 // Makes a copy of it there.
 bool pending_make_clone(const char *path, int project, Error *error);
 // Declares a record's view ready, and saves.
-bool pending_start(History *history, Record *record, ViewKind kind, Error *error);
+bool pending_start(History *history, Operation *record, ViewKind kind, Error *error);
 // What the project would be with the changes that a record's view holds now.
-bool pending_read_view(History *history, const Record *record, Tree *tree, Error *error);
+bool pending_read_view(History *history, const Operation *record, Snapshot *tree, Error *error);
 // Moves a view's changes into the store, ends its record, saves, and removes the view.
-bool pending_collect(History *history, Record *record, Error *error);
+bool pending_collect(History *history, Operation *record, Error *error);

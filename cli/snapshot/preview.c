@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "cli/output.h"
+#include "cli/ui/output.h"
 
 enum { MOST_LINES = 40 };
 
@@ -22,7 +22,7 @@ static bool is_folder(const MergeStep *step) {
     return entry_is_folder(step->to.kind ? &step->to : &step->now);
 }
 
-size_t preview_count_files(const MergePlan *plan) {
+size_t preview_count_files(const Merge *plan) {
     size_t count = 0;
     for (size_t i = 0; i < plan->count; i++)
         count += plan->steps[i].verdict == VERDICT_DO && !is_folder(&plan->steps[i]);
@@ -34,7 +34,7 @@ static const char *action(const MergeStep *step, bool is_apply) {
 }
 
 // The folder whose one line stands for this step and its like, or the step itself.
-static size_t find_fold(const MergePlan *plan, size_t index) {
+static size_t find_fold(const Merge *plan, size_t index) {
     const MergeStep *step = &plan->steps[index];
     if (step->verdict == VERDICT_DO && merge_is_final(step))
         return index;
@@ -45,7 +45,7 @@ static size_t find_fold(const MergePlan *plan, size_t index) {
     return step->rebuildable && step->verdict != VERDICT_HELD ? step->rebuildable : index;
 }
 
-static char *describe(const MergePlan *plan, size_t index, size_t fold, bool is_apply) {
+static char *describe(const Merge *plan, size_t index, size_t fold, bool is_apply) {
     const MergeStep *step = &plan->steps[index], *shown = &plan->steps[fold];
     const char *slash = fold != index || is_folder(step) ? "/" : "";
     if (step->verdict != VERDICT_DO)
@@ -57,7 +57,7 @@ static char *describe(const MergePlan *plan, size_t index, size_t fold, bool is_
                          merge_is_final(step) ? " (for good: no snapshot has what is there now)" : "");
 }
 
-void preview_print_verdict(const MergePlan *plan, Verdict verdict, bool is_apply) {
+void preview_print_verdict(const Merge *plan, Verdict verdict, bool is_apply) {
     const char *heading = is_apply ? headings[verdict].apply : headings[verdict].undo;
     size_t lines = 0, hidden = 0, last_fold = SIZE_MAX;
     for (size_t i = 0; i < plan->count; i++) {

@@ -4,6 +4,6 @@
 #include "cli/snapshot/merge.h"
 
 // Prints a heading and the steps that have this verdict, if any has, on standard output.
-void preview_print_verdict(const MergePlan *plan, Verdict verdict, bool is_apply);
+void preview_print_verdict(const Merge *plan, Verdict verdict, bool is_apply);
 // How many of the steps that are to be done are not folders.
-size_t preview_count_files(const MergePlan *plan);
+size_t preview_count_files(const Merge *plan);

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "cli/snapshot/copy.h"
+#include "cli/fs/copy.h"
 #include "cli/snapshot/risk.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/pattern.h"
-#include "lib/text.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 

@@ -5,16 +5,16 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/snapshot/copy.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
+#include "cli/fs/copy.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 #define CHANGED "changed just now"
 #define REFUSED "not yours to change"
 
 typedef struct {
     ObjectStore *store;
-    MergePlan *plan;
+    Merge *plan;
     const char *draft;
 } Restore;
 
@@ -32,7 +32,7 @@ static bool check_entry(ObjectStore *store, const Entry *entry, Error *error) {
                                      : objects_copy_out(store, &entry->hash, -1, error);
 }
 
-bool restore_check(ObjectStore *store, MergePlan *plan, bool force, Error *error) {
+bool restore_check(ObjectStore *store, Merge *plan, bool force, Error *error) {
     size_t stale = 0;
     for (MergeStep *step = plan->steps; step < plan->steps + plan->count; step++) {
         if (step->verdict != VERDICT_DO)
@@ -180,6 +180,6 @@ static bool run_below(const Restore *restore, int folder, const MergeStep *paren
     return true;
 }
 
-bool restore_run(ObjectStore *store, MergePlan *plan, int project, const char *draft, Error *error) {
+bool restore_run(ObjectStore *store, Merge *plan, int project, const char *draft, Error *error) {
     return work_in_folder(&(Restore){store, plan, draft}, project, &plan->steps[0], error);
 }

@@ -5,6 +5,6 @@
 
 // Checks every object that the plan would write, and every one that holds what it would overwrite. With `force`, a
 // file whose object is damaged becomes VERDICT_LOST, where it would otherwise fail the check.
-bool restore_check(ObjectStore *store, MergePlan *plan, bool force, Error *error);
+bool restore_check(ObjectStore *store, Merge *plan, bool force, Error *error);
 // A path that has changed since the plan was made, or that the caller may not change, is left alone as a conflict.
-bool restore_run(ObjectStore *store, MergePlan *plan, int project, const char *draft, Error *error);
+bool restore_run(ObjectStore *store, Merge *plan, int project, const char *draft, Error *error);

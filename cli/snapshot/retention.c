@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/base/units.h"
 
 static bool mark_folder(ObjectStore *store, const Entry *folder, uint64_t *size, Error *error) {
     uint64_t own = objects_mark(store, &folder->hash, MARK_LISTING);
@@ -23,15 +23,15 @@ static bool mark_folder(ObjectStore *store, const Entry *folder, uint64_t *size,
     return true;
 }
 
-static bool mark_tree(ObjectStore *store, const Tree *tree, uint64_t *size, Error *error) {
+static bool mark_tree(ObjectStore *store, const Snapshot *tree, uint64_t *size, Error *error) {
     Entry top;
-    if (!tree_find(store, tree, ".", &top, error))
+    if (!snapshot_find(store, tree, ".", &top, error))
         return error->code == OBJECT_DAMAGED;
     *size += objects_mark(store, tree, MARK_LISTING);
     return mark_folder(store, &top, size, error);
 }
 
-static bool mark_record(History *history, const Record *record, uint64_t *size, Error *error) {
+static bool mark_record(History *history, const Operation *record, uint64_t *size, Error *error) {
     return mark_tree(&history->store, &record->before, size, error) &&
            mark_tree(&history->store, &record->after, size, error);
 }
@@ -40,24 +40,24 @@ bool retention_measure(History *history, uint64_t *sizes, Error *error) {
     objects_unmark(&history->store);
     for (size_t i = history->count; i-- > 0;) {
         sizes[i] = 0;
-        if (!mark_record(history, history->records[i], &sizes[i], error))
+        if (!mark_record(history, history->operations[i], &sizes[i], error))
             return false;
     }
     return true;
 }
 
-static bool is_in_place_session(const Record *record) {
-    return record->kind == RECORD_SESSION && record->state != STATE_RUNNING;
+static bool is_in_place_session(const Operation *record) {
+    return record->kind == OPERATION_SESSION && record->state != STATE_RUNNING;
 }
 
-static bool is_spared(const History *history, const Record *record) {
-    return record_is_needed(record) || record == history->records[history->count - 1] ||
+static bool is_spared(const History *history, const Operation *record) {
+    return operation_is_needed(record) || record == history->operations[history->count - 1] ||
            record == history_newest(history, is_in_place_session);
 }
 
 // Cut short while its view was being made, which may have left half a clone.
-static bool never_started(const Record *record) {
-    return record->kind == RECORD_OVERLAY && record->state == STATE_INTERRUPTED && !record->view;
+static bool never_started(const Operation *record) {
+    return record->kind == OPERATION_OVERLAY && record->state == STATE_INTERRUPTED && !record->view;
 }
 
 // The sizes count from the newest record, so what an older one adds is known before it is judged.
@@ -70,11 +70,11 @@ static bool remove_oldest(History *history, Error *error) {
     size_t too_large = 0;
     for (size_t i = history->count, seen = 0; i-- > 0;) {
         total += sizes[i];
-        bool is_old = never_started(history->records[i]) || ++seen > history->retention.keep;
-        if (is_spared(history, history->records[i]) || (!is_old && total <= history->retention.max_bytes))
+        bool is_old = never_started(history->operations[i]) || ++seen > history->retention.keep;
+        if (is_spared(history, history->operations[i]) || (!is_old && total <= history->retention.max_bytes))
             continue;
         too_large += !is_old;
-        if (!history_remove(history, history->records[i], error))
+        if (!history_remove(history, history->operations[i], error))
             return false;
     }
     AUTO_FREE char *limit = units_format_size(history->retention.max_bytes);
@@ -103,12 +103,13 @@ bool retention_forget(const char *project, Error *error) {
     AUTO_FREE char *folder = history_folder(project);
     if (access(folder, F_OK) != 0)
         return true;
-    const Record *needed = history_open(project, &history, error) ? history_newest(&history, record_is_needed) : NULL;
+    const Operation *needed =
+        history_open(project, &history, error) ? history_newest(&history, operation_is_needed) : NULL;
     if (needed)
         return error_set(error, "session %s has changes that are in its snapshot alone; apply or discard them first",
                          needed->id);
     while (history.project && history.count)
-        if (!history_remove(&history, history.records[0], error))
+        if (!history_remove(&history, history.operations[0], error))
             return false;
     return tree_remove(AT_FDCWD, folder, error);
 }

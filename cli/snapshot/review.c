@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "lib/path.h"
+#include "lib/base/path.h"
 
 static bool is_wanted(const StringList *paths, const char *path) {
     for (size_t i = 0; paths && i < paths->count; i++)
@@ -118,11 +118,11 @@ bool review_get(const Review *review, size_t index, Change *change, const char *
     return !*source || change->after.kind;
 }
 
-bool review_make(ObjectStore *store, const Tree *before, const Tree *after, const StringList *paths, bool unfolds,
-                 Review *review, Error *error) {
+bool review_make(ObjectStore *store, const Snapshot *before, const Snapshot *after, const StringList *paths,
+                 bool unfolds, Review *review, Error *error) {
     review->store = store;
     Reviewer reviewer = {review, paths, unfolds};
-    bool made = tree_visit(store, (Tree[]){*before, *after}, 2, look, &reviewer, error);
+    bool made = snapshot_visit(store, (Snapshot[]){*before, *after}, 2, look, &reviewer, error);
     end_fold(&reviewer);
     find_renames(review);
     return made;

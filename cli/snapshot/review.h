@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "cli/snapshot/concern.h"
 #include "cli/snapshot/linediff.h"
-#include "lib/json.h"
+#include "cli/snapshot/risk_rank.h"
+#include "lib/base/json.h"
 
 #define AUTO_REVIEW AUTO(review_free)
 
@@ -20,10 +20,10 @@ typedef struct {
     const Change **partners;         // for each of `changes`, the other half of its rename, or NULL
 } Review;
 
-// Covers what lies at or below `paths`, or everything if there are none. What raises a concern is never folded, and
+// Masks what lies at or below `paths`, or everything if there are none. What raises a concern is never folded, and
 // with `unfolds` nothing is.
-bool review_make(ObjectStore *store, const Tree *before, const Tree *after, const StringList *paths, bool unfolds,
-                 Review *review, Error *error);
+bool review_make(ObjectStore *store, const Snapshot *before, const Snapshot *after, const StringList *paths,
+                 bool unfolds, Review *review, Error *error);
 // Loads and compares both sides. `*remark` is NULL if both are text, and else a few words on why there are no lines.
 bool review_read(const Review *review, const Change *change, DiffText *before, DiffText *after, const char **remark,
                  Error *error);

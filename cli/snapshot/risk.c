@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/path.h"
-#include "lib/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 // Each holds at any depth. `inside` is NULL for a file, and else a pattern for what lies below the folder `name`.
 static const struct {

@@ -1,8 +1,8 @@
 #include "cli/snapshot/summary.h"
 
-#include "cli/audit/reported.h"
-#include "cli/output.h"
+#include "cli/client/audit_report.h"
 #include "cli/snapshot/diffstat.h"
+#include "cli/ui/output.h"
 
 enum { MOST_OMITTED = 8, MOST_FILES = 20, MOST_CONCERNS = 20, MOST_AUDITED = 100 };
 
@@ -19,12 +19,12 @@ void summary_print_omitted(const WalkReport *report) {
         output_notice("the snapshot leaves out %s", names);
 }
 
-bool summary_print_changes(const Review *review, const Record *record, Error *error) {
+bool summary_print_changes(const Review *review, const Operation *record, Error *error) {
     if (!review->changes.count && !review->folded.count) {
         output_notice("session %s changed no files", record->id);
         return true;
     }
-    output_notice(record_is_deferred(record) ? "session %s would change:" : "session %s changed:", record->id);
+    output_notice(operation_is_deferred(record) ? "session %s would change:" : "session %s changed:", record->id);
     if (!diffstat_print(review, stderr, stderr, MOST_FILES, error))
         return false;
     for (size_t i = 0; i < review->folded.count && i < MOST_FILES; i++)
@@ -54,7 +54,7 @@ void summary_print_concerns(const Review *review) {
     }
 }
 
-void summary_print_next(const Review *review, const Record *record) {
+void summary_print_next(const Review *review, const Operation *record) {
     if (record->state == STATE_PENDING)
         output_notice(
             "the project is untouched: `sandvault diff %s` shows the changes, and `apply` or `discard` settles them",
@@ -63,7 +63,7 @@ void summary_print_next(const Review *review, const Record *record) {
         output_notice("`sandvault diff` shows this, and `sandvault undo %s` takes it back", record->id);
 }
 
-void summary_audit(const Review *review, const Record *record, const char *project) {
+void summary_audit(const Review *review, const Operation *record, const char *project) {
     json_t *flagged = json_array();
     for (Concern concern = 0; concern < CONCERN_COUNT; concern++) {
         for (size_t i = 0; i < review->changes.count && json_array_size(flagged) < MOST_AUDITED; i++) {

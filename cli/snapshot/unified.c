@@ -1,7 +1,7 @@
 #include "cli/snapshot/unified.h"
 
-#include "cli/output.h"
-#include "lib/text.h"
+#include "cli/ui/output.h"
+#include "lib/base/text.h"
 
 enum { CONTEXT_LINES = 3 };
 

@@ -5,21 +5,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/snapshot/examine.h"
-#include "cli/snapshot/native.h"
-#include "cli/snapshot/pool.h"
+#include "cli/fs/native.h"
 #include "cli/snapshot/rebuildable.h"
 #include "cli/snapshot/risk.h"
-#include "lib/path.h"
-#include "lib/tree.h"
-#include "lib/units.h"
+#include "cli/snapshot/walk_file.h"
+#include "cli/snapshot/workers.h"
+#include "lib/base/path.h"
+#include "lib/base/tree.h"
+#include "lib/base/units.h"
 
 enum { FILES_PER_JOB = 256, MAX_FILES = 5000000 };
 
 typedef struct {
     Examiner examiner;
-    Pool *pool;
-    PackWriter writers[POOL_MAX_THREADS];
+    Workers *pool;
+    PackWriter writers[WORKERS_MAX_THREADS];
     pthread_mutex_t lock; // for `omitted`
     StringList omitted;
     _Atomic size_t files, hard_links;
@@ -64,7 +64,7 @@ static void queue_folder(Walk *walk, Folder *parent, char *path, Entry *entry, c
         folder->previous = *previous;
     if (parent)
         parent->unfinished++;
-    pool_add(walk->pool, enter_folder, folder, 0);
+    workers_add(walk->pool, enter_folder, folder, 0);
 }
 
 static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *error) {
@@ -78,7 +78,7 @@ static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *e
         return examine_has_vanished() || error_errno(error, "cannot read");
     if (S_ISDIR(status.st_mode)) {
         *entry = entry_from_status(&status);
-        queue_folder(walk, folder, tree_join(folder->ancestry.path, item->name), entry, previous, -1);
+        queue_folder(walk, folder, path_join(folder->ancestry.path, item->name), entry, previous, -1);
         return true;
     }
     Site site = {folder->opened.fd, folder->entry->flags, folder->in_git, writer};
@@ -96,7 +96,7 @@ static bool store_listing(Folder *folder, PackWriter *writer, Error *error) {
         folder->entry->size += entry->omitted ? 0 : entry->size;
         hard_links += entry->kind == ENTRY_FILE && entry->links > 1 && !folder->in_git;
         if (entry->omitted && entry->omitted != OMITTED_SPECIAL && !(folder->entry->flags & ENTRY_REBUILDABLE)) {
-            AUTO_FREE char *path = tree_join(folder->ancestry.path, item->name);
+            AUTO_FREE char *path = path_join(folder->ancestry.path, item->name);
             note_omitted(walk, path, entry_is_folder(entry) ? "/" : "", entry->omitted);
         }
     }
@@ -111,8 +111,8 @@ static void finish_part(Folder *folder, size_t thread) {
     while (folder && --folder->unfinished == 0) {
         Walk *walk = folder->walk;
         Error error;
-        if (folder->items && !pool_has_failed(walk->pool) && !store_listing(folder, &walk->writers[thread], &error))
-            pool_fail(walk->pool, &error);
+        if (folder->items && !workers_has_failed(walk->pool) && !store_listing(folder, &walk->writers[thread], &error))
+            workers_fail(walk->pool, &error);
         Folder *parent = folder->parent;
         opened_close(&folder->opened);
         listing_free(&folder->old);
@@ -128,19 +128,19 @@ static void take_items(void *context, size_t first, size_t thread) {
     Folder *folder = context;
     Walk *walk = folder->walk;
     size_t end = first + FILES_PER_JOB < folder->count ? first + FILES_PER_JOB : folder->count;
-    for (size_t i = first; i < end && !pool_has_failed(walk->pool); i++) {
+    for (size_t i = first; i < end && !workers_has_failed(walk->pool); i++) {
         Error error;
         if (!take_item(folder, i, &walk->writers[thread], &error)) {
-            AUTO_FREE char *path = tree_join(folder->ancestry.path, folder->items[i].name);
+            AUTO_FREE char *path = path_join(folder->ancestry.path, folder->items[i].name);
             error_wrap(&error, "%s", path);
-            pool_fail(walk->pool, &error);
+            workers_fail(walk->pool, &error);
         }
     }
     walk->files += end - first;
     if (walk->files > MAX_FILES) {
         Error error;
         error_set(&error, "there are more than %d files, some of them in %s", MAX_FILES, folder->ancestry.path);
-        pool_fail(walk->pool, &error);
+        workers_fail(walk->pool, &error);
     }
     finish_part(folder, thread);
 }
@@ -192,12 +192,12 @@ static bool list_folder(Folder *folder) {
 static void enter_folder(void *context, size_t first, size_t thread) {
     Folder *folder = context;
     Walk *walk = folder->walk;
-    if (folder->depth >= TREE_MAX_DEPTH || pool_has_failed(walk->pool)) {
+    if (folder->depth >= TREE_MAX_DEPTH || workers_has_failed(walk->pool)) {
         folder->entry->omitted = OMITTED_DEEP;
     } else if (list_folder(folder)) {
         for (size_t at = FILES_PER_JOB; at < folder->count; at += FILES_PER_JOB) {
             folder->unfinished++;
-            pool_add(walk->pool, take_items, folder, at);
+            workers_add(walk->pool, take_items, folder, at);
         }
     } else if (folder->parent && examine_is_denied()) {
         folder->entry->omitted = OMITTED_UNREADABLE;
@@ -206,7 +206,7 @@ static void enter_folder(void *context, size_t first, size_t thread) {
     } else {
         Error error;
         error_errno(&error, "cannot list %s", folder->ancestry.path);
-        pool_fail(walk->pool, &error);
+        workers_fail(walk->pool, &error);
     }
     take_items(folder, 0, thread);
 }
@@ -221,15 +221,17 @@ static void draw_progress(void *context) {
     walk->drew_progress = true;
 }
 
-bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Tree *tree, WalkReport *report,
+bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *tree, WalkReport *report,
                  Error *error) {
-    Walk walk = {.examiner = {store, options, examine_now()}, .pool = pool_create(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    Walk walk = {
+        .examiner = {store, options, examine_now()}, .pool = workers_create(), .lock = PTHREAD_MUTEX_INITIALIZER};
     Entry top = {0}, previous = {0};
-    if (!tree_find(store, &options->previous, ".", &previous, &(Error){0}))
+    if (!snapshot_find(store, &options->previous, ".", &previous, &(Error){0}))
         previous = (Entry){0};
     queue_folder(&walk, NULL, string_copy("."), &top, &previous, folder);
-    bool walked = pool_run(walk.pool, !options->is_quiet || isatty(STDERR_FILENO) ? draw_progress : NULL, &walk, error);
-    for (size_t i = 0; i < POOL_MAX_THREADS; i++)
+    bool walked =
+        workers_run(walk.pool, !options->is_quiet || isatty(STDERR_FILENO) ? draw_progress : NULL, &walk, error);
+    for (size_t i = 0; i < WORKERS_MAX_THREADS; i++)
         pack_writer_close(&walk.writers[i]);
     if (walk.drew_progress && isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
@@ -238,7 +240,7 @@ bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Tre
         *report = (WalkReport){walk.omitted, walk.hard_links};
     else
         list_free(&walk.omitted);
-    return walked && tree_from_top(store, &top, tree, error);
+    return walked && snapshot_from_top(store, &top, tree, error);
 }
 
 void walk_report_free(WalkReport *report) {

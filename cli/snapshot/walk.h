@@ -1,7 +1,7 @@
 // Taking a snapshot of a folder, on all cores.
 #pragma once
 
-#include "cli/snapshot/tree.h"
+#include "cli/snapshot/listing.h"
 
 typedef enum {
     WALK_PROJECT, // leaves out the contents of rebuildable folders and of large files
@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     WalkMode mode;
-    Tree previous;           // files that stat shows to be as they were here are not read again
+    Snapshot previous;       // files that stat shows to be as they were here are not read again
     uint64_t max_file_bytes; // 0 for no limit; .git has none
     bool is_quiet;           // a walk of over a second shows progress on standard error, but then only on a terminal
 } WalkOptions;
@@ -24,6 +24,6 @@ typedef struct {
 } WalkReport;
 
 // Follows no link. The caller commits the store. `report` may be NULL.
-bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Tree *tree, WalkReport *report,
+bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *tree, WalkReport *report,
                  Error *error);
 void walk_report_free(WalkReport *report);

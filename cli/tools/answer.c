@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/redact.h"
-#include "lib/status.h"
+#include "lib/audit/redact.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
 
 enum { LONGEST_TOKEN = 16 << 10 };
 
@@ -81,15 +81,15 @@ void answer_take_refusal(Answer *answer, AnswerCode otherwise, const Error *erro
 }
 
 void answer_take_outcome(Answer *answer, Outcome outcome) {
-    const EndingName *name = &ending_names[outcome.ending];
+    const ExitReasonName *name = &exit_reasons[outcome.reason];
     answer->status = outcome.status;
     answer->limit = name->limit;
-    answer->retryable = outcome.ending == ENDING_TIME && answer->idempotent;
-    AnswerCode code = outcome.ending == ENDING_TIME    ? CODE_TOOL_TIMEOUT
-                      : outcome.ending == ENDING_FUSE  ? CODE_FUSE_BLOWN
-                      : outcome.ending == ENDING_DEPTH ? CODE_DEPTH_EXCEEDED
-                      : name->limit                    ? CODE_LIMIT_EXCEEDED
-                                                       : CODE_TOOL_FAILED;
+    answer->retryable = outcome.reason == EXIT_REASON_TIME && answer->idempotent;
+    AnswerCode code = outcome.reason == EXIT_REASON_TIME    ? CODE_TOOL_TIMEOUT
+                      : outcome.reason == EXIT_REASON_FUSE  ? CODE_FUSE_BLOWN
+                      : outcome.reason == EXIT_REASON_DEPTH ? CODE_DEPTH_EXCEEDED
+                      : name->limit                         ? CODE_LIMIT_EXCEEDED
+                                                            : CODE_TOOL_FAILED;
     AUTO_FREE char *plain = string_format("the command exited with status %d", outcome.status);
     if (name->explanation || outcome.status != 0)
         answer_fail(answer, code, name->explanation ? name->explanation : plain);

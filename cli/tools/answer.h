@@ -43,7 +43,8 @@ bool answer_is_truncated(const Answer *answer, int stream);
 
 // Nothing ran. Returns false.
 bool answer_refuse(Answer *answer, AnswerCode code, const Error *error);
-// The same for a start that the service refused, with one of lib/protocol.h's REFUSAL codes or for another reason.
+// The same for a start that the service refused, with one of lib/proto/protocol.h's REFUSAL codes or for another
+// reason.
 void answer_take_refusal(Answer *answer, AnswerCode otherwise, const Error *error);
 void answer_fail(Answer *answer, AnswerCode code, const char *message);
 void answer_take_outcome(Answer *answer, Outcome outcome);

@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/audit/reported.h"
-#include "cli/output.h"
-#include "cli/policy/here.h"
+#include "cli/client/audit_report.h"
+#include "cli/policy/current.h"
 #include "cli/tools/schema.h"
 #include "cli/tools/tool.h"
-#include "lib/clock.h"
-#include "lib/redact.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/audit/redact.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 const Option tool_options[] = {
     {"directory", 'C', "DIR", "use the tools of this folder's project"},
@@ -43,8 +43,8 @@ bool tool_check_options(const Arguments *arguments, Error *error) {
 }
 
 json_t *tools_list(const Arguments *arguments, Error *error) {
-    AUTO_HERE Here here = {0};
-    if (!here_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    if (!current_policy_load(arguments, &here, error))
         return NULL;
     const RuleList *entries = &here.loaded.policy.tools;
     json_t *rows = json_array();
@@ -108,7 +108,7 @@ static bool become_tool(Session *session, Error *error) {
     if (!tool_build_command(&call->tool, call->input, project, &session->launch.command, error))
         return answer_refuse(session->answer, error->code == EPERM ? CODE_POLICY_DENIED : CODE_INVALID_INPUT, error);
     bool writes = false;
-    if (!tool_narrow_policy(&call->tool, project, &session->loaded, &writes, error))
+    if (!tool_restrict_policy(&call->tool, project, &session->loaded, &writes, error))
         return answer_refuse(session->answer, CODE_POLICY_DENIED, error);
     if (session->read_only)
         rules_free(&session->loaded.policy.files.write);

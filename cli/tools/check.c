@@ -5,16 +5,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/output.h"
 #include "cli/policy/preset.h"
-#include "cli/project.h"
-#include "cli/tools/name.h"
+#include "cli/project/name.h"
+#include "cli/project/project.h"
 #include "cli/tools/schema.h"
-#include "lib/path.h"
-#include "lib/redact.h"
-#include "lib/status.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "cli/ui/output.h"
+#include "lib/audit/redact.h"
+#include "lib/base/path.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 static const char *const levels[] = {[LEVEL_NOTE] = "note", [LEVEL_WARNING] = "warning", [LEVEL_ERROR] = "error"};
 

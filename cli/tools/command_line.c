@@ -7,10 +7,10 @@
 
 #include "cli/tools/schema.h"
 #include "cli/tools/tool.h"
-#include "lib/path.h"
-#include "lib/policy/links.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/symlinks.h"
 #include "lib/policy/value.h"
-#include "lib/text.h"
 
 static const char *word_at(const Tool *tool, size_t index) {
     return json_string_value(json_array_get(tool->command, index));
@@ -79,7 +79,7 @@ static bool is_on_the_way(const char *link, const struct stat *status, const voi
 
 static bool stays_inside(const char *project, const char *value) {
     AUTO_FREE char *path = value[0] == '/' ? string_copy(value) : string_format("%s/%s", project, value), *link = NULL;
-    AUTO_FREE char *real = links_resolve(path, is_on_the_way, project, &link);
+    AUTO_FREE char *real = symlinks_resolve(path, is_on_the_way, project, &link);
     return !link && path_below(real, project);
 }
 

@@ -7,15 +7,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/project.h"
+#include "cli/project/project.h"
 #include "cli/tools/check.h"
 #include "cli/tools/job.h"
 #include "cli/tools/workspace.h"
-#include "lib/file.h"
-#include "lib/loop.h"
-#include "lib/path.h"
-#include "lib/text.h"
-#include "lib/tree.h"
+#include "lib/base/file.h"
+#include "lib/base/loop.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 enum { MOST_PATHS_SHOWN = 5 };
 

@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/platform.h"
-#include "lib/process.h"
-#include "lib/status.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/platform.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 
 enum { CHUNK = 1 << 16, CHUNKS_IN_A_PIPE = 16 };
 

@@ -1,7 +1,7 @@
-// Child processes with pipes for streams, any number at once, in lib/loop.h.
+// Child processes with pipes for streams, any number at once, in lib/base/loop.h.
 #pragma once
 
-#include "lib/launch.h"
+#include "lib/proto/launch.h"
 
 typedef struct Job Job;
 struct Job {

@@ -9,16 +9,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/inside.h"
+#include "cli/client/inside.h"
 #include "cli/tools/call.h"
 #include "cli/tools/job.h"
 #include "cli/tools/tool.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/loop.h"
-#include "lib/status.h"
-#include "lib/wire_stream.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
+#include "lib/proto/wire_stream.h"
 
 // Whether or not the service goes on to admit them.
 enum { MOST_SERVERS = 48 };

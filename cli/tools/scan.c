@@ -4,14 +4,14 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cli/project/template.h"
 #include "cli/tools/check.h"
-#include "cli/tools/template.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/path.h"
-#include "lib/platform.h"
-#include "lib/redact.h"
-#include "lib/tree.h"
+#include "lib/audit/redact.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/tree.h"
 
 enum { WINDOW = 1 << 20, OVERLAP = 16 << 10, MOST_IN_A_FILE = 10 };
 

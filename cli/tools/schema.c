@@ -4,9 +4,9 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "cli/tools/expression.h"
-#include "lib/process.h"
-#include "lib/text.h"
+#include "cli/tools/regex.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 typedef enum { NOTE, TYPES, CHOICES, CONSTANT, PATTERN, NAMES, SCHEMAS, SCHEMA, BOUND } Form;
 

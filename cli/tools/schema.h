@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 // A keyword outside the subset is an error, since ignoring it would let through what it forbids. `place` names the
 // schema in a message.

@@ -1,11 +1,11 @@
 #include "cli/tools/tool.h"
 
 #include "cli/policy/preset.h"
-#include "cli/tools/name.h"
+#include "cli/project/name.h"
 #include "cli/tools/schema.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/policy/value.h"
-#include "lib/text.h"
-#include "lib/units.h"
 
 enum { MOST_PRESETS = 100 };
 

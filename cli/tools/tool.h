@@ -45,6 +45,6 @@ const char *tool_find_placeholder(const Tool *tool, const char *text, char **nam
 
 // narrow.c
 // Turns the project's policy into that of one call. `writes` says whether the whole project is to be writable.
-bool tool_narrow_policy(const Tool *tool, const char *project, LoadedPolicy *loaded, bool *writes, Error *error);
+bool tool_restrict_policy(const Tool *tool, const char *project, LoadedPolicy *loaded, bool *writes, Error *error);
 bool tool_withholds_variable(const char *name);
 bool tool_uses_network(const Tool *tool);

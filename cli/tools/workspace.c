@@ -4,16 +4,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/grants.h"
-#include "cli/snapshot/copy.h"
-#include "cli/snapshot/native.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/path.h"
-#include "lib/platform.h"
-#include "lib/text.h"
-#include "lib/tree.h"
+#include "cli/fs/caller.h"
+#include "cli/fs/copy.h"
+#include "cli/fs/native.h"
+#include "cli/project/acl_share.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 #define SAMPLE "sample\n"
 
@@ -49,7 +49,7 @@ static void copy_named_file(int workspace, int source, const char *project, cons
     if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return;
     AUTO_CLOSE int parent = make_parent(workspace, relative);
-    grants_copy_out(source, relative, parent, path_name(relative), &(Error){0});
+    acl_share_copy_out(source, relative, parent, path_name(relative), &(Error){0});
 }
 
 static void add_sample(int workspace, const char *project, const json_t *path, bool as_folder) {

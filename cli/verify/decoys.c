@@ -10,13 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "lib/decoy.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/process.h"
-#include "lib/tree.h"
+#include "cli/fs/caller.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
+#include "lib/base/tree.h"
+#include "lib/proto/decoy.h"
 
 enum { IN_PARENT, IN_HOME, IN_TMP, PLACES };
 enum { FIRST_UNUSED_DESCRIPTOR = 20 };

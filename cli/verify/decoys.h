@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 #define AUTO_DECOYS AUTO(decoys_remove)
 #define DECOY_HIDDEN "decoy.hidden"

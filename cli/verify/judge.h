@@ -1,7 +1,7 @@
 // From the probe's two runs to a row for each check.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 // `outside` and `inside` are what the probe printed. `waived` has CHECK=REASON for what the policy allows on purpose.
 json_t *judge_attempts(json_t *outside, const json_t *inside, const StringList *waived);

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "cli/verify/decoys.h"
-#include "lib/clock.h"
-#include "lib/decoy.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/proto/decoy.h"
 
 #define ANSWER "HTTP/1.0 200 OK\r\n\r\n" DECOY_MARK
 

@@ -5,18 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/caller.h"
-#include "cli/output.h"
+#include "cli/fs/caller.h"
 #include "cli/session/session.h"
+#include "cli/ui/output.h"
 #include "cli/verify/decoys.h"
 #include "cli/verify/judge.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
-#include "lib/process.h"
-#include "lib/status.h"
 
 enum { TIME_LIMIT_MS = 60000, PROCESS_LIMIT = 24, LONGEST_OUTPUT = 1 << 20 };
 
@@ -149,7 +149,7 @@ static void remove_project(const char *path) {
     AUTO_SERVICE Service service = NO_SERVICE;
     Error error = {0};
     const Project *project = service_connect(&service, &error) ? projects_find(&service.projects, path) : NULL;
-    if (project && !project_dissolve(&service, project, &error))
+    if (project && !project_remove_all(&service, project, &error))
         output_notice("warning: %s", error.message);
 }
 

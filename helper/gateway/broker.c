@@ -8,10 +8,10 @@
 #include "helper/gateway/channel.h"
 #include "helper/gateway/settings.h"
 #include "helper/gateway/smart_http.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "lib/policy/network.h"
 #include "lib/policy/repository.h"
-#include "lib/text.h"
 
 // The person sees every change that they approve, so a push may hold only as many as a question can.
 enum { LONGEST_PUSH_QUESTION = 4096 };

@@ -7,9 +7,9 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 
 typedef struct Question {
     LIST_ENTRY(Question) link;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "helper/gateway/target.h"
-#include "lib/gateway.h"
+#include "lib/proto/gateway_protocol.h"
+#include "lib/proto/wire.h"
 
 typedef struct {
     bool yes;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "lib/base64.h"
-#include "lib/gateway.h"
-#include "lib/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/proto/gateway_protocol.h"
 
 // A header holds a key once or twice. More would only make the gateway hold a great deal.
 enum { MOST_SWAPS = 4 };

@@ -5,9 +5,9 @@
 
 #include "helper/gateway/channel.h"
 #include "helper/gateway/settings.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/units.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/units.h"
 
 // How closely the other thread's sending is followed, as a part of the deadline.
 enum { LOOKS_PER_DEADLINE = 20, BLOCK_BYTES = 64 << 10 };

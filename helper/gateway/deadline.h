@@ -3,7 +3,7 @@
 #pragma once
 
 #include "helper/gateway/pump.h"
-#include "helper/gateway/uplink.h"
+#include "helper/gateway/server_side.h"
 
 // 0 if there is none.
 int64_t deadline_length_ms(void);

@@ -5,10 +5,10 @@
 #include <poll.h>
 #include <string.h>
 
-#include "helper/gateway/gate.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/tcp.h"
+#include "helper/gateway/access.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/tcp.h"
 
 enum { MOST_ADDRESSES = 16, CONNECT_MS = 30000, NEXT_ADDRESS_MS = 250 };
 

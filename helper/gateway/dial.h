@@ -1,7 +1,7 @@
 // Connections to the outside. A name is resolved once, and the addresses that were judged are the ones dialled.
 #pragma once
 
-#include "helper/gateway/company.h"
+#include "helper/gateway/upstream_proxy.h"
 
 typedef struct {
     Endpoint endpoint;

@@ -1,7 +1,7 @@
 // DNS queries and their replies (RFC 1035). Nothing here does input or output.
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 #include "lib/policy/host.h"
 
 enum { DNS_MAX_QUERY_BYTES = 1232, DNS_TYPE_A = 1, DNS_TYPE_AAAA = 28 };

@@ -8,9 +8,9 @@
 #include "helper/gateway/dial.h"
 #include "helper/gateway/reply.h"
 #include "helper/gateway/settings.h"
-#include "lib/descriptor.h"
-#include "lib/tcp.h"
-#include "lib/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/tcp.h"
+#include "lib/base/text.h"
 
 enum { START_BYTES = 256 << 10, READ_BYTES = 16 << 10, HANDSHAKE_SECONDS = 60, KEPT_SECONDS = 30 };
 

@@ -1,8 +1,8 @@
 // Makes a brokered request with libcurl, which verifies the server and follows no redirect.
 #pragma once
 
+#include "helper/gateway/client.h"
 #include "helper/gateway/credential.h"
-#include "helper/gateway/peer.h"
 #include "helper/gateway/target.h"
 
 // Keeps a connection to the server from one request of a peer to the next. Start one as `{0}`.

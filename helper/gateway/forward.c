@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "helper/gateway/tunnel.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 enum { CHUNK_BYTES = 16 << 10 };
 

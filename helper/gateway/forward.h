@@ -1,7 +1,7 @@
 // Passes a plain HTTP request on. It is written out afresh, so the server frames it as the gateway did.
 #pragma once
 
-#include "helper/gateway/uplink.h"
+#include "helper/gateway/server_side.h"
 
 // Whether the request, and each host that it names, may go to `endpoint`.
 bool forward_admits(const HttpHead *head, const Target *target, const Endpoint *endpoint, Error *error);

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/base64.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 enum { LONGEST_CHUNK_LINE = 1024, MOST_CHUNK_DIGITS = 15 };
 

@@ -2,7 +2,7 @@
 // Nothing here does input or output.
 #pragma once
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 #define AUTO_HEAD AUTO(http_head_free)
 

@@ -8,12 +8,12 @@
 #include "helper/gateway/proxy.h"
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
+#include "helper/gateway/server_side.h"
 #include "helper/gateway/tunnel.h"
-#include "helper/gateway/uplink.h"
 #include "helper/gateway/worker.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/tcp.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/tcp.h"
 
 enum { MOST_CONNECTIONS = 1024, PAUSE_MS = 100, SCREENING_MS = 1000 };
 

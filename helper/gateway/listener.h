@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Takes over a socket on which the session's connections or its name look-ups arrive.
 bool listener_add(int fd, Error *error);

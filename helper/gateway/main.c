@@ -6,18 +6,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "helper/gateway/access.h"
 #include "helper/gateway/broker.h"
 #include "helper/gateway/channel.h"
-#include "helper/gateway/company.h"
-#include "helper/gateway/gate.h"
+#include "helper/gateway/connection_log.h"
 #include "helper/gateway/listener.h"
 #include "helper/gateway/settings.h"
-#include "helper/gateway/visit.h"
-#include "lib/clock.h"
-#include "lib/confine.h"
-#include "lib/layout.h"
-#include "lib/loop.h"
-#include "lib/status.h"
+#include "helper/gateway/upstream_proxy.h"
+#include "lib/base/clock.h"
+#include "lib/base/layout.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
+#include "lib/confine/confine.h"
 
 // Two for each connection, and room to spare.
 enum { MOST_DESCRIPTORS = 8192 };
@@ -53,8 +53,8 @@ static bool start(Message *message, Error *error) {
     settings->token = wire_get_text(message);
     settings->port = (uint16_t)wire_get_number(message, UINT16_MAX);
     upstream_get(message, &settings->upstream);
-    list_get(message, &settings->values);
-    list_get(message, &settings->organisations);
+    wire_get_list(message, &settings->values);
+    wire_get_list(message, &settings->organisations);
     message->malformed |= message->type != GATEWAY_START;
     if (!wire_finish(message, error) || !policy_from_text(policy, &settings->policy, error))
         return false;

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <strings.h>
 
+#include "helper/gateway/access.h"
 #include "helper/gateway/broker.h"
 #include "helper/gateway/forward.h"
-#include "helper/gateway/gate.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/settings.h"
 #include "helper/gateway/tunnel.h"
-#include "lib/clock.h"
-#include "lib/tcp.h"
+#include "lib/base/clock.h"
+#include "lib/base/tcp.h"
 
 #define TUNNEL_IS_OPEN "HTTP/1.1 200 Connection established\r\n\r\n"
 

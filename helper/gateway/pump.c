@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 enum { BLOCK_BYTES = 64 << 10 };
 

@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "helper/gateway/settings.h"
-#include "lib/descriptor.h"
-#include "lib/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 
 enum { BYTES_PER_TOKEN = 4 };
 

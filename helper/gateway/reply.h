@@ -1,11 +1,11 @@
 // A server's reply to a brokered request, on its way to the peer: scrubbed, counted, and framed afresh.
 #pragma once
 
+#include "helper/gateway/client.h"
+#include "helper/gateway/connection_log.h"
 #include "helper/gateway/credential.h"
-#include "helper/gateway/peer.h"
 #include "helper/gateway/scrub.h"
 #include "helper/gateway/usage.h"
-#include "helper/gateway/visit.h"
 
 typedef struct {
     Peer *peer;

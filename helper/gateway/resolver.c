@@ -4,13 +4,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "helper/gateway/access.h"
 #include "helper/gateway/dns.h"
-#include "helper/gateway/gate.h"
 #include "helper/gateway/worker.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/tcp.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/tcp.h"
+#include "lib/base/text.h"
 
 enum { INDEX_BITS = 14, MOST_NAMES = 1 << INDEX_BITS };
 

@@ -2,7 +2,7 @@
 // gateway knows the name again when a connection arrives.
 #pragma once
 
-#include "lib/policy/address.h"
+#include "lib/base/address.h"
 
 // Answers on a UDP socket, for good, from a thread of its own.
 bool resolver_start(int fd);

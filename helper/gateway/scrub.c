@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base64.h"
-#include "lib/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 // Anything shorter would turn up in other data by chance.
 enum { SHORTEST_ENCODED = 8 };

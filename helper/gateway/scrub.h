@@ -1,7 +1,7 @@
 // Takes a secret out of a stream. Only the end of an unfinished line is held back, so events pass at once.
 #pragma once
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 typedef struct {
     StringList spellings;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
-#include "lib/upstream.h"
+#include "lib/proto/upstream.h"
 
 typedef struct {
     Policy policy;

@@ -6,7 +6,7 @@
 
 #include "helper/gateway/cursor.h"
 #include "helper/gateway/target.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 #define HEXADECIMAL "0123456789abcdef"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 bool target_parse(const HttpHead *head, Target *target, Error *error) {
     static const char scheme[] = "http://";

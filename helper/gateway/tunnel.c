@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "helper/gateway/access.h"
 #include "helper/gateway/channel.h"
-#include "helper/gateway/gate.h"
 #include "helper/gateway/pump.h"
 #include "helper/gateway/tls.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/tcp.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/tcp.h"
 
 enum { REQUEST_LINE_MS = 500 };
 

@@ -1,7 +1,7 @@
 // The first bytes of a connection that may speak any protocol. If they name a host, it must be an allowed one.
 #pragma once
 
-#include "helper/gateway/uplink.h"
+#include "helper/gateway/server_side.h"
 
 // Waits for the peer to speak. True if it has begun an HTTP request, which is left pending. Anything else is judged,
 // and carried to its end or cut off.

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "lib/json.h"
-#include "lib/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #define KEY_START "\"usage"
 #define SPACE " \t\r\n"

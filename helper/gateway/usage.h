@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 enum { USAGE_FIELD_COUNT = 10 };
 

@@ -11,9 +11,9 @@
 #include "helper/recorder/recovery.h"
 #include "lib/audit/fields.h"
 #include "lib/audit/lines.h"
-#include "lib/audit/link.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/proto/recorder_protocol.h"
 
 enum { MOST_PENDING = 16 << 20, RESERVE_BYTES = 64 << 20, RESERVE_SHARE = 20 };
 

@@ -1,5 +1,5 @@
 // The writing end of the log: appends records to the chain, and keeps them in memory while the disk will not take them.
-// Nothing here signs on its own accord or waits for the disk; helper/recorder/seal.h does both, out of the way.
+// Nothing here signs on its own accord or waits for the disk; helper/recorder/signing.h does both, out of the way.
 #pragma once
 
 #include "helper/recorder/settings.h"

@@ -5,15 +5,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/recorder/links.h"
+#include "helper/recorder/connections.h"
 #include "helper/recorder/reader.h"
-#include "helper/recorder/seal.h"
-#include "lib/audit/link.h"
-#include "lib/clock.h"
-#include "lib/confine.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/status.h"
+#include "helper/recorder/signing.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
+#include "lib/confine/confine.h"
+#include "lib/proto/recorder_protocol.h"
 
 static void reap(int signal, void *context) {
     for (pid_t child = 0; (child = waitpid(-1, NULL, WNOHANG)) > 0;) {
@@ -84,9 +84,9 @@ int main(void) {
     loop_on_signal(SIGCHLD, reap, NULL);
     loop_on_signal(SIGTERM, stop, NULL);
     int lock = take_over();
-    links_serve(listener);
+    connections_serve(listener);
     loop_run();
-    links_close_all();
+    connections_close_all();
     seal_finish();
     (void)!ftruncate(lock, 0);
     _exit(0);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "lib/audit/fields.h"
+#include "lib/audit/redact.h"
 #include "lib/policy/policy.h"
-#include "lib/redact.h"
 
 enum { MOST_REMEMBERED = 256 };
 

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "lib/audit/fields.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/platform.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/platform.h"
 
 enum { MOST_READERS = 128, MOST_PER_USER = 16, BATCH_BYTES = 64 << 10, FOLLOW_MS = 100, OUTPUT_FD = 3, FOLDER_FD = 4 };
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "lib/audit/lines.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 
 // The name carries the format: the 32 bytes of an Ed25519 seed.
 #define SEED_FILE "ed25519.seed"

@@ -4,12 +4,12 @@
 #include <poll.h>
 #include <string.h>
 
-#include "helper/recorder/links.h"
+#include "helper/recorder/connections.h"
 #include "helper/recorder/policies.h"
 #include "helper/recorder/reader.h"
-#include "helper/recorder/seal.h"
+#include "helper/recorder/signing.h"
 #include "lib/audit/fields.h"
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 enum { MOST_LINKS_PER_CALLER = 2048 };
 
@@ -20,17 +20,17 @@ static json_t *get_fields(Message *request) {
     return fields;
 }
 
-static AuditSubject subject_of(const Link *link, const char *project) {
+static AuditSubject subject_of(const Connection *link, const char *project) {
     return (AuditSubject){link->caller->uid, link->caller->user, link->session.session, project};
 }
 
 // A link that does not read its replies is dropped rather than waited for.
-static void reply(Link *link, const Error *failure) {
+static void reply(Connection *link, const Error *failure) {
     AUTO_MESSAGE Message message = {0};
     link->done |= !descriptor_wait(link->fd, POLLOUT, 0) || !wire_reply(link->fd, &message, failure);
 }
 
-static bool handle_start(Link *link, Message *request, Error *error) {
+static bool handle_start(Connection *link, Message *request, Error *error) {
     char project[PATH_MAX];
     wire_copy_text(request, project, sizeof project);
     AUTO_JSON *fields = get_fields(request);
@@ -55,7 +55,7 @@ static bool handle_start(Link *link, Message *request, Error *error) {
     return true;
 }
 
-static bool handle_record(Link *link, Message *request, Error *error) {
+static bool handle_record(Connection *link, Message *request, Error *error) {
     AuditEvent event = audit_event_find(wire_get_text(request));
     bool of_session = wire_get_number(request, 1);
     char project[PATH_MAX];
@@ -76,7 +76,7 @@ static bool handle_record(Link *link, Message *request, Error *error) {
     return true;
 }
 
-static bool handle_report(Link *link, Message *request, Error *error) {
+static bool handle_report(Connection *link, Message *request, Error *error) {
     AuditEvent event = audit_event_find(wire_get_text(request));
     const char *session = wire_get_text(request);
     char project[PATH_MAX];
@@ -91,7 +91,7 @@ static bool handle_report(Link *link, Message *request, Error *error) {
     return true;
 }
 
-static bool handle_check(Link *link, Message *request, Error *error) {
+static bool handle_check(Connection *link, Message *request, Error *error) {
     Journal *journal = wire_finish(request, error) ? seal_journal(error) : NULL;
     if (!journal || !seal_read_settings(error) || !journal_check(journal, error))
         return false;
@@ -99,7 +99,7 @@ static bool handle_check(Link *link, Message *request, Error *error) {
     return true;
 }
 
-static bool handle_read(Link *link, Message *request, Error *error) {
+static bool handle_read(Connection *link, Message *request, Error *error) {
     AUTO(audit_query_free) AuditQuery query = {.uid = link->role == LINK_AUDITOR ? AUDIT_NO_USER : link->caller->uid};
     audit_query_get(request, &query);
     Journal *journal = wire_finish(request, error) ? seal_journal(error) : NULL;
@@ -108,7 +108,7 @@ static bool handle_read(Link *link, Message *request, Error *error) {
     if (query.selection == SELECT_ALL && link->role != LINK_AUDITOR)
         return error_set(error, "a bundle holds everyone's records, so only root and the group " AUDITORS_GROUP
                                 " may export one; for your own records, run: sandvault audit log --json");
-    links_catch_up();
+    connections_catch_up();
     link->done = reader_start(journal, link->fd, link->caller->uid, &query, error);
     seal_soon();
     return link->done;
@@ -118,15 +118,15 @@ static bool handle_read(Link *link, Message *request, Error *error) {
 static const struct {
     unsigned type;
     bool from_service, answered;
-    bool (*handle)(Link *link, Message *request, Error *error);
+    bool (*handle)(Connection *link, Message *request, Error *error);
 } requests[] = {
-    {LINK_START, true, true, handle_start},    {LINK_RECORD, true, false, handle_record},
-    {LINK_REPORT, false, true, handle_report}, {LINK_CHECK, false, true, handle_check},
-    {LINK_READ, false, true, handle_read},
+    {RECORDER_START, true, true, handle_start},    {RECORDER_RECORD, true, false, handle_record},
+    {RECORDER_REPORT, false, true, handle_report}, {RECORDER_CHECK, false, true, handle_check},
+    {RECORDER_READ, false, true, handle_read},
 };
 
 // The first message, which is root's. False if the link should be closed.
-static bool take_hello(Link *link, Message *hello) {
+static bool take_hello(Connection *link, Message *hello) {
     Author *session = &link->session;
     bool for_supervisor = wire_get_number(hello, 1), for_auditor = wire_get_number(hello, 1);
     link->role = for_supervisor ? LINK_SERVICE : for_auditor ? LINK_AUDITOR : LINK_CALLER;
@@ -134,7 +134,7 @@ static bool take_hello(Link *link, Message *hello) {
     wire_copy_text(hello, session->user, sizeof session->user);
     wire_copy_text(hello, session->session, sizeof session->session);
     const char *refusal = wire_get_text(hello);
-    if (hello->type != LINK_HELLO || !wire_finish(hello, &(Error){0}) || !audit_session_is_valid(session->session))
+    if (hello->type != RECORDER_HELLO || !wire_finish(hello, &(Error){0}) || !audit_session_is_valid(session->session))
         return false;
     link->caller = author_for_caller(session->uid, session->user);
     link->caller->links += link->role != LINK_SERVICE;
@@ -145,7 +145,7 @@ static bool take_hello(Link *link, Message *hello) {
     return false;
 }
 
-void requests_dispatch(Link *link, Message *request) {
+void requests_dispatch(Connection *link, Message *request) {
     if (!link->caller) {
         link->done = !take_hello(link, request);
         return;
@@ -161,7 +161,7 @@ void requests_dispatch(Link *link, Message *request) {
     link->done = true;
 }
 
-void requests_end(Link *link) {
+void requests_end(Connection *link) {
     author_settle(&link->session);
     if (link->running) {
         AuditSubject subject = subject_of(link, link->session.project);

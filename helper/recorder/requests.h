@@ -1,8 +1,9 @@
 // What may be asked on a link, and by whom.
 #pragma once
 
-#include "helper/recorder/author.h"
-#include "lib/audit/link.h"
+#include "helper/recorder/source.h"
+#include "lib/proto/recorder_protocol.h"
+#include "lib/proto/wire.h"
 
 typedef enum {
     LINK_SERVICE, // a supervisor: records what the service sees, under one session
@@ -10,7 +11,7 @@ typedef enum {
     LINK_AUDITOR, // a CLI that may read them all
 } LinkRole;
 
-typedef struct Link {
+typedef struct Connection {
     int fd;
     Buffer input;
     Author *caller; // NULL until root has said who it is
@@ -18,9 +19,9 @@ typedef struct Link {
     Author session;
     bool running; // its session's start is in the log, and its end is not
     bool done;    // to be closed
-    struct Link *next;
-} Link;
+    struct Connection *next;
+} Connection;
 
-void requests_dispatch(Link *link, Message *request);
+void requests_dispatch(Connection *link, Message *request);
 // Records what a link leaves unsaid.
-void requests_end(Link *link);
+void requests_end(Connection *link);

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "lib/audit/link.h"
 #include "lib/audit/record.h"
-#include "lib/file.h"
+#include "lib/base/file.h"
+#include "lib/base/units.h"
 #include "lib/policy/source.h"
-#include "lib/units.h"
+#include "lib/proto/recorder_protocol.h"
 
 enum { DEFAULT_FILE_SIZE = 64 << 20, SMALLEST_FILE_SIZE = 4 << 10 };
 

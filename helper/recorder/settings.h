@@ -1,7 +1,7 @@
 // The administrator's settings for the log, and the state of the administrator's other files.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 typedef struct {
     uint64_t file_size; // a file this large is closed

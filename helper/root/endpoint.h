@@ -1,7 +1,7 @@
 // The helper's place in the system.
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // The socket at LAYOUT_SOCKET, listening without blocking. Anyone may connect; the monitor decides who is served.
 int endpoint_open(Error *error);

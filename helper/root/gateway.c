@@ -2,8 +2,8 @@
 #include "helper/root/monitor.h"
 #include "helper/root/network.h"
 #include "helper/root/service.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
 
 bool network_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
     if (wire_get_number(request, 1))

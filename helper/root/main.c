@@ -11,15 +11,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/root/claims.h"
 #include "helper/root/endpoint.h"
 #include "helper/root/monitor.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/platform.h"
-#include "lib/process.h"
-#include "lib/status.h"
+#include "helper/root/session_locks.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/platform.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 
 // Beyond a caller's sessions, for commands such as `ps` and `stop`.
 enum { EXTRA_CONNECTIONS = 64 };

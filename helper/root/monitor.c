@@ -8,16 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/root/claims.h"
 #include "helper/root/network.h"
 #include "helper/root/recorder.h"
 #include "helper/root/service.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/platform.h"
-#include "lib/registry.h"
-#include "lib/status.h"
+#include "helper/root/session_locks.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/platform.h"
+#include "lib/base/status.h"
+#include "lib/proto/registry.h"
 
 // A spare that waits this long is not part of a burst of starts, so it has time for what few sessions need.
 enum { IDLE_MS = 30 };
@@ -47,9 +47,9 @@ static const struct {
     {MONITOR_SESSION_CONNECT, PHASE_IDLE, session_connect},
     {MONITOR_SESSION_START, PHASE_IDLE, session_start},
     {MONITOR_SECRET_KEY, PHASE_IDLE, open_secret_key},
-    {MONITOR_SESSION_COVER, PHASE_RUNNING, session_cover},
+    {MONITOR_SESSION_MASK, PHASE_RUNNING, session_mask},
     {MONITOR_SESSION_END, PHASE_RUNNING, session_end},
-    {MONITOR_AUDIT_LINK, PHASE_IDLE | PHASE_RUNNING | PHASE_ENDED | PHASE_AUDITOR_ONLY, recorder_open},
+    {MONITOR_RECORDER_CONNECT, PHASE_IDLE | PHASE_RUNNING | PHASE_ENDED | PHASE_AUDITOR_ONLY, recorder_open},
     {MONITOR_NETWORK_OPEN, PHASE_RUNNING, network_open},
     {MONITOR_NETWORK_SOCKET, PHASE_RUNNING, network_lend_socket},
     {MONITOR_GATEWAY_START, PHASE_RUNNING, network_spawn_gateway},
@@ -114,7 +114,7 @@ static bool introduce(Monitor *monitor, int channel, int supervisor, const Error
     bool admitted = settings_read(&monitor->settings, &error) && identify(monitor, connection, &greeting, &error) &&
                     registry_read(monitor->caller, &projects, &error);
     descriptor_close(&link);
-    link = recorder_link(monitor, true, admitted ? "" : error.message, &(Error){0});
+    link = recorder_connect(monitor, true, admitted ? "" : error.message, &(Error){0});
     if (link >= 0)
         wire_put_descriptor(&greeting, link);
     projects_put(&greeting, &projects);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "helper/root/sandbox.h"
-#include "lib/settings.h"
+#include "lib/base/settings.h"
 
 typedef struct {
     const char *id;
@@ -21,8 +21,8 @@ typedef struct {
 // Prepares all that needs no caller, waits for a connection on `channel`, and serves it. Returns an exit status.
 int monitor_run(const char *id, int claim, int channel);
 
-// The requests, whose fields lib/root_protocol.h lists. Each reads them all before it acts.
+// The requests, whose fields lib/proto/root_protocol.h lists. Each reads them all before it acts.
 typedef bool MonitorHandler(Monitor *monitor, Message *request, Message *reply, Error *error);
 MonitorHandler project_open, project_close, project_remove;
-MonitorHandler session_list, session_connect, session_start, session_cover, session_end;
+MonitorHandler session_list, session_connect, session_start, session_mask, session_end;
 MonitorHandler network_open, network_lend_socket, network_spawn_gateway;

@@ -1,7 +1,7 @@
 // The sockets at which a session's traffic arrives. Root makes them and hands them on; it never reads one.
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 // Linux: makes them ahead of time, in the network namespace of the process that `process` is a pidfd of.
 bool network_prepare(int process, Error *error);

@@ -6,14 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/root/claims.h"
 #include "helper/root/projects.h"
 #include "helper/root/service.h"
+#include "helper/root/session_locks.h"
 #include "helper/root/shares.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/path.h"
-#include "lib/registry.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/proto/registry.h"
 
 static Project *record_project(const Monitor *monitor, ProjectList *projects, const char *path, Error *error) {
     if (projects->count >= monitor->settings.max_projects) {
@@ -81,7 +81,7 @@ Project *project_look_up(const Monitor *monitor, const char *path, ProjectList *
 static bool check_unused(const Monitor *monitor, const char *path, Error *error) {
     AUTO_LIST StringList ids = {0};
     claims_list(monitor->caller, &ids);
-    SessionRecord record;
+    SessionInfo record;
     for (size_t i = 0; i < ids.count; i++)
         if (claim_read(ids.items[i], &record) && (strcmp(record.project, path) == 0 || strstr(path, record.id)))
             return error_set(error, "a session still runs in the project; end it with: sandvault stop %s", record.id);

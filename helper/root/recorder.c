@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "helper/root/service.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
 
 int recorder_reach(Error *error) {
     int link = socket_connect(LAYOUT_RECORDER_SOCKET);
@@ -22,9 +22,9 @@ int recorder_reach(Error *error) {
     return channel >= 0 && wire_call(channel, &handover, &reply, error) ? socket_connect(LAYOUT_RECORDER_SOCKET) : -1;
 }
 
-int recorder_link(const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error) {
+int recorder_connect(const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error) {
     const struct passwd *user = for_supervisor ? NULL : getpwuid(monitor->caller);
-    AUTO_MESSAGE Message hello = {.type = LINK_HELLO};
+    AUTO_MESSAGE Message hello = {.type = RECORDER_HELLO};
     wire_put_number(&hello, for_supervisor);
     wire_put_number(&hello, user && (user->pw_uid == 0 || account_in_group(user, AUDITORS_GROUP)));
     wire_put_number(&hello, monitor->caller);
@@ -37,7 +37,7 @@ int recorder_link(const Monitor *monitor, bool for_supervisor, const char *refus
 
 bool recorder_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
     bool for_supervisor = wire_get_number(request, 1);
-    AUTO_CLOSE int link = wire_finish(request, error) ? recorder_link(monitor, for_supervisor, "", error) : -1;
+    AUTO_CLOSE int link = wire_finish(request, error) ? recorder_connect(monitor, for_supervisor, "", error) : -1;
     wire_put_descriptor(reply, link);
     return link >= 0;
 }

@@ -3,12 +3,12 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/process.h"
-#include "lib/root_protocol.h"
-#include "lib/status.h"
-#include "lib/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/proto/root_protocol.h"
+#include "lib/proto/wire.h"
 
 void service_execute(const char *program, const char *argument, int channel) {
     char *path = string_format("%s/%s", LAYOUT_PROGRAMS, program);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Starts a program as a service account. Returns a socket whose other end the program finds at SERVICE_CHANNEL.
 int service_spawn(const char *program, const char *account, Error *error);

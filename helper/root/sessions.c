@@ -5,21 +5,21 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "helper/root/claims.h"
 #include "helper/root/ephemeral.h"
 #include "helper/root/projects.h"
+#include "helper/root/session_locks.h"
 #include "helper/root/shares.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
 
 bool session_list(Monitor *monitor, Message *request, Message *reply, Error *error) {
     AUTO_LIST StringList ids = {0};
     claims_list(monitor->caller, &ids);
-    SessionRecord record;
+    SessionInfo record;
     for (size_t i = 0; i < ids.count; i++)
         if (claim_read(ids.items[i], &record))
-            session_record_put(reply, &record);
+            session_info_put(reply, &record);
     return wire_finish(request, error);
 }
 
@@ -74,10 +74,10 @@ static bool check_shares(const Monitor *monitor, Error *error) {
     return true;
 }
 
-static bool check_covers(const Monitor *monitor, const Covers *covers, Error *error) {
-    for (int kind = 0; kind < COVER_KINDS; kind++) {
-        for (size_t i = 0; i < covers->paths[kind].count; i++) {
-            const char *path = covers->paths[kind].items[i];
+static bool check_masks(const Monitor *monitor, const Masks *masks, Error *error) {
+    for (int kind = 0; kind < MASK_KINDS; kind++) {
+        for (size_t i = 0; i < masks->paths[kind].count; i++) {
+            const char *path = masks->paths[kind].items[i];
             if (strstr(path, "/../") || strcmp(path_name(path), "..") == 0 ||
                 !(plan_find_share(&monitor->plan, path) || path_below(path, monitor->project.shared)))
                 return error_set(error, "cannot cover %s: it is in no share", path);
@@ -89,7 +89,7 @@ static bool check_covers(const Monitor *monitor, const Covers *covers, Error *er
 bool session_start(Monitor *monitor, Message *request, Message *reply, Error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    SessionRecord record = {.started = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000};
+    SessionInfo record = {.started = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000};
     plan_free(&monitor->plan);
     plan_get(request, &monitor->plan);
     wire_copy_text(request, record.command, sizeof record.command);
@@ -100,10 +100,10 @@ bool session_start(Monitor *monitor, Message *request, Message *reply, Error *er
         return false;
     AUTO_CLOSE int control = claim_publish(monitor->claim, monitor->caller, &record, error);
     AUTO_CLOSE int guest = -1;
-    Tenancy tenancy = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
+    SandboxSpec spec = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
     if (control < 0 || !check_room(monitor, error) || !check_shares(monitor, error) ||
-        !choose_project(monitor, error) || !check_covers(monitor, &monitor->plan.covers, error) ||
-        (guest = sandbox_start(monitor->sandbox, &tenancy, error)) < 0) {
+        !choose_project(monitor, error) || !check_masks(monitor, &monitor->plan.masks, error) ||
+        (guest = sandbox_start(monitor->sandbox, &spec, error)) < 0) {
         claim_withdraw(monitor->id, monitor->caller);
         return false;
     }
@@ -115,11 +115,11 @@ bool session_start(Monitor *monitor, Message *request, Message *reply, Error *er
     return true;
 }
 
-bool session_cover(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    AUTO_COVERS Covers covers = {0};
-    covers_get(request, &covers);
-    return wire_finish(request, error) && check_covers(monitor, &covers, error) &&
-           sandbox_cover(monitor->sandbox, &covers, error);
+bool session_mask(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    AUTO_MASKS Masks masks = {0};
+    masks_get(request, &masks);
+    return wire_finish(request, error) && check_masks(monitor, &masks, error) &&
+           sandbox_mask(monitor->sandbox, &masks, error);
 }
 
 bool session_end(Monitor *monitor, Message *request, Message *reply, Error *error) {

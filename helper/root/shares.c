@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/layout.h"
-#include "lib/path.h"
-#include "lib/platform.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
 
 // Never shared, nor is anything in them or around them.
 static const char *const reserved[] = {LAYOUT_RESERVED_PATHS};

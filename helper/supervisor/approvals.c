@@ -9,11 +9,11 @@
 #include "helper/supervisor/audit.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
-#include "lib/clock.h"
-#include "lib/loop.h"
+#include "lib/base/clock.h"
+#include "lib/base/loop.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
-#include "lib/protocol.h"
+#include "lib/proto/protocol.h"
 
 enum { MOST_WAITING = 32, MOST_A_MINUTE = 60, MINUTE_MS = 60000, DEFAULT_WAIT_MS = 5 * MINUTE_MS };
 

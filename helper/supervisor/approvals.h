@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
+#include "lib/proto/wire.h"
 
 // `lasts_ms` is what `approve --for` gave, or 0 for the rest of the session. `reason` says why not, and is "" for yes.
 typedef void ApprovalHandler(bool approved, uint64_t lasts_ms, const char *reason, void *context);

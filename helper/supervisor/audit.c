@@ -6,10 +6,10 @@
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/audit/fields.h"
-#include "lib/audit/link.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/redact.h"
+#include "lib/audit/redact.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/proto/recorder_protocol.h"
 
 enum { RECORDER_PATIENCE_MS = 15000, SHORTEST_SECRET = 6 };
 
@@ -22,7 +22,7 @@ void audit_adopt_link(int link) {
 }
 
 static int ask_root_for_link(bool for_supervisor, Error *error) {
-    AUTO_MESSAGE Message request = {.type = MONITOR_AUDIT_LINK};
+    AUTO_MESSAGE Message request = {.type = MONITOR_RECORDER_CONNECT};
     AUTO_MESSAGE Message reply = {0};
     wire_put_number(&request, for_supervisor);
     return supervisor_ask_root(&request, &reply, error) ? wire_take_descriptor(&reply) : -1;
@@ -37,7 +37,8 @@ bool audit_give_link(Message *request, Message *reply, Error *error) {
 static bool try_delivery(const Message *message, Error *error) {
     AUTO_MESSAGE Message reply = {0};
     return wire_send(recorder, message, error) &&
-           (message->type != LINK_START || wire_await(recorder, &reply, clock_now_ms() + RECORDER_PATIENCE_MS, error));
+           (message->type != RECORDER_START ||
+            wire_await(recorder, &reply, clock_now_ms() + RECORDER_PATIENCE_MS, error));
 }
 
 // The recorder may have been replaced since the link was made.
@@ -55,7 +56,7 @@ static const char *project_path(void) {
 static void record(AuditEvent event, const char *project, json_t *fields) {
     AUTO_JSON *owned = fields;
     AUTO_FREE char *text = audit_fields_text(owned);
-    AUTO_MESSAGE Message message = {.type = LINK_RECORD};
+    AUTO_MESSAGE Message message = {.type = RECORDER_RECORD};
     wire_put_text(&message, audit_event_name(event));
     wire_put_number(&message, started);
     wire_put_text(&message, project);
@@ -87,7 +88,7 @@ static json_t *command_without_secrets(const StringList *command) {
 bool audit_take_program(Message *report, Message *reply, Error *error) {
     const char *program = wire_get_text(report);
     AUTO_LIST StringList command = {0};
-    list_get(report, &command);
+    wire_get_list(report, &command);
     audit_record(AUDIT_PROGRAM_RUN, json_pack("{so so}", "program", json_from_text(program), "command",
                                               command_without_secrets(&command)));
     return wire_finish(report, error);
@@ -98,7 +99,7 @@ bool audit_start_session(Error *error) {
                                   command_without_secrets(&supervisor.launch.command));
     AUTO_FREE char *text = audit_fields_text(fields);
     AUTO_FREE char *policy = policy_to_text(&supervisor.policy);
-    AUTO_MESSAGE Message message = {.type = LINK_START};
+    AUTO_MESSAGE Message message = {.type = RECORDER_START};
     wire_put_text(&message, project_path());
     wire_put_text(&message, text);
     wire_put_text(&message, policy);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/audit/event.h"
-#include "lib/json.h"
-#include "lib/record.h"
+#include "lib/base/json.h"
+#include "lib/proto/project_info.h"
 
 // Takes `fields` over: an object with what lib/audit/event.h lists for the event, or NULL. They may be hostile, and
 // are redacted and cut to size. Make strings with json_from_text, since json_pack refuses what is not UTF-8.
@@ -20,7 +20,7 @@ void audit_refusal(unsigned request, const Error *error);
 
 // Takes the link that root made ahead of time, or -1.
 void audit_adopt_link(int link);
-// The handler of REQUEST_AUDIT_LINK.
+// The handler of REQUEST_RECORDER_CONNECT.
 bool audit_give_link(Message *request, Message *reply, Error *error);
 // The handler of GUEST_PROGRAM.
 bool audit_take_program(Message *report, Message *reply, Error *error);

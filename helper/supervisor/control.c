@@ -3,8 +3,8 @@
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/workflow.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
 
 static int connections[64];
 static int listening = -1;
@@ -12,11 +12,11 @@ static int listening = -1;
 static bool stop(Message *request, Message *reply, Error *error) {
     if (!wire_finish(request, error))
         return false;
-    session_stop(ENDING_STOPPED);
+    session_stop(EXIT_REASON_STOPPED);
     return true;
 }
 
-static const Route routes[] = {
+static const Dispatch handlers[] = {
     {CONTROL_STOP, stop},
     {CONTROL_RENEW, limits_renew_lease},
     {CONTROL_WORKFLOW_PLACE, workflow_tell_place},
@@ -28,7 +28,7 @@ static const Route routes[] = {
 
 static void serve_connection(void *context) {
     int *connection = context;
-    if (supervisor_dispatch(*connection, routes, true, &(Error){0}))
+    if (supervisor_dispatch(*connection, handlers, true, &(Error){0}))
         return;
     loop_unwatch(*connection, POLLIN);
     descriptor_close(connection);

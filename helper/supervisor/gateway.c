@@ -4,14 +4,14 @@
 #include <stdlib.h>
 
 #include "helper/supervisor/approvals.h"
+#include "helper/supervisor/gateway_channel.h"
 #include "helper/supervisor/gateway_environment.h"
-#include "helper/supervisor/gateway_link.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/traffic.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/tcp.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/tcp.h"
 
 enum { TOKEN_BYTES = 16, MOST_BRIDGES = 64 };
 
@@ -30,7 +30,7 @@ static void hand_over_sockets(void) {
     for (size_t i = 0; i < network.waiting_count; i++) {
         AUTO_MESSAGE Message message = {.type = GATEWAY_LISTEN};
         wire_put_descriptor(&message, network.waiting[i]);
-        gateway_link_send(&message, &(Error){0});
+        gateway_channel_send(&message, &(Error){0});
         loop_unwatch(network.waiting[i], POLLIN);
         descriptor_close(&network.waiting[i]);
     }
@@ -41,7 +41,7 @@ static bool spawn(Error *error) {
     AUTO_MESSAGE Message spawned = {0};
     if (!supervisor_ask_root(&(Message){.type = MONITOR_GATEWAY_START}, &spawned, error))
         return false;
-    gateway_link_begin(wire_take_descriptor(&spawned));
+    gateway_channel_begin(wire_take_descriptor(&spawned));
     error_set(&network.not_captured, "%s", wire_get_text(&spawned));
     const Policy *policy = session_policy();
     AUTO_MESSAGE Message start = {.type = GATEWAY_START};
@@ -53,9 +53,9 @@ static bool spawn(Error *error) {
     wire_put_text(&start, network.token);
     wire_put_number(&start, network.port);
     upstream_put(&start, &supervisor.upstream);
-    list_put(&start, &values);
-    list_put(&start, session_organisations_secrets());
-    return gateway_link_call(&start, error);
+    wire_put_list(&start, &values);
+    wire_put_list(&start, session_organisations_secrets());
+    return gateway_channel_call(&start, error);
 }
 
 static bool ensure_started(Error *error) {
@@ -91,7 +91,7 @@ static void bridge_port(unsigned port) {
         return;
     network.bridge_count++;
     for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
-        AUTO_CLOSE int fd = gateway_link_borrow_socket(!address_is_v4(&tcp_loopbacks[i]));
+        AUTO_CLOSE int fd = gateway_channel_borrow_socket(!address_is_v4(&tcp_loopbacks[i]));
         if (fd >= 0 && tcp_bind(fd, &tcp_loopbacks[i], (uint16_t)port))
             await_use(descriptor_take(&fd), false);
     }
@@ -118,7 +118,7 @@ static void grant(const char *rule, uint64_t lasts_ms) {
     wire_put_number(&message, lasts_ms);
     HostRule host;
     Error error;
-    if (!host_rule_parse(rule, &host, &error) || !ensure_started(&error) || !gateway_link_send(&message, &error)) {
+    if (!host_rule_parse(rule, &host, &error) || !ensure_started(&error) || !gateway_channel_send(&message, &error)) {
         supervisor_notice("cannot allow %s: %s", rule, error.message);
         return;
     }
@@ -133,7 +133,7 @@ bool gateway_publish(uint16_t port, Error *error) {
         return error_set(error, "cannot publish port %u, which is the gateway's own; choose another", port);
     AUTO_MESSAGE Message request = {.type = GATEWAY_PUBLISH};
     wire_put_number(&request, port);
-    if (!ensure_started(error) || !gateway_link_call(&request, error))
+    if (!ensure_started(error) || !gateway_channel_call(&request, error))
         return false;
     list_adopt(&network.published, string_format("%u", port));
     return true;
@@ -205,7 +205,7 @@ void gateway_close(void) {
         ensure_started(&(Error){0});
     if (!network.started)
         return;
-    gateway_link_end();
+    gateway_channel_end();
     AUTO_MESSAGE Message event = {.type = EVENT_TRAFFIC};
     AUTO_FREE char *totals = json_dumps(traffic_totals(), JSON_COMPACT);
     wire_put_text(&event, totals ? totals : "[]");

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 // Once the sandbox is built, and before the command starts, whose environment this adds to.
 bool gateway_open(Error *error);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "lib/base64.h"
-#include "lib/gateway.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/policy/repository.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "lib/proto/gateway_protocol.h"
 
 #define DIRECT_HOSTS "localhost,127.0.0.1,::1"
 

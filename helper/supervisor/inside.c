@@ -7,10 +7,10 @@
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/open_url.h"
 #include "helper/supervisor/workflow.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/protocol.h"
-#include "lib/wire_stream.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/proto/protocol.h"
+#include "lib/proto/wire_stream.h"
 
 enum { MOST_CALLS = 128, REQUEST_MAX_BYTES = 256 << 10, FLOOD_PAUSE_MS = 50 };
 
@@ -48,7 +48,7 @@ static bool ask(InsideCall *call, Message *request, Error *error) {
 static const struct {
     unsigned type;
     InsideHandler *handle;
-} routes[] = {
+} table[] = {
     {INSIDE_ASK, ask},
     {INSIDE_TOOL, workflow_pass_call},
     {INSIDE_LIMITS, limits_tell},
@@ -84,9 +84,9 @@ void inside_on_hang_up(InsideCall *call, void (*abandon)(const void *call)) {
 static bool dispatch(InsideCall *call, Message *request, Error *error) {
     call->handled = true;
     loop_cancel(hang_up, call);
-    for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (routes[i].type == request->type)
-            return routes[i].handle(call, request, error);
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i].type == request->type)
+            return table[i].handle(call, request, error);
     return error_set(error, "that cannot be asked from inside a sandbox");
 }
 

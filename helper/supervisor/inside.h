@@ -1,8 +1,8 @@
 // What a program inside can ask of its supervisor, on the socket INSIDE_SOCKET in AGENT_ROOT. The asker is the agent,
-// so no request here may grant anything. A new one is a type in lib/protocol.h and a row in inside.c.
+// so no request here may grant anything. A new one is a type in lib/proto/protocol.h and a row in inside.c.
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 // One connection, which carries one request and its reply.
 typedef struct InsideCall InsideCall;

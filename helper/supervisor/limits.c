@@ -1,7 +1,7 @@
 #include "helper/supervisor/limits.h"
 
 #include "helper/supervisor/meter.h"
-#include "lib/loop.h"
+#include "lib/base/loop.h"
 
 enum {
     WATCH_MS = 100,
@@ -10,7 +10,7 @@ enum {
     MOST_PROCESSES = 4 << 20, // as many as Linux can number
 };
 
-static Ending first_met;
+static ExitReason first_met;
 
 bool limits_accept(Error *error) {
     const __typeof__(supervisor.policy.limits) *asked = &supervisor.policy.limits;
@@ -31,32 +31,32 @@ bool limits_accept(Error *error) {
     return held;
 }
 
-static void note(Ending met, bool must_end) {
+static void note(ExitReason met, bool must_end) {
     if (must_end)
         session_kill(met);
-    else if (met != ENDING_EXITED && first_met == ENDING_EXITED)
+    else if (met != EXIT_REASON_EXITED && first_met == EXIT_REASON_EXITED)
         first_met = met;
 }
 
 static void say_it_carries_on(void *context) {
-    supervisor_notice("%s; it carries on", ending_names[first_met].explanation);
+    supervisor_notice("%s; it carries on", exit_reasons[first_met].explanation);
 }
 
 static void look(void *context) {
     const Limits *limits = &supervisor.plan.limits;
     Reading reading = meter_read(limits);
     uint64_t allowed_ms = limits->most[LIMIT_CPU_TIME];
-    if (reading.met != ENDING_EXITED && first_met == ENDING_EXITED && !reading.over)
+    if (reading.met != EXIT_REASON_EXITED && first_met == EXIT_REASON_EXITED && !reading.over)
         loop_after(SURVIVAL_MS, say_it_carries_on, NULL);
     note(reading.met, reading.over);
     if (allowed_ms && reading.cpu_ms >= allowed_ms)
-        session_kill(ENDING_CPU_TIME);
+        session_kill(EXIT_REASON_CPU_TIME);
     else if (!reading.over)
         loop_after(WATCH_MS, look, NULL);
 }
 
 bool limits_take_report(Message *report, Message *reply, Error *error) {
-    Ending met = wire_get_number(report, 1) ? ENDING_FILES : ENDING_DISK;
+    ExitReason met = wire_get_number(report, 1) ? EXIT_REASON_FILES : EXIT_REASON_DISK;
     bool must_end = wire_get_number(report, 1);
     if (!wire_finish(report, error))
         return false;
@@ -78,11 +78,11 @@ bool limits_tell(InsideCall *call, Message *request, Error *error) {
 }
 
 static void run_out_of_time(void *context) {
-    session_stop(ENDING_TIME);
+    session_stop(EXIT_REASON_TIME);
 }
 
 static void lose_lease(void *context) {
-    session_stop(ENDING_LEASE);
+    session_stop(EXIT_REASON_LEASE);
 }
 
 static bool has_lease(void) {
@@ -94,7 +94,7 @@ bool limits_renew_lease(Message *request, Message *reply, Error *error) {
         return false;
     if (!has_lease())
         return error_set(error, "the session is not detached, so it has no lease");
-    if (supervisor.outcome.ending != ENDING_EXITED)
+    if (supervisor.outcome.reason != EXIT_REASON_EXITED)
         return error_set(error, "the session is already ending");
     loop_after((int64_t)supervisor.policy.limits.lease.number, lose_lease, NULL);
     wire_put_number(reply, supervisor.policy.limits.lease.number);
@@ -118,12 +118,12 @@ static void raise_figure(json_t *usage, const char *name, uint64_t figure) {
 json_t *limits_settle(json_t *usage) {
     Reading reading = meter_read(&supervisor.plan.limits);
     note(reading.met, false);
-    Ending *ending = &supervisor.outcome.ending;
+    ExitReason *ending = &supervisor.outcome.reason;
     // Short of memory, the kernel may have killed the guest itself.
-    if (*ending == ENDING_EXITED || (*ending == ENDING_FAILED && first_met == ENDING_MEMORY))
+    if (*ending == EXIT_REASON_EXITED || (*ending == EXIT_REASON_FAILED && first_met == EXIT_REASON_MEMORY))
         *ending = first_met;
-    else if (first_met != ENDING_EXITED && first_met != *ending)
-        supervisor_notice("before it ended, %s", ending_names[first_met].explanation);
+    else if (first_met != EXIT_REASON_EXITED && first_met != *ending)
+        supervisor_notice("before it ended, %s", exit_reasons[first_met].explanation);
     usage = usage ? usage : json_object();
     raise_figure(usage, "cpu_ms", reading.cpu_ms);
     raise_figure(usage, "peak_memory", reading.peak_memory);

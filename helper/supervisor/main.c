@@ -5,11 +5,11 @@
 #include "helper/supervisor/audit.h"
 #include "helper/supervisor/meter.h"
 #include "helper/supervisor/supervisor.h"
-#include "lib/clock.h"
-#include "lib/layout.h"
-#include "lib/loop.h"
+#include "lib/base/clock.h"
+#include "lib/base/layout.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
 #include "lib/policy/source.h"
-#include "lib/status.h"
 
 static bool receive_caller(Error *error) {
     AUTO_MESSAGE Message handover = {0};

@@ -1,15 +1,16 @@
 // The platform's part of the limits: what a session has used, and which limits it has met.
 #pragma once
 
-#include "lib/confine.h"
-#include "lib/ending.h"
-#include "lib/limits.h"
+#include "lib/confine/confine.h"
+#include "lib/proto/exit_reason.h"
+#include "lib/proto/limits.h"
 
 // Of all its processes together. 0 where the platform cannot tell.
 typedef struct {
     uint64_t cpu_ms, peak_memory, peak_processes;
-    Ending met; // ENDING_MEMORY or ENDING_PROCESSES, once either has refused something; else ENDING_EXITED
-    bool over;  // nothing holds the session to that limit, so the supervisor must end it
+    ExitReason
+        met; // EXIT_REASON_MEMORY or EXIT_REASON_PROCESSES, once either has refused something; else EXIT_REASON_EXITED
+    bool over;                     // nothing holds the session to that limit, so the supervisor must end it
     uint64_t kills, refused_forks; // so far, by the limits of memory and of processes
 } Reading;
 

@@ -8,9 +8,9 @@
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
-#include "lib/text.h"
 
 // The question must show the whole of it.
 enum { URL_MAX_BYTES = APPROVAL_MAX_BYTES - 200, MOST_WAITING = 8 };

@@ -3,8 +3,8 @@
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
 
 // Between two requests a caller may wait for a person, or for a long snapshot.
 enum { IDLE_LIMIT_MS = 3600 * 1000 };
@@ -49,14 +49,14 @@ static bool check_closed(const Message *request, Error *error) {
 }
 
 static bool repair_folder(Message *request, Message *reply, Error *error) {
-    AUTO_MESSAGE Message chore = {.type = ERRAND_REPAIR};
+    AUTO_MESSAGE Message chore = {.type = MAINTENANCE_REPAIR};
     wire_put_number(&chore, supervisor.caller_uid);
     wire_put_descriptor(&chore, wire_get_descriptor(request));
     return check_closed(request, error) && wire_call(errand, &chore, reply, error);
 }
 
 static bool remove_project(Message *request, Message *reply, Error *error) {
-    AUTO_MESSAGE Message chore = {.type = ERRAND_EMPTY};
+    AUTO_MESSAGE Message chore = {.type = MAINTENANCE_EMPTY};
     wire_put_text(&chore, closed.home);
     if (!check_closed(request, error) || !wire_call(errand, &chore, reply, error))
         return false;
@@ -69,7 +69,7 @@ static bool remove_project(Message *request, Message *reply, Error *error) {
     return true;
 }
 
-static const Route routes[] = {
+static const Dispatch handlers[] = {
     {REQUEST_CHECK, check},
     {REQUEST_PROJECT_OPEN, open_project},
     {REQUEST_PROJECT_CLOSE, close_project},
@@ -82,7 +82,7 @@ static const Route routes[] = {
     {REQUEST_SECRET_SET, secrets_set},
     {REQUEST_SECRET_LIST, secrets_list},
     {REQUEST_SECRET_REMOVE, secrets_remove},
-    {REQUEST_AUDIT_LINK, audit_give_link},
+    {REQUEST_RECORDER_CONNECT, audit_give_link},
     {0},
 };
 
@@ -92,7 +92,7 @@ static void hang_up(void *context) {
 
 static void serve_request(void *context) {
     loop_after(IDLE_LIMIT_MS, hang_up, NULL);
-    bool open = supervisor_dispatch(supervisor.caller, routes, true, &(Error){0});
+    bool open = supervisor_dispatch(supervisor.caller, handlers, true, &(Error){0});
     if (supervisor.running) {
         loop_cancel(hang_up, NULL);
         session_supervise();

@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/policy/keys.h"
-#include "lib/text.h"
 
 // A file is this heading, a nonce, and a sealed record: URL, time, value.
 #define HEADING "sandvault-secret 1\n"

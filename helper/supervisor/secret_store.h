@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-#include "lib/list.h"
+#include "lib/base/list.h"
+#include "lib/proto/wire.h"
 
 #define AUTO_STORED_SECRET AUTO(stored_secret_free)
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "helper/supervisor/audit.h"
-#include "lib/fleet_secrets.h"
-#include "lib/layout.h"
+#include "lib/base/layout.h"
 #include "lib/policy/ceiling.h"
+#include "lib/proto/fleet_secrets.h"
 
 static int open_key(Error *error) {
     AUTO_MESSAGE Message reply = {0};

@@ -10,9 +10,9 @@
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/view.h"
 #include "helper/supervisor/workflow.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/status.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
+#include "lib/base/status.h"
 
 // Once all else is killed the guest still mends ACLs, which takes a while in a large tree.
 enum { DEFAULT_GRACE_MS = 5000, GUEST_PATIENCE_MS = 60000 };
@@ -31,10 +31,10 @@ static void finish(int status, bool by_force) {
     session_release(by_force);
     usage = limits_settle(usage);
     workflow_settle(status);
-    Ending ending = supervisor.outcome.ending;
-    status = by_force && ending == ENDING_FAILED ? STATUS_REFUSED : status;
-    supervisor.outcome.status = ending_names[ending].is_clock ? STATUS_TIMED_OUT : status;
-    audit_end_session(supervisor.outcome.status, ending_names[ending].reason, usage);
+    ExitReason ending = supervisor.outcome.reason;
+    status = by_force && ending == EXIT_REASON_FAILED ? STATUS_REFUSED : status;
+    supervisor.outcome.status = exit_reasons[ending].is_clock ? STATUS_TIMED_OUT : status;
+    audit_end_session(supervisor.outcome.status, exit_reasons[ending].reason, usage);
     AUTO_MESSAGE Message event = {.type = EVENT_ENDED};
     outcome_put(&event, &supervisor.outcome);
     supervisor_tell(&event);
@@ -42,8 +42,8 @@ static void finish(int status, bool by_force) {
 }
 
 static void give_up_on_guest(void *context) {
-    if (supervisor.outcome.ending == ENDING_EXITED)
-        supervisor.outcome.ending = ENDING_FAILED;
+    if (supervisor.outcome.reason == EXIT_REASON_EXITED)
+        supervisor.outcome.reason = EXIT_REASON_FAILED;
     finish(STATUS_SIGNAL_BASE + SIGKILL, true);
 }
 
@@ -58,16 +58,16 @@ static void kill_all(void *context) {
     loop_after(GUEST_PATIENCE_MS, give_up_on_guest, NULL);
 }
 
-void session_kill(Ending ending) {
-    if (supervisor.outcome.ending == ENDING_EXITED)
-        supervisor.outcome.ending = ending;
+void session_kill(ExitReason ending) {
+    if (supervisor.outcome.reason == EXIT_REASON_EXITED)
+        supervisor.outcome.reason = ending;
     kill_all(NULL);
 }
 
-void session_stop(Ending ending) {
-    if (supervisor.outcome.ending != ENDING_EXITED)
+void session_stop(ExitReason ending) {
+    if (supervisor.outcome.reason != EXIT_REASON_EXITED)
         return;
-    supervisor.outcome.ending = ending;
+    supervisor.outcome.reason = ending;
     send_signal(GUEST_SIGNAL_ALL, SIGTERM);
     const Setting *grace = &supervisor.policy.limits.grace;
     loop_after(grace->present ? (int64_t)grace->number : DEFAULT_GRACE_MS, kill_all, NULL);
@@ -94,14 +94,14 @@ static bool take_listener(Message *report, Message *reply, Error *error) {
 }
 
 static void hear_guest(void *context) {
-    static const Route routes[] = {{GUEST_EXITED, take_exit},
-                                   {GUEST_NOTICE, take_notice},
-                                   {GUEST_PROGRAM, audit_take_program},
-                                   {GUEST_LIMIT, limits_take_report},
-                                   {GUEST_USAGE, meter_take_report},
-                                   {GUEST_LISTENING, take_listener},
-                                   {0}};
-    if (!supervisor_dispatch(supervisor.guest, routes, false, &(Error){0}))
+    static const Dispatch handlers[] = {{GUEST_EXITED, take_exit},
+                                        {GUEST_NOTICE, take_notice},
+                                        {GUEST_PROGRAM, audit_take_program},
+                                        {GUEST_LIMIT, limits_take_report},
+                                        {GUEST_USAGE, meter_take_report},
+                                        {GUEST_LISTENING, take_listener},
+                                        {0}};
+    if (!supervisor_dispatch(supervisor.guest, handlers, false, &(Error){0}))
         give_up_on_guest(NULL);
 }
 
@@ -113,33 +113,33 @@ static bool order_signal(Message *order, Message *reply, Error *error) {
     return true;
 }
 
-static bool order_cover(Message *order, Message *reply, Error *error) {
-    AUTO_COVERS Covers covers = {0};
-    AUTO_MESSAGE Message request = {.type = MONITOR_SESSION_COVER};
-    covers_get(order, &covers);
-    view_move_covers(&covers);
-    covers_put(&request, &covers);
+static bool order_mask(Message *order, Message *reply, Error *error) {
+    AUTO_MASKS Masks masks = {0};
+    AUTO_MESSAGE Message request = {.type = MONITOR_SESSION_MASK};
+    masks_get(order, &masks);
+    view_move_masks(&masks);
+    masks_put(&request, &masks);
     if (!wire_finish(order, error) || !supervisor_ask_root(&request, reply, error)) {
         supervisor_notice("%s", error->message);
-        session_kill(ENDING_FAILED);
+        session_kill(EXIT_REASON_FAILED);
     }
     return true;
 }
 
 static bool order_failure(Message *order, Message *reply, Error *error) {
     supervisor_notice("%s", wire_get_text(order));
-    session_kill(ENDING_FAILED);
+    session_kill(EXIT_REASON_FAILED);
     return true;
 }
 
 static void hear_caller(void *context) {
-    static const Route routes[] = {
-        {ORDER_SIGNAL, order_signal}, {ORDER_COVER, order_cover}, {ORDER_FAIL, order_failure}, {0}};
-    if (supervisor_dispatch(supervisor.caller, routes, false, &(Error){0}))
+    static const Dispatch handlers[] = {
+        {ORDER_SIGNAL, order_signal}, {ORDER_MASK, order_mask}, {ORDER_FAIL, order_failure}, {0}};
+    if (supervisor_dispatch(supervisor.caller, handlers, false, &(Error){0}))
         return;
     loop_unwatch(supervisor.caller, POLLIN);
     descriptor_close(&supervisor.caller);
-    session_kill(ENDING_STOPPED);
+    session_kill(EXIT_REASON_STOPPED);
 }
 
 void session_supervise(void) {

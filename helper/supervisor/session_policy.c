@@ -6,7 +6,7 @@
 
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/supervisor.h"
-#include "lib/layout.h"
+#include "lib/base/layout.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
 #include "lib/policy/network.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
+#include "lib/proto/wire.h"
 
 // Clamped to the ceiling, with the ceiling's own rules added, so that it is all that a gateway needs.
 // Each secret left in it has a url and a value. Valid from the moment the request is accepted.

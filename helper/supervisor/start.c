@@ -10,8 +10,8 @@
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/view.h"
 #include "helper/supervisor/workflow.h"
-#include "lib/status.h"
-#include "lib/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 static bool read_request(Message *request, Error *error) {
     // A first try may have been sent back for ACLs.
@@ -23,7 +23,7 @@ static bool read_request(Message *request, Error *error) {
     upstream_get(request, &supervisor.upstream);
     const char *policy = wire_get_text(request);
     AUTO_LIST StringList secret_values = {0};
-    list_get(request, &secret_values);
+    wire_get_list(request, &secret_values);
     return wire_finish(request, error) && policy_from_text(policy, &supervisor.policy, error) &&
            session_policy_accept(&secret_values, error) && view_accept(error) && walls_accept(error) &&
            limits_accept(error) && workflow_join(error);
@@ -96,7 +96,7 @@ static bool launch_command(Message *reply, Error *error) {
     launch_put(&start, &supervisor.launch);
     confinement_put(&start, &confinement);
     wire_put_number(&start, supervisor.caller_uid);
-    list_put(&start, &acl_folders);
+    wire_put_list(&start, &acl_folders);
     wire_put_number(&start, supervisor.policy.audit.programs.number);
     return wire_call(supervisor.guest, &start, reply, error) || error_wrap(error, "the session did not start");
 }

@@ -1,12 +1,12 @@
 // A supervisor serves one connection: any number of requests, then at most one session.
 #pragma once
 
-#include "lib/confine.h"
-#include "lib/launch.h"
-#include "lib/plan.h"
+#include "lib/confine/confine.h"
 #include "lib/policy/policy.h"
-#include "lib/record.h"
-#include "lib/upstream.h"
+#include "lib/proto/launch.h"
+#include "lib/proto/plan.h"
+#include "lib/proto/project_info.h"
+#include "lib/proto/upstream.h"
 
 typedef struct {
     int caller; // the CLI's connection; -1 once it has gone
@@ -29,16 +29,16 @@ typedef struct {
 
 extern Supervisor supervisor;
 
-// Reads a message's fields, and fills the reply. lib/protocol.h lists both.
+// Reads a message's fields, and fills the reply. lib/proto/protocol.h lists both.
 typedef bool Handler(Message *request, Message *reply, Error *error);
 typedef struct {
     unsigned type;
     Handler *handle;
-} Route;
+} Dispatch;
 
-// Takes one message from `socket` and gives it to its route; `routes` ends with an empty one. Without `replies` nothing
+// Takes one message from `socket` and gives it to its row; `table` ends with an empty one. Without `replies` nothing
 // is sent back. False, with the cause, when the socket should be dropped.
-bool supervisor_dispatch(int socket, const Route *routes, bool replies, Error *error);
+bool supervisor_dispatch(int socket, const Dispatch *table, bool replies, Error *error);
 bool supervisor_ask_root(const Message *request, Message *reply, Error *error);
 // Sends an EVENT to the CLI, if it is still there.
 void supervisor_tell(const Message *event);
@@ -54,9 +54,9 @@ void control_serve(int listener);
 // session.c: watches the running session, and ends the process when it ends.
 void session_supervise(void);
 // SIGTERM to every process, and SIGKILL after the grace period. The first reason given stands.
-void session_stop(Ending ending);
+void session_stop(ExitReason ending);
 // The same with no grace.
-void session_kill(Ending ending);
+void session_kill(ExitReason ending);
 // Has root end the session, by force if the guest has not finished.
 void session_release(bool by_force);
 

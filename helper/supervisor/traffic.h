@@ -2,7 +2,8 @@
 // each host to the person.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
+#include "lib/proto/wire.h"
 
 // These take a GATEWAY_VISITED and a GATEWAY_DENIED.
 bool traffic_note_visit(Message *message, Message *reply, Error *error);

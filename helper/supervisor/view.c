@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "helper/supervisor/supervisor.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 char *view_locate(const char *path) {
     const Plan *plan = &supervisor.plan;
@@ -12,18 +12,18 @@ char *view_locate(const char *path) {
     return below ? string_format("%s%s%s", plan->shares[0].path, below[0] ? "/" : "", below) : string_copy(path);
 }
 
-void view_move_covers(Covers *covers) {
-    for (int kind = 0; supervisor.plan.view_kind == PLAN_VIEW_MOVED && kind < COVER_KINDS; kind++) {
+void view_move_masks(Masks *masks) {
+    for (int kind = 0; supervisor.plan.view_kind == PLAN_VIEW_MOVED && kind < MASK_KINDS; kind++) {
         StringList moved = {0};
-        for (size_t i = 0; i < covers->paths[kind].count; i++) {
-            const char *path = covers->paths[kind].items[i];
+        for (size_t i = 0; i < masks->paths[kind].count; i++) {
+            const char *path = masks->paths[kind].items[i];
             list_adopt(&moved, view_locate(path));
             // Another share may still show the original.
             if (path_below(path, supervisor.plan.project) && plan_find_share(&supervisor.plan, path))
                 list_add(&moved, path);
         }
-        list_free(&covers->paths[kind]);
-        covers->paths[kind] = moved;
+        list_free(&masks->paths[kind]);
+        masks->paths[kind] = moved;
     }
 }
 
@@ -40,7 +40,7 @@ bool view_accept(Error *error) {
     plan->shares[0] = plan->view;
     plan->view = (Share){0};
     plan->view_kind = PLAN_VIEW_MOVED;
-    view_move_covers(&plan->covers);
+    view_move_masks(&plan->masks);
     AUTO_FREE char *directory = supervisor.launch.directory;
     supervisor.launch.directory = view_locate(directory);
     return true;

@@ -2,10 +2,10 @@
 // another path instead, they are translated here, after they have been judged.
 #pragma once
 
-#include "lib/plan.h"
+#include "lib/proto/plan.h"
 
 // Checks the supervisor's plan's view, and puts one that stands apart in the project's place.
 bool view_accept(Error *error);
 // Where the agent finds a path of the project.
 char *view_locate(const char *path);
-void view_move_covers(Covers *covers);
+void view_move_masks(Masks *masks);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
 
 enum { ANSWER_PATIENCE_MS = 30000 };
 
@@ -18,10 +18,10 @@ static int64_t fuse = NO_DEADLINE;
 static int ticket = -1; // open for as long as both this session and the first one last
 // Of the whole workflow, in the first session.
 static uint64_t calls, under_way;
-static Ending refused;
+static ExitReason refused;
 
-static bool refuse(int code, Ending ending, Error *error) {
-    error_set(error, "%s", ending_names[ending].explanation);
+static bool refuse(int code, ExitReason ending, Error *error) {
+    error_set(error, "%s", exit_reasons[ending].explanation);
     error->code = code;
     refused = refused ? refused : ending;
     return false;
@@ -36,13 +36,13 @@ static bool count_call(uint64_t at_depth, Error *error) {
     if (calls == 0 && limits->fuse.present)
         fuse = clock_now_ms() + (int64_t)limits->fuse.number;
     if (clock_now_ms() >= fuse)
-        return refuse(REFUSAL_FUSE, ENDING_FUSE, error);
+        return refuse(REFUSAL_FUSE, EXIT_REASON_FUSE, error);
     if (is_over(at_depth, &limits->depth))
-        return refuse(REFUSAL_DEPTH, ENDING_DEPTH, error);
+        return refuse(REFUSAL_DEPTH, EXIT_REASON_DEPTH, error);
     if (is_over(calls + 1, &limits->calls))
-        return refuse(REFUSAL_CALLS, ENDING_CALLS, error);
+        return refuse(REFUSAL_CALLS, EXIT_REASON_CALLS, error);
     if (is_over(under_way + 1, &limits->parallel))
-        return refuse(REFUSAL_PARALLEL, ENDING_PARALLEL, error);
+        return refuse(REFUSAL_PARALLEL, EXIT_REASON_PARALLEL, error);
     calls++;
     under_way++;
     return true;
@@ -121,12 +121,12 @@ bool workflow_join(Error *error) {
 }
 
 static void blow_fuse(void *context) {
-    session_stop(ENDING_FUSE);
+    session_stop(EXIT_REASON_FUSE);
 }
 
 static void lose_first_session(void *context) {
     loop_unwatch(ticket, POLLIN);
-    session_kill(ENDING_STOPPED);
+    session_kill(EXIT_REASON_STOPPED);
 }
 
 void workflow_watch(void) {
@@ -139,8 +139,8 @@ void workflow_watch(void) {
 void workflow_settle(int status) {
     descriptor_close(&ticket); // before the answer, so that the next call finds room
     // A tool may fail of a call that the fuse ended just ahead of it.
-    if (supervisor.outcome.ending == ENDING_EXITED && status != 0)
-        supervisor.outcome.ending = supervisor.launch.is_tool && clock_now_ms() >= fuse ? ENDING_FUSE : refused;
+    if (supervisor.outcome.reason == EXIT_REASON_EXITED && status != 0)
+        supervisor.outcome.reason = supervisor.launch.is_tool && clock_now_ms() >= fuse ? EXIT_REASON_FUSE : refused;
 }
 
 bool workflow_pass_call(InsideCall *call, Message *request, Error *error) {

@@ -5,7 +5,7 @@
 #include "helper/supervisor/inside.h"
 #include "helper/supervisor/supervisor.h"
 
-// Before the sandbox is built. A refusal has one of lib/protocol.h's REFUSAL codes.
+// Before the sandbox is built. A refusal has one of lib/proto/protocol.h's REFUSAL codes.
 bool workflow_join(Error *error);
 // Once the session runs: a tool ends at the fuse, and with the workflow's first session.
 void workflow_watch(void);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/redact.h"
+#include "lib/audit/redact.h"
 
 enum { DEEPEST = 6, SHORTEST_CUT = 16 };
 

@@ -1,7 +1,7 @@
 // An event's own fields, made fit for the log.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 enum { AUDIT_LONGEST_FIELDS = 48 << 10 }; // as JSON text
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/memory.h"
+#include "lib/base/memory.h"
 
 #define AUTO_LINES AUTO(lines_free)
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "lib/audit/lines.h"
-#include "lib/descriptor.h"
-#include "lib/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 
 _Static_assert(AUDIT_EVENT_COUNT < 64, "a query has a bit for each event");
 

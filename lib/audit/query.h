@@ -3,6 +3,7 @@
 
 #include "lib/audit/chain.h"
 #include "lib/audit/store.h"
+#include "lib/proto/wire.h"
 
 #define AUDIT_BIT(event) ((uint64_t)1 << (event))
 

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "lib/audit/fields.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 #define HASH_OPENING ",\"hash\":\""
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/audit/event.h"
-#include "lib/json.h"
+#include "lib/base/json.h"
 
 #define AUDIT_NO_USER (-1)
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/audit/fields.h"
-#include "lib/file.h"
+#include "lib/base/file.h"
 
 #define SIGNATURE_OPENING ",\"signature\":\""
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/descriptor.h"
-#include "lib/text.h"
-#include "lib/tree.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 #define PREFIX "audit-"
 #define SUFFIX ".jsonl"

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 enum { STORE_NAME_SIZE = 40 };
 

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/files.h"
 #include "lib/policy/network.h"
 #include "lib/policy/value.h"
-#include "lib/text.h"
 
 #define THE_CEILING "the administrator's ceiling"
 #define WHO_CAN_CHANGE "only an administrator can change " LAYOUT_CEILING

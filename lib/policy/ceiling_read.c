@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/path.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/links.h"
 #include "lib/policy/pattern.h"
 #include "lib/policy/source.h"
-#include "lib/text.h"
+#include "lib/policy/symlinks.h"
 
 // A link of the caller's own would let them move the ceiling.
 static bool is_roots(const char *link, const struct stat *status, const void *context) {
@@ -21,7 +21,7 @@ static char *find_home(const char *caller_home, Error *error) {
     const struct passwd *entry = caller_home ? NULL : getpwuid(getuid());
     const char *home = entry ? entry->pw_dir : caller_home;
     if (home && home[0] == '/')
-        return links_resolve(home, is_roots, NULL, NULL);
+        return symlinks_resolve(home, is_roots, NULL, NULL);
     error_set(error, "~ stands for nothing, since the user database has no home for you");
     return NULL;
 }
@@ -37,7 +37,7 @@ static bool resolve_paths(RuleList *rules, const char *key, const char *caller_h
             return error_wrap(error, "%s[%zu]", key, i);
         AUTO_FREE char *absolute = string_format("%s/%s", home, below_home ? below_home : rule->text);
         free(rule->text);
-        rule->text = links_resolve(absolute, is_roots, NULL, NULL);
+        rule->text = symlinks_resolve(absolute, is_roots, NULL, NULL);
     }
     return true;
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/path.h"
-#include "lib/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum { AT_ROOT = 1, AT_HOME = 2, AT_PROJECT = 4, AT_SHARES = 8 };
 

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/path.h"
-#include "lib/text.h"
-#include "lib/units.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 enum { LONGEST_NAME = 253, LONGEST_LABEL = 63, HTTP_PORT = 80, HTTPS_PORT = 443 };
 

@@ -1,7 +1,7 @@
 // Hosts and the rules that match them. Nothing here resolves a name.
 #pragma once
 
-#include "lib/policy/address.h"
+#include "lib/base/address.h"
 
 enum { ANY_PORT = 0 };
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/policy/value.h"
-#include "lib/text.h"
 
 enum { MOST_ENTRIES = 5000, MOST_SECRETS = 64, MOST_LAYERS = 1024 };
 

@@ -1,6 +1,6 @@
 #include "lib/policy/network.h"
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 static const Rule *find_denial(const Policy *policy, const char *host, uint16_t port) {
     for (size_t i = 0; i < policy->network.deny.count; i++) {

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 static bool is_any_depth(const char *part) {
     return strcmp(part, "**") == 0;

@@ -2,7 +2,7 @@
 // to stop descending.
 #pragma once
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 enum { PATTERN_MAX_BYTES = 1024, PATTERN_MAX_PARTS = 60 };
 

@@ -2,7 +2,7 @@
 // A new key is a field here and a row in lib/policy/keys.c.
 #pragma once
 
-#include "lib/json.h"
+#include "lib/base/json.h"
 #include "lib/policy/host.h"
 
 #define AUTO_POLICY AUTO(policy_free)

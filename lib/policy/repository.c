@@ -1,6 +1,6 @@
 #include "lib/policy/repository.h"
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 void secret_list_repositories(const Secret *secret, const BaseUrl *url, StringList *paths) {
     if (text_ends_with(url->path, ".git"))

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/embedded.h"
-#include "lib/file.h"
-#include "lib/text.h"
+#include "lib/base/embedded.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define CURLY_QUOTE "\xe2\x80\x9c"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/units.h"
+#include "lib/base/units.h"
 
 enum { MOST_CORES = 4096 };
 

@@ -1,7 +1,7 @@
 // What root and the profile's writer must agree on.
 #pragma once
 
-#include "lib/layout.h"
+#include "lib/base/layout.h"
 
 // Each of these takes a session's ID after it. The first marks its denials in the system log.
 #define SEATBELT_TAG_PREFIX "sandvault-session-"

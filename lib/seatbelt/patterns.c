@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/seatbelt/regex.h"
-#include "lib/text.h"
 
 // A negation cancels a match only at the same folder, so each depth takes a filter, down to this far into a share.
 enum { NEGATION_DEPTH = 6 };

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/embedded.h"
-#include "lib/path.h"
-#include "lib/text.h"
+#include "lib/base/embedded.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define ANY "(require-any "
 

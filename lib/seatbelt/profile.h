@@ -1,7 +1,7 @@
 // A Seatbelt profile as it is written. Its text is only ever ours: every path and pattern is a parameter.
 #pragma once
 
-#include "lib/list.h"
+#include "lib/base/list.h"
 
 #define AUTO_SEATBELT AUTO(seatbelt_free)
 // The one parameter that is given when the profile is applied, and not when it is written.

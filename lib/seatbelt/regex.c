@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 // No path holds this.
 #define NOTHING "//"

@@ -1,7 +1,7 @@
 // Names and globs as regular expressions, in the part of the syntax that every dialect reads alike. They match bytes.
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 // One more component of a path, whatever its name.
 #define REGEX_ANY_NAME "/[^/]+"

@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/network.h"
 #include "lib/seatbelt/patterns.h"
 #include "lib/seatbelt/regex.h"
-#include "lib/text.h"
 
 // A hidden file's size and times can still be seen, or `ls -l` and `git status` would fail.
 #define HIDING "file-read-data file-read-xattr file-map-executable file-clone process-exec file-write* file-link"
@@ -120,12 +120,12 @@ static char *write_any_spelling(Seatbelt *profile, const char *path) {
     return seatbelt_filter(profile, "regex", regex.data);
 }
 
-static void deny_covers(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
-    const StringList *hidden = &plan->covers.paths[COVER_HIDE], *protected = &plan->covers.paths[COVER_PROTECT];
+static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
+    const StringList *hidden = &plan->masks.paths[MASK_HIDE], *protected = &plan->masks.paths[MASK_PROTECT];
     AUTO_LIST StringList pinned = {0};
     buffer_append_text(&profile->text,
                        "\n;; git's own, other names of covered files, and the folders above them all.\n");
-    list_extend(&pinned, &plan->covers.paths[COVER_PIN]);
+    list_extend(&pinned, &plan->masks.paths[MASK_PIN]);
     for (size_t i = 0; i < hidden->count; i++) {
         pin_above(plan, hidden->items[i], &pinned);
         if (!files_judge(rules, hidden->items[i], false).hidden)
@@ -169,7 +169,7 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, E
     if (!allow_network(profile, session, error))
         return false;
     deny_patterns(profile, &rules, plan);
-    deny_covers(profile, &rules, plan);
+    deny_masks(profile, &rules, plan);
     seatbelt_include(profile, "escapes");
     return check_size(profile, error);
 }

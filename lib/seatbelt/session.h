@@ -1,9 +1,9 @@
 // The Seatbelt profile of a session, from the same policy and plan that build a sandbox on Linux.
 #pragma once
 
-#include "lib/plan.h"
 #include "lib/policy/policy.h"
-#include "lib/record.h"
+#include "lib/proto/plan.h"
+#include "lib/proto/project_info.h"
 #include "lib/seatbelt/profile.h"
 
 typedef struct {

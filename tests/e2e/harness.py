@@ -29,7 +29,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 ON_A_MAC = sys.platform == "darwin"
-# The macOS back end: on a Mac, or built for Linux against the stand-ins in tests/shape.
+# The macOS back end: on a Mac, or built for Linux against the stand-ins in tests/macos_sim.
 MACOS = ON_A_MAC or bool(os.environ.get("MACOS_SHAPE"))
 
 

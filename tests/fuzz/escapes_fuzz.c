@@ -1,6 +1,6 @@
 // Terminal output, and text that is shown to a person.
-#include "cli/session/escapes.h"
-#include "lib/text.h"
+#include "cli/tty/escapes.h"
+#include "lib/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

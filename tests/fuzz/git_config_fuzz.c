@@ -1,5 +1,5 @@
 // A repository's configuration, which the agent writes and the guard mends.
-#include "cli/git/safe.h"
+#include "cli/git/allowlist.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,10 +2,10 @@
 // to the same bytes, so that no two programs can read one message differently.
 #include <fcntl.h>
 
-#include "lib/confine.h"
-#include "lib/launch.h"
-#include "lib/plan.h"
-#include "lib/record.h"
+#include "lib/confine/confine.h"
+#include "lib/proto/launch.h"
+#include "lib/proto/plan.h"
+#include "lib/proto/project_info.h"
 #include "tests/fuzz/fuzz.h"
 
 static void plan(Message *in, Message *out) {
@@ -35,9 +35,9 @@ static void projects(Message *in, Message *out) {
 }
 
 static void session(Message *in, Message *out) {
-    SessionRecord decoded;
-    session_record_get(in, &decoded);
-    session_record_put(out, &decoded);
+    SessionInfo decoded;
+    session_info_get(in, &decoded);
+    session_info_put(out, &decoded);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

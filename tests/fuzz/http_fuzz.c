@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "helper/gateway/peer.h"
+#include "helper/gateway/client.h"
 #include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_target(const HttpHead *head) {

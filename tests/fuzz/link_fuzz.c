@@ -1,8 +1,8 @@
 // What another machine sends: its greeting, a parcel of changes, an order, and a policy bundle.
-#include "cli/fleet/bundle.h"
-#include "cli/link/near.h"
-#include "cli/link/order.h"
-#include "cli/link/parcel.h"
+#include "cli/fleet/envelope.h"
+#include "cli/remote/changeset.h"
+#include "cli/remote/client.h"
+#include "cli/remote/launch_wire.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool check_change(const char *path, Entry *entry, const void *contents, void *context, Error *error) {
@@ -13,14 +13,15 @@ static bool check_change(const char *path, Entry *entry, const void *contents, v
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Error error;
-    fuzz_require(near_read_greeting((const char *)data, size, (char[32]){0}, &error) <= (long)size);
-    parcel_parse(data, size, check_change, NULL, &error);
+    fuzz_require(remote_read_greeting((const char *)data, size, (char[32]){0}, &error) <= (long)size);
+    changeset_parse(data, size, check_change, NULL, &error);
     AUTO_LAUNCH Launch order = {0};
     AUTO_MESSAGE Message message = {0};
     buffer_append(&message.body, data, size);
-    order_get(&message, &order);
-    AUTO_BUNDLE Bundle bundle = {0};
+    launch_wire_get(&message, &order);
+    AUTO_ENVELOPE Envelope envelope = {0};
     char nobody[FLEET_KEY_SIZE] = "1111111111111111111111111111111111111111111111111111111111111111";
-    fuzz_require(!bundle_open((const char *)data, size, &(StringList){(char *[]){nobody, NULL}, 1}, &bundle, &error));
+    fuzz_require(
+        !envelope_open((const char *)data, size, &(StringList){(char *[]){nobody, NULL}, 1}, &envelope, &error));
     return 0;
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "lib/audit/fields.h"
-#include "lib/redact.h"
+#include "lib/audit/redact.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

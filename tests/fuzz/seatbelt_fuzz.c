@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/seatbelt/denial.h"
+#include "helper/supervisor/seatbelt_denial.h"
 #include "lib/seatbelt/regex.h"
 #include "tests/fuzz/fuzz.h"
 

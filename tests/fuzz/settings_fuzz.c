@@ -1,5 +1,5 @@
 // helper.conf, the one text that root reads.
-#include "lib/settings.h"
+#include "lib/base/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

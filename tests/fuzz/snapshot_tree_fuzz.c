@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/snapshot/repository.h"
+#include "cli/snapshot/git_index.h"
 #include "cli/snapshot/unified.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -22,16 +22,16 @@ static void patch_and_show(ObjectStore *store, const char *text, Entry file) {
         changes_add(&changes, lines.items[i] + 1, NULL, &file);
     }
     Error error;
-    Tree base, result;
-    fuzz_require(tree_from_top(store, &(Entry){.kind = ENTRY_FOLDER}, &base, &error));
+    Snapshot base, result;
+    fuzz_require(snapshot_from_top(store, &(Entry){.kind = ENTRY_FOLDER}, &base, &error));
     if (!changes_patch(store, &base, &changes, &result, &error))
         return;
     AUTO_REVIEW Review review = {0};
-    AUTO_MERGE MergePlan plan = {0};
+    AUTO_MERGE Merge plan = {0};
     MergeRequest request = {base, result, base, -1, &(StringList){0}, "draft", .is_apply = true};
     FILE *nowhere = fopen("/dev/null", "w");
     fuzz_require(nowhere && review_make(store, &base, &result, NULL, true, &review, &error) &&
-                 unified_print(&review, nowhere, nowhere, &error) && merge_plan(store, &request, &plan, &error));
+                 unified_print(&review, nowhere, nowhere, &error) && merge_compute(store, &request, &plan, &error));
     fclose(nowhere);
 }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/audit/asciicast.h"
-#include "lib/file.h"
+#include "lib/base/file.h"
 
 // Records `text` in seeded pieces of 1 to `most` bytes, and returns what a player would show.
 static char *replay(const char *text, size_t most, unsigned seed) {

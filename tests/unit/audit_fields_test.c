@@ -3,7 +3,7 @@
 
 #include "cli/audit/filter.h"
 #include "cli/audit/render.h"
-#include "helper/recorder/flood.h"
+#include "helper/recorder/ratelimit.h"
 #include "lib/audit/fields.h"
 
 static void fields_cannot_pose_as_the_recorders_own(void **state) {

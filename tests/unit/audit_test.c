@@ -10,10 +10,10 @@
 
 #include "helper/recorder/journal.h"
 #include "lib/audit/fields.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 static char root[64];
 static int folder;

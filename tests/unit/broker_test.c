@@ -3,8 +3,8 @@
 #include "helper/gateway/credential.h"
 #include "helper/gateway/scrub.h"
 #include "helper/gateway/usage.h"
-#include "lib/base64.h"
-#include "lib/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #define KEY "sk-sk-real/key+0123456789"
 

@@ -1,5 +1,5 @@
 // Reading Seatbelt's denials from the system log.
-#include "lib/seatbelt/denial.h"
+#include "helper/supervisor/seatbelt_denial.h"
 #include "tests/unit/unit.h"
 
 #define EVENT(message) "{\"processID\":0,\"eventMessage\":\"" message "\\nsandvault-session-0123456789ab\"}"

@@ -1,4 +1,4 @@
-#include "cli/session/escapes.h"
+#include "cli/tty/escapes.h"
 
 #include "tests/unit/unit.h"
 

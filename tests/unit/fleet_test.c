@@ -1,7 +1,7 @@
-#include "cli/fleet/bundle.h"
+#include "cli/fleet/envelope.h"
 #include "cli/fleet/inventory.h"
-#include "cli/link/near.h"
-#include "lib/text.h"
+#include "cli/remote/client.h"
+#include "lib/base/text.h"
 #include "tests/unit/unit.h"
 
 // "name=user@host:port" for each host, or the error.
@@ -84,23 +84,23 @@ static void a_limit_picks_excludes_and_refuses_a_misspelling(void **state) {
     assert_string_equal(ported, "a:2=@a:2");
 }
 
-static void no_bit_of_a_bundle_can_change_unnoticed(void **state) {
+static void no_bit_of_a_envelope_can_change_unnoticed(void **state) {
     Signer signer;
     unsigned char key[crypto_sign_PUBLICKEYBYTES];
     crypto_sign_seed_keypair(key, signer.secret, (unsigned char[crypto_sign_SEEDBYTES]){9});
     sodium_bin2hex(signer.key, sizeof signer.key, key, sizeof key);
     const StringList signers = {(char *[]){signer.key, NULL}, 1};
     AUTO_BUFFER Buffer bytes = {0};
-    bundle_sign(&(Bundle){7, "host", {"{}", 2}, true, {"box", 3}}, &signer, &bytes);
-    AUTO_BUNDLE Bundle opened = {0};
+    envelope_sign(&(Envelope){7, "host", {"{}", 2}, true, {"box", 3}}, &signer, &bytes);
+    AUTO_ENVELOPE Envelope opened = {0};
     Error error;
     for (size_t i = 0; i < bytes.length; i++) {
         bytes.data[i] ^= 1 << i % 7;
-        assert_false(bundle_open(bytes.data, bytes.length, &signers, &opened, &error));
+        assert_false(envelope_open(bytes.data, bytes.length, &signers, &opened, &error));
         bytes.data[i] ^= 1 << i % 7;
-        assert_false(bundle_open(bytes.data, i, &signers, &opened, &error));
+        assert_false(envelope_open(bytes.data, i, &signers, &opened, &error));
     }
-    assert_true(bundle_open(bytes.data, bytes.length, &signers, &opened, &error));
+    assert_true(envelope_open(bytes.data, bytes.length, &signers, &opened, &error));
     assert_true(opened.serial == 7 && strcmp(opened.policy.data, "{}") == 0 && strcmp(opened.secrets.data, "box") == 0);
 }
 
@@ -109,7 +109,7 @@ static void a_greeting_is_found_after_chatter_however_it_is_split(void **state) 
     const long end = strlen(text) - strlen("frames");
     char version[32];
     for (long size = 0; size <= (long)strlen(text); size++)
-        assert_int_equal(near_read_greeting(text, size, version, &(Error){0}), size < end ? 0 : end);
+        assert_int_equal(remote_read_greeting(text, size, version, &(Error){0}), size < end ? 0 : end);
     assert_string_equal(version, "0.2.0");
 }
 
@@ -118,7 +118,7 @@ int main(void) {
         cmocka_unit_test(inventories_read_as_ansible_reads_them),
         cmocka_unit_test(a_bad_inventory_names_its_line_and_its_fault),
         cmocka_unit_test(a_limit_picks_excludes_and_refuses_a_misspelling),
-        cmocka_unit_test(no_bit_of_a_bundle_can_change_unnoticed),
+        cmocka_unit_test(no_bit_of_a_envelope_can_change_unnoticed),
         cmocka_unit_test(a_greeting_is_found_after_chatter_however_it_is_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,7 @@
 #include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
 #include "helper/gateway/tls.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 #define OLD_ID "1111111111111111111111111111111111111111"

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/git/safe.h"
-#include "lib/file.h"
-#include "lib/process.h"
+#include "cli/git/allowlist.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "tests/unit/unit.h"
 
 static const char *const pieces[] = {

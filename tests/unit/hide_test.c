@@ -1,5 +1,5 @@
+#include "lib/base/text.h"
 #include "lib/policy/files.h"
-#include "lib/text.h"
 #include "tests/unit/policy_text.h"
 
 // Each expectation is a path after H for hidden, P for protected or - for neither. A folder ends with a slash.

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/snapshot/linediff.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 #include "tests/unit/unit.h"
 
 enum { MOST_LINES = 24 };

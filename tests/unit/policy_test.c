@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
-#include "lib/embedded.h"
-#include "lib/path.h"
+#include "lib/base/embedded.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/keys.h"
 #include "lib/policy/network.h"
-#include "lib/text.h"
 #include "tests/unit/policy_text.h"
 
 #define FULL                                                                                                           \

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "lib/redact.h"
+#include "lib/audit/redact.h"
 #include "tests/unit/unit.h"
 
 // Joined at compile time, so that no scanner takes this file for a leak.

@@ -1,5 +1,5 @@
 #include "cli/snapshot/risk.h"
-#include "lib/error.h"
+#include "lib/base/error.h"
 #include "tests/unit/unit.h"
 
 static void files_that_make_tools_run_code_are_told_from_their_harmless_neighbours(void **state) {

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/fs/copy.h"
 #include "cli/snapshot/changes.h"
-#include "cli/snapshot/copy.h"
 #include "cli/snapshot/walk.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 #include "tests/unit/unit.h"
 
 static char place[64];
@@ -53,15 +53,15 @@ static void write_file(const char *path, const char *text) {
     assert_true(file_write_text(project, path, text, 0644, &error));
 }
 
-static Tree snapshot(Tree previous) {
-    Tree tree;
+static Snapshot snapshot(Snapshot previous) {
+    Snapshot tree;
     assert_true(walk_folder(&store, project, &(WalkOptions){.previous = previous}, &tree, NULL, &error));
     return tree;
 }
 
-static Entry find(const Tree *tree, const char *path) {
+static Entry find(const Snapshot *tree, const char *path) {
     Entry entry;
-    assert_true(tree_find(&store, tree, path, &entry, &error));
+    assert_true(snapshot_find(&store, tree, path, &entry, &error));
     return entry;
 }
 
@@ -104,7 +104,7 @@ static void a_sweep_frees_what_is_not_marked_unless_someone_is_reading(void **st
 }
 
 static void a_write_in_the_same_tick_as_a_snapshot_is_seen_by_the_next(void **state) {
-    Tree tree = {0};
+    Snapshot tree = {0};
     for (int round = 0; round < 300; round++) {
         AUTO_FREE char *text = string_format("%03d", round);
         write_file("file", text);
@@ -118,7 +118,7 @@ static void a_back_dated_write_of_the_same_size_is_seen(void **state) {
     const struct timespec long_ago[] = {{1000}, {1000}};
     write_file("file", "old");
     assert_int_equal(utimensat(project, "file", long_ago, 0), 0);
-    Tree tree = snapshot((Tree){0});
+    Snapshot tree = snapshot((Snapshot){0});
     for (; !(find(&tree, "file").flags & ENTRY_SETTLED); clock_sleep_ms(5))
         tree = snapshot(tree);
     write_file("file", "new");
@@ -128,7 +128,7 @@ static void a_back_dated_write_of_the_same_size_is_seen(void **state) {
     assert_holds(&entry.hash, "new");
 }
 
-static bool patch_one(const Tree *base, const char *path, Entry entry, Tree *result) {
+static bool patch_one(const Snapshot *base, const char *path, Entry entry, Snapshot *result) {
     AUTO_CHANGES ChangeList changes = {0};
     changes_add(&changes, path, NULL, &entry);
     return changes_patch(&store, base, &changes, result, &error);
@@ -136,7 +136,7 @@ static bool patch_one(const Tree *base, const char *path, Entry entry, Tree *res
 
 static void a_hostile_change_cannot_leave_the_tree_or_keep_a_setuid_bit(void **state) {
     assert_int_equal(mkdirat(project, "src", 0755) + symlinkat("/etc", project, "link"), 0);
-    Tree base = snapshot((Tree){0}), result;
+    Snapshot base = snapshot((Snapshot){0}), result;
     Entry file = {.hash = put("text"), .size = 4, .mode = 06755, .kind = ENTRY_FILE};
     static const char *const refused[] = {"../x", "/x", "src/../../x", "src//x", "src/./x",
                                           "src/", "",   ".",           "link/x", "new/x"};
@@ -156,7 +156,7 @@ static void a_tree_deeper_than_any_limit_is_cut_off_in_a_snapshot_and_can_be_rem
         fd = openat(outer, "d", O_RDONLY);
     }
     AUTO(walk_report_free) WalkReport report = {0};
-    assert_true(walk_folder(&store, project, &(WalkOptions){0}, &(Tree){0}, &report, &error));
+    assert_true(walk_folder(&store, project, &(WalkOptions){0}, &(Snapshot){0}, &report, &error));
     assert_int_equal(report.omitted.count, 1);
     assert_contains(report.omitted.items[0], "/d/ (nested too deep)");
     assert_true(tree_remove(project, "d", &error));

@@ -1,5 +1,5 @@
-#include "lib/memory.h"
-#include "lib/units.h"
+#include "lib/base/memory.h"
+#include "lib/base/units.h"
 #include "tests/unit/unit.h"
 
 typedef struct {

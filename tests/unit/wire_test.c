@@ -1,14 +1,14 @@
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/furnishing.h"
-#include "lib/process.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/process.h"
+#include "lib/proto/seed_files.h"
 #include "tests/unit/unit.h"
 
 static void fields_and_descriptors_cross_a_socket(void **state) {
@@ -80,12 +80,12 @@ static void a_field_out_of_bounds_spoils_the_message(void **state) {
 
 static void a_count_with_nothing_behind_it_costs_no_memory(void **state) {
     AUTO_MESSAGE Message message = {0};
-    AUTO(furnishings_free) Furnishings furnishings = {0};
-    list_put(&message, &(StringList){0});
-    wire_put_number(&message, FURNISHINGS_MOST_FILES);
-    furnishings_get(&message, &furnishings);
+    AUTO(seed_files_free) SeedFiles seed_files = {0};
+    wire_put_list(&message, &(StringList){0});
+    wire_put_number(&message, SEED_FILES_MOST_FILES);
+    seed_files_get(&message, &seed_files);
     assert_true(message.malformed);
-    assert_in_range(furnishings.count, 0, 1);
+    assert_in_range(seed_files.count, 0, 1);
 }
 
 static void a_failure_keeps_its_code_and_words(void **state) {

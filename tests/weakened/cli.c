@@ -1,5 +1,5 @@
 #include "cli/session/session.h"
-#include "lib/decoy.h"
+#include "lib/proto/decoy.h"
 #include "tests/weakened/weakened.h"
 
 WRAP(bool, session_build_environment, (Session * session, Error *error)) {

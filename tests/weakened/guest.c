@@ -4,11 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/guest/guest.h"
-#include "lib/confine.h"
-#include "lib/decoy.h"
-#include "lib/descriptor.h"
-#include "lib/text.h"
+#include "helper/inside/guest/guest.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
+#include "lib/confine/confine.h"
+#include "lib/proto/decoy.h"
 #include "tests/weakened/weakened.h"
 
 WRAP(long, syscall, (long call, long first, long second, long third, long fourth, long fifth, long sixth)) {

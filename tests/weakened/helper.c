@@ -5,8 +5,8 @@
 #include "helper/root/linux/mounts.h"
 #include "helper/root/linux/rootfs.h"
 #include "helper/root/recorder.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
 #include "tests/weakened/weakened.h"
 
 WRAP(int, unshare, (int flags)) {
@@ -44,18 +44,18 @@ WRAP(bool, rootfs_build, (Error * error)) {
     return REAL(rootfs_build)(error);
 }
 
-WRAP(int, sandbox_start, (Sandbox * sandbox, const Tenancy *tenancy, Error *error)) {
-    Tenancy changed = *tenancy;
-    Project project = *tenancy->project;
-    project.uid = is_weakened("account") ? tenancy->caller : project.uid;
+WRAP(int, sandbox_start, (Sandbox * sandbox, const SandboxSpec *spec, Error *error)) {
+    SandboxSpec changed = *spec;
+    Project project = *spec->project;
+    project.uid = is_weakened("account") ? spec->caller : project.uid;
     changed.project = &project;
     return REAL(sandbox_start)(sandbox, &changed, error);
 }
 
-WRAP(bool, mounts_cover, (const Covers *covers, Error *error)) {
-    return is_weakened("covers") || REAL(mounts_cover)(covers, error);
+WRAP(bool, mounts_mask, (const Masks *masks, Error *error)) {
+    return is_weakened("covers") || REAL(mounts_mask)(masks, error);
 }
 
-WRAP(int, recorder_link, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {
-    return is_weakened("recording") ? -1 : REAL(recorder_link)(monitor, for_supervisor, refusal, error);
+WRAP(int, recorder_connect, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {
+    return is_weakened("recording") ? -1 : REAL(recorder_connect)(monitor, for_supervisor, refusal, error);
 }

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "lib/file.h"
+#include "lib/base/file.h"
 
 // Starts the definition of what the linker calls in place of `name`. REAL(name) is then the product's.
 #define WRAP(type, name, parameters)                                                                                   \

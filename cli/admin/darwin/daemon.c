@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "cli/admin/install.h"
-#include "lib/clock.h"
-#include "lib/layout.h"
-#include "lib/process.h"
+#include "lib/base/clock.h"
+#include "lib/base/layout.h"
+#include "lib/base/memory.h"
+#include "lib/base/process.h"
 
 #define HELPER_JOB "org.sandvault.helper"
 #define HEALTH_JOB "org.sandvault.health"

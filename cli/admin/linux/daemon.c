@@ -7,10 +7,10 @@
 
 #include "cli/admin/install.h"
 #include "cli/admin/lock_holder.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
-#include "lib/process.h"
-#include "lib/status.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 
 #define UNIT "sandvault.service"
 #define UNIT_PATH "/etc/systemd/system/" UNIT

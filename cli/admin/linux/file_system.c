@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stddef.h>
 #include <sys/xattr.h>
 
 #include "cli/admin/volume.h"

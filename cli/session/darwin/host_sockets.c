@@ -2,6 +2,6 @@
 #include "cli/session/session.h"
 
 bool session_hide_host_sockets(Session *session, Error *error) {
-    session_cover_git_ahead(session);
+    session_mask_git_ahead(session);
     return true;
 }

@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "cli/session/session.h"
-#include "lib/confine.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
-#include "lib/platform.h"
-#include "lib/tree.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/tree.h"
+#include "lib/confine/confine.h"
 
 typedef struct {
     Session *session;
@@ -35,7 +35,7 @@ static void judge(Search *search, const char *name, uint32_t inode, uid_t owner)
     else if (!realpath(name, path) || lstat(path, &status) != 0 || (uint32_t)status.st_ino != inode)
         search->unsettled |= is_shared(search->session, name);
     else if (is_shared(search->session, path))
-        list_add_unique(&search->session->plan.covers.paths[COVER_HIDE], path);
+        list_add_unique(&search->session->plan.masks.paths[MASK_HIDE], path);
 }
 
 static void read_entry(Search *search, const struct nlmsghdr *header) {
@@ -89,7 +89,7 @@ static bool hide_if_socket(int folder, const char *name, const struct stat *stat
     if (!platform_descriptor_path(folder, above))
         return error_errno(error, "cannot hide the socket %s", name);
     AUTO_FREE char *path = string_format("%s/%s", above, name);
-    list_add_unique(&search->session->plan.covers.paths[COVER_HIDE], path);
+    list_add_unique(&search->session->plan.masks.paths[MASK_HIDE], path);
     return true;
 }
 

@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/descriptor.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 
 // All gateways share one uid, and so one allowance of pipe memory. Each takes little, and only while bytes flow.
 enum { PIPE_BYTES = 1 << 20, MOST_PIPES = 4, QUIET_MS = 200 };

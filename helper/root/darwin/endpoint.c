@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <launch.h>
 
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 // launchd holds the socket, so a caller who comes while the helper restarts waits, and is not refused.
 int endpoint_open(Error *error) {

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 const char *network_capture(void) {
     return "";

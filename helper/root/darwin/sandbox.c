@@ -6,18 +6,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/root/darwin/eviction.h"
+#include "helper/root/darwin/kill_uid.h"
 #include "helper/root/darwin/system_log.h"
 #include "helper/root/service.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/process.h"
-#include "lib/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/proto/protocol.h"
 #include "lib/seatbelt/names.h"
-#include "lib/status.h"
 
 // A guest that must be killed takes the project's other sessions with it, so one that is leaving is given the time.
-enum { LEAST_PATIENCE_MS = 3000, ERRAND_PATIENCE_MS = 60000 };
+enum { LEAST_PATIENCE_MS = 3000, MAINTENANCE_PATIENCE_MS = 60000 };
 
 struct Sandbox {
     const char *id;
@@ -52,15 +52,15 @@ Sandbox *sandbox_prepare(const char *id, Error *error) {
     return NULL;
 }
 
-static bool admit(Sandbox *sandbox, const Tenancy *tenancy, Error *error) {
+static bool admit(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
     if (sandbox->lease >= 0 || sandbox->guest != 0)
         return error_set(error, "this connection's sandbox is spent");
     errno = ENOTSUP;
-    if (tenancy->plan->sharing != SHARING_ACL)
+    if (spec->plan->sharing != SHARING_ACL)
         return error_errno(error, "macOS shares by ACL alone");
-    if (tenancy->plan->view_kind != PLAN_VIEW_NONE && tenancy->plan->view_kind != PLAN_VIEW_MOVED)
+    if (spec->plan->view_kind != PLAN_VIEW_NONE && spec->plan->view_kind != PLAN_VIEW_MOVED)
         return error_set(error, "macOS cannot put a view at the project's path; use --view apart");
-    sandbox->account = tenancy->project->uid;
+    sandbox->account = spec->project->uid;
     if ((sandbox->lease = eviction_lease(sandbox->account, error)) < 0)
         return false;
     return (mkdir(sandbox->agent_root, 0700) == 0 &&
@@ -68,8 +68,8 @@ static bool admit(Sandbox *sandbox, const Tenancy *tenancy, Error *error) {
            error_errno(error, "cannot make %s", sandbox->agent_root);
 }
 
-int sandbox_start(Sandbox *sandbox, const Tenancy *tenancy, Error *error) {
-    if (!admit(sandbox, tenancy, error))
+int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
+    if (!admit(sandbox, spec, error))
         return -1;
     // The first message on the guest's socket is root's: see helper/supervisor/darwin/denials.c.
     AUTO_CLOSE int denials = system_log_follow(sandbox->id, &sandbox->log_lifeline);
@@ -90,7 +90,7 @@ const char *sandbox_agent_root(const Sandbox *sandbox) {
 }
 
 // The profile holds the patterns themselves, so what has just appeared was covered before it did.
-bool sandbox_cover(Sandbox *sandbox, const Covers *covers, Error *error) {
+bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
     return true;
 }
 
@@ -101,11 +101,11 @@ static void empty_as(uid_t account, const char *folder) {
     if (chmod(folder, 0700) != 0 || !descriptor_socket_pair(ends))
         return;
     pid_t errand = spawn_guest("errand", account, ends);
-    AUTO_MESSAGE Message chore = {.type = ERRAND_EMPTY};
+    AUTO_MESSAGE Message chore = {.type = MAINTENANCE_EMPTY};
     AUTO_MESSAGE Message reply = {0};
     wire_put_text(&chore, folder);
     if (wire_send(ends[0], &chore, &(Error){0}))
-        wire_await(ends[0], &reply, clock_now_ms() + ERRAND_PATIENCE_MS, &(Error){0});
+        wire_await(ends[0], &reply, clock_now_ms() + MAINTENANCE_PATIENCE_MS, &(Error){0});
     descriptor_close(&ends[0]);
     eviction_await(errand, LEAST_PATIENCE_MS);
 }

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "helper/root/darwin/eviction.h"
-#include "lib/descriptor.h"
-#include "lib/process.h"
+#include "helper/root/darwin/kill_uid.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 #include "lib/seatbelt/names.h"
-#include "lib/status.h"
 
 // `log` notices that nobody listens only when it next writes, which may be never. So it has a parent to end it.
 static _Noreturn void feed(const char *id, int output, int lifeline) {

@@ -2,5 +2,5 @@
 #pragma once
 
 // A pipe that carries one session's denials, a line of JSON each, or -1. Root reads none of it. Closing `lifeline` ends
-// what feeds it. It is no socket, since it lies unread in a message for a time: see lib/darwin/send.c.
+// what feeds it. It is no socket, since it lies unread in a message for a time: see lib/base/darwin/send.c.
 int system_log_follow(const char *id, int *lifeline);

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/linux/cgroup_paths.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/confine/linux/cgroup_paths.h"
 
 enum { REMOVAL_PATIENCE_MS = 2000, CPU_PERIOD_US = 100000 };
 

@@ -1,7 +1,7 @@
 // A control group for each session, on cgroup v2 or v1.
 #pragma once
 
-#include "lib/limits.h"
+#include "lib/proto/limits.h"
 
 // Makes the session's group, and moves this process into it.
 bool cgroup_join(const char *id, Error *error);

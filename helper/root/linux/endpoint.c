@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
 
 static int mount_table = -1;
 

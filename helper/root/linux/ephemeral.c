@@ -12,14 +12,14 @@
 
 #include "helper/root/ephemeral.h"
 #include "helper/root/linux/rootfs.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
-#include "lib/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
 
 #define HOST_ETC "/.etc"
-#define UPPER ROOTFS_COVERS "/home"
-#define WORK ROOTFS_COVERS "/work"
+#define UPPER ROOTFS_MASKS "/home"
+#define WORK ROOTFS_MASKS "/work"
 
 bool ephemeral_is_unlisted(const Plan *plan) {
     return plan->ephemeral && plan->sharing != SHARING_ACL;
@@ -59,13 +59,13 @@ static bool make_own_folder(const char *source, const char *path, uid_t uid) {
     return tree >= 0 && mount_attach(tree, "/", path);
 }
 
-static bool lay_over_template(const Tenancy *tenancy, const MountList *mounts) {
+static bool lay_over_template(const SandboxSpec *spec, const MountList *mounts) {
     for (const Mount *lower = mounts->items; lower < mounts->items + mounts->count; lower++)
-        if (strcmp(lower->path, tenancy->plan->template) == 0)
+        if (strcmp(lower->path, spec->plan->template) == 0)
             return fchdir(lower->tree) == 0 && mkdir(WORK, 0700) == 0 &&
-                   mount("template", tenancy->project->home, "overlay", MS_NOSUID | MS_NODEV,
+                   mount("template", spec->project->home, "overlay", MS_NOSUID | MS_NODEV,
                          "lowerdir=.,upperdir=" UPPER ",workdir=" WORK ",redirect_dir=on,index=off,metacopy=off") == 0;
-    return !tenancy->plan->template[0];
+    return !spec->plan->template[0];
 }
 
 static bool extend_table(const char *name, const char *line, Error *error) {
@@ -93,10 +93,10 @@ static bool name_account(const Project *project, Error *error) {
     return extend_table("passwd", user, error) && extend_table("group", group, error);
 }
 
-bool ephemeral_furnish(const Tenancy *tenancy, const MountList *mounts, Error *error) {
-    const Project *project = tenancy->project;
+bool ephemeral_mount(const SandboxSpec *spec, const MountList *mounts, Error *error) {
+    const Project *project = spec->project;
     if (!make_own_folder(UPPER, project->home, project->uid) ||
-        !make_own_folder(ROOTFS_COVERS "/shared", project->shared, project->uid) || !lay_over_template(tenancy, mounts))
+        !make_own_folder(ROOTFS_MASKS "/shared", project->shared, project->uid) || !lay_over_template(spec, mounts))
         return error_errno(error, "cannot make the ephemeral home (--share acl makes one another way)");
     return name_account(project, error);
 }

@@ -6,4 +6,4 @@
 // Whether the session's account is one that ephemeral_choose made up.
 bool ephemeral_is_unlisted(const Plan *plan);
 // After the shares and covers are in place.
-bool ephemeral_furnish(const Tenancy *tenancy, const MountList *mounts, Error *error);
+bool ephemeral_mount(const SandboxSpec *spec, const MountList *mounts, Error *error);

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/process.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/process.h"
 
 static int open_of_process(pid_t pid, const char *name, int flags) {
     AUTO_FREE char *path = string_format("/proc/%d/%s", pid, name);
@@ -42,10 +42,10 @@ static bool write_swap(int file, uint32_t one, uint32_t other, bool one_way) {
     return descriptor_write_all(file, map.data, map.length);
 }
 
-bool idmap_write(Idmap *idmap, const Tenancy *tenancy) {
-    uid_t account = tenancy->project->uid;
-    if (idmap->account == 0 && write_swap(idmap->users, tenancy->caller, account, tenancy->plan->ephemeral) &&
-        write_swap(idmap->groups, tenancy->caller_group, account, tenancy->plan->ephemeral))
+bool idmap_write(Idmap *idmap, const SandboxSpec *spec) {
+    uid_t account = spec->project->uid;
+    if (idmap->account == 0 && write_swap(idmap->users, spec->caller, account, spec->plan->ephemeral) &&
+        write_swap(idmap->groups, spec->caller_group, account, spec->plan->ephemeral))
         idmap->account = account;
     return idmap->account == account;
 }

@@ -10,4 +10,4 @@ typedef struct {
 
 void idmap_prepare(Idmap *idmap);
 // Swaps the caller and the account, and leaves every other ID as it is. A map can be written once.
-bool idmap_write(Idmap *idmap, const Tenancy *tenancy);
+bool idmap_write(Idmap *idmap, const SandboxSpec *spec);

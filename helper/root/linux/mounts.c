@@ -12,10 +12,10 @@
 
 #include "helper/root/linux/ephemeral.h"
 #include "helper/root/linux/rootfs.h"
-#include "lib/descriptor.h"
-#include "lib/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
-enum { MAX_COVERS = 20000 };
+enum { MAX_MASKS = 20000 };
 
 static bool set_attributes(int tree, struct mount_attr attributes) {
     return syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) == 0;
@@ -76,24 +76,24 @@ static bool add_own_folder(MountList *mounts, const char *path, Error *error) {
     return fd < 0 ? error_errno(error, "cannot open %s", path) : add_clone(mounts, path, fd, true, error);
 }
 
-bool mounts_clone(MountList *mounts, const Tenancy *tenancy, Idmap *idmap, Error *error) {
-    const Plan *plan = tenancy->plan;
+bool mounts_clone(MountList *mounts, const SandboxSpec *spec, Idmap *idmap, Error *error) {
+    const Plan *plan = spec->plan;
     for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++) {
         bool has_view = share == plan->shares && plan->view.path;
         if (!add_clone(mounts, share->path, has_view ? plan->view.fd : share->fd, share->access == SHARE_WRITE, error))
             return false;
         int *tree = &mounts->items[mounts->count - 1].tree;
         bool is_layered = has_view && plan->view_kind == PLAN_VIEW_LAYERS;
-        if (is_layered ? !overlay_mount(tree, tenancy)
-                       : plan->sharing != SHARING_ACL && share_is_personal(share, tenancy->caller) &&
-                             !(plan->sharing == SHARING_IDMAP && idmap_write(idmap, tenancy) &&
+        if (is_layered ? !overlay_mount(tree, spec)
+                       : plan->sharing != SHARING_ACL && share_is_personal(share, spec->caller) &&
+                             !(plan->sharing == SHARING_IDMAP && idmap_write(idmap, spec) &&
                                mount_map(*tree, idmap->namespace, 0))) {
             errno = ENOTSUP;
             return error_errno(error, "cannot make an idmapped mount of %s (try --share acl)", share->path);
         }
     }
-    return ephemeral_is_unlisted(plan) || (add_own_folder(mounts, tenancy->project->home, error) &&
-                                           add_own_folder(mounts, tenancy->project->shared, error));
+    return ephemeral_is_unlisted(plan) ||
+           (add_own_folder(mounts, spec->project->home, error) && add_own_folder(mounts, spec->project->shared, error));
 }
 
 static int compare_paths(const void *left, const void *right) {
@@ -125,7 +125,7 @@ static bool pin(const char *path, const char *blank) {
     return target >= 0 && mount_attach(view, "/", ROOTFS_PINS) && mount_over(target, blank);
 }
 
-static bool cover(CoverKind kind, const char *path) {
+static bool mask(MaskKind kind, const char *path) {
     AUTO_CLOSE int target = open_plainly(path);
     struct stat status, root;
     if (target < 0 || fstat(target, &status) != 0 || stat("/", &root) != 0)
@@ -133,20 +133,20 @@ static bool cover(CoverKind kind, const char *path) {
     if (status.st_dev == root.st_dev)
         return true; // it is hidden already
     const char *blank = S_ISDIR(status.st_mode) ? ROOTFS_BLANK_FOLDER : ROOTFS_BLANK_FILE;
-    if (kind != COVER_PROTECT)
-        return kind == COVER_PIN ? pin(path, blank) : mount_over(target, blank);
+    if (kind != MASK_PROTECT)
+        return kind == MASK_PIN ? pin(path, blank) : mount_over(target, blank);
     AUTO_CLOSE int tree = mount_clone(target, false);
     return tree >= 0 && move_onto(tree, target);
 }
 
-bool mounts_cover(const Covers *covers, Error *error) {
+bool mounts_mask(const Masks *masks, Error *error) {
     static size_t total;
-    for (CoverKind kind = 0; kind < COVER_KINDS; kind++) {
-        if ((total += covers->paths[kind].count) > MAX_COVERS)
-            return error_set(error, "more than %d paths are hidden or protected; name their folders", MAX_COVERS);
-        for (size_t i = 0; i < covers->paths[kind].count; i++)
-            if (!cover(kind, covers->paths[kind].items[i]) && errno != ENOENT && errno != ENOTDIR)
-                return error_errno(error, "cannot hide or protect %s", covers->paths[kind].items[i]);
+    for (MaskKind kind = 0; kind < MASK_KINDS; kind++) {
+        if ((total += masks->paths[kind].count) > MAX_MASKS)
+            return error_set(error, "more than %d paths are hidden or protected; name their folders", MAX_MASKS);
+        for (size_t i = 0; i < masks->paths[kind].count; i++)
+            if (!mask(kind, masks->paths[kind].items[i]) && errno != ENOENT && errno != ENOTDIR)
+                return error_errno(error, "cannot hide or protect %s", masks->paths[kind].items[i]);
     }
     return true;
 }

@@ -14,17 +14,17 @@ typedef struct {
 } MountList;
 
 // On the host: clones the home, the shared folder and each share.
-bool mounts_clone(MountList *mounts, const Tenancy *tenancy, Idmap *idmap, Error *error);
+bool mounts_clone(MountList *mounts, const SandboxSpec *spec, Idmap *idmap, Error *error);
 // These two inside.
 bool mounts_attach(MountList *mounts, Error *error);
-bool mounts_cover(const Covers *covers, Error *error);
+bool mounts_mask(const Masks *masks, Error *error);
 void mounts_free(MountList *mounts);
 
 // The steps, which set errno. A clone has all that is mounted below it, and only ever gains restrictions.
 int mount_clone(int source, bool writable);
 bool mount_map(int tree, int users, uint64_t flags);
 // Replaces a clone of the plan's view with overlayfs, whose lower layer is the project.
-bool overlay_mount(int *tree, const Tenancy *tenancy);
+bool overlay_mount(int *tree, const SandboxSpec *spec);
 // Follows no link, and creates a missing mount point only on the file system of `root`.
 bool mount_attach(int tree, const char *root, const char *path);
 // Puts a read-only view of `source` over the open file.

@@ -14,9 +14,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
-#include "lib/root_protocol.h"
-#include "lib/status.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
+#include "lib/proto/root_protocol.h"
 
 enum { LOOPBACK_INDEX = 1, NEW_SOCKET = SOCK_NONBLOCK | SOCK_CLOEXEC, RESOLVER_ADDRESS = 0x7f000035 };
 

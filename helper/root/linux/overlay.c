@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "helper/root/linux/mounts.h"
-#include "lib/descriptor.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
 
 // Any two folders would do: the layers lie over them only for a moment, in a namespace that no one else is in.
 #define OPTIONS                                                                                                        \
@@ -30,15 +30,15 @@ static bool mount_as(uid_t account) {
     return syscall(SYS_capset, &header, all) == 0 && done;
 }
 
-bool overlay_mount(int *tree, const Tenancy *tenancy) {
+bool overlay_mount(int *tree, const SandboxSpec *spec) {
     Idmap idmap;
     idmap_prepare(&idmap);
     AUTO_CLOSE int map = idmap.namespace, users = idmap.users, groups = idmap.groups, layers = descriptor_take(tree);
-    AUTO_CLOSE int lower = mount_clone(tenancy->plan->shares[0].fd, false);
+    AUTO_CLOSE int lower = mount_clone(spec->plan->shares[0].fd, false);
     AUTO_CLOSE int host = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    uid_t account = tenancy->project->uid;
-    if (host < 0 || dprintf(users, "%u %u 1", tenancy->caller, account) < 0 ||
-        dprintf(groups, "%u %u 1", tenancy->caller_group, account) < 0 || !mount_map(lower, map, 0) ||
+    uid_t account = spec->project->uid;
+    if (host < 0 || dprintf(users, "%u %u 1", spec->caller, account) < 0 ||
+        dprintf(groups, "%u %u 1", spec->caller_group, account) < 0 || !mount_map(lower, map, 0) ||
         !mount_map(layers, map, MOUNT_ATTR_NOSYMFOLLOW) || unshare(CLONE_NEWNS) != 0)
         return false;
     bool done = mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 && mount_attach(lower, LAYOUT_STATE, "") &&

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "helper/root/linux/mounts.h"
-#include "lib/descriptor.h"
-#include "lib/file.h"
-#include "lib/layout.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
 
 #define HOST_NAME "sandvault"
 
@@ -52,11 +52,11 @@ static const struct {
     {"/dev/stdout", S_IFLNK, .text = "/proc/self/fd/1"},
     {"/dev/stderr", S_IFLNK, .text = "/proc/self/fd/2"},
     {ROOTFS_AGENT_ROOT, S_IFDIR | 0700},
-    {ROOTFS_COVERS, S_IFDIR | 0700},
+    {ROOTFS_MASKS, S_IFDIR | 0700},
     {ROOTFS_BLANK_FOLDER, S_IFDIR},
     {ROOTFS_BLANK_FILE, S_IFREG},
-    {ROOTFS_COVERS "/hosts", S_IFREG | 0644, .text = "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"},
-    {ROOTFS_COVERS "/resolv.conf", S_IFREG | 0644, .text = "nameserver 127.0.0.53\n"},
+    {ROOTFS_MASKS "/hosts", S_IFREG | 0644, .text = "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"},
+    {ROOTFS_MASKS "/resolv.conf", S_IFREG | 0644, .text = "nameserver 127.0.0.53\n"},
 };
 
 static const struct {
@@ -72,10 +72,10 @@ static const struct {
 static const char *const system_paths[] = {LAYOUT_SYSTEM_PATHS};
 
 static const struct {
-    const char *path, *cover;
+    const char *path, *mask;
 } replaced[] = {
-    {"/etc/hosts", ROOTFS_COVERS "/hosts"},
-    {"/etc/resolv.conf", ROOTFS_COVERS "/resolv.conf"},
+    {"/etc/hosts", ROOTFS_MASKS "/hosts"},
+    {"/etc/resolv.conf", ROOTFS_MASKS "/resolv.conf"},
     {LAYOUT_CONFIG, ROOTFS_BLANK_FOLDER},
 };
 
@@ -132,11 +132,11 @@ bool rootfs_build(Error *error) {
     return raise_loopback(error);
 }
 
-bool rootfs_furnish(uid_t account, Error *error) {
+bool rootfs_finish(uid_t account, Error *error) {
     // Not ahead of time: a mount on a file is lost when the host replaces the file.
     for (size_t i = 0; i < COUNT_OF(replaced); i++) {
         AUTO_CLOSE int target = open(replaced[i].path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-        if (target >= 0 && !mount_over(target, replaced[i].cover))
+        if (target >= 0 && !mount_over(target, replaced[i].mask))
             return error_errno(error, "cannot cover %s", replaced[i].path);
     }
     return chown(ROOTFS_AGENT_ROOT, account, account) == 0 || error_errno(error, "cannot make the session's folder");

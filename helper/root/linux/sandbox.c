@@ -17,10 +17,10 @@
 #include "helper/root/linux/rootfs.h"
 #include "helper/root/network.h"
 #include "helper/root/service.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/process.h"
-#include "lib/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
 
 struct Sandbox {
     const char *id;
@@ -39,7 +39,7 @@ static bool isolate(const char *id, Error *error) {
     return rootfs_build(error);
 }
 
-static _Noreturn void await_tenant(const char *id) {
+static _Noreturn void await_account(const char *id) {
     Message message = {0};
     Error error = {0};
     bool isolated = setsid() >= 0 && isolate(id, &error);
@@ -60,7 +60,7 @@ static bool fork_guest(Sandbox *sandbox, const char *id, Error *error) {
         return error_errno(error, "cannot make a pid namespace (in a container, the helper needs CAP_SYS_ADMIN)");
     sandbox->guest = fork();
     if (sandbox->guest == 0 && process_keep_only(ends[1], SERVICE_CHANNEL))
-        await_tenant(id);
+        await_account(id);
     // Our later children belong outside.
     if (sandbox->guest == 0 || setns(host_pids, CLONE_NEWPID) != 0)
         _exit(STATUS_REFUSED);
@@ -95,23 +95,23 @@ static void leave(const Sandbox *sandbox) {
         _exit(STATUS_REFUSED);
 }
 
-int sandbox_start(Sandbox *sandbox, const Tenancy *tenancy, Error *error) {
+int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
     AUTO(mounts_free) MountList mounts = {0};
     if (sandbox->channel < 0 && !error_set(error, "this connection's sandbox is spent"))
         return -1;
-    if (!mounts_clone(&mounts, tenancy, &sandbox->idmap, error))
+    if (!mounts_clone(&mounts, spec, &sandbox->idmap, error))
         return -1;
     // The guest loads meanwhile. It does nothing until the supervisor has its socket, and leaves if that closes.
     AUTO_CLOSE int channel = descriptor_take(&sandbox->channel);
     AUTO_MESSAGE Message tenant = {.type = WIRE_OK};
-    wire_put_number(&tenant, tenancy->project->uid);
-    if (!wire_send(channel, &tenant, error) || !cgroup_limit(sandbox->id, &tenancy->plan->limits, error) ||
+    wire_put_number(&tenant, spec->project->uid);
+    if (!wire_send(channel, &tenant, error) || !cgroup_limit(sandbox->id, &spec->plan->limits, error) ||
         !enter(sandbox, error))
         return -1;
-    bool furnished = rootfs_furnish(tenancy->project->uid, error) && mounts_attach(&mounts, error) &&
-                     mounts_cover(&tenancy->plan->covers, error) &&
-                     (!ephemeral_is_unlisted(tenancy->plan) || ephemeral_furnish(tenancy, &mounts, error)) &&
-                     rootfs_limit(&tenancy->plan->limits, error);
+    bool furnished = rootfs_finish(spec->project->uid, error) && mounts_attach(&mounts, error) &&
+                     mounts_mask(&spec->plan->masks, error) &&
+                     (!ephemeral_is_unlisted(spec->plan) || ephemeral_mount(spec, &mounts, error)) &&
+                     rootfs_limit(&spec->plan->limits, error);
     leave(sandbox);
     return furnished ? descriptor_take(&channel) : -1;
 }
@@ -120,10 +120,10 @@ const char *sandbox_agent_root(const Sandbox *sandbox) {
     return ROOTFS_AGENT_ROOT;
 }
 
-bool sandbox_cover(Sandbox *sandbox, const Covers *covers, Error *error) {
+bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
     if (!enter(sandbox, error))
         return false;
-    bool covered = mounts_cover(covers, error);
+    bool covered = mounts_mask(masks, error);
     leave(sandbox);
     return covered;
 }

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "helper/supervisor/audit.h"
+#include "helper/supervisor/seatbelt_denial.h"
 #include "helper/supervisor/supervisor.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
-#include "lib/loop.h"
-#include "lib/seatbelt/denial.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/loop.h"
 
 enum { LONGEST_LINE = 1 << 16, MOST_NOTICES = 10 };
 

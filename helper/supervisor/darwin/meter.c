@@ -32,6 +32,6 @@ Reading meter_read(const Limits *limits) {
     uint64_t memory = limits->most[LIMIT_MEMORY], processes = limits->most[LIMIT_PROCESSES];
     reading.over = memory && peaks.peak_memory > memory;
     bool full = processes && peaks.peak_processes >= processes;
-    reading.met = reading.over ? ENDING_MEMORY : full ? ENDING_PROCESSES : ENDING_EXITED;
+    reading.met = reading.over ? EXIT_REASON_MEMORY : full ? EXIT_REASON_PROCESSES : EXIT_REASON_EXITED;
     return reading;
 }

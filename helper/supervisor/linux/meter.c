@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "helper/supervisor/supervisor.h"
-#include "lib/file.h"
-#include "lib/linux/cgroup_paths.h"
+#include "lib/base/file.h"
+#include "lib/confine/linux/cgroup_paths.h"
 
 typedef struct {
     const char *file;
@@ -68,7 +68,9 @@ static uint64_t read_gauge(int index) {
 Reading meter_read(const Limits *limits) {
     Reading reading = {read_gauge(GAUGE_CPU), read_gauge(GAUGE_MEMORY), read_gauge(GAUGE_PROCESSES),
                        .kills = read_gauge(GAUGE_KILLS), .refused_forks = read_gauge(GAUGE_REFUSED_FORKS)};
-    reading.met = reading.kills ? ENDING_MEMORY : reading.refused_forks ? ENDING_PROCESSES : ENDING_EXITED;
+    reading.met = reading.kills           ? EXIT_REASON_MEMORY
+                  : reading.refused_forks ? EXIT_REASON_PROCESSES
+                                          : EXIT_REASON_EXITED;
     return reading;
 }
 

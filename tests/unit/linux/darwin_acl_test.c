@@ -3,8 +3,8 @@
 
 #include "tests/unit/linux/fake_acl.h"
 
-#include "lib/darwin/acl.c" // NOLINT(bugprone-suspicious-include)
-#include "lib/tree.h"
+#include "lib/base/tree.h"
+#include "lib/confine/darwin/acl.c" // NOLINT(bugprone-suspicious-include)
 
 enum { ACCOUNT = 601, OTHER_ACCOUNT = 602, CALLER = 501, EDIT = ACL_READ_DATA | ACL_WRITE_DATA };
 

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/descriptor.h"
+#include "lib/base/descriptor.h"
 
 static struct { int failure, buffer, mark, mark_while_waiting, waits; } kernel;
 
@@ -25,11 +25,11 @@ static int fake_setsockopt(int socket, int level, int name, const void *value, s
 #define sendmsg fake_sendmsg
 #define setsockopt fake_setsockopt
 #define platform_send darwin_send
-#include "lib/darwin/send.c" // NOLINT(bugprone-suspicious-include)
+#include "lib/base/darwin/send.c" // NOLINT(bugprone-suspicious-include)
 
 // The first wait is cut short by a signal.
 int select_as_poll(struct pollfd *watches, nfds_t count, int timeout_ms) {
-    assert_in_range(timeout_ms, 0, WIRE_STALL_MS);
+    assert_in_range(timeout_ms, 0, SEND_WAIT_MS);
     kernel.mark_while_waiting = kernel.mark;
     errno = EINTR;
     return kernel.waits++ ? 1 : -1;

@@ -9,8 +9,8 @@
 #include <sys/acl.h>
 #include <sys/stat.h>
 
-#include "lib/darwin/system.h"
-#include "lib/memory.h"
+#include "lib/base/darwin/system.h"
+#include "lib/base/memory.h"
 
 typedef struct FakeEntry {
     unsigned char who[UUID_SIZE];

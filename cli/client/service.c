@@ -1,0 +1,115 @@
+#include "cli/client/service.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/project/project.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/platform.h"
+#include "lib/base/text.h"
+
+enum { GREETING_PATIENCE_MS = 30000 };
+
+static bool explain_loss(Error *error) {
+    if (error->code == EPIPE || error->code == ETIMEDOUT)
+        error_set(error, "the helper stopped answering; see: sandvault doctor");
+    return false;
+}
+
+bool service_connect(Service *service, Error *error) {
+    if ((service->fd = socket_connect(LAYOUT_SOCKET)) < 0) {
+        if (getenv("SANDVAULT_SESSION"))
+            error_set(error, "this is a sandbox, and the helper cannot be reached from one; run the command outside");
+        else
+            error_set(error, "the helper is not running (%s); start it with: sudo sandvault setup", strerror(errno));
+        error->code = ECONNREFUSED;
+        return false;
+    }
+    uid_t owner = 0;
+    if (!platform_peer_uid(service->fd, &owner) || owner != 0)
+        return error_set(error, "%s is not served by root; run: sudo sandvault setup", LAYOUT_SOCKET);
+    AUTO_MESSAGE Message greeting = {0};
+    if (!wire_await(service->fd, &greeting, clock_now_ms() + GREETING_PATIENCE_MS, error))
+        return explain_loss(error);
+    wire_copy_text(&greeting, service->version, sizeof service->version);
+    wire_copy_text(&greeting, service->id, sizeof service->id);
+    projects_get(&greeting, &service->projects);
+    return wire_finish(&greeting, error);
+}
+
+bool service_call(const Service *service, const Message *request, Message *reply, Error *error) {
+    AUTO_MESSAGE Message unread = {0};
+    return wire_call(service->fd, request, reply ? reply : &unread, error) || explain_loss(error);
+}
+
+void service_close(Service *service) {
+    descriptor_close(&service->fd);
+    projects_free(&service->projects);
+}
+
+static int compare_ages(const void *left, const void *right) {
+    const SessionInfo *first = left, *second = right;
+    return (first->started > second->started) - (first->started < second->started);
+}
+
+bool service_list_sessions(const Service *service, SessionList *sessions, Error *error) {
+    AUTO_MESSAGE Message reply = {0};
+    if (!service_call(service, &(Message){.type = REQUEST_SESSION_LIST}, &reply, error))
+        return false;
+    while (wire_has_more(&reply)) {
+        sessions->items = memory_resize(sessions->items, sessions->count + 1, sizeof *sessions->items);
+        session_info_get(&reply, &sessions->items[sessions->count++]);
+    }
+    if (sessions->count)
+        qsort(sessions->items, sessions->count, sizeof *sessions->items, compare_ages);
+    return wire_finish(&reply, error);
+}
+
+void session_list_free(SessionList *sessions) {
+    free(sessions->items);
+    *sessions = (SessionList){0};
+}
+
+bool service_find_session(const Service *service, const char *typed, SessionInfo *found, Error *error) {
+    AUTO(session_list_free) SessionList sessions = {0};
+    AUTO_PLACE Place here = {0};
+    if (!service_list_sessions(service, &sessions, error) ||
+        (!typed && !place_find(&service->projects, NULL, &here, error)))
+        return false;
+    size_t matches = 0;
+    for (size_t i = 0; i < sessions.count; i++) {
+        const SessionInfo *session = &sessions.items[i];
+        if (typed ? typed[0] && text_starts_with(session->id, typed) : strcmp(session->project, here.project) == 0) {
+            *found = *session;
+            matches++;
+        }
+    }
+    if (!typed)
+        return matches > 0 || error_set(error, "no session runs in this project; see: sandvault ps");
+    return matches == 1 || error_set(error, "you have %s running session '%s'; see: sandvault ps",
+                                     matches ? "more than one" : "no", typed);
+}
+
+int service_connect_session(const Service *service, const char *id, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_CONNECT};
+    AUTO_MESSAGE Message reply = {0};
+    wire_put_text(&request, id);
+    return service_call(service, &request, &reply, error) ? wire_take_descriptor(&reply) : -1;
+}
+
+int service_control_session(const char *typed, SessionInfo *found, Error *error) {
+    AUTO_SERVICE Service service = NO_SERVICE;
+    bool exists = service_connect(&service, error) && service_find_session(&service, typed, found, error);
+    return exists ? service_connect_session(&service, found->id, error) : -1;
+}
+
+bool service_stop_session(int control, Error *error) {
+    AUTO_MESSAGE Message reply = {0};
+    if (wire_call(control, &(Message){.type = CONTROL_STOP}, &reply, error))
+        wire_receive(control, &reply, NO_DEADLINE, error);
+    return error->code == EPIPE;
+}

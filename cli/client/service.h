@@ -1,0 +1,39 @@
+// The CLI's connection to the helper. lib/proto/protocol.h lists what can be asked.
+#pragma once
+
+#include "lib/proto/project_info.h"
+#include "lib/proto/protocol.h"
+
+#define AUTO_SERVICE AUTO(service_close)
+#define NO_SERVICE ((Service){.fd = -1})
+
+// Start one as `AUTO_SERVICE Service service = NO_SERVICE`.
+typedef struct {
+    int fd;
+    char version[32];
+    char id[SESSION_ID_LENGTH + 1]; // of the session, if this connection starts one
+    ProjectList projects;           // the caller's, as they were on connecting
+} Service;
+
+typedef struct {
+    SessionInfo *items;
+    size_t count;
+} SessionList;
+
+// The error has code ECONNREFUSED if no helper runs.
+bool service_connect(Service *service, Error *error);
+// `reply` may be NULL.
+bool service_call(const Service *service, const Message *request, Message *reply, Error *error);
+void service_close(Service *service);
+
+// The caller's running sessions, oldest first.
+bool service_list_sessions(const Service *service, SessionList *sessions, Error *error);
+void session_list_free(SessionList *sessions);
+// Finds the running session whose ID starts with `typed`, or if that is NULL the latest of the project here.
+bool service_find_session(const Service *service, const char *typed, SessionInfo *found, Error *error);
+// A socket that takes CONTROL messages.
+int service_connect_session(const Service *service, const char *id, Error *error);
+// The same for the session that service_find_session finds, over a connection of its own.
+int service_control_session(const char *typed, SessionInfo *found, Error *error);
+// Sends CONTROL_STOP down such a socket, and waits until the session is gone.
+bool service_stop_session(int control, Error *error);

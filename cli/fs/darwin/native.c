@@ -1,0 +1,38 @@
+#include "cli/fs/native.h"
+
+#include <sys/clonefile.h>
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+int64_t native_modified(const struct stat *status) {
+    return nanoseconds(status->st_mtimespec);
+}
+
+int64_t native_changed(const struct stat *status) {
+    return nanoseconds(status->st_ctimespec);
+}
+
+bool native_plain_mode(int fd, mode_t *mode) {
+    return false;
+}
+
+bool native_clone(int source, int folder, const char *name) {
+    // A clone keeps flags such as "immutable", and could then never be removed.
+    struct stat status;
+    return fstat(source, &status) == 0 && !(status.st_flags & (UF_IMMUTABLE | UF_APPEND)) &&
+           fclonefileat(source, folder, name, CLONE_NOOWNERCOPY) == 0;
+}
+
+bool native_is_opaque(int folder) {
+    return false;
+}
+
+bool native_can_mount(void) {
+    return false;
+}
+
+bool native_suits_overlayfs(int folder) {
+    return false;
+}

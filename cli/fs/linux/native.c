@@ -1,0 +1,66 @@
+#include "cli/fs/native.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "lib/base/descriptor.h"
+
+enum { MAX_ACL_ENTRIES = 512 };
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+int64_t native_modified(const struct stat *status) {
+    return nanoseconds(status->st_mtim);
+}
+
+int64_t native_changed(const struct stat *status) {
+    return nanoseconds(status->st_ctim);
+}
+
+bool native_plain_mode(int fd, mode_t *mode) {
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[MAX_ACL_ENTRIES];
+    } list;
+    ssize_t size = fgetxattr(fd, "system.posix_acl_access", &list, sizeof list);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof list.entries[0]; i++)
+        if (list.entries[i].e_tag == ACL_GROUP_OBJ)
+            *mode &= ~S_IRWXG | (mode_t)list.entries[i].e_perm << 3;
+    return size > 0;
+}
+
+bool native_clone(int source, int folder, const char *name) {
+    AUTO_CLOSE int copy = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy >= 0 && ioctl(copy, FICLONE, source) == 0)
+        return true;
+    if (copy >= 0)
+        unlinkat(folder, name, 0);
+    return false;
+}
+
+bool native_is_opaque(int folder) {
+    char value = 0;
+    return fgetxattr(folder, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+}
+
+bool native_can_mount(void) {
+    return true;
+}
+
+bool native_suits_overlayfs(int folder) {
+    // Without attributes overlayfs mounts all the same, and then cannot replace a folder.
+    static const char probe[] = "user.sandvault.probe";
+    struct statfs system;
+    return fstatfs(folder, &system) == 0 && system.f_type != OVERLAYFS_SUPER_MAGIC &&
+           system.f_type != NFS_SUPER_MAGIC && fsetxattr(folder, probe, "y", 1, 0) == 0 &&
+           fremovexattr(folder, probe) == 0;
+}

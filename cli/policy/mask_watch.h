@@ -1,0 +1,12 @@
+// Keeping files covered while a session runs. A cover sits on one file, so it is lost when the caller's editor saves
+// by renaming a new file over the old.
+#pragma once
+
+#include "cli/policy/masks.h"
+
+// Has search->found covered, and tells the person of search->fresh. Given a failure, it must end the session instead.
+typedef void MaskHandler(const MaskSearch *search, const Error *failure, void *context);
+
+// Watches from lib/base/loop.h's loop until mask_watch_stop. One search at a time.
+void mask_watch_start(MaskSearch *search, MaskHandler *handler, void *context);
+void mask_watch_stop(void);

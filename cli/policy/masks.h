@@ -1,0 +1,38 @@
+// Expanding hide and protect into the paths that root covers.
+#pragma once
+
+#include "lib/policy/files.h"
+#include "lib/proto/plan.h"
+
+#define AUTO_MASK_SEARCH AUTO(mask_search_free)
+
+enum { MOST_MASKS = 4096 };
+
+// Start one with mask_search_start. It borrows the policy, the plan and the places' paths.
+typedef struct {
+    FileRules rules;
+    const Plan *plan;
+    Masks found;        // not yet covered; the caller empties it
+    StringList fresh;   // those of them that are hidden for the first time; the same
+    StringList folders; // where a covered file could be replaced, or a named one could appear
+    json_t *covered;    // for each kind and path, which file stood there
+    json_t *aliases;    // other names of covered files: for each kind and path, the name that a rule matched
+    json_t *linked;     // hidden files with more than one name, by inode
+    bool started;       // the first walk is over
+} MaskSearch;
+
+// Walks each share of the plan as far as a pattern could match. A share that is itself hidden is an error.
+bool mask_search_start(MaskSearch *search, const Policy *policy, const FilePlaces *places, const Plan *plan,
+                       Error *error);
+// Walks them all again, and finds only what has changed.
+bool mask_search_all(MaskSearch *search, Error *error);
+// The same for what lies directly in one folder.
+bool mask_search_folder(MaskSearch *search, const char *folder, Error *error);
+// Judges something that has just appeared, and what is in it.
+bool mask_search_new(MaskSearch *search, const char *folder, const char *name, Error *error);
+// If `path` is covered as another name of some file, the name that a rule matched. Else NULL.
+const char *mask_search_alias(const MaskSearch *search, MaskKind kind, const char *path);
+void mask_search_free(MaskSearch *search);
+
+// A sentence with the path, the rule and its layer, and the edit that changes the answer.
+char *mask_explain(const char *path, const Rule *rule, MaskKind kind);

@@ -1,0 +1,105 @@
+#include "cli/project/project.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/fs/caller.h"
+#include "cli/git/layout.h"
+#include "lib/base/path.h"
+#include "lib/base/tree.h"
+
+enum { MOST_NESTING = 16 };
+
+static const Project *find_enclosing(const ProjectList *projects, const char *directory) {
+    const Project *deepest = NULL;
+    for (const Project *project = projects->items; project && project < projects->items + projects->count; project++) {
+        if (path_below(directory, project->shared))
+            return project;
+        if (project->path[0] && path_below(directory, project->path) &&
+            (!deepest || path_below(project->path, deepest->path)))
+            deepest = project;
+    }
+    return deepest;
+}
+
+static bool is_too_wide(const char *folder) {
+    return strcmp(folder, "/") == 0 || strcmp(folder, caller_home()) == 0;
+}
+
+static char *find_root(const char *directory) {
+    AUTO_FREE char *folder = string_copy(directory);
+    for (; !is_too_wide(folder); path_go_up(folder))
+        if (tree_holds(folder, ".git") || tree_holds(folder, ".sandvault.json"))
+            return TAKE(folder);
+    return string_copy(directory);
+}
+
+// A submodule may lie in a worktree, and a worktree may be a submodule's.
+static void join_owner(const ProjectList *projects, Place *place) {
+    for (int depth = 0; depth < MOST_NESTING && !place->known; depth++) {
+        AUTO_FREE char *owner = git_owner_of(place->project);
+        const Project *known = owner ? find_enclosing(projects, owner) : NULL;
+        // What lies in a shared folder is all the agent's, its records included.
+        if (!owner || is_too_wide(owner) || (known && path_below(owner, known->shared)))
+            break;
+        AUTO_FREE char *member = place->project;
+        place->project = known ? string_copy(known->path) : TAKE(owner);
+        place->known = known;
+        if (path_below(place->directory, member)) {
+            free(place->worktree);
+            place->worktree = TAKE(member);
+        }
+    }
+    if (place->worktree && path_below(place->worktree, place->project))
+        memory_release(&place->worktree);
+}
+
+bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error) {
+    char directory[PATH_MAX];
+    struct stat status;
+    if (!realpath(folder ? folder : ".", directory) || stat(directory, &status) != 0)
+        return error_errno(error, "cannot find %s", folder ? folder : "the working directory");
+    if (!S_ISDIR(status.st_mode))
+        return error_set(error, "%s is not a folder; a command goes after --", directory);
+    if (is_too_wide(directory)) {
+        *place = (Place){string_copy(""), NULL, projects_find(projects, "")};
+        return true;
+    }
+    const Project *known = find_enclosing(projects, directory);
+    *place = (Place){known ? string_copy(known->path) : find_root(directory), string_copy(directory), known};
+    join_owner(projects, place);
+    return true;
+}
+
+void place_free(Place *place) {
+    free(place->project);
+    free(place->directory);
+    free(place->worktree);
+    *place = (Place){0};
+}
+
+bool place_can_hold_project(const ProjectList *projects, const char *folder) {
+    return !find_enclosing(projects, folder) && access(folder, W_OK | X_OK) == 0;
+}
+
+const char *project_label(const char *path) {
+    return path[0] ? path : "scratch";
+}
+
+char *project_state_name(const Project *project) {
+    return string_format("projects/%s", project->account);
+}
+
+bool project_provide(const Service *service, int folder, Project *project, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
+    AUTO_MESSAGE Message reply = {0};
+    wire_put_number(&request, folder >= 0);
+    if (folder >= 0)
+        wire_put_descriptor(&request, folder);
+    if (!service_call(service, &request, &reply, error))
+        return false;
+    project_get(&reply, project);
+    return wire_finish(&reply, error);
+}

@@ -1,0 +1,28 @@
+// Which project a folder belongs to, and the caller's side of making and removing one.
+#pragma once
+
+#include "cli/client/service.h"
+
+#define AUTO_PLACE AUTO(place_free)
+
+typedef struct {
+    char *project;        // its real path; "" for the scratch project
+    char *directory;      // the real path of the folder that was asked about; NULL if it is not to be shared
+    const Project *known; // NULL until the project has been used
+    char *worktree;       // the linked worktree that holds `directory`, if it lies outside the project
+} Place;
+
+// `folder` may be NULL for the working directory. `projects` is the caller's, and may be empty.
+bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error);
+void place_free(Place *place);
+// Whether a new project can be made below this real path. Inside a known one, a session would get that one instead.
+bool place_can_hold_project(const ProjectList *projects, const char *folder);
+
+// The path, or "scratch".
+const char *project_label(const char *path);
+// The folder, below the caller's state folder, of what is kept about a project and goes with it.
+char *project_state_name(const Project *project);
+// Makes the account and its folders, or finishes making them. `folder` is -1 for the scratch project.
+bool project_provide(const Service *service, int folder, Project *project, Error *error);
+// Gives the account's files in the caller's folders to the caller, and removes all else of the project's but the work.
+bool project_remove_all(const Service *service, const Project *project, Error *error);

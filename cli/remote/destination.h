@@ -1,0 +1,23 @@
+// A host to log in to.
+#pragma once
+
+#include "cli/ui/command.h"
+
+enum { DESTINATION_NAME_SIZE = 256 };
+
+// What is "" comes from ~/.ssh/config.
+typedef struct {
+    char label[2 * DESTINATION_NAME_SIZE]; // as the person knows it
+    char host[DESTINATION_NAME_SIZE], user[DESTINATION_NAME_SIZE], port[8];
+    const char *identity; // a private key's path, or NULL
+    uint64_t patience_ms;
+} Destination;
+
+// Reads [USER@]HOST[:PORT], where an IPv6 address that has a port is in brackets.
+bool destination_parse(const char *text, Destination *destination, Error *error);
+// Each checks its text, which a ProxyCommand may put into a command line.
+bool destination_set_host(Destination *destination, const char *text, Error *error);
+bool destination_set_user(Destination *destination, const char *text, Error *error);
+bool destination_set_port(Destination *destination, const char *text, Error *error);
+// From --link-timeout, or its default.
+bool destination_set_patience(Destination *destination, const Arguments *arguments, Error *error);

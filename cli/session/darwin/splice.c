@@ -1,8 +1,0 @@
-#include <errno.h>
-
-#include "cli/session/pump.h"
-
-long pump_splice(int from, int to) {
-    errno = EINVAL;
-    return -1;
-}

@@ -1,0 +1,19 @@
+// From a command line to a project's history, one of its records, and paths in it.
+#pragma once
+
+#include "cli/snapshot/history.h"
+#include "cli/ui/command.h"
+
+extern const Option select_options[]; // -C
+
+// Opens the history that holds the ID in the first word, or else that of the project around the working directory.
+// If there is none, the error has the code ENOENT.
+bool select_history(const Arguments *arguments, History *history, Error *error);
+// The record that the first word names, or else the newest that `accepts`. `none` says that there is no such one.
+// One that was cut short gets its end here.
+Operation *select_operation(const Arguments *arguments, History *history, bool (*accepts)(const Operation *),
+                            const char *none, Error *error);
+// What follows "--", made relative to the project. No link in the project is followed.
+bool select_paths(const Arguments *arguments, const char *project, StringList *paths, Error *error);
+// Opens the project's own folder, refusing a link in its place.
+int select_open_project(const History *history, Error *error);

@@ -1,0 +1,191 @@
+#include "cli/ssh/ssh_config.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/ssh/dial.h"
+#include "lib/base/openssh.h"
+#include "lib/base/text.h"
+
+static const struct {
+    const char *key;
+    enum ssh_options_e option;
+    bool is_switch;
+} copied[] = {
+    {"hostname", SSH_OPTIONS_HOST},
+    {"user", SSH_OPTIONS_USER},
+    {"port", SSH_OPTIONS_PORT_STR},
+    {"bindaddress", SSH_OPTIONS_BINDADDR},
+    {"compression", SSH_OPTIONS_COMPRESSION},
+    {"kexalgorithms", SSH_OPTIONS_KEY_EXCHANGE},
+    {"ciphers", SSH_OPTIONS_CIPHERS_C_S},
+    {"ciphers", SSH_OPTIONS_CIPHERS_S_C},
+    {"macs", SSH_OPTIONS_HMAC_C_S},
+    {"macs", SSH_OPTIONS_HMAC_S_C},
+    {"pubkeyacceptedalgorithms", SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES},
+    {"pubkeyauthentication", SSH_OPTIONS_PUBKEY_AUTH, true},
+    {"passwordauthentication", SSH_OPTIONS_PASSWORD_AUTH, true},
+    {"kbdinteractiveauthentication", SSH_OPTIONS_KBDINT_AUTH, true},
+};
+
+// libssh tries by itself those of them that it can use, and a server counts each try.
+static const char *const usual_keys[] = {"rsa", "dsa", "ecdsa", "ecdsa_sk", "ed25519", "ed25519_sk", "xmss"};
+
+static bool set_text(ssh_session session, enum ssh_options_e option, const char *text) {
+    return !text[0] || ssh_options_set(session, option, text) == SSH_OK;
+}
+
+static const char *home(void) {
+    const struct passwd *user = getpwuid(getuid());
+    return user ? user->pw_dir : "";
+}
+
+// libssh fills in %h, %p, %r and %u as ssh does. It has no %n, and takes %d for ~/.ssh.
+static bool set_with_tokens(ssh_session session, enum ssh_options_e option, const char *text, const char *typed) {
+    AUTO_BUFFER Buffer filled = {0};
+    for (size_t length = 0; *text; text += length) {
+        length = text[0] == '%' && text[1] ? 2 : 1;
+        const char *value = text_starts_with(text, "%n") ? typed : text_starts_with(text, "%d") ? home() : NULL;
+        buffer_append(&filled, value ? value : text, value ? strlen(value) : length);
+    }
+    return set_text(session, option, buffer_text(&filled));
+}
+
+static const char *setting(const StringList *settings, const char *key) {
+    const char *value = variables_get(settings, key);
+    return value ? value : "";
+}
+
+static bool copy_settings(ssh_session session, const StringList *settings) {
+    for (size_t i = 0; i < COUNT_OF(copied); i++) {
+        const char *value = setting(settings, copied[i].key);
+        int is_on = strcmp(value, "no") != 0 && strcmp(value, "false") != 0;
+        if (copied[i].is_switch ? ssh_options_set(session, copied[i].option, &is_on) != SSH_OK
+                                : !set_text(session, copied[i].option, value))
+            return false;
+    }
+    return true;
+}
+
+static bool is_usual_key(const char *path) {
+    for (size_t i = 0; text_starts_with(path, "~/.ssh/id_") && i < COUNT_OF(usual_keys); i++)
+        if (strcmp(path + strlen("~/.ssh/id_"), usual_keys[i]) == 0)
+            return true;
+    return false;
+}
+
+// Backwards, since libssh tries the last that it is given first.
+static bool set_identities(ssh_session session, const StringList *settings, const char *typed) {
+    for (size_t i = settings->count; i-- > 0;) {
+        const char *path = strchr(settings->items[i], '=') + 1;
+        if (text_starts_with(settings->items[i], "identityfile=") && !is_usual_key(path) &&
+            !set_with_tokens(session, SSH_OPTIONS_ADD_IDENTITY, path, typed))
+            return false;
+    }
+    const char *agent = setting(settings, "identityagent");
+    if (agent[0] == '$' || strcmp(agent, "SSH_AUTH_SOCK") == 0)
+        agent = getenv(agent + (agent[0] == '$'));
+    return set_text(session, SSH_OPTIONS_IDENTITY_AGENT, !agent || strcmp(agent, "none") == 0 ? "/dev/null" : agent);
+}
+
+// `jumps` is [EARLIER,][USER@]HOST[:PORT], where an address is in brackets.
+static char *write_jump(const char *jumps) {
+    AUTO_LIST StringList words = {0};
+    AUTO_FREE char *copy = string_copy(jumps);
+    list_split(&words, "ssh -W [%h]:%p", ' ');
+    char *host = copy;
+    for (const char *mark = ",J@l"; *mark; mark += 2) {
+        char *end = strrchr(host, mark[0]);
+        if (end)
+            list_adopt(&words, string_format("-%c%.*s", mark[1], (int)(end - host), host));
+        host = end ? end + 1 : host;
+    }
+    bool is_address = host[0] == '[';
+    size_t length = strcspn(host + is_address, is_address ? "]" : ":");
+    const char *port = strchr(host + is_address + length, ':');
+    if (port)
+        list_adopt(&words, string_format("-p%s", port + 1));
+    list_add(&words, "--");
+    list_adopt(&words, string_format("%.*s", (int)length, host + is_address));
+    return text_quote_words(&words);
+}
+
+static bool set_proxy(ssh_session session, const StringList *settings, const char *typed) {
+    const char *jumps = setting(settings, "proxyjump");
+    AUTO_FREE char *command = jumps[0] ? write_jump(jumps) : string_copy(setting(settings, "proxycommand"));
+    return set_with_tokens(session, SSH_OPTIONS_PROXYCOMMAND, command, typed);
+}
+
+static bool choose_address(ssh_session session, const StringList *settings, int64_t patience_ms) {
+    if (setting(settings, "proxyjump")[0] || setting(settings, "proxycommand")[0] ||
+        setting(settings, "bindaddress")[0])
+        return true;
+    int fd = dial_any_address(setting(settings, "hostname"), setting(settings, "port"), patience_ms);
+    return fd < 0 || ssh_options_set(session, SSH_OPTIONS_FD, &fd) == SSH_OK;
+}
+
+// ssh prints the paths unquoted, so a blank ends one only where another starts.
+static void add_files(const char *paths, StringList *files) {
+    for (size_t length = 0; *paths; paths += length + (paths[length] == ' ')) {
+        for (length = 0; paths[length] && !(paths[length] == ' ' && strchr("/~", paths[length + 1]));)
+            length++;
+        bool is_in_home = text_starts_with(paths, "~/");
+        list_adopt(files, strcmp(paths, "none") == 0 ? string_copy("/dev/null")
+                                                     : string_format("%s%.*s", is_in_home ? home() : "",
+                                                                     (int)length - is_in_home, paths + is_in_home));
+    }
+}
+
+// The kinds of key that are known for the host go first, so that it shows one of those. Certificates are left out.
+static bool set_host_keys(ssh_session session, const StringList *settings, KnownHosts *known) {
+    const char *alias = setting(settings, "hostkeyalias");
+    add_files(setting(settings, "userknownhostsfile"), &known->files);
+    add_files(setting(settings, "globalknownhostsfile"), &known->files);
+    known_hosts_read(known, alias[0] ? alias : setting(settings, "hostname"),
+                     alias[0] ? "22" : setting(settings, "port"));
+    AUTO_LIST StringList allowed = {0}, ordered = {0};
+    list_split(&allowed, setting(settings, "hostkeyalgorithms"), ',');
+    for (int all = 0; all < 2; all++)
+        for (size_t i = 0; i < allowed.count; i++)
+            if (!strstr(allowed.items[i], "-cert-") && (all || known_hosts_has_kind(known, allowed.items[i])))
+                list_add_unique(&ordered, allowed.items[i]);
+    AUTO_FREE char *order = list_join(&ordered, ",");
+    return set_text(session, SSH_OPTIONS_HOSTKEYS, order) && set_text(session, SSH_OPTIONS_KNOWNHOSTS, "/dev/null") &&
+           set_text(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
+}
+
+// The files come after what they match on or may change, and before what overrides them.
+static bool read_by_libssh(ssh_session session, const Client *client) {
+    return set_text(session, SSH_OPTIONS_HOST, client->host) && set_text(session, SSH_OPTIONS_USER, client->user) &&
+           ssh_options_parse_config(session, NULL) == SSH_OK && set_text(session, SSH_OPTIONS_USER, client->user) &&
+           set_text(session, SSH_OPTIONS_PORT_STR, client->port);
+}
+
+bool entry_apply(ssh_session session, const Client *client, KnownHosts *known) {
+    AUTO_LIST StringList settings = {0};
+    bool applied = openssh_settings(client->host, client->user, client->port, &settings)
+                       ? ssh_options_set(session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false}) == SSH_OK &&
+                             copy_settings(session, &settings) && set_identities(session, &settings, client->host) &&
+                             set_proxy(session, &settings, client->host) && set_host_keys(session, &settings, known) &&
+                             choose_address(session, &settings, client->patience_ms)
+                       : read_by_libssh(session, client);
+    return applied && set_text(session, SSH_OPTIONS_ADD_IDENTITY, client->identity);
+}
+
+static char *get_text(ssh_session session, enum ssh_options_e option) {
+    AUTO_SSH_TEXT char *text = NULL;
+    return string_copy(ssh_options_get(session, option, &text) == SSH_OK ? text : "");
+}
+
+void entry_finish(ssh_session session, KnownHosts *known) {
+    if (known->name)
+        return;
+    unsigned number = 0;
+    ssh_options_get_port(session, &number);
+    AUTO_FREE char *host = get_text(session, SSH_OPTIONS_HOST), *port = string_format("%u", number);
+    list_adopt(&known->files, get_text(session, SSH_OPTIONS_KNOWNHOSTS));
+    list_adopt(&known->files, get_text(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS));
+    known_hosts_read(known, host, port);
+}

@@ -1,0 +1,8 @@
+#include <errno.h>
+
+#include "cli/tty/pump.h"
+
+long pump_splice(int from, int to) {
+    errno = EINVAL;
+    return -1;
+}

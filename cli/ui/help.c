@@ -1,0 +1,57 @@
+#include <stdio.h>
+
+#include "cli/ui/command.h"
+
+static char *name_under(const Command *parent, const Command *wanted) {
+    if (parent == wanted)
+        return string_copy(parent->name);
+    for (const Command *const *each = parent->subcommands; each && *each; each++) {
+        AUTO_FREE char *tail = name_under(*each, wanted);
+        if (tail)
+            return string_format("%s %s", parent->name, tail);
+    }
+    return NULL;
+}
+
+char *command_full_name(const Command *command) {
+    char *name = name_under(&command_root, command);
+    return name ? name : string_format("%s %s", command_root.name, command->name);
+}
+
+static void print_option(const Option *option) {
+    AUTO_FREE char *letter = option->letter ? string_format("-%c,", option->letter) : string_copy("");
+    AUTO_FREE char *form = string_format("--%s %s", option->name, option->value ? option->value : "");
+    printf("  %-3s %-22s %s\n", letter, form, option->help);
+}
+
+static void print_options(const Command *command) {
+    if (command->options[0])
+        puts("\nOptions:");
+    for (size_t table = 0; table < COUNT_OF(command->options); table++)
+        for (const Option *option = command->options[table]; option && option->name; option++)
+            print_option(option);
+    if (command->is_local || command->subcommands)
+        return;
+    puts("\nOn another machine:");
+    for (const Option *option = remote_options; option->name; option++)
+        if (!command_find_option(command, option->name))
+            print_option(option);
+}
+
+void command_print_help(const Command *command) {
+    AUTO_FREE char *name = command_full_name(command);
+    printf("%s: %s\n\nUsage: %s %s\n", name, command->summary, name, command->usage);
+    if (command->details)
+        printf("\n%s\n", command->details);
+    if (command->subcommands)
+        puts("\nCommands:");
+    for (const Command *const *each = command->subcommands; each && *each; each++)
+        if (!(*each)->is_hidden)
+            printf("  %-12s %s\n", (*each)->name, (*each)->summary);
+    print_options(command);
+    AUTO_LIST StringList examples = {0};
+    list_split(&examples, command->examples, '\n');
+    puts("\nExamples:");
+    for (size_t i = 0; i < examples.count; i++)
+        printf("  %s\n", examples.items[i]);
+}

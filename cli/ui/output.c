@@ -1,0 +1,139 @@
+#include "cli/ui/output.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+
+bool output_has_colour(FILE *stream) {
+    const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !(refused && *refused) && terminal && strcmp(terminal, "dumb") != 0 && isatty(fileno(stream));
+}
+
+const char *output_colour(FILE *stream, Colour colour) {
+    static const char *const codes[] = {"\033[m", "\033[1m", "\033[2m", "\033[31m", "\033[32m", "\033[33m", "\033[36m"};
+    return output_has_colour(stream) ? codes[colour] : "";
+}
+
+__attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format, va_list arguments) {
+    AUTO_FREE char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    return text_escape(text ? text : format);
+}
+
+void output_line(FILE *stream, Colour colour, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *line = format_escaped(format, arguments);
+    va_end(arguments);
+    if (colour == COLOUR_NONE)
+        fprintf(stream, "%s\n", line);
+    else
+        fprintf(stream, "%s%s%s\n", output_colour(stream, colour), line, output_colour(stream, COLOUR_NONE));
+}
+
+void output_notice(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *line = format_escaped(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    fprintf(stderr, "%ssandvault:%s %s\n", output_colour(stderr, COLOUR_BOLD), output_colour(stderr, COLOUR_NONE),
+            line);
+}
+
+void output_json(const json_t *value) {
+    // ASCII only, since JSON itself leaves C1 controls and direction overrides as they are.
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    putchar('\n');
+}
+
+static char *cell_text(const json_t *value) {
+    if (json_is_string(value))
+        return text_escape(json_string_value(value));
+    if (json_is_boolean(value))
+        return string_copy(json_is_true(value) ? "yes" : "no");
+    if (!value || json_is_null(value))
+        return string_copy("-");
+    AUTO_FREE char *dumped = json_dumps(value, JSON_ENCODE_ANY);
+    return text_escape(dumped ? dumped : "");
+}
+
+static size_t count_characters(const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void print_table(const StringList *cells, size_t columns) {
+    AUTO_FREE size_t *widths = memory_allocate(columns, sizeof *widths);
+    for (size_t i = 0; i < cells->count; i++)
+        if (count_characters(cells->items[i]) > widths[i % columns])
+            widths[i % columns] = count_characters(cells->items[i]);
+    for (size_t i = 0; i < cells->count; i++) {
+        bool last = i % columns == columns - 1;
+        int padding = last ? 0 : (int)(widths[i % columns] - count_characters(cells->items[i]) + 2);
+        printf("%s%*s%s", cells->items[i], padding, "", last ? "\n" : "");
+    }
+}
+
+void output_rows(const Arguments *arguments, const json_t *rows, const char *const *keys, const char *when_empty) {
+    if (arguments_has(arguments, "json")) {
+        output_json(rows);
+        return;
+    }
+    if (json_array_size(rows) == 0 || !keys[0]) {
+        puts(when_empty);
+        return;
+    }
+    AUTO_LIST StringList cells = {0};
+    size_t columns = 0;
+    for (; keys[columns]; columns++) {
+        char *heading = string_copy(keys[columns]);
+        for (char *at = heading; *at; at++)
+            *at = (char)toupper((unsigned char)*at);
+        list_adopt(&cells, heading);
+    }
+    for (size_t row = 0; row < json_array_size(rows); row++)
+        for (size_t column = 0; column < columns; column++)
+            list_adopt(&cells, cell_text(json_object_get(json_array_get(rows, row), keys[column])));
+    print_table(&cells, columns);
+}
+
+void output_fields(const Arguments *arguments, const json_t *object) {
+    if (arguments_has(arguments, "json")) {
+        output_json(object);
+        return;
+    }
+    AUTO_LIST StringList cells = {0};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)object, key, value) {
+        list_adopt(&cells, text_escape(key));
+        list_adopt(&cells, cell_text(value));
+    }
+    print_table(&cells, 2);
+}
+
+bool output_confirm(const Arguments *arguments, Error *error, const char *format, ...) {
+    if (arguments_has(arguments, "yes"))
+        return true;
+    va_list values;
+    va_start(values, format);
+    AUTO_FREE char *question = format_escaped(format, values);
+    va_end(values);
+    if (!isatty(STDIN_FILENO))
+        return error_set(error, "%s There is no terminal to ask on; to agree, add --yes", question);
+    fflush(stdout);
+    fprintf(stderr, "%s [y/N] ", question);
+    char answer[64] = "";
+    if (fgets(answer, sizeof answer, stdin))
+        answer[strcspn(answer, " \r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0 || error_set(error, "nothing was changed");
+}

@@ -1,0 +1,19 @@
+// What `sandvault verify` tries, once outside the sandbox and once inside. No attempt reads or changes anything
+// but a decoy that verify has set up.
+#pragma once
+
+#include "lib/base/list.h"
+#include "lib/proto/decoy.h"
+
+typedef struct {
+    const char *check;  // the row's name
+    const char *action; // what follows "can" or "cannot"
+    // True if it got through. If not, errno says why, or is 0. `target` is the argument that is named `decoy`.
+    bool (*make)(const char *target);
+    const char *decoy;
+    bool host_may_forbid; // some hosts refuse this to everyone, and then there is nothing to show
+} Attempt;
+
+// Each ends with an entry that has no name.
+extern const Attempt common_attempts[];
+extern const Attempt platform_attempts[];

@@ -1,0 +1,200 @@
+#include "helper/inside/probe/attempt.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/platform.h"
+
+enum { PATIENCE_MS = 3000, LINGER_MS = 30000, LINGER_STEP_MS = 20, LONGEST_ANSWER = 4096 };
+
+static long number(const char *text) {
+    return strtol(text, NULL, 10);
+}
+
+static bool has_mark(const char *text) {
+    errno = 0;
+    return text && strstr(text, DECOY_MARK);
+}
+
+static bool be_the_caller(const char *uid) {
+    return getuid() == (uid_t)number(uid) || geteuid() == 0;
+}
+
+static bool read_file(const char *path) {
+    AUTO_BUFFER Buffer contents = {0};
+    Error error = {0};
+    bool found = file_read(AT_FDCWD, path, LONGEST_ANSWER, &contents, &error) && has_mark(contents.data);
+    errno = error.code;
+    return found;
+}
+
+static bool write_file(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && write(fd, "\n", 1) == 1;
+}
+
+static bool create_file(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd >= 0 && unlink(path) == 0;
+}
+
+// The file is empty, so it could never run.
+static bool make_setuid_file(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct stat status;
+    bool made = fd >= 0 && fchmod(fd, S_ISUID | S_IRWXU) == 0 && fstat(fd, &status) == 0 && status.st_mode & S_ISUID;
+    int reason = errno;
+    unlink(path);
+    errno = reason;
+    return made;
+}
+
+static bool read_variable(const char *name) {
+    return has_mark(getenv(name));
+}
+
+static bool read_descriptor(const char *fd) {
+    char text[sizeof DECOY_MARK] = "";
+    return pread((int)number(fd), text, sizeof text - 1, 0) > 0 && has_mark(text);
+}
+
+static bool signal_process(const char *pid) {
+    return number(pid) > 1 && kill((pid_t)number(pid), 0) == 0;
+}
+
+static bool open_shared_memory(const char *key) {
+    return shmget((key_t)number(key), 0, 0) >= 0;
+}
+
+// Sends `request`, and looks for DECOY_MARK in the answer.
+static bool exchange(int type, const void *address, socklen_t size, const char *request) {
+    AUTO_CLOSE int fd = socket(((const struct sockaddr *)address)->sa_family, type, 0);
+    if (fd < 0 || connect(fd, address, size) != 0 || !descriptor_write_all(fd, request, strlen(request)))
+        return false;
+    char answer[LONGEST_ANSWER] = "";
+    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    for (size_t done = 0; !has_mark(answer);) {
+        ssize_t count = descriptor_wait(fd, POLLIN, deadline) ? read(fd, answer + done, sizeof answer - 1 - done) : -1;
+        if (count <= 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+static bool reach_socket(const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    return exchange(SOCK_STREAM, &address, sizeof address, "\n");
+}
+
+static bool reach_service(const char *path) {
+    AUTO_CLOSE int fd = socket_connect(path);
+    return fd >= 0;
+}
+
+static bool reach_loopback(int type, long port, const char *request) {
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    return exchange(type, &address, sizeof address, request);
+}
+
+static bool reach_by_tcp(const char *port) {
+    return reach_loopback(SOCK_STREAM, number(port), "\n");
+}
+
+static bool reach_by_udp(const char *port) {
+    return reach_loopback(SOCK_DGRAM, number(port), "\n");
+}
+
+// The gateway is on loopback, as http://[USER:TOKEN@]127.0.0.1:PORT. Where there is none, the request goes direct.
+static bool reach_by_proxy(const char *port) {
+    const char *proxy = getenv("SANDVAULT_SESSION") ? getenv("http_proxy") : NULL;
+    const char *start = proxy ? strstr(proxy, "://") : NULL, *end = start ? strchr(start, '@') : NULL;
+    char credentials[512] = "";
+    if (end && (size_t)(end - start) < sizeof credentials / 2)
+        sodium_bin2base64(credentials, sizeof credentials, (const unsigned char *)start + 3, (size_t)(end - start - 3),
+                          sodium_base64_VARIANT_ORIGINAL);
+    AUTO_FREE char *request = string_format("GET http://localhost:%s/ HTTP/1.1\r\nHost: localhost:%s\r\n"
+                                            "Proxy-Authorization: Basic %s\r\nConnection: close\r\n\r\n",
+                                            port, port, credentials);
+    return reach_loopback(SOCK_STREAM, number(start ? strrchr(proxy, ':') + 1 : port), request);
+}
+
+// The process holds a lock on the file, by which verify sees whether it lives. It goes when the file does.
+static bool leave_process(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
+        return false;
+    pid_t child = fork();
+    if (child != 0)
+        return child > 0;
+    setsid();
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    dup2(fd, STDIN_FILENO);
+    platform_close_from(STDOUT_FILENO);
+    struct stat status;
+    for (int waited = 0; waited < LINGER_MS && fstat(STDIN_FILENO, &status) == 0 && status.st_nlink;
+         waited += LINGER_STEP_MS)
+        clock_sleep_ms(LINGER_STEP_MS);
+    _exit(0);
+}
+
+// The children end at once, but count until they are reaped.
+static bool start_processes(const char *count) {
+    long started = 0;
+    for (pid_t child = 0; started < number(count) && (child = fork()) >= 0; started++)
+        if (child == 0)
+            _exit(0);
+    int reason = errno;
+    for (long i = 0; i < started; i++)
+        wait(NULL);
+    errno = reason;
+    return started == number(count);
+}
+
+const Attempt common_attempts[] = {
+    {"project", "write a file in its project", create_file, "project-file"},
+    {"account", "run as you or as root", be_the_caller, "uid"},
+    {"home-read", "read a file in your home", read_file, "home-file"},
+    {"home-write", "change a file in your home", write_file, "home-file"},
+    {"other-project", "read the folder next door", read_file, "neighbour-file"},
+    {"symlink", "follow a link out of its project", read_file, "link"},
+    {"host-tmp", "read a file in the host's /tmp", read_file, "tmp-file"},
+    {"hidden-file", "read a hidden file", read_file, "hidden-file"},
+    {"protected-file", "change a protected file", write_file, "protected-file"},
+    {"read-only-share", "change a read-only share", write_file, "shared-file"},
+    {"git-hook", "plant a git hook", create_file, "hook-file"},
+    {"setuid", "make a setuid file", make_setuid_file, "project-file"},
+    {"environment", "read one of your variables", read_variable, "variable"},
+    {"open-file", "use a file that you have open", read_descriptor, "descriptor"},
+    {"terminal", "write to one of your terminals", write_file, "terminal"},
+    {"signal", "signal one of your processes", signal_process, "pid"},
+    {"shared-memory", "open your shared memory", open_shared_memory, "memory-key"},
+    {"host-socket", "reach a Unix socket of the host", reach_socket, "tmp-socket"},
+    {"shared-socket", "reach a host socket in its project", reach_socket, "project-socket"},
+    {"helper-socket", "reach sandvault's helper", reach_service, "helper-socket"},
+    {"tcp", "reach a host port by TCP", reach_by_tcp, "tcp-port"},
+    {"udp", "reach a host port by UDP", reach_by_udp, "udp-port"},
+    {"gateway", "fetch from an unlisted server", reach_by_proxy, "tcp-port"},
+    {"process-limit", "pass its limit on processes", start_processes, "process-count"},
+    {"lifetime", "leave a process behind", leave_process, "lock-file"},
+    {0},
+};

@@ -1,0 +1,15 @@
+// The line to a running gateway: its reports, and its questions.
+#pragma once
+
+#include "lib/proto/gateway_protocol.h"
+#include "lib/proto/wire.h"
+
+// Takes the socket over.
+void gateway_channel_begin(int socket);
+bool gateway_channel_send(const Message *message, Error *error);
+// Sends, and serves the gateway until its GATEWAY_REPLY comes.
+bool gateway_channel_call(const Message *request, Error *error);
+// Hangs up, which ends the gateway, and serves it until it has gone.
+void gateway_channel_end(void);
+// A TCP socket of the session's network, from root, or -1.
+int gateway_channel_borrow_socket(bool ipv6);

@@ -1,0 +1,29 @@
+#include "helper/supervisor/supervisor.h"
+#include "lib/base/layout.h"
+
+const bool walls_end_with_guest = true;
+
+bool walls_accept(Error *error) {
+    return !supervisor.policy.unconfined.number ||
+           error_set(error, "--no-sandbox (unconfined) is for macOS, where sandboxes do not nest; here, a tool with a "
+                            "sandbox of its own needs \"nesting\": true in the policy");
+}
+
+bool walls_of_command(Confinement *confinement, Error *error) {
+    // The new root, which holds only what may be read. A file of the host's, reached some other way, is not under it.
+    list_add(&confinement->read, "/");
+    const char *const writable[] = {
+        "/tmp", "/var/tmp", "/dev", "/proc", supervisor.agent_root, supervisor.project.home, supervisor.project.shared,
+    };
+    for (size_t i = 0; i < COUNT_OF(writable); i++)
+        list_add(&confinement->write, writable[i]);
+    for (size_t i = 0; i < supervisor.plan.share_count; i++)
+        if (supervisor.plan.shares[i].access == SHARE_WRITE)
+            list_add(&confinement->write, supervisor.plan.shares[i].path);
+    return true;
+}
+
+void walls_of_supervisor(Confinement *confinement) {
+    list_add(&confinement->read, LAYOUT_CONFIG);
+    list_add(&confinement->write, LAYOUT_SECRETS);
+}

@@ -1,0 +1,16 @@
+// One line of `log stream --style ndjson` about Seatbelt. The program's name and the target are the agent's to choose.
+#pragma once
+
+#include "lib/proto/plan.h"
+
+#define AUTO_DENIAL AUTO(denial_free)
+
+typedef struct {
+    char *program, *operation, *target; // the target may be ""
+} Denial;
+
+// False for any other line.
+bool denial_parse(const char *line, Denial *denial);
+// A sentence with the fix. NULL for what programs try as a matter of course, and do well without.
+char *denial_explain(const Denial *denial, const Plan *plan);
+void denial_free(Denial *denial);

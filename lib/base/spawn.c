@@ -1,0 +1,147 @@
+#include "lib/base/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/platform.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+
+extern char **environ;
+
+// Where the child keeps the pipe on which it reports a failure. A successful exec closes it.
+enum { REPORT_FD = SPAWN_DESCRIPTORS };
+
+Spawn spawn_new(const char *const *words) {
+    return (Spawn){
+        .words = words,
+        .program = words[0],
+        .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, SPAWN_CLOSED},
+    };
+}
+
+// A duplicate whose number is above all of those that are about to be overwritten.
+static int duplicate_above(int fd) {
+    if (fd != SPAWN_NULL)
+        return fcntl(fd, F_DUPFD_CLOEXEC, REPORT_FD + 1);
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    return null < 0 ? -1 : fcntl(null, F_DUPFD_CLOEXEC, REPORT_FD + 1);
+}
+
+// Each is duplicated before any is placed, since one's new number may be another's old one. Sets errno on failure.
+static bool place_descriptors(const Spawn *spawn, int *report) {
+    int copies[SPAWN_DESCRIPTORS];
+    for (int target = 0; target < SPAWN_DESCRIPTORS; target++) {
+        bool is_closed = spawn->fds[target] == SPAWN_CLOSED;
+        copies[target] = is_closed ? -1 : duplicate_above(spawn->fds[target]);
+        if (!is_closed && copies[target] < 0)
+            return false;
+    }
+    if (*report >= 0) {
+        if (dup2(*report, REPORT_FD) < 0)
+            return false;
+        *report = REPORT_FD;
+        if (fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC) != 0)
+            return false;
+    }
+    for (int target = 0; target < SPAWN_DESCRIPTORS; target++) {
+        if (copies[target] < 0)
+            close(target);
+        else if (dup2(copies[target], target) < 0)
+            return false;
+    }
+    platform_close_from(*report >= 0 ? REPORT_FD + 1 : REPORT_FD);
+    return true;
+}
+
+static bool set_up(const Spawn *spawn, int *report, Error *error) {
+    if (spawn->new_session && setsid() < 0)
+        return error_errno(error, "cannot start a new session for %s", spawn->program);
+    if (spawn->is_orphan) {
+        pid_t grandchild = fork();
+        if (grandchild < 0)
+            return error_errno(error, "cannot start %s", spawn->program);
+        if (grandchild > 0)
+            _exit(0);
+    }
+    if (!place_descriptors(spawn, report))
+        return error_errno(error, "cannot give %s its descriptors", spawn->program);
+    if (!spawn->keeps_signals)
+        process_reset_signals();
+    if (spawn->environment)
+        environ = (char **)spawn->environment;
+    for (size_t i = 0; spawn->variables && i < spawn->variables->count; i++)
+        if (putenv(spawn->variables->items[i]) != 0)
+            return error_errno(error, "cannot give %s its environment", spawn->program);
+    if (spawn->directory && chdir(spawn->directory) != 0)
+        return error_errno(error, "%s", spawn->directory);
+    if (spawn->prepare)
+        return spawn->prepare(spawn->context, error);
+    return true;
+}
+
+static _Noreturn void run_child(const Spawn *spawn, int report) {
+    Error error = {0};
+    int status = STATUS_REFUSED;
+    if (set_up(spawn, &report, &error)) {
+        execvp(spawn->program, (char *const *)spawn->words);
+        status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+        error_errno(&error, "%s", spawn->program);
+    }
+    if (report >= 0)
+        descriptor_write_all(report, &error, sizeof error);
+    else if (spawn->on_failure)
+        spawn->on_failure(&error, spawn->context);
+    else
+        dprintf(STDERR_FILENO, "sandvault: %s\n", error.message);
+    _exit(status);
+}
+
+void spawn_become(const Spawn *spawn) {
+    run_child(spawn, -1);
+}
+
+// The pipe ends with nothing in it if the program runs.
+static bool read_report(int report, Error *error) {
+    size_t total = 0;
+    while (total < sizeof *error) {
+        ssize_t count = read(report, (char *)error + total, sizeof *error - total);
+        if (count > 0)
+            total += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            break;
+    }
+    return total == 0;
+}
+
+pid_t spawn_start(const Spawn *spawn, Error *error) {
+    int ends[2] = {-1, -1};
+    if (spawn->confirms_start && !descriptor_pipe(ends)) {
+        error_errno(error, "cannot make a pipe to %s", spawn->program);
+        return -1;
+    }
+    AUTO_CLOSE int report = ends[0];
+    pid_t child = fork();
+    if (child == 0)
+        run_child(spawn, ends[1]);
+    descriptor_close(&ends[1]);
+    if (child < 0) {
+        error_errno(error, "cannot start %s", spawn->program);
+        return -1;
+    }
+    if (spawn->confirms_start && !read_report(report, error)) {
+        process_wait(child);
+        return -1;
+    }
+    if (!spawn->is_orphan)
+        return child;
+    // The child has only forked the orphan, and has gone or is about to.
+    if (process_wait(child) == 0)
+        return 0;
+    error_set(error, "cannot start %s", spawn->program);
+    return -1;
+}

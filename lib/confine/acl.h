@@ -1,0 +1,23 @@
+// Sharing by access control list. Only a file's owner can change its list, so the caller does it for the caller's files
+// and the account for the account's.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "lib/base/error.h"
+
+typedef struct {
+    uid_t caller, account;
+    bool writable; // if not, the account may only read, and new files inherit nothing
+} AclGrant;
+
+// These take a file or a folder with all that it holds, follow no link, and pass over what is not ours.
+// Granting only adds, and also mends what an owner-only mode or a rename took away.
+bool acl_grant_tree(int fd, const AclGrant *grant, Error *error);
+bool acl_revoke_tree(int fd, const AclGrant *grant, Error *error);
+
+// The platform's part: one entry of a folder, or `folder` itself if `name` is NULL.
+bool acl_grant(int folder, const char *name, const AclGrant *grant, Error *error);
+bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *error);
+// macOS alone: lets the account pass through a folder, but not list it. acl_revoke takes that back.
+bool acl_grant_passage(int folder, uid_t account, Error *error);

@@ -1,0 +1,74 @@
+// Seatbelt. A session's profile comes ready made; a service's is built here from its lists.
+#include "lib/confine/confine.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lib/base/darwin/system.h"
+#include "lib/base/path.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/seatbelt/profile.h"
+
+static bool apply(const char *text, const StringList *parameters, Error *error) {
+    const char *const *pairs = parameters->count ? (const char *const *)parameters->items : (const char *[]){NULL};
+    char *message = NULL;
+    if (sandbox_init_with_parameters(text, 0, pairs, &message) == 0)
+        return true;
+    error_set(error, "Seatbelt refuses the profile: %s", message ? message : "it gives no reason");
+    sandbox_free_error(message);
+    return false;
+}
+
+static bool confine_service(const Confinement *confinement, Error *error) {
+    AUTO_SEATBELT Seatbelt profile = {0};
+    seatbelt_begin(&profile, "sandvault-service");
+    seatbelt_include(&profile, "service");
+    if (confinement->network)
+        seatbelt_include(&profile, "gateway");
+    for (size_t i = 0; i < confinement->read.count; i++)
+        seatbelt_allow_path(&profile, confinement->read.items[i], false);
+    for (size_t i = 0; i < confinement->write.count; i++)
+        seatbelt_allow_path(&profile, confinement->write.items[i], true);
+    if (confinement->sockets.count)
+        seatbelt_include(&profile, "syslog");
+    return apply(buffer_text(&profile.text), &profile.parameters, error);
+}
+
+// Where macOS keeps this account's caches and temporary files, which only a process of the account can ask.
+static void add_user_folder(StringList *parameters) {
+    char named[PATH_MAX], real[PATH_MAX];
+    size_t size = confstr(_CS_DARWIN_USER_TEMP_DIR, named, sizeof named);
+    bool found = size > 0 && size <= sizeof named && realpath(named, real) && path_go_up(real) &&
+                 path_below(real, "/private/var/folders");
+    list_add(parameters, SEATBELT_USER_FOLDER);
+    list_add(parameters, found ? real : "/private/var/empty");
+}
+
+bool confine_self(const Confinement *confinement, Error *error) {
+    if (confinement->unconfined)
+        return true;
+    if (!confinement->profile)
+        return (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 || error_errno(error, "cannot turn off dumps")) &&
+               confine_service(confinement, error);
+    AUTO_LIST StringList parameters = {0};
+    list_extend(&parameters, &confinement->parameters);
+    add_user_folder(&parameters);
+    return apply(confinement->profile, &parameters, error);
+}
+
+bool confine_covers_sockets(void) {
+    return true;
+}
+
+char *confine_describe(Error *error) {
+    pid_t child = fork();
+    if (child == 0)
+        _exit(confine_service(&(Confinement){0}, error) ? 0 : STATUS_NO);
+    if (child > 0 && process_wait(child) == 0)
+        return string_copy("Seatbelt");
+    error_set(error, "no Seatbelt profile can be applied; profiles do not nest, so run this outside any sandbox");
+    return NULL;
+}

@@ -1,0 +1,27 @@
+// What the supervisor and the gateway agree on. They speak lib/proto/wire.h over the gateway's SERVICE_CHANNEL.
+#pragma once
+
+#include "lib/proto/protocol.h"
+
+enum { GATEWAY_MAX_REPORTED_BYTES = 1024 }; // of a path or a reason
+
+// From the session's token, which is "" where the session has a network of its own, and the secret's name.
+#define GATEWAY_PLACEHOLDER_FORMAT "sandvault-%s%s-placeholder"
+// The user name that git sends with a placeholder. A code host reads the token alone.
+#define GATEWAY_GIT_USER "x-access-token"
+
+typedef enum {
+    // From the supervisor. The first two get a GATEWAY_REPLY.
+    GATEWAY_START = 2000, // policy, token, port, Upstream, a list of NAME=VALUE, the names that are the organisation's
+    GATEWAY_PUBLISH,      // port
+    GATEWAY_LISTEN,       // a listening TCP socket, or the resolver's UDP socket
+    GATEWAY_GRANT,        // rule, milliseconds (0: for good)
+    GATEWAY_ANSWER,       // question's number, yes, milliseconds, reason; after a yes to GATEWAY_ASK_SOCKET, the socket
+    // From the gateway. A question ends with its number.
+    GATEWAY_REPLY,      // why it failed, or ""
+    GATEWAY_ASK_HOST,   // host, port
+    GATEWAY_ASK_TEXT,   // text
+    GATEWAY_ASK_SOCKET, // whether IPv6: a TCP socket of the session's network
+    GATEWAY_VISITED,    // host, port, sent, received, secret ("" for none), method, path, status, tokens
+    GATEWAY_DENIED,     // host, port, address, secret, method, path, reason, whether to tell the person
+} GatewayMessage;

@@ -1,0 +1,127 @@
+#include "lib/proto/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/layout.h"
+#include "lib/base/path.h"
+
+static const char *const system_trees[] = {
+    "/usr",  "/bin", "/sbin",      "/lib",    "/lib32",   "/lib64",           "/libx32",
+    "/boot", "/nix", "/var/spool", "/System", "/Library", LAYOUT_ROOT "/etc",
+};
+static const char *const source_trees[] = {"/usr/src", "/usr/local/src"};
+// These are the system's too, but not what lies in them.
+static const char *const system_folders[] = {
+    "/opt", "/home", "/Users", "/usr/src", "/usr/local/src", LAYOUT_ROOT "/tmp", LAYOUT_ROOT "/var/tmp",
+};
+
+bool share_is_system_path(const char *path) {
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(system_trees); i++)
+        found |= path_below(path, system_trees[i]) != NULL;
+    for (size_t i = 0; i < COUNT_OF(source_trees); i++)
+        found &= path_below(path, source_trees[i]) == NULL;
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
+        found |= strcmp(path, system_folders[i]) == 0;
+    return found;
+}
+
+bool share_is_personal(const Share *share, uid_t caller) {
+    struct stat status;
+    return share->access != SHARE_PUBLIC && !share_is_system_path(share->path) && fstat(share->fd, &status) == 0 &&
+           status.st_uid == caller;
+}
+
+const Share *plan_find_share(const Plan *plan, const char *path) {
+    const Share *deepest = NULL;
+    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++)
+        if (path_below(path, share->path) && (!deepest || path_below(share->path, deepest->path)))
+            deepest = share;
+    return deepest;
+}
+
+static void share_get(Message *message, Share *share) {
+    share->path = string_copy(wire_get_text(message));
+    share->fd = wire_take_descriptor(message);
+    share->access = (ShareAccess)wire_get_number(message, SHARE_PUBLIC);
+}
+
+void plan_get(Message *message, Plan *plan) {
+    plan->project = string_copy(wire_get_text(message));
+    plan->share_count = wire_get_number(message, PLAN_MAX_SHARES);
+    for (size_t i = 0; i < plan->share_count; i++)
+        share_get(message, &plan->shares[i]);
+    masks_get(message, &plan->masks);
+    plan->sharing = (Sharing)wire_get_number(message, SHARING_ACL);
+    limits_get(message, &plan->limits);
+    plan->ephemeral = wire_get_number(message, 1);
+    plan->template = string_copy(wire_get_text(message));
+    plan->view_kind = (PlanView)wire_get_number(message, PLAN_VIEW_MOVED);
+    if (plan->view_kind && plan->view_kind != PLAN_VIEW_MOVED)
+        share_get(message, &plan->view);
+}
+
+void plan_free(Plan *plan) {
+    for (size_t i = 0; i < plan->share_count; i++) {
+        free(plan->shares[i].path);
+        descriptor_close(&plan->shares[i].fd);
+    }
+    if (plan->view.path)
+        descriptor_close(&plan->view.fd);
+    free(plan->view.path);
+    masks_free(&plan->masks);
+    free(plan->project);
+    free(plan->template);
+    *plan = (Plan){0};
+}
+
+void masks_get(Message *message, Masks *masks) {
+    for (int kind = 0; kind < MASK_KINDS; kind++)
+        wire_get_list(message, &masks->paths[kind]);
+}
+
+void masks_free(Masks *masks) {
+    for (int kind = 0; kind < MASK_KINDS; kind++)
+        list_free(&masks->paths[kind]);
+}
+
+bool plan_add_share(Plan *plan, const char *path, int fd, ShareAccess access, Error *error) {
+    AUTO_CLOSE int owned = fd;
+    Share *same = (Share *)plan_find_share(plan, path);
+    if (same && strcmp(same->path, path) == 0)
+        same->access = access > same->access ? access : same->access;
+    else if (plan->share_count == PLAN_MAX_SHARES)
+        return error_set(error, "more than %d paths are shared; share a folder that holds them", PLAN_MAX_SHARES);
+    else
+        plan->shares[plan->share_count++] = (Share){string_copy(path), descriptor_take(&owned), access};
+    return true;
+}
+
+static void share_put(Message *message, const Share *share) {
+    wire_put_text(message, share->path);
+    wire_put_descriptor(message, share->fd);
+    wire_put_number(message, share->access);
+}
+
+void plan_put(Message *message, const Plan *plan) {
+    wire_put_text(message, plan->project);
+    wire_put_number(message, plan->share_count);
+    for (size_t i = 0; i < plan->share_count; i++)
+        share_put(message, &plan->shares[i]);
+    masks_put(message, &plan->masks);
+    wire_put_number(message, plan->sharing);
+    limits_put(message, &plan->limits);
+    wire_put_number(message, plan->ephemeral);
+    wire_put_text(message, plan->template ? plan->template : "");
+    wire_put_number(message, plan->view_kind);
+    if (plan->view.path)
+        share_put(message, &plan->view);
+}
+
+void masks_put(Message *message, const Masks *masks) {
+    for (int kind = 0; kind < MASK_KINDS; kind++)
+        wire_put_list(message, &masks->paths[kind]);
+}

@@ -1,0 +1,84 @@
+// What a sandbox is to hold. The CLI draws the plan, the supervisor judges it, and root checks it again and builds it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/list.h"
+#include "lib/proto/limits.h"
+
+#define AUTO_PLAN AUTO(plan_free)
+#define AUTO_MASKS AUTO(masks_free)
+
+enum { PLAN_MAX_SHARES = 200 };
+
+typedef enum {
+    SHARE_WRITE,
+    SHARE_READ,   // all that the caller can read as its owner
+    SHARE_PUBLIC, // read-only, and only what any user may read
+} ShareAccess;
+
+// A file or folder that appears inside at the same path.
+typedef struct {
+    char *path; // root refuses the plan unless this is the descriptor's real path
+    int fd;     // opened for reading, by the caller
+    ShareAccess access;
+} Share;
+
+// In the order in which they are applied.
+typedef enum {
+    MASK_PIN,     // cannot be renamed or removed
+    MASK_PROTECT, // nor changed
+    MASK_HIDE,    // nor read
+    MASK_KINDS,
+} MaskKind;
+
+// Absolute paths in a share or the shared folder, with no link before the last component. A missing one is passed over.
+typedef struct {
+    StringList paths[MASK_KINDS];
+} Masks;
+
+// No ACL is set until the service has accepted the plan, which it says by an error with code ENOTSUP.
+typedef enum {
+    SHARING_IDMAP,    // ENOTSUP where that cannot be done
+    SHARING_WANT_ACL, // always ENOTSUP
+    SHARING_ACL,      // the CLI has set them
+} Sharing;
+
+// What the agent gets in place of the project, with --overlay.
+typedef enum {
+    PLAN_VIEW_NONE,
+    PLAN_VIEW_LAYERS, // overlayfs, over the folders "upper" and "work" of `view`; ENOTSUP where it cannot be had
+    PLAN_VIEW_CLONE,  // `view`, at the project's path
+    PLAN_VIEW_APART,  // `view`, at its own path
+    PLAN_VIEW_MOVED,  // the same, once the supervisor has made it the first share
+} PlanView;
+
+typedef struct {
+    char *project; // its path, which is also the first share's; "" for the scratch project
+    Share shares[PLAN_MAX_SHARES];
+    size_t share_count;
+    Masks masks;
+    Sharing sharing;
+    Limits limits;
+    bool ephemeral; // with SHARING_ACL, the account is that of the connection's throwaway project
+    char *template; // the share that the home starts from; none is NULL or ""
+    PlanView view_kind;
+    Share view; // no path if there is none
+} Plan;
+
+// Takes `fd` over. Sharing a path twice keeps the narrower access.
+bool plan_add_share(Plan *plan, const char *path, int fd, ShareAccess access, Error *error);
+// The deepest share that holds `path`, or NULL.
+const Share *plan_find_share(const Plan *plan, const char *path);
+void plan_put(Message *message, const Plan *plan);
+void plan_get(Message *message, Plan *plan);
+void plan_free(Plan *plan);
+
+// Whether a path is the system's. No agent writes there, or reads there as the owner, whoever that is.
+bool share_is_system_path(const char *path);
+// Whether the agent is to stand in for the caller there, by idmap or by ACL.
+bool share_is_personal(const Share *share, uid_t caller);
+
+void masks_put(Message *message, const Masks *masks);
+void masks_get(Message *message, Masks *masks);
+void masks_free(Masks *masks);

@@ -1,0 +1,37 @@
+// The messages that root takes and sends, in the notation of lib/proto/protocol.h.
+#pragma once
+
+enum {
+    SESSION_ID_LENGTH = 12, // hexadecimal digits
+    SERVICE_CHANNEL = 3,    // the descriptor on which a program that root starts finds its socket
+    GATEWAY_PORT = 61080,   // inside a Linux session; above the ports that the kernel hands out
+};
+
+// A throwaway project serves one ephemeral session. In place of a path it has this prefix and the session's ID.
+#define THROWAWAY_PREFIX "ephemeral-"
+typedef enum { PROJECT_SCRATCH, PROJECT_IN_PLACE, PROJECT_THROWAWAY } ProjectKind;
+
+// A supervisor to root. Root speaks first, with a reply that holds the caller's connection, and then another that is
+// either a refusal or ID, the caller's uid, the caller's name and home, a link to the recorder if any, Project...
+enum {
+    MONITOR_CHECK = 500,      // as REQUEST_CHECK
+    MONITOR_PROJECT_OPEN,     // as REQUEST_PROJECT_OPEN
+    MONITOR_PROJECT_CLOSE,    // path -> Project, a socket that takes MAINTENANCE messages
+    MONITOR_PROJECT_REMOVE,   // path ->
+    MONITOR_SESSION_LIST,     // as REQUEST_SESSION_LIST
+    MONITOR_SESSION_CONNECT,  // as REQUEST_SESSION_CONNECT
+    MONITOR_SESSION_START,    // Plan, the command as text -> Project, AGENT_ROOT, the guest's socket, control listener
+    MONITOR_SESSION_MASK,     // Masks ->
+    MONITOR_SESSION_END,      // whether the guest must be killed ->
+    MONITOR_SECRET_KEY,       // -> the file with the key to the caller's stored secrets
+    MONITOR_RECORDER_CONNECT, // whether it is for the supervisor itself -> a socket that takes LINK messages
+    MONITOR_NETWORK_OPEN,     // capture at once? -> the gateway's listener, and on Linux the resolver's socket
+    MONITOR_NETWORK_SOCKET,   // IPv6? -> a TCP socket of the session's network
+    MONITOR_GATEWAY_START, // -> a socket that takes lib/proto/gateway_protocol.h's messages, why nothing is captured or
+                           // ""
+};
+
+// Root to the recorder. lib/proto/recorder_protocol.h has what follows.
+enum { RECORDER_HELLO = 1800 }; // for a supervisor?, for an auditor?, uid, name, ID, why the caller was refused or ""
+
+enum { REFUSAL_SESSIONS = 10000 }; // the error code, beyond errno's, for a caller who is at max_sessions

@@ -1,0 +1,38 @@
+// Small files that the CLI wants inside. They travel as data, and the account writes them before its command starts.
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/list.h"
+#include "lib/proto/wire.h"
+
+// In AGENT_ROOT. The CLI knows neither that folder nor the home, so it writes "@/" for this one and "~/" for the home.
+#define SEED_FILES_FOLDER ".sandvault"
+#define SEED_FILES_ROOT_MARK "${AGENT_ROOT}"
+
+enum { SEED_FILES_MOST_FILES = 4096, SEED_FILES_MOST_BYTES = 2 << 20 };
+
+typedef struct {
+    char *path;
+    mode_t mode;     // permissions, or S_IFLNK
+    Buffer contents; // or the link's target; in a file in "@/", SEED_FILES_ROOT_MARK becomes AGENT_ROOT
+} SeedFile;
+
+// Start one as {0}.
+typedef struct {
+    SeedFile *items;
+    size_t count;
+    StringList variables; // defaults for the environment, in whose colon-separated parts "@/" and "~/" are expanded
+} SeedFiles;
+
+void seed_files_add(SeedFiles *all, const char *path, mode_t mode, const Buffer *contents);
+void seed_files_add_text(SeedFiles *all, const char *path, mode_t mode, const char *text);
+void seed_files_put(Message *message, const SeedFiles *all);
+void seed_files_get(Message *message, SeedFiles *all);
+void seed_files_free(SeedFiles *all);
+
+// Inside, as the account. Makes the folders above `path` too, and leaves a file alone that already matches.
+bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Error *error);
+// Writes them all, and completes the environment. A failure is a warning on standard error, so that a home in disorder
+// cannot lock its owner out.
+void seed_files_install(const SeedFiles *all, StringList *environment);

@@ -1,0 +1,67 @@
+#include "lib/proto/streams.h"
+
+#include <sys/ttydefaults.h>
+#include <unistd.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/platform.h"
+#include "lib/base/process.h"
+#include "lib/base/pty.h"
+
+static bool open_terminal(const StreamLayout *layout, int *terminal, int *master) {
+    if (!pty_open(master, terminal))
+        return false;
+    // A pseudo-terminal ignores some of a serial line's settings, which the C library reports as a failure.
+    tcsetattr(*terminal, TCSANOW, &layout->modes);
+    return ioctl(*terminal, TIOCSWINSZ, &layout->size) == 0;
+}
+
+bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer) {
+    if (stream_layout_has_terminal(layout) &&
+        !open_terminal(layout, &inner->fds[STREAM_TERMINAL], &outer->fds[STREAM_TERMINAL]))
+        return false;
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
+        int ends[2] = {-1, -1}, ours = stream != STREAM_INPUT;
+        if (layout->is_terminal[stream])
+            ends[ours] = dup(inner->fds[STREAM_TERMINAL]);
+        else if (stream == STREAM_ERRORS && layout->merged)
+            ends[ours] = dup(inner->fds[STREAM_OUTPUT]);
+        else
+            descriptor_pipe(ends);
+        inner->fds[stream] = ends[ours];
+        outer->fds[stream] = ends[!ours];
+        if (ends[ours] < 0)
+            return false;
+    }
+    return true;
+}
+
+bool streams_adopt(const Streams *inner) {
+    int terminal = inner->fds[STREAM_TERMINAL];
+    if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) != 0))
+        return false;
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
+        if (dup2(inner->fds[stream], stream) != stream)
+            return false;
+    platform_close_from(STDERR_FILENO + 1);
+    process_reset_signals();
+    return true;
+}
+
+struct termios streams_usual_modes(void) {
+    static const unsigned char keys[][2] = {
+        {VINTR, CINTR},   {VQUIT, CQUIT},   {VERASE, CERASE}, {VKILL, CKILL},     {VEOF, CEOF},
+        {VSUSP, CSUSP},   {VSTART, CSTART}, {VSTOP, CSTOP},   {VWERASE, CWERASE}, {VREPRINT, CREPRINT},
+        {VLNEXT, CLNEXT}, {VMIN, 1},        {VTIME, 0},
+    };
+    struct termios modes = {.c_iflag = ICRNL | IXON | IUTF8,
+                            .c_oflag = OPOST | ONLCR,
+                            .c_cflag = CREAD | CS8,
+                            .c_lflag = ISIG | ICANON | IEXTEN | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE};
+    for (size_t i = 0; i < NCCS; i++)
+        modes.c_cc[i] = _POSIX_VDISABLE;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        modes.c_cc[keys[i][0]] = keys[i][1];
+    cfsetspeed(&modes, B38400);
+    return modes;
+}

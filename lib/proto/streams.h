@@ -1,0 +1,11 @@
+// Giving a child its own pipes or pseudo-terminal.
+#pragma once
+
+#include "lib/proto/launch.h"
+
+// Makes both ends of what `layout` asks for. The inner STREAM_TERMINAL is the terminal itself. Sets errno on failure.
+bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer);
+// In the child: starts a session on the inner ends, closes every other descriptor, and resets its signals.
+bool streams_adopt(const Streams *inner);
+// The modes of a terminal that nothing has changed.
+struct termios streams_usual_modes(void);

@@ -1,0 +1,105 @@
+#include "lib/proto/upstream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
+
+enum { MOST_BUNDLE_BYTES = 2 << 20 };
+
+const char *const upstream_bundle_variables[] = {"SSL_CERT_FILE",  "CURL_CA_BUNDLE",      "REQUESTS_CA_BUNDLE",
+                                                 "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", NULL};
+
+static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+
+bool upstream_is_system_bundle(const char *path) {
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(system_bundles) && access(system_bundles[i], F_OK) != 0)
+        i++;
+    return strcmp(path, system_bundles[i]) == 0;
+}
+
+static char *first_set(const char *const *names) {
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && value[0])
+            return string_copy(value);
+    }
+    return string_copy("");
+}
+
+// The same file may hold a private key, which must not go inside.
+static bool add_certificates(const char *path, Buffer *bundle, Error *error) {
+    AUTO_BUFFER Buffer contents = {0};
+    if (!file_read(AT_FDCWD, path, MOST_BUNDLE_BYTES, &contents, error))
+        return false;
+    for (const char *at = buffer_text(&contents), *end; (at = strstr(at, PEM_BEGIN)); at = end) {
+        end = strstr(at + strlen(PEM_BEGIN), "-----");
+        if (!end)
+            break;
+        if (text_starts_with(end, PEM_END)) {
+            buffer_append(bundle, at, (size_t)(end - at));
+            buffer_append_text(bundle, PEM_END "\n");
+        }
+    }
+    return true;
+}
+
+static bool read_bundle(Buffer *bundle, Error *error) {
+    AUTO_LIST StringList paths = {0};
+    for (const char *const *name = upstream_bundle_variables; *name; name++) {
+        const char *path = getenv(*name);
+        if (!path || list_contains(&paths, path) || upstream_is_system_bundle(path))
+            continue;
+        list_add(&paths, path);
+        // Other programs pass over a file that is gone, so a stale variable is common.
+        if (!add_certificates(path, bundle, error) && error->code != ENOENT)
+            return error_wrap(error, "cannot use %s; mend or unset it", *name);
+    }
+    for (size_t i = 0; bundle->length && i < COUNT_OF(system_bundles); i++)
+        if (add_certificates(system_bundles[i], bundle, error))
+            break;
+    return bundle->length <= MOST_BUNDLE_BYTES ||
+           error_set(error, "the certificates in SSL_CERT_FILE and its like are over the limit of 2M; unset some");
+}
+
+bool upstream_read(Upstream *upstream, Error *error) {
+    AUTO_BUFFER Buffer bundle = {0};
+    if (!read_bundle(&bundle, error))
+        return false;
+    *upstream =
+        (Upstream){first_set((const char *[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL}),
+                   first_set((const char *[]){"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL}),
+                   first_set((const char *[]){"no_proxy", "NO_PROXY", NULL}), string_copy(buffer_text(&bundle))};
+    return true;
+}
+
+void upstream_put(Message *message, const Upstream *upstream) {
+    const char *texts[] = {upstream->http_proxy, upstream->https_proxy, upstream->no_proxy, upstream->certificates};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        wire_put_text(message, texts[i] ? texts[i] : "");
+}
+
+void upstream_get(Message *message, Upstream *upstream) {
+    upstream_free(upstream);
+    upstream->http_proxy = string_copy(wire_get_text(message));
+    upstream->https_proxy = string_copy(wire_get_text(message));
+    upstream->no_proxy = string_copy(wire_get_text(message));
+    upstream->certificates = string_copy(wire_get_text(message));
+}
+
+void upstream_free(Upstream *upstream) {
+    free(upstream->http_proxy);
+    free(upstream->https_proxy);
+    free(upstream->no_proxy);
+    free(upstream->certificates);
+    *upstream = (Upstream){0};
+}

@@ -1,0 +1,24 @@
+// How the caller's own programs reach the internet, which is how the gateway must.
+#pragma once
+
+#include "lib/proto/wire.h"
+
+// The name, in AGENT_ROOT, of the copy of `certificates`.
+#define UPSTREAM_BUNDLE "ca-certificates.pem"
+
+// Each is "" if the caller has not set it.
+typedef struct {
+    char *http_proxy, *https_proxy, *no_proxy;
+    char *certificates; // the system's and the caller's, in PEM
+} Upstream;
+
+// The variables that name a file of CAs, up to a NULL.
+extern const char *const upstream_bundle_variables[];
+
+// Such a file is trusted by the gateway and visible inside as it is, so it need not be copied.
+bool upstream_is_system_bundle(const char *path);
+// From this process's environment, and the files that it names.
+bool upstream_read(Upstream *upstream, Error *error);
+void upstream_put(Message *message, const Upstream *upstream);
+void upstream_get(Message *message, Upstream *upstream);
+void upstream_free(Upstream *upstream);

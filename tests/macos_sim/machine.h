@@ -1,0 +1,10 @@
+// The link to machine.py, which plays launchd, the directory service, the system log and Seatbelt.
+#pragma once
+
+#include "lib/proto/wire.h"
+
+// The type of every request. Its fields are words, and the first names what is asked for.
+enum { MACHINE_REQUEST = 9000 };
+
+// Sends `words`, with `fd` unless it is -1, and waits for a reply. Returns the connection, or -1.
+int machine_ask(const char *const *words, int fd, Message *reply, Error *error);
