@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
@@ -21,6 +22,7 @@ Spawn spawn_new(const char *const *words) {
         .words = words,
         .program = words[0],
         .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, SPAWN_CLOSED},
+        .terminal = SPAWN_CLOSED,
     };
 }
 
@@ -61,6 +63,8 @@ static bool place_descriptors(const Spawn *spawn, int *report) {
 static bool set_up(const Spawn *spawn, int *report, Error *error) {
     if (spawn->new_session && setsid() < 0)
         return error_errno(error, "cannot start a new session for %s", spawn->program);
+    if (spawn->terminal >= 0 && ioctl(spawn->terminal, TIOCSCTTY, 0) != 0)
+        return error_errno(error, "cannot give %s its terminal", spawn->program);
     if (spawn->is_orphan) {
         pid_t grandchild = fork();
         if (grandchild < 0)

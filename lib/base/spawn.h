@@ -26,6 +26,7 @@ typedef struct {
     // What the program has as each of its descriptors: at first our standard streams. All others are closed.
     int fds[SPAWN_DESCRIPTORS];
     bool new_session;   // it leaves our process group and our terminal
+    int terminal;       // becomes the new session's controlling terminal; at first SPAWN_CLOSED, for none
     bool keeps_signals; // what we ignore or block stays so
     bool is_orphan;     // it is not our child, so nobody waits for it
     // spawn_start waits until the program runs, and fails if it cannot. Otherwise the child exits as a shell would,

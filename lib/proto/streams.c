@@ -36,6 +36,13 @@ bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer) {
     return true;
 }
 
+void streams_give(const Streams *inner, Spawn *spawn) {
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
+        spawn->fds[stream] = inner->fds[stream];
+    spawn->new_session = true;
+    spawn->terminal = inner->fds[STREAM_TERMINAL];
+}
+
 bool streams_adopt(const Streams *inner) {
     int terminal = inner->fds[STREAM_TERMINAL];
     if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) != 0))
