@@ -9,11 +9,12 @@ import struct
 from harness import PATIENCE, SOURCE
 
 OK, FAILED = 1, 2
+HEADERS = ["root_protocol.h", "protocol.h"]
 
 
 def read_types():
     types, number = {}, 0
-    headers = "".join(path.read_text() for path in SOURCE.glob("lib/*protocol.h"))
+    headers = "".join((SOURCE / "lib/proto" / name).read_text() for name in HEADERS)
     for name, value in re.findall(r"^ +([A-Z_]+)(?: = (\d+))?,", headers, re.M):
         types[name] = number = int(value) if value else number + 1
     return types
