@@ -189,12 +189,12 @@ static bool judge(const GitFile *file, void *context, Error *error) {
 }
 
 bool guard_check(Guard *guard, Error *error) {
-    guard->survey = (GitScan){judge, guard, guard->survey.skipped_hooks, guard->survey.watch};
+    guard->scan = (GitScan){judge, guard, guard->scan.skipped_hooks, guard->scan.watch};
     bool fine = true;
     for (size_t i = 0; i < guard->trees.count; i++)
-        fine &= git_scan_tree(&guard->survey, guard->trees.items[i], error);
+        fine &= git_scan_tree(&guard->scan, guard->trees.items[i], error);
     for (size_t i = 0; i < guard->repositories.count; i++)
-        fine &= git_scan_repository(&guard->survey, guard->repositories.items[i], error);
+        fine &= git_scan_repository(&guard->scan, guard->repositories.items[i], error);
     return fine;
 }
 

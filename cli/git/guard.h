@@ -10,7 +10,7 @@ typedef struct GuardedFile GuardedFile;
 // Start one as {0}, and fill the first group of fields.
 typedef struct {
     StringList trees, repositories; // real paths: work trees, and repositories that lie in none of them
-    GitScan survey;                 // its skipped_hooks and watch
+    GitScan scan;                   // its skipped_hooks and watch
     // `path` was set aside or mended. `restore` is a shell command that brings it back.
     void (*on_set_aside)(const char *path, const char *reason, const char *restore, void *context);
     // A folder in .git/worktrees, at each look.

@@ -26,7 +26,7 @@ static void on_change(const char *folder, const char *name, void *context) {
 }
 
 static void go_round(void *context) {
-    GitScan *survey = &rounds.guard->survey;
+    GitScan *survey = &rounds.guard->scan;
     bool early = clock_now_ms() - rounds.started < WATCH_DELAY_MS;
     if (!early && !survey->watch)
         survey->watch = watch_open(on_change, NULL, &(Error){0});
@@ -49,8 +49,8 @@ void guard_watch_start(Guard *guard, void (*on_failure)(const Error *failure, vo
 void guard_watch_stop(void) {
     loop_cancel(go_round, NULL);
     if (rounds.guard) {
-        watch_close(rounds.guard->survey.watch);
-        rounds.guard->survey.watch = NULL;
+        watch_close(rounds.guard->scan.watch);
+        rounds.guard->scan.watch = NULL;
     }
     rounds.guard = NULL;
 }

@@ -110,7 +110,7 @@ static void guard_project(Session *session, const char *project) {
         guard_tree(session, project);
     guard_inner_trees(session);
     if (repository && is_writable(session, repository)) {
-        mask(session, repository, "hooks", MASK_PROTECT, &guard.survey.skipped_hooks);
+        mask(session, repository, "hooks", MASK_PROTECT, &guard.scan.skipped_hooks);
         if (strcmp(repository, plain) != 0)
             guard_repository(session, repository);
     }
