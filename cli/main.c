@@ -1,9 +1,11 @@
+// The `sandvault` program: parses the command line, runs the command here or on another host, and reports its error.
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands/table.h"
 #include "cli/remote/client.h"
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
@@ -11,40 +13,60 @@
 
 // A closed standard stream would otherwise be taken by the next file that is opened.
 static bool fill_standard_streams(void) {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) >= 0)
+            continue;
+        // open gives the lowest free number, which is this one.
+        if (open("/dev/null", O_RDWR) != fd)
             return false;
+    }
     return true;
 }
 
 static int run(char *const *argv, Error *error) {
     AUTO(arguments_free) Arguments arguments = {0};
-    if (!arguments_parse(argv, &arguments, error))
-        return arguments.command && arguments.command->misused ? arguments.command->misused(&arguments, error)
-                                                               : COMMAND_FAILED;
-    if (arguments.command == &command_root && arguments_has(&arguments, "version")) {
+    if (!arguments_parse(&command_root, argv, &arguments, error)) {
+        if (arguments.command && arguments.command->misused)
+            return arguments.command->misused(&arguments, error);
+        return COMMAND_FAILED;
+    }
+    const Command *command = arguments.command;
+    if (command == &command_root && arguments_has(&arguments, "version")) {
         puts("sandvault " SANDVAULT_VERSION);
         return 0;
     }
-    if (arguments_has(&arguments, "help") || !arguments.command->run) {
-        command_print_help(arguments.command);
-        return arguments_has(&arguments, "help") || arguments.command == &command_root ? 0 : STATUS_REFUSED;
+    if (command == &command_root || arguments_has(&arguments, "help")) {
+        command_print_help(&command_root, command);
+        return 0;
     }
-    return remote_is_wanted(&arguments) ? remote_run(&arguments, error) : arguments.command->run(&arguments, error);
+    // A group, such as `sandvault project`, with none of its subcommands.
+    if (!command->run) {
+        command_print_help(&command_root, command);
+        return STATUS_REFUSED;
+    }
+    if (remote_is_wanted(&arguments))
+        return remote_run(&arguments, error);
+    return command->run(&arguments, error);
 }
 
 int main(int argc, char **argv) {
-    if (argc < 1 || !fill_standard_streams())
+    if (argc < 1)
         return STATUS_REFUSED;
+    if (!fill_standard_streams())
+        return STATUS_REFUSED;
+    // If our caller ignored it, no child of ours could be waited for.
     signal(SIGCHLD, SIG_DFL);
     Error error = {0};
     int status = run(argv + 1, &error);
-    errno = 0;
-    if (status == COMMAND_FAILED)
+    if (status == COMMAND_FAILED) {
         output_notice("%s", error.message);
-    else if (fflush(stdout) != 0 || ferror(stdout))
+        return STATUS_REFUSED;
+    }
+    errno = 0;
+    int flushed = fflush(stdout);
+    if (flushed != 0 || ferror(stdout)) {
         output_notice("cannot write the output: %s", strerror(errno ? errno : EIO));
-    else
-        return status;
-    return STATUS_REFUSED;
+        return STATUS_REFUSED;
+    }
+    return status;
 }

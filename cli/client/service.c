@@ -5,12 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/project/project.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/platform.h"
-#include "lib/base/text.h"
 
 enum { GREETING_PATIENCE_MS = 30000 };
 
@@ -74,37 +72,11 @@ void session_list_free(SessionList *sessions) {
     *sessions = (SessionList){0};
 }
 
-bool service_find_session(const Service *service, const char *typed, SessionInfo *found, Error *error) {
-    AUTO(session_list_free) SessionList sessions = {0};
-    AUTO_PLACE Place here = {0};
-    if (!service_list_sessions(service, &sessions, error) ||
-        (!typed && !place_find(&service->projects, NULL, &here, error)))
-        return false;
-    size_t matches = 0;
-    for (size_t i = 0; i < sessions.count; i++) {
-        const SessionInfo *session = &sessions.items[i];
-        if (typed ? typed[0] && text_starts_with(session->id, typed) : strcmp(session->project, here.project) == 0) {
-            *found = *session;
-            matches++;
-        }
-    }
-    if (!typed)
-        return matches > 0 || error_set(error, "no session runs in this project; see: sandvault ps");
-    return matches == 1 || error_set(error, "you have %s running session '%s'; see: sandvault ps",
-                                     matches ? "more than one" : "no", typed);
-}
-
 int service_connect_session(const Service *service, const char *id, Error *error) {
     AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_CONNECT};
     AUTO_MESSAGE Message reply = {0};
     wire_put_text(&request, id);
     return service_call(service, &request, &reply, error) ? wire_take_descriptor(&reply) : -1;
-}
-
-int service_control_session(const char *typed, SessionInfo *found, Error *error) {
-    AUTO_SERVICE Service service = NO_SERVICE;
-    bool exists = service_connect(&service, error) && service_find_session(&service, typed, found, error);
-    return exists ? service_connect_session(&service, found->id, error) : -1;
 }
 
 bool service_stop_session(int control, Error *error) {

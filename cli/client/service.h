@@ -29,11 +29,7 @@ void service_close(Service *service);
 // The caller's running sessions, oldest first.
 bool service_list_sessions(const Service *service, SessionList *sessions, Error *error);
 void session_list_free(SessionList *sessions);
-// Finds the running session whose ID starts with `typed`, or if that is NULL the latest of the project here.
-bool service_find_session(const Service *service, const char *typed, SessionInfo *found, Error *error);
 // A socket that takes CONTROL messages.
 int service_connect_session(const Service *service, const char *id, Error *error);
-// The same for the session that service_find_session finds, over a connection of its own.
-int service_control_session(const char *typed, SessionInfo *found, Error *error);
 // Sends CONTROL_STOP down such a socket, and waits until the session is gone.
 bool service_stop_session(int control, Error *error);

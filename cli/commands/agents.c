@@ -6,6 +6,7 @@
 
 #include "cli/policy/preset.h"
 #include "cli/session/session.h"
+#include "cli/tools/call.h"
 #include "lib/base/layout.h"
 #include "lib/policy/agent.h"
 
@@ -62,6 +63,7 @@ static int run_agent(const Arguments *arguments, Error *error) {
     session.folder = folder;
     session.preset = arguments->command->name;
     session.adjust = choose_command;
+    session.take_tool_request = tools_take_request;
     return session_run(&session, error);
 }
 
@@ -79,7 +81,7 @@ static const Option agent_options[] = {
         .examples =                                                                                                    \
             "sandvault " word "\nsandvault " word " ~/code/app --detach\nsandvault " word " -- " more_examples,        \
         .options = {session_options, policy_options, agent_options}, .maximum_words = 1, .takes_rest = true,           \
-        .run = run_agent, .misused = refuse_misuse,                                                                    \
+        .starts_session = true, .run = run_agent, .misused = refuse_misuse,                                            \
     }
 
 const Command command_claude = AGENT("claude", "cl", "Claude Code", "-p 'fix the tests'");

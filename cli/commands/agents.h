@@ -3,8 +3,5 @@
 
 #include "cli/ui/command.h"
 
-// Takes every option that any session does.
-extern const Command command_claude;
-
 // The command for a preset of the caller's or the administrator's. NULL if there is no such agent.
 const Command *agent_find_command(const char *name);

@@ -20,5 +20,6 @@ const Command command_build = {
     .examples = "sandvault build\nsandvault build --clone https://github.com/acme/app",
     .options = {session_options, policy_options},
     .maximum_words = 1,
+    .starts_session = true,
     .run = build,
 };

@@ -3,6 +3,7 @@
 
 #include "cli/client/service.h"
 #include "cli/commands/agents.h"
+#include "cli/commands/table.h"
 #include "cli/policy/preset.h"
 #include "cli/ui/output.h"
 #include "lib/base/embedded.h"
@@ -29,7 +30,8 @@ static void offer_presets(const char *typed, bool agents) {
     AUTO_LIST StringList names = {0};
     preset_names(&names);
     for (size_t i = 0; i < names.count; i++) {
-        const Command *command = agents ? arguments_find_command(&command_root, names.items[i], &(Error){0}) : NULL;
+        const Command *command =
+            agents ? arguments_find_command(&command_root, &command_root, names.items[i], &(Error){0}) : NULL;
         if (!agents || (command && command == agent_find_command(names.items[i])))
             offer(typed, names.items[i], agents ? command->summary : "preset");
     }
@@ -53,9 +55,9 @@ static void offer_sessions(const char *typed) {
 
 static void offer_options(const char *typed, const Command *command) {
     AUTO_LIST StringList names = {0};
-    arguments_list_options(command, &names);
+    command_list_options(command, &names);
     for (size_t i = 0; i < names.count; i++)
-        offer(typed, names.items[i], arguments_find_option(command, names.items[i], &(Error){0})->help);
+        offer(typed, names.items[i], arguments_find_option(&command_root, command, names.items[i], &(Error){0})->help);
 }
 
 static void offer_words(const char *typed, const Command *command) {
@@ -82,10 +84,11 @@ static int complete(const Arguments *arguments, Error *error) {
         } else if (strcmp(word, "--") == 0 || (word[0] != '-' && command->first_word_starts_rest)) {
             command = NULL;
         } else if (word[0] == '-') {
-            waiting = arguments_find_option(command == &command_root ? &command_claude : command, word, error);
+            waiting = arguments_find_option(&command_root, command->early_options ? command->early_options : command,
+                                            word, error);
             waiting = waiting && waiting->value && (word[1] == '-' || !word[2]) ? waiting : NULL;
         } else if (command->subcommands) {
-            command = arguments_find_command(command, word, error);
+            command = arguments_find_command(&command_root, command, word, error);
         }
     }
     const char *typed = words->count ? words->items[words->count - 1] : "";

@@ -10,7 +10,7 @@ extern const Command command_run;
 
 static bool run_on(const Member *member, json_t *row, const void *context, Error *error) {
     const Arguments *given = context;
-    AUTO(arguments_free) Arguments arguments = {&command_run};
+    AUTO(arguments_free) Arguments arguments = {.command = &command_run, .root = given->root};
     list_extend(&arguments.rest, &given->rest);
     // `run` has a --json of its own, and this one is the fleet's.
     for (size_t i = 0; i < given->names.count; i++) {

@@ -1,11 +1,11 @@
-#include "cli/client/service.h"
+#include "cli/project/running.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/units.h"
 
 static int renew(const Arguments *arguments, Error *error) {
     SessionInfo session;
-    AUTO_CLOSE int control = service_control_session(arguments_word(arguments, 0), &session, error);
+    AUTO_CLOSE int control = running_session_connect(arguments_word(arguments, 0), &session, error);
     AUTO_MESSAGE Message reply = {0};
     if (control < 0 || !wire_call(control, &(Message){.type = CONTROL_RENEW}, &reply, error))
         return COMMAND_FAILED;

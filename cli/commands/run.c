@@ -1,5 +1,5 @@
 #include "cli/session/session.h"
-#include "cli/tools/answer.h"
+#include "cli/tools/call.h"
 
 static int misused(const Arguments *arguments, Error *error) {
     return arguments_has(arguments, "json") ? answer_misuse(arguments, error) : COMMAND_FAILED;
@@ -17,6 +17,7 @@ static int run_for_answer(Session *session, Error *error) {
 static int start(const Arguments *arguments, bool for_person, Error *error) {
     AUTO_SESSION Session session = session_new(arguments);
     session.for_person = for_person;
+    session.take_tool_request = tools_take_request;
     session.folder = arguments_word(arguments, 0);
     list_extend(&session.launch.command, &arguments->rest);
     session.is_shell = arguments->rest.count == 0 && for_person;
@@ -47,6 +48,7 @@ const Command command_shell = {
     .options = {session_options, policy_options},
     .maximum_words = 1,
     .takes_rest = true,
+    .starts_session = true,
     .run = shell,
 };
 
@@ -62,6 +64,7 @@ const Command command_run = {
     .options = {session_options, policy_options, json_options},
     .takes_rest = true,
     .first_word_starts_rest = true,
+    .starts_session = true,
     .misused = misused,
     .run = run,
 };

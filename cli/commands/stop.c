@@ -1,10 +1,10 @@
-#include "cli/client/service.h"
+#include "cli/project/running.h"
 #include "cli/ui/command.h"
 #include "lib/base/descriptor.h"
 
 static int stop(const Arguments *arguments, Error *error) {
     SessionInfo session;
-    AUTO_CLOSE int control = service_control_session(arguments_word(arguments, 0), &session, error);
+    AUTO_CLOSE int control = running_session_connect(arguments_word(arguments, 0), &session, error);
     return control >= 0 && service_stop_session(control, error) ? 0 : COMMAND_FAILED;
 }
 

@@ -1,5 +1,7 @@
 // Every command, in the order that help lists them.
-#include "cli/ui/command.h"
+#include "cli/commands/table.h"
+
+#include "cli/commands/agents.h"
 
 #define COMMANDS(EACH)                                                                                                 \
     EACH(claude)                                                                                                       \
@@ -60,4 +62,6 @@ const Command command_root = {
     .examples = "sandvault claude\nsandvault shell\nsandvault run -- make test",
     .options = {options},
     .subcommands = commands,
+    .find_other = agent_find_command,
+    .early_options = &command_claude, // an agent takes every option that any session does
 };

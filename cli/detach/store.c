@@ -11,6 +11,7 @@
 #include "cli/detach/scrollback.h"
 #include "cli/fs/caller.h"
 #include "cli/project/project.h"
+#include "cli/project/running.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -68,7 +69,7 @@ bool detached_find(const char *typed, Detached *detached, Error *error) {
     for (size_t i = 0; typed && typed[0] && i < service.projects.count; i++)
         matches += search(&service.projects.items[i], typed, detached);
     SessionInfo running;
-    if (matches == 0 && service_find_session(&service, typed, &running, error))
+    if (matches == 0 && running_session_find(&service, typed, &running, error))
         return error_set(error, "session %s was started without --detach, so its output goes to its own terminal alone",
                          running.id);
     if (matches == 0 && !typed)

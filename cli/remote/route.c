@@ -33,8 +33,8 @@ static const struct {
 static const char *const met_by_copy[] = {"overlay", "view", "snapshot", "no-snapshot", "policy"};
 
 // Without "sandvault".
-static void name_command(const Command *command, StringList *words) {
-    AUTO_FREE char *name = command_full_name(command);
+static void name_command(const Arguments *arguments, StringList *words) {
+    AUTO_FREE char *name = command_full_name(arguments->root, arguments->command);
     list_split(words, name + strcspn(name, " "), ' ');
 }
 
@@ -44,19 +44,19 @@ static bool needs_copy(RouteKind kind) {
 
 static RouteKind kind_of(const Arguments *arguments) {
     AUTO_LIST StringList words = {0};
-    name_command(arguments->command, &words);
+    name_command(arguments, &words);
     AUTO_FREE char *name = list_join(&words, " ");
     const char *subject = arguments_word(arguments, 0);
     bool names_another = subject && strcmp(subject, ".") != 0;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i].name, words.items[0]) == 0 || strcmp(kinds[i].name, name) == 0)
             return needs_copy(kinds[i].kind) && names_another ? ROUTE_VISITS : kinds[i].kind;
-    return command_starts_session(arguments->command) ? ROUTE_SENDS : ROUTE_VISITS;
+    return arguments->command->starts_session ? ROUTE_SENDS : ROUTE_VISITS;
 }
 
 // As in `sandvault shell DIR`.
 static const char *folder_word(const Arguments *arguments) {
-    return command_starts_session(arguments->command) ? arguments_word(arguments, 0) : NULL;
+    return arguments->command->starts_session ? arguments_word(arguments, 0) : NULL;
 }
 
 static bool find_project(Route *route, Error *error) {
@@ -123,7 +123,7 @@ void route_write_command(Route *route) {
     const Command *command = arguments->command;
     StringList *words = &route->order.command;
     relay_describe(arguments, &route->order.layout);
-    name_command(command, words);
+    name_command(arguments, words);
     for (size_t i = 0; i < arguments->names.count; i++) {
         const char *name = arguments->names.items[i];
         if (stays_behind(route, name))
@@ -134,7 +134,7 @@ void route_write_command(Route *route) {
     }
     for (size_t i = 0; i < route->policies.count; i++)
         list_adopt(words, string_format("--policy=%s", route->policies.items[i]));
-    if (route->kind == ROUTE_SENDS && command_starts_session(command))
+    if (route->kind == ROUTE_SENDS && command->starts_session)
         list_add(words, "--no-snapshot");
     if (!command->takes_rest)
         list_add(words, "--");

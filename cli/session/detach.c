@@ -26,7 +26,7 @@ static int master = -1, terminal = -1;
 bool detach_lay_out(Session *session, Error *error) {
     StreamLayout *layout = &session->launch.layout;
     if (!arguments_has(session->arguments, "detach")) {
-        if (!session->answer)
+        if (!session->collector)
             relay_describe(session->arguments, layout);
         return true;
     }

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/session/session.h"
-#include "cli/tools/answer.h"
 #include "cli/tty/relay.h"
 #include "cli/ui/output.h"
 #include "lib/base/units.h"
@@ -29,14 +28,13 @@ static bool serves_requests(const Session *session) {
 }
 
 bool session_limit_output(Session *session, Error *error) {
-    most = session->answer || serves_requests(session) ? 0 : session->loaded.policy.limits.output.number;
+    most = session->collector || serves_requests(session) ? 0 : session->loaded.policy.limits.output.number;
     memset(seen, 0, sizeof seen);
     if (most)
         relay_add_tap(cut, session);
-    if (session->answer) {
-        answer_limit_output(session->answer,
-                            setting_or_default(&session->loaded.policy.limits.output, POLICY_USUAL_OUTPUT));
-        relay_add_tap(answer_gather, session->answer);
+    if (session->collector) {
+        session->collector->begin(&session->loaded.policy, session->collector_context);
+        relay_add_tap(session->collector->take_output, session->collector_context);
     }
     return true;
 }

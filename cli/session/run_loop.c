@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/session/session.h"
-#include "cli/tools/call.h"
 #include "cli/tty/relay.h"
 #include "cli/tty/terminal.h"
 #include "lib/base/clock.h"
@@ -26,9 +25,14 @@ static void take_ending(Session *session, Message *event) {
 
 static void take_notice(Session *session, Message *event) {
     const char *text = wire_get_text(event);
-    if (session->answer && session->answer->notices.count < ANSWER_MAX_NOTICES)
-        list_add(&session->answer->notices, text);
+    if (session->collector)
+        session->collector->take_notice(text, session->collector_context);
     relay_notice(text);
+}
+
+static void take_tool_request(Session *session, Message *event) {
+    if (session->take_tool_request)
+        session->take_tool_request(session, event);
 }
 
 static void take_traffic(Session *session, Message *event) {
@@ -52,7 +56,7 @@ static const struct {
     unsigned type;
     void (*take)(Session *session, Message *event);
 } events[] = {
-    {EVENT_ENDED, take_ending},      {EVENT_NOTICE, take_notice},     {EVENT_TOOL, tools_take_request},
+    {EVENT_ENDED, take_ending},      {EVENT_NOTICE, take_notice},     {EVENT_TOOL, take_tool_request},
     {EVENT_QUESTION, take_question}, {EVENT_OPEN, session_take_page}, {EVENT_TRAFFIC, take_traffic},
 };
 

@@ -113,7 +113,7 @@ static bool explain_ending(Session *session, Error *error) {
     const char *explanation = exit_reasons[session->outcome.reason].explanation;
     if (session->outcome.reason == EXIT_REASON_FAILED)
         return error_set(error, "%s", explanation);
-    if (explanation && !session->answer)
+    if (explanation && !session->collector)
         output_notice("%s", explanation);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "cli/project/project.h"
 #include "cli/snapshot/capture.h"
 #include "cli/snapshot/risk_scan.h"
+#include "cli/tty/relay.h"
 #include "lib/proto/launch.h"
 #include "lib/proto/plan.h"
 
@@ -18,19 +19,29 @@ extern const Option session_options[];
 typedef struct Session Session;
 typedef bool SessionStep(Session *session, Error *error);
 
+// Keeps a session's output for one answer at the end, as `run --json` and a tool call do, in place of passing it on.
+typedef struct {
+    void (*begin)(const Policy *policy, void *context); // before any output
+    RelayTap *take_output;
+    void (*take_notice)(const char *text, void *context); // what the supervisor says to the person
+} OutputCollector;
+
 struct Session {
     // What the command that starts it chooses.
     const Arguments *arguments;
-    bool for_person;       // `shell` and the agents, as opposed to `run`
-    bool has_policy;       // it has filled `loaded` itself
-    const char *folder;    // NULL for -C, or else the working directory
-    const char *preset;    // or NULL
-    Launch launch;         // its command; the steps fill the rest
-    struct Answer *answer; // gathers the output, or NULL to pass it on
+    bool for_person;    // `shell` and the agents, as opposed to `run`
+    bool has_policy;    // it has filled `loaded` itself
+    const char *folder; // NULL for -C, or else the working directory
+    const char *preset; // or NULL
+    Launch launch;      // its command; the steps fill the rest
     bool read_only;
-    SessionStep *adjust;   // changes the policy once it is loaded, or NULL
-    const char *own_share; // a folder in sandvault's own state to share for writing, or NULL
-    bool is_shell;         // the command is the caller's shell, with no arguments
+    SessionStep *adjust;              // changes the policy once it is loaded, or NULL
+    const char *own_share;            // a folder in sandvault's own state to share for writing, or NULL
+    bool is_shell;                    // the command is the caller's shell, with no arguments
+    const OutputCollector *collector; // NULL to pass the output on
+    void *collector_context;
+    // Serves a tool call from inside, which comes as EVENT_TOOL. If it is NULL, such a call fails.
+    void (*take_tool_request)(Session *session, Message *event);
     // What the steps find out.
     Service service; // has the session's ID
     Place place;

@@ -108,9 +108,26 @@ static void prepare_streams(bool with_input) {
         loop_watch(STDOUT_FILENO, POLLHUP, leave_unheard, NULL);
 }
 
+static void limit_by_policy(const Policy *policy, void *answer) {
+    answer_limit_output(answer, setting_or_default(&policy->limits.output, POLICY_USUAL_OUTPUT));
+}
+
+static void keep_notice(const char *text, void *context) {
+    Answer *answer = context;
+    if (answer->notices.count < ANSWER_MAX_NOTICES)
+        list_add(&answer->notices, text);
+}
+
+static const OutputCollector collector = {
+    .begin = limit_by_policy,
+    .take_output = answer_gather,
+    .take_notice = keep_notice,
+};
+
 void answer_run(Answer *answer, Session *session) {
     Error error = {0};
-    session->answer = answer;
+    session->collector = &collector;
+    session->collector_context = answer;
     prepare_streams(!session->launch.is_tool);
     bool ran = session_run(session, &error) != COMMAND_FAILED;
     list_extend(&answer->notices, &session->loaded.warnings);

@@ -61,6 +61,7 @@ json_t *tools_list(const Arguments *arguments, Error *error) {
 typedef struct {
     Session session; // first, so that a step can find the rest
     const char *name;
+    Answer *answer;
     json_t *input;
     Tool tool;
 } Call;
@@ -85,7 +86,7 @@ static bool refuse_name(const Call *call, Error *error) {
         error_set(error,
                   "%s is not trusted as it stands, so its tools cannot run; review it with: sandvault policy trust",
                   loaded->untrusted.items[i]);
-        return answer_refuse(call->session.answer, CODE_POLICY_DENIED, error);
+        return answer_refuse(call->answer, CODE_POLICY_DENIED, error);
     }
     AUTO_LIST StringList names = {0};
     for (size_t i = 0; i < loaded->policy.tools.count; i++)
@@ -104,16 +105,16 @@ static bool become_tool(Session *session, Error *error) {
     if (!project[0])
         return error_set(error, "a tool runs in a project; go to one, or name it with -C");
     if (!tool_read(entry, project, &call->tool, error))
-        return answer_refuse(session->answer, CODE_POLICY_DENIED, error);
+        return answer_refuse(call->answer, CODE_POLICY_DENIED, error);
     if (!tool_build_command(&call->tool, call->input, project, &session->launch.command, error))
-        return answer_refuse(session->answer, error->code == EPERM ? CODE_POLICY_DENIED : CODE_INVALID_INPUT, error);
+        return answer_refuse(call->answer, error->code == EPERM ? CODE_POLICY_DENIED : CODE_INVALID_INPUT, error);
     bool writes = false;
     if (!tool_restrict_policy(&call->tool, project, &session->loaded, &writes, error))
-        return answer_refuse(session->answer, CODE_POLICY_DENIED, error);
+        return answer_refuse(call->answer, CODE_POLICY_DENIED, error);
     if (session->read_only)
         rules_free(&session->loaded.policy.files.write);
     session->read_only |= !writes;
-    session->answer->idempotent = call->tool.idempotent;
+    call->answer->idempotent = call->tool.idempotent;
     memory_release(&session->place.directory);
     session->place.directory = string_copy(project);
     return true;
@@ -161,9 +162,10 @@ static void explain_timeout(const Call *call, Answer *answer) {
 
 int tool_call(const Arguments *arguments, const char *name, const Buffer *input, const char *parent) {
     AUTO_ANSWER Answer answer = answer_new();
-    AUTO(call_free) Call call = {session_new(arguments), name};
+    AUTO(call_free) Call call = {.session = session_new(arguments), .name = name, .answer = &answer};
     Error error = {0};
     call.session.adjust = become_tool;
+    call.session.take_tool_request = tools_take_request;
     call.session.launch.is_tool = true;
     snprintf(call.session.launch.parent, sizeof call.session.launch.parent, "%s", parent);
     if ((call.input = parse(input, JSON_REJECT_DUPLICATES, "the input", &error)))

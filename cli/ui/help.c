@@ -1,22 +1,7 @@
+// A command's --help, from its entry in the table.
 #include <stdio.h>
 
 #include "cli/ui/command.h"
-
-static char *name_under(const Command *parent, const Command *wanted) {
-    if (parent == wanted)
-        return string_copy(parent->name);
-    for (const Command *const *each = parent->subcommands; each && *each; each++) {
-        AUTO_FREE char *tail = name_under(*each, wanted);
-        if (tail)
-            return string_format("%s %s", parent->name, tail);
-    }
-    return NULL;
-}
-
-char *command_full_name(const Command *command) {
-    char *name = name_under(&command_root, command);
-    return name ? name : string_format("%s %s", command_root.name, command->name);
-}
 
 static void print_option(const Option *option) {
     AUTO_FREE char *letter = option->letter ? string_format("-%c,", option->letter) : string_copy("");
@@ -38,8 +23,8 @@ static void print_options(const Command *command) {
             print_option(option);
 }
 
-void command_print_help(const Command *command) {
-    AUTO_FREE char *name = command_full_name(command);
+void command_print_help(const Command *root, const Command *command) {
+    AUTO_FREE char *name = command_full_name(root, command);
     printf("%s: %s\n\nUsage: %s %s\n", name, command->summary, name, command->usage);
     if (command->details)
         printf("\n%s\n", command->details);
