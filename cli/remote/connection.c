@@ -42,7 +42,7 @@ bool connection_take(Connection *link, Message *message) {
             return false;
         link->is_garbled = message->malformed;
         link->is_lost |= link->is_garbled;
-    } while (message->type == REMOTE_BEAT || link->is_garbled);
+    } while (message->type == REMOTE_HEARTBEAT || link->is_garbled);
     return true;
 }
 

@@ -47,7 +47,7 @@ static void keep_errors(Call *call) {
 static void beat(Call *call) {
     call->next_beat = clock_now_ms() + call->client->patience_ms / BEATS_PER_PATIENCE;
     if (call->client->is_link && !call->input.pending.length)
-        wire_append_frame(&call->input.pending, &(Message){.type = REMOTE_BEAT});
+        wire_append_frame(&call->input.pending, &(Message){.type = REMOTE_HEARTBEAT});
     // While the last answer is uncollected, a call collects it and sends nothing.
     ssh_send_keepalive(call->session);
     ssh_send_keepalive(call->session);

@@ -16,17 +16,17 @@ enum {
 
 // Requests from the near side. Those with no "->" have no reply.
 enum {
-    REMOTE_BEAT = 100, // shows that the link stands
-    REMOTE_TERMS,      // REMOTE_VERSION, the milliseconds of silence that end it
-    REMOTE_PROJECT,    // the name of the project whose copies are meant from here on
-    REMOTE_OFFER,      // whether this link's own session is over -> the ticket of a copy that has finished, or ""
-    REMOTE_FETCH,      // -> (a parcel of that copy's changes follows)
-    REMOTE_RELEASE,    // -> (that copy is free to use again)
-    REMOTE_RESERVE,    // -> the ticket of what a free copy was last sent, or ""
-    REMOTE_UPDATE,     // a new ticket, whether the parcel that follows builds on the last, policy files -> their paths
-    REMOTE_RUN,        // Order -> (the streams follow, until REMOTE_EXITED)
-    REMOTE_CHANGESET,  // either way: bytes, and none to end it
-    REMOTE_FORGET,     // -> (the copies that are free are gone, with their accounts)
+    REMOTE_HEARTBEAT = 100, // shows that the link stands
+    REMOTE_TERMS,           // REMOTE_VERSION, the milliseconds of silence that end it
+    REMOTE_PROJECT,         // the name of the project whose copies are meant from here on
+    REMOTE_OFFER,           // whether this link's own session is over -> the ticket of a copy that has finished, or ""
+    REMOTE_FETCH,           // -> (a parcel of that copy's changes follows)
+    REMOTE_RELEASE,         // -> (that copy is free to use again)
+    REMOTE_RESERVE,         // -> the ticket of what a free copy was last sent, or ""
+    REMOTE_UPDATE,    // a new ticket, whether the parcel that follows builds on the last, policy files -> their paths
+    REMOTE_RUN,       // Order -> (the streams follow, until REMOTE_EXITED)
+    REMOTE_CHANGESET, // either way: bytes, and none to end it
+    REMOTE_FORGET,    // -> (the copies that are free are gone, with their accounts)
 };
 
 // While a command runs. A stream is lib/proto/launch.h's number for it.
