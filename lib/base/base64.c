@@ -12,9 +12,12 @@ char *base64_encode(const char *text) {
 }
 
 char *base64_decode(const char *encoded) {
-    size_t size = strcspn(encoded, "="), length = 0;
+    size_t size = strcspn(encoded, "=");
+    size_t length = 0;
     AUTO_FREE char *text = memory_allocate(size + 1, 1);
     int failed = sodium_base642bin((unsigned char *)text, size, encoded, size, NULL, &length, NULL,
                                    sodium_base64_VARIANT_ORIGINAL_NO_PADDING);
-    return failed || strlen(text) != length ? NULL : TAKE(text);
+    if (failed || strlen(text) != length)
+        return NULL;
+    return TAKE(text);
 }

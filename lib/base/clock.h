@@ -14,10 +14,14 @@ static inline int64_t clock_now_ms(void) {
 
 // The timeout to give poll.
 static inline int clock_until(int64_t deadline) {
+    if (deadline == NO_DEADLINE)
+        return -1;
     int64_t left = deadline - clock_now_ms();
-    return deadline == NO_DEADLINE ? -1 : left < 0 ? 0 : left > INT32_MAX ? INT32_MAX : (int)left;
+    if (left < 0)
+        return 0;
+    return left > INT32_MAX ? INT32_MAX : (int)left;
 }
 
 static inline void clock_sleep_ms(long milliseconds) {
-    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
+    nanosleep(&(struct timespec){.tv_sec = milliseconds / 1000, .tv_nsec = milliseconds % 1000 * 1000000}, NULL);
 }

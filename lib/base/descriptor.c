@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -32,12 +32,18 @@ bool descriptor_wait(int fd, short events, int64_t deadline) {
     return ready > 0;
 }
 
+bool descriptor_may_retry(int fd, short events, int64_t deadline) {
+    if (errno == EAGAIN)
+        return descriptor_wait(fd, events, deadline);
+    return errno == EINTR;
+}
+
 bool descriptor_write_all(int fd, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count = write(fd, (const char *)bytes + done, size - done);
         if (count >= 0)
             done += (size_t)count;
-        else if (errno != EINTR && !(errno == EAGAIN && descriptor_wait(fd, POLLOUT, NO_DEADLINE)))
+        else if (!descriptor_may_retry(fd, POLLOUT, NO_DEADLINE))
             return false;
     }
     return true;
@@ -47,41 +53,78 @@ bool descriptor_set_nonblocking(int fd) {
     return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0;
 }
 
-// macOS cannot ask for this as it creates a pipe or socket. No program forks from one thread while another opens one.
+// macOS cannot ask for close-on-exec as it creates a pipe or socket, so it is set afterwards. No child can inherit the
+// descriptor in between, because no program of ours forks in one thread while another opens one.
 static bool close_on_exec(int fd) {
-    return fd >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0;
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+static bool close_both_on_exec(const int ends[2]) {
+    if (!close_on_exec(ends[0]))
+        return false;
+    return close_on_exec(ends[1]);
 }
 
 bool descriptor_pipe(int ends[2]) {
-    return pipe(ends) == 0 && close_on_exec(ends[0]) && close_on_exec(ends[1]);
+    if (pipe(ends) != 0)
+        return false;
+    return close_both_on_exec(ends);
 }
 
 bool descriptor_socket_pair(int ends[2]) {
-    return socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && close_on_exec(ends[0]) && close_on_exec(ends[1]);
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return false;
+    return close_both_on_exec(ends);
 }
 
-static int open_socket(const char *path, bool listens) {
-    struct sockaddr_un named = {.sun_family = AF_UNIX};
-    errno = ENAMETOOLONG;
-    if ((size_t)snprintf(named.sun_path, sizeof named.sun_path, "%s", path) >= sizeof named.sun_path)
+// Makes a socket, and fills in the address that it is to be bound or connected to.
+static int open_socket(const char *path, struct sockaddr_un *address) {
+    if (strlen(path) >= sizeof address->sun_path) {
+        errno = ENAMETOOLONG;
         return -1;
-    const struct sockaddr *address = (const struct sockaddr *)&named;
+    }
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path, path, strlen(path));
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (!close_on_exec(fd) || (listens ? bind(fd, address, sizeof named) : connect(fd, address, sizeof named)) != 0)
+    if (fd < 0)
         return -1;
-    return !listens || (listen(fd, SOMAXCONN) == 0 && descriptor_set_nonblocking(fd)) ? descriptor_take(&fd) : -1;
+    if (!close_on_exec(fd))
+        return -1;
+    return descriptor_take(&fd);
 }
 
 int socket_listen(const char *path) {
-    return open_socket(path, true);
+    struct sockaddr_un address;
+    AUTO_CLOSE int fd = open_socket(path, &address);
+    if (fd < 0)
+        return -1;
+    if (bind(fd, (const struct sockaddr *)&address, sizeof address) != 0)
+        return -1;
+    if (listen(fd, SOMAXCONN) != 0)
+        return -1;
+    if (!descriptor_set_nonblocking(fd))
+        return -1;
+    return descriptor_take(&fd);
 }
 
 int socket_connect(const char *path) {
-    return open_socket(path, false);
+    struct sockaddr_un address;
+    AUTO_CLOSE int fd = open_socket(path, &address);
+    if (fd < 0)
+        return -1;
+    if (connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
+        return -1;
+    return descriptor_take(&fd);
 }
 
 int socket_accept(int listener) {
     AUTO_CLOSE int fd = accept(listener, NULL, NULL);
+    if (fd < 0)
+        return -1;
+    if (!close_on_exec(fd))
+        return -1;
     // On macOS it has inherited the listener's O_NONBLOCK.
-    return close_on_exec(fd) && fcntl(fd, F_SETFL, 0) == 0 ? descriptor_take(&fd) : -1;
+    if (fcntl(fd, F_SETFL, 0) != 0)
+        return -1;
+    return descriptor_take(&fd);
 }

@@ -13,6 +13,9 @@ void descriptor_close(int *fd);
 int descriptor_take(int *fd);
 // Waits for poll's `events`. False, with ETIMEDOUT, at the deadline.
 bool descriptor_wait(int fd, short events, int64_t deadline);
+// After a read or write has failed, whether to try it again: at once if a signal interrupted it, and after
+// descriptor_wait if it would have blocked.
+bool descriptor_may_retry(int fd, short events, int64_t deadline);
 // These set errno when they return false.
 bool descriptor_write_all(int fd, const void *bytes, size_t size);
 bool descriptor_set_nonblocking(int fd);

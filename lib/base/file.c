@@ -2,57 +2,78 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/draft.h"
 
 bool file_read_descriptor(int fd, size_t limit, Buffer *contents, Error *error) {
     for (size_t total = 0; total <= limit;) {
+        // Each read asks for twice as much as the last, so a large file takes few of them.
         size_t step = 4096 + total;
         ssize_t count = read(fd, buffer_reserve(contents, step), step);
-        if (count < 0 && errno != EINTR)
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
             return error_errno(error, "cannot read");
         if (count == 0)
             return true;
-        buffer_commit(contents, count < 0 ? 0 : (size_t)count);
-        total += count < 0 ? 0 : (size_t)count;
+        buffer_commit(contents, (size_t)count);
+        total += (size_t)count;
     }
     errno = EFBIG;
     return error_errno(error, "over the limit of %zu bytes", limit);
 }
 
 bool file_read(int folder, const char *path, size_t limit, Buffer *contents, Error *error) {
+    // What it is can be checked only once it is open. These flags keep a FIFO or a terminal harmless until then.
     AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    if (fd < 0)
         return error_errno(error, "cannot open %s", path);
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return error_errno(error, "cannot examine %s", path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file", path);
-    return file_read_descriptor(fd, limit, contents, error) || error_wrap(error, "%s", path);
+    if (!file_read_descriptor(fd, limit, contents, error))
+        return error_wrap(error, "%s", path);
+    return true;
 }
 
 bool file_replace(int folder, const char *path, const void *bytes, size_t size, mode_t mode, Error *error) {
-    AUTO_FREE char *draft = string_format("%s.new", path);
-    unlinkat(folder, draft, 0);
-    AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0 && descriptor_write_all(fd, bytes, size) && fchmod(fd, mode) == 0 && fsync(fd) == 0 &&
-        renameat(folder, draft, folder, path) == 0)
-        return true;
-    error_errno(error, "cannot write %s", path);
-    unlinkat(folder, draft, 0);
-    return false;
+    AUTO_FREE char *name = string_format("%s.new", path);
+    AUTO_DRAFT Draft draft = {0};
+    // It is private until it is whole. fchmod then sets the mode exactly, whatever the umask.
+    if (!draft_create(&draft, folder, name, 0600))
+        return error_errno(error, "cannot write %s", path);
+    if (!descriptor_write_all(draft.fd, bytes, size))
+        return error_errno(error, "cannot write %s", path);
+    if (fchmod(draft.fd, mode) != 0)
+        return error_errno(error, "cannot set the mode of %s", path);
+    // The contents must reach the disk before the name does, or a power cut could leave an empty file.
+    if (fsync(draft.fd) != 0)
+        return error_errno(error, "cannot write %s to the disk", path);
+    if (!draft_commit(&draft, path))
+        return error_errno(error, "cannot put %s in place", path);
+    return true;
 }
 
 bool file_write_text(int folder, const char *path, const char *text, mode_t mode, Error *error) {
-    AUTO_CLOSE int fd = openat(folder, path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (mode ? O_CREAT | O_TRUNC : 0), mode);
-    return (fd >= 0 && descriptor_write_all(fd, text, strlen(text))) || error_errno(error, "cannot write %s", path);
+    int creation = mode ? O_CREAT | O_TRUNC : 0;
+    AUTO_CLOSE int fd = openat(folder, path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | creation, mode);
+    if (fd < 0)
+        return error_errno(error, "cannot open %s for writing", path);
+    if (!descriptor_write_all(fd, text, strlen(text)))
+        return error_errno(error, "cannot write %s", path);
+    return true;
 }
 
 const char *folder_next(DIR *folder) {
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+    if (!folder)
+        return NULL;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             return entry->d_name;
     return NULL;

@@ -4,11 +4,16 @@
 
 #include "lib/base/text.h"
 
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
 json_t *json_from_bytes(const char *bytes, size_t size) {
     AUTO_BUFFER Buffer valid = {0};
     for (size_t at = 0; at < size;) {
         size_t length = text_decode(bytes + at, size - at, &(uint32_t){0});
-        buffer_append(&valid, length ? bytes + at : "\xef\xbf\xbd", length ? length : 3);
+        if (length == 0)
+            buffer_append_text(&valid, REPLACEMENT_CHARACTER);
+        else
+            buffer_append(&valid, bytes + at, length);
         at += length ? length : 1;
     }
     return json_stringn(buffer_text(&valid), valid.length);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 void list_adopt(StringList *list, char *text) {
+    // The array doubles whenever the count reaches a power of two, so its capacity need not be stored.
     bool at_power_of_two = (list->count & (list->count - 1)) == 0;
     if (at_power_of_two)
         list->items = memory_resize(list->items, 2 * list->count + 2, sizeof *list->items);

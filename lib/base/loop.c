@@ -34,7 +34,7 @@ static void add(Entry entry) {
 
 void loop_watch(int fd, short event, LoopHandler *handler, void *context) {
     loop_unwatch(fd, event);
-    add((Entry){fd, event, NO_DEADLINE, handler, context});
+    add((Entry){.fd = fd, .event = event, .deadline = NO_DEADLINE, .handler = handler, .context = context});
 }
 
 void loop_unwatch(int fd, short event) {
@@ -45,7 +45,7 @@ void loop_unwatch(int fd, short event) {
 
 void loop_after(int64_t milliseconds, LoopHandler *handler, void *context) {
     loop_cancel(handler, context);
-    add((Entry){-1, 0, clock_now_ms() + milliseconds, handler, context});
+    add((Entry){.fd = -1, .deadline = clock_now_ms() + milliseconds, .handler = handler, .context = context});
 }
 
 void loop_cancel(LoopHandler *handler, void *context) {
@@ -54,6 +54,7 @@ void loop_cancel(LoopHandler *handler, void *context) {
             entries[i].handler = NULL;
 }
 
+// Little is safe inside a signal handler, so this only writes the number to a pipe that the loop watches.
 static void note_signal(int signal) {
     int saved = errno;
     (void)!write(signal_pipe[1], &(unsigned char){(unsigned char)signal}, 1);
@@ -61,18 +62,27 @@ static void note_signal(int signal) {
 }
 
 static void dispatch_signals(void *context) {
-    for (unsigned char signal = 0; !stopped && read(signal_pipe[0], &signal, 1) == 1;)
+    while (!stopped) {
+        unsigned char signal = 0;
+        if (read(signal_pipe[0], &signal, 1) != 1)
+            return;
         if (signal_handlers[signal].handler)
             signal_handlers[signal].handler(signal, signal_handlers[signal].context);
+    }
+}
+
+static void open_signal_pipe(void) {
+    if (!descriptor_pipe(signal_pipe))
+        abort();
+    for (int end = 0; end < 2; end++)
+        if (!descriptor_set_nonblocking(signal_pipe[end]))
+            abort();
+    loop_watch(signal_pipe[0], POLLIN, dispatch_signals, NULL);
 }
 
 void loop_on_signal(int signal, LoopSignalHandler *handler, void *context) {
-    if (signal_pipe[0] < 0) {
-        if (!descriptor_pipe(signal_pipe) || !descriptor_set_nonblocking(signal_pipe[0]) ||
-            !descriptor_set_nonblocking(signal_pipe[1]))
-            abort();
-        loop_watch(signal_pipe[0], POLLIN, dispatch_signals, NULL);
-    }
+    if (signal_pipe[0] < 0)
+        open_signal_pipe();
     signal_handlers[signal].handler = handler;
     signal_handlers[signal].context = context;
     // No SA_RESTART: a signal must get through to the loop even while a write to a slow reader blocks.
@@ -83,26 +93,36 @@ void loop_on_signal(int signal, LoopSignalHandler *handler, void *context) {
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
+static void drop_removed_entries(void) {
+    size_t kept = 0;
+    for (size_t i = 0; i < entry_count; i++)
+        if (entries[i].handler)
+            entries[kept++] = entries[i];
+    entry_count = kept;
+}
+
 static void turn(void) {
-    AUTO_FREE struct pollfd *polled = memory_allocate(entry_count, sizeof *polled);
+    drop_removed_entries();
+    size_t count = entry_count;
+    AUTO_FREE struct pollfd *polled = memory_allocate(count, sizeof *polled);
     int64_t deadline = NO_DEADLINE;
-    size_t count = 0;
-    for (size_t i = 0; i < entry_count; i++) {
-        if (!entries[i].handler)
-            continue;
-        deadline = entries[i].deadline < deadline ? entries[i].deadline : deadline;
-        polled[count] = (struct pollfd){.fd = entries[i].fd, .events = entries[i].event};
-        entries[count++] = entries[i];
+    for (size_t i = 0; i < count; i++) {
+        // poll passes over a timer's -1, so an entry has the same index in both arrays.
+        polled[i] = (struct pollfd){.fd = entries[i].fd, .events = entries[i].event};
+        if (entries[i].deadline < deadline)
+            deadline = entries[i].deadline;
     }
-    entry_count = count;
     if (platform_poll(polled, count, clock_until(deadline)) < 0 && errno != EINTR)
         abort();
     int64_t now = clock_now_ms();
+    // A handler may add entries, which moves the array and which wait for the next turn, or empty it with loop_reset.
     for (size_t i = 0; i < count && i < entry_count && !stopped; i++) {
         Entry entry = entries[i];
-        if (!entry.handler || (entry.fd < 0 ? entry.deadline > now : !polled[i].revents))
+        bool is_timer = entry.fd < 0;
+        bool is_due = is_timer ? entry.deadline <= now : polled[i].revents != 0;
+        if (!entry.handler || !is_due)
             continue;
-        if (entry.fd < 0)
+        if (is_timer)
             entries[i].handler = NULL;
         entry.handler(entry.context);
     }

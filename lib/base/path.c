@@ -8,7 +8,11 @@ const char *path_below(const char *path, const char *folder) {
     size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     if (strncmp(path, folder, length) != 0)
         return NULL;
-    return path[length] == '/' ? path + length + 1 : path[length] == '\0' ? path + length : NULL;
+    const char *rest = path + length;
+    if (rest[0] == '/')
+        return rest + 1;
+    // "/ab" starts with "/a", but is not in it.
+    return rest[0] == '\0' ? rest : NULL;
 }
 
 bool path_overlaps(const char *first, const char *second) {

@@ -1,4 +1,4 @@
-// Starting programs, and giving up root.
+// Giving up root, waiting for a child, and running one of the system's own tools.
 #pragma once
 
 #include <sys/types.h>

@@ -4,9 +4,19 @@
 #include <stdlib.h>
 
 bool pty_open(int *master, int *terminal) {
+    *terminal = -1;
     *master = posix_openpt(O_RDWR | O_NOCTTY);
-    bool made = *master >= 0 && fcntl(*master, F_SETFD, FD_CLOEXEC) == 0;
-    const char *name = made && grantpt(*master) == 0 && unlockpt(*master) == 0 ? ptsname(*master) : NULL;
-    *terminal = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1;
+    if (*master < 0)
+        return false;
+    if (fcntl(*master, F_SETFD, FD_CLOEXEC) != 0)
+        return false;
+    if (grantpt(*master) != 0)
+        return false;
+    if (unlockpt(*master) != 0)
+        return false;
+    const char *name = ptsname(*master);
+    if (!name)
+        return false;
+    *terminal = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
     return *terminal >= 0;
 }

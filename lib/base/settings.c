@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,59 +9,82 @@
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
 
-static const struct {
-    const char *key;
-    size_t offset;
-    uint64_t minimum, maximum;
-} numbers[] = {
-    {"first_uid", offsetof(Settings, first_uid), 500, INT32_MAX - 1},
-    {"last_uid", offsetof(Settings, last_uid), 500, INT32_MAX - 1},
-    {"max_projects", offsetof(Settings, max_projects), 1, 900},
-    {"max_sessions", offsetof(Settings, max_sessions), 1, 100000},
-};
+#define UTF8_MARK "\xef\xbb\xbf"
 
-static bool assign(Settings *settings, const char *key, const char *value, Error *error) {
+enum { MAX_FILE_BYTES = 64 << 10, LOWEST_UID = 500, HIGHEST_UID = INT32_MAX - 1 };
+
+static bool set_number(uint64_t *setting, const char *key, const char *value, int minimum, int maximum, Error *error) {
+    char *end = NULL;
+    uint64_t number = strtoull(value, &end, 10);
+    if (*end != '\0' || number < (uint64_t)minimum || number > (uint64_t)maximum)
+        return error_set(error, "%s must be a number from %d to %d", key, minimum, maximum);
+    *setting = number;
+    return true;
+}
+
+static bool set_volume(Settings *settings, const char *value, Error *error) {
+    if (value[0] != '/' || strlen(value) >= sizeof settings->volume)
+        return error_set(error, "volume must be an absolute path of under %d bytes", VOLUME_PATH_SIZE);
+    memcpy(settings->volume, value, strlen(value) + 1);
+    return true;
+}
+
+static bool set_key(Settings *settings, const char *key, const char *value, Error *error) {
+    if (strcasecmp(key, "first_uid") == 0)
+        return set_number(&settings->first_uid, key, value, LOWEST_UID, HIGHEST_UID, error);
+    if (strcasecmp(key, "last_uid") == 0)
+        return set_number(&settings->last_uid, key, value, LOWEST_UID, HIGHEST_UID, error);
+    if (strcasecmp(key, "max_projects") == 0)
+        return set_number(&settings->max_projects, key, value, 1, 900, error);
+    if (strcasecmp(key, "max_sessions") == 0)
+        return set_number(&settings->max_sessions, key, value, 1, 100000, error);
     if (strcasecmp(key, "volume") == 0)
-        return (value[0] == '/' && snprintf(settings->volume, VOLUME_PATH_SIZE, "%s", value) < VOLUME_PATH_SIZE) ||
-               error_set(error, "volume must be an absolute path of under %d bytes", VOLUME_PATH_SIZE);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        if (strcasecmp(key, numbers[i].key) != 0)
-            continue;
-        char *end = NULL;
-        uint64_t number = strtoull(value, &end, 10);
-        *(uint64_t *)((char *)settings + numbers[i].offset) = number;
-        return (!*end && number >= numbers[i].minimum && number <= numbers[i].maximum) ||
-               error_set(error, "%s must be a number from %d to %d", key, (int)numbers[i].minimum,
-                         (int)numbers[i].maximum);
-    }
+        return set_volume(settings, value, error);
     return error_set(error, "unknown key '%s'; the keys are first_uid, last_uid, max_projects, max_sessions, volume",
                      key);
 }
 
+// Cuts off the line's comment, and the blanks at both of its ends.
+static char *trim(char *line) {
+    size_t length = strcspn(line, "#");
+    while (length > 0 && strchr(" \t\r", line[length - 1]))
+        length--;
+    line[length] = '\0';
+    return line + strspn(line, " \t");
+}
+
 bool settings_parse(const char *text, Settings *settings, Error *error) {
-    *settings = (Settings){LAYOUT_FIRST_UID, LAYOUT_LAST_UID, 500, 2048, LAYOUT_STATE};
-    AUTO_FREE char *copy = string_copy(strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text);
+    *settings = (Settings){.first_uid = LAYOUT_FIRST_UID,
+                           .last_uid = LAYOUT_LAST_UID,
+                           .max_projects = 500,
+                           .max_sessions = 2048,
+                           .volume = LAYOUT_STATE};
+    // Other files go through lib/base/encoding.h. Root reads this one, and must not load iconv's libraries, so it takes
+    // UTF-8 alone and only skips the byte-order mark that some editors write.
+    if (strncmp(text, UTF8_MARK, strlen(UTF8_MARK)) == 0)
+        text += strlen(UTF8_MARK);
+    AUTO_FREE char *copy = string_copy(text);
     char *rest = copy;
     for (int number = 1; rest; number++) {
-        char *line = strsep(&rest, "\n");
-        size_t length = strcspn(line, "#");
-        while (length > 0 && strchr(" \t\r", line[length - 1]))
-            length--;
-        line[length] = '\0';
-        line += strspn(line, " \t");
+        char *line = trim(strsep(&rest, "\n"));
+        if (line[0] == '\0')
+            continue;
         const char *key = strsep(&line, " \t=");
-        if ((*key || line) && !assign(settings, key, line ? line + strspn(line, " \t=") : "", error))
+        const char *value = line ? line + strspn(line, " \t=") : "";
+        if (!set_key(settings, key, value, error))
             return error_wrap(error, "%s:%d", LAYOUT_SETTINGS, number);
     }
-    return settings->first_uid <= settings->last_uid ||
-           error_set(error, "%s: first_uid is above last_uid", LAYOUT_SETTINGS);
+    if (settings->first_uid > settings->last_uid)
+        return error_set(error, "%s: first_uid is above last_uid", LAYOUT_SETTINGS);
+    return true;
 }
 
 bool settings_read(Settings *settings, Error *error) {
     AUTO_BUFFER Buffer text = {0};
-    if (!file_read(AT_FDCWD, LAYOUT_SETTINGS, 64 << 10, &text, error) && error->code != ENOENT)
+    if (!file_read(AT_FDCWD, LAYOUT_SETTINGS, MAX_FILE_BYTES, &text, error) && error->code != ENOENT)
         return false;
     if (strlen(buffer_text(&text)) != text.length)
-        return error_set(error, "%s is not UTF-8; save it again as that", LAYOUT_SETTINGS);
+        return error_set(error, "%s is not UTF-8: it has a NUL byte, as UTF-16 does; save it as UTF-8",
+                         LAYOUT_SETTINGS);
     return settings_parse(buffer_text(&text), settings, error);
 }

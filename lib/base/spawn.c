@@ -72,10 +72,11 @@ static bool set_up(const Spawn *spawn, int *report, Error *error) {
         if (grandchild > 0)
             _exit(0);
     }
-    if (!place_descriptors(spawn, report))
-        return error_errno(error, "cannot give %s its descriptors", spawn->program);
+    // Before the descriptors move: a handler of ours may write to a pipe whose number is about to mean something else.
     if (!spawn->keeps_signals)
         process_reset_signals();
+    if (!place_descriptors(spawn, report))
+        return error_errno(error, "cannot give %s its descriptors", spawn->program);
     if (spawn->environment)
         environ = (char **)spawn->environment;
     for (size_t i = 0; spawn->variables && i < spawn->variables->count; i++)

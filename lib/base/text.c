@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 64 };
+enum { MAX_COMPARED = 64 };
 
 void text_append(Buffer *buffer, const char *format, ...) {
     va_list arguments;
@@ -36,10 +36,25 @@ size_t text_mark_length(const char *text) {
     return text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 }
 
+// How many bytes a UTF-8 character has, by its first. 0 if no character starts so.
+static size_t sequence_length(unsigned char first) {
+    if (first < 0x80)
+        return 1;
+    if (first < 0xc0)
+        return 0;
+    if (first < 0xe0)
+        return 2;
+    if (first < 0xf0)
+        return 3;
+    return first < 0xf8 ? 4 : 0;
+}
+
 size_t text_decode(const char *bytes, size_t size, uint32_t *character) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char first = size ? (unsigned char)bytes[0] : 0x80;
-    size_t length = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : first < 0xf8 ? 4 : 0;
+    static const uint32_t smallest_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (size == 0)
+        return 0;
+    unsigned char first = (unsigned char)bytes[0];
+    size_t length = sequence_length(first);
     if (length == 0 || length > size)
         return 0;
     uint32_t value = length == 1 ? first : first & (0x7fU >> length);
@@ -49,13 +64,28 @@ size_t text_decode(const char *bytes, size_t size, uint32_t *character) {
         value = value << 6 | (bytes[i] & 0x3f);
     }
     *character = value;
-    return value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000) ? 0 : length;
+    bool is_overlong = value < smallest_of_length[length];
+    bool is_surrogate = value >= 0xd800 && value < 0xe000;
+    if (is_overlong || is_surrogate || value > 0x10ffff)
+        return 0;
+    return length;
 }
 
+// The characters beyond ASCII that act on a terminal, or change the order in which a line is shown.
 static bool steers_a_terminal(uint32_t character) {
-    return (character >= 0x80 && character < 0xa0) || character == 0x61c || character == 0x200e ||
-           character == 0x200f || (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
+    static const struct {
+        uint32_t first, last;
+    } ranges[] = {
+        {0x80, 0x9f},     // the C1 controls
+        {0x61c, 0x61c},   // the Arabic letter mark
+        {0x200e, 0x200f}, // the direction marks
+        {0x2028, 0x202e}, // line and paragraph separators; direction embeddings and overrides
+        {0x2066, 0x2069}, // direction isolates
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (character >= ranges[i].first && character <= ranges[i].last)
+            return true;
+    return false;
 }
 
 char *text_escape(const char *text) {
@@ -63,8 +93,12 @@ char *text_escape(const char *text) {
     for (size_t at = 0, size = strlen(text); at < size;) {
         uint32_t character = 0;
         size_t length = text_decode(text + at, size - at, &character);
-        if (text[at] == '\n' || text[at] == '\t' || text[at] == '\r')
-            text_append(&safe, "\\%c", text[at] == '\n' ? 'n' : text[at] == '\t' ? 't' : 'r');
+        if (text[at] == '\n')
+            buffer_append_text(&safe, "\\n");
+        else if (text[at] == '\t')
+            buffer_append_text(&safe, "\\t");
+        else if (text[at] == '\r')
+            buffer_append_text(&safe, "\\r");
         else if (length == 0 || character < 0x20 || character == 0x7f)
             text_append(&safe, "\\x%02x", (unsigned char)text[at]);
         else if (steers_a_terminal(character))
@@ -81,8 +115,12 @@ char *text_quote_word(const char *word) {
     if (word[0] && word[strspn(word, plain)] == '\0')
         return string_copy(word);
     AUTO_BUFFER Buffer inner = {0};
-    for (; *word; word++)
-        buffer_append(&inner, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_append_text(&inner, "'\\''");
+        else
+            buffer_append(&inner, word, 1);
+    }
     return string_format("'%s'", buffer_text(&inner));
 }
 
@@ -97,10 +135,11 @@ static size_t lesser(size_t first, size_t second) {
     return first < second ? first : second;
 }
 
-// Edits apart, ignoring case. Swapping two neighbours is one edit.
+// How many edits turn one text into the other, ignoring case. Swapping two neighbours is one edit.
 static size_t edit_distance(const char *first, const char *second) {
-    size_t rows = strnlen(first, LONGEST_COMPARED), columns = strnlen(second, LONGEST_COMPARED);
-    size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
+    size_t rows = strnlen(first, MAX_COMPARED);
+    size_t columns = strnlen(second, MAX_COMPARED);
+    size_t cost[MAX_COMPARED + 1][MAX_COMPARED + 1] = {{0}};
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             cost[i][j] = i + j;
@@ -108,7 +147,8 @@ static size_t edit_distance(const char *first, const char *second) {
                 continue;
             bool differ = tolower((unsigned char)first[i - 1]) != tolower((unsigned char)second[j - 1]);
             cost[i][j] = lesser(lesser(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
-            if (i > 1 && j > 1 && first[i - 1] == second[j - 2] && first[i - 2] == second[j - 1])
+            bool are_swapped = i > 1 && j > 1 && first[i - 1] == second[j - 2] && first[i - 2] == second[j - 1];
+            if (are_swapped)
                 cost[i][j] = lesser(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
@@ -117,10 +157,13 @@ static size_t edit_distance(const char *first, const char *second) {
 
 const char *text_nearest(const char *typed, const StringList *candidates) {
     const char *nearest = NULL;
+    // One edit is allowed, and another for every three characters typed.
     size_t best = strlen(typed + strspn(typed, "-")) / 3 + 2;
     for (size_t i = 0; i < candidates->count; i++) {
         bool abbreviates = strlen(typed) >= 3 && text_starts_with(candidates->items[i], typed);
-        size_t distance = lesser(edit_distance(typed, candidates->items[i]), abbreviates ? 2 : SIZE_MAX);
+        size_t distance = edit_distance(typed, candidates->items[i]);
+        if (abbreviates)
+            distance = lesser(distance, 2);
         if (distance < best) {
             best = distance;
             nearest = candidates->items[i];

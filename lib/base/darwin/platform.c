@@ -23,12 +23,15 @@ bool platform_descriptor_can_read(int fd) {
 bool platform_executable_path(char path[PATH_MAX]) {
     char as_started[PATH_MAX];
     errno = ENAMETOOLONG;
-    return _NSGetExecutablePath(as_started, &(uint32_t){sizeof as_started}) == 0 && realpath(as_started, path);
+    if (_NSGetExecutablePath(as_started, &(uint32_t){sizeof as_started}) != 0)
+        return false;
+    return realpath(as_started, path) != NULL;
 }
 
 // There is no closefrom, and the limit on descriptors may be too high to count up to.
 void platform_close_from(int first) {
     struct proc_fdinfo open[256];
+    // A full list may have left some out, so ask again.
     for (int size = sizeof open; size == sizeof open;) {
         size = proc_pidinfo(getpid(), PROC_PIDLISTFDS, 0, open, sizeof open);
         // Going on without the list would leak descriptors across a trust boundary.
@@ -46,15 +49,15 @@ int select_as_poll(struct pollfd *watches, nfds_t count, int timeout_ms) {
         highest = watches[i].fd > highest ? watches[i].fd : highest;
     // An fd_set is a run of bits, so several side by side make a longer one.
     size_t sets = (size_t)highest / FD_SETSIZE + 1;
-    AUTO_FREE fd_set *readable = memory_allocate(sets, sizeof(fd_set)),
-                     *writable = memory_allocate(sets, sizeof(fd_set));
+    AUTO_FREE fd_set *readable = memory_allocate(sets, sizeof(fd_set));
+    AUTO_FREE fd_set *writable = memory_allocate(sets, sizeof(fd_set));
     for (const struct pollfd *watch = watches; watch < watches + count; watch++) {
         if (watch->fd >= 0 && watch->events & POLLIN)
             FD_SET(watch->fd % FD_SETSIZE, &readable[watch->fd / FD_SETSIZE]);
         if (watch->fd >= 0 && watch->events & POLLOUT)
             FD_SET(watch->fd % FD_SETSIZE, &writable[watch->fd / FD_SETSIZE]);
     }
-    struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
+    struct timeval timeout = {.tv_sec = timeout_ms / 1000, .tv_usec = timeout_ms % 1000 * 1000};
     int ready = select(highest + 1, readable, writable, NULL, timeout_ms < 0 ? NULL : &timeout);
     for (struct pollfd *watch = watches; watch < watches + count; watch++) {
         bool asked = ready > 0 && watch->fd >= 0;
@@ -65,13 +68,15 @@ int select_as_poll(struct pollfd *watches, nfds_t count, int timeout_ms) {
     return ready;
 }
 
-// poll calls a device invalid, at once. select works on one, but cannot tell a hang-up from data.
+// Given a device, such as a terminal, macOS's poll returns at once with POLLNVAL. select works on one, but cannot tell
+// a hang-up from data, so it is used only then.
 int platform_poll(struct pollfd *watches, nfds_t count, int timeout_ms) {
     int ready = poll(watches, count, timeout_ms);
     bool has_device = false;
     for (nfds_t i = 0; ready > 0 && i < count; i++) {
         if (!(watches[i].revents & POLLNVAL))
             continue;
+        // A descriptor that is not open really is invalid.
         if (fcntl(watches[i].fd, F_GETFD) < 0)
             return ready;
         has_device = true;

@@ -20,25 +20,29 @@ static bool carries_a_socket(const struct msghdr *message) {
     return false;
 }
 
-// With its low-water mark at the size of the peer's buffer, which is that of our own, a socket counts as writable only
-// once all has been read.
+// Waits until the peer has read all that was sent. A socket counts as writable when the free room reaches its low-water
+// mark, so the mark is raised to the size of the peer's whole buffer, which is the same as that of our own.
 static void await_reader(int socket) {
-    int usual = 0, whole = 0;
-    if (getsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &usual, &(socklen_t){sizeof usual}) != 0 ||
-        getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &whole, &(socklen_t){sizeof whole}) != 0 ||
-        setsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &whole, sizeof whole) != 0)
+    int usual_mark = 0, buffer_size = 0;
+    if (getsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &usual_mark, &(socklen_t){sizeof usual_mark}) != 0)
+        return;
+    if (getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &buffer_size, &(socklen_t){sizeof buffer_size}) != 0)
+        return;
+    if (setsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &buffer_size, sizeof buffer_size) != 0)
         return;
     int64_t deadline = clock_now_ms() + SEND_WAIT_MS;
-    while (select_as_poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, clock_until(deadline)) < 0 &&
-           errno == EINTR)
+    struct pollfd watch = {.fd = socket, .events = POLLOUT};
+    while (select_as_poll(&watch, 1, clock_until(deadline)) < 0 && errno == EINTR)
         continue;
-    setsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &usual, sizeof usual);
+    setsockopt(socket, SOL_SOCKET, SO_SNDLOWAT, &usual_mark, sizeof usual_mark);
 }
 
 ssize_t platform_send(int socket, const struct msghdr *message) {
     // With MSG_DONTWAIT alone, sendmsg still waits for room.
     int flags = fcntl(socket, F_GETFL);
-    if (flags < 0 || fcntl(socket, F_SETFL, flags | O_NONBLOCK) != 0)
+    if (flags < 0)
+        return -1;
+    if (fcntl(socket, F_SETFL, flags | O_NONBLOCK) != 0)
         return -1;
     ssize_t count = sendmsg(socket, message, MSG_NOSIGNAL);
     int cause = errno;
@@ -48,6 +52,8 @@ ssize_t platform_send(int socket, const struct msghdr *message) {
     if (count > 0 && carries_a_socket(message))
         await_reader(socket);
     // EMSGSIZE is the answer when the descriptors do not fit in what is left of the buffer.
-    errno = cause == EMSGSIZE ? EAGAIN : cause == ENOTCONN ? EPIPE : cause;
+    if (cause == EMSGSIZE)
+        cause = EAGAIN;
+    errno = cause == ENOTCONN ? EPIPE : cause;
     return count;
 }

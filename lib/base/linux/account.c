@@ -1,3 +1,4 @@
+// Accounts and groups, changed with the system's own tools: useradd, groupadd and their kin.
 #include "lib/base/account.h"
 
 #include <grp.h>
@@ -7,30 +8,50 @@
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 
+#define NO_SHELL "/usr/sbin/nologin"
+
 static bool create_group(const char *name, gid_t id, Error *error) {
-    AUTO_FREE char *number = string_format("--gid=%u", id);
-    const char *command[] = {"groupadd", id == ACCOUNT_ANY_ID ? "--system" : number, "--", name, NULL};
-    // A run that an earlier, killed helper started may have won the race.
-    return getgrnam(name) || process_run(command, error) || getgrnam(name);
+    if (getgrnam(name))
+        return true;
+    AUTO_FREE char *id_option = id == ACCOUNT_ANY_ID ? string_copy("--system") : string_format("--gid=%u", id);
+    if (process_run((const char *[]){"groupadd", id_option, "--", name, NULL}, error))
+        return true;
+    // A helper that was killed may have left its own groupadd running, which has made the group in the meantime.
+    return getgrnam(name) != NULL;
+}
+
+static bool create_user(const char *name, uid_t id, const char *home, Error *error) {
+    if (getpwnam(name))
+        return true;
+    // With no ID to ask for, "--" fills the option's place.
+    AUTO_FREE char *id_option = id == ACCOUNT_ANY_ID ? string_copy("--") : string_format("--uid=%u", id);
+    // -r makes a system account, which gets no subordinate IDs or mail spool; -l and -M spare it a lastlog and a home.
+    const char *command[] = {"useradd", "-rlM", "-c", ACCOUNT_COMMENT, "-s", NO_SHELL, "-d",
+                             home,      "-g",   name, id_option,       name, NULL};
+    if (process_run(command, error))
+        return true;
+    // As for the group, an earlier useradd may have won the race.
+    return getpwnam(name) != NULL;
 }
 
 bool account_create(const char *name, uid_t id, const char *home, Error *error) {
-    AUTO_FREE char *number = string_format("--uid=%u", id);
-    // -r makes a system account, which gets no subordinate IDs or mail spool; -l and -M spare it a lastlog and a home.
-    const char *uid = id == ACCOUNT_ANY_ID ? "--" : number, *shell = "/usr/sbin/nologin";
-    const char *command[] = {"useradd", "-rlM", "-c", ACCOUNT_COMMENT, "-s", shell, "-d", home, "-g", name,
-                             uid,       name,   NULL};
-    if (!create_group(name, id, error) || !(getpwnam(name) || process_run(command, error) || getpwnam(name)))
+    if (!create_group(name, id, error))
         return error_wrap(error, "cannot make the account %s", name);
-    const struct passwd *made = getpwnam(name);
-    return (made && (id == ACCOUNT_ANY_ID || (made->pw_uid == id && made->pw_gid == id))) ||
-           error_set(error, "an account or group named %s exists with another ID; remove or rename it", name);
+    if (!create_user(name, id, home, error))
+        return error_wrap(error, "cannot make the account %s", name);
+    // Either may have been there already, so check that they are the ones that were asked for.
+    const struct passwd *user = getpwnam(name);
+    bool has_the_id = user && (id == ACCOUNT_ANY_ID || (user->pw_uid == id && user->pw_gid == id));
+    if (!has_the_id)
+        return error_set(error, "an account or group named %s exists with another ID; remove or rename it", name);
+    return true;
 }
 
 bool account_remove(const char *name, Error *error) {
-    // Without --force, a process that has died but is not yet reaped blocks it.
-    return (!getpwnam(name) || process_run((const char *[]){"userdel", "--force", "--", name, NULL}, error)) &&
-           account_remove_group(name, error);
+    // Without --force, a process that has died but is not yet reaped makes userdel refuse.
+    if (getpwnam(name) && !process_run((const char *[]){"userdel", "--force", "--", name, NULL}, error))
+        return false;
+    return account_remove_group(name, error);
 }
 
 bool account_create_group(const char *group, Error *error) {
@@ -38,7 +59,9 @@ bool account_create_group(const char *group, Error *error) {
 }
 
 bool account_remove_group(const char *group, Error *error) {
-    return !getgrnam(group) || process_run((const char *[]){"groupdel", "--", group, NULL}, error);
+    if (!getgrnam(group))
+        return true;
+    return process_run((const char *[]){"groupdel", "--", group, NULL}, error);
 }
 
 bool account_join_group(const char *user, const char *group, Error *error) {
@@ -58,7 +81,8 @@ bool account_in_group(const struct passwd *user, const char *group) {
     int count = NGROUPS_MAX;
     if (getgrouplist(user->pw_name, user->pw_gid, groups, &count) < 0)
         return false;
-    while (count > 0 && groups[count - 1] != wanted)
-        count--;
-    return count > 0;
+    for (int i = 0; i < count; i++)
+        if (groups[i] == wanted)
+            return true;
+    return false;
 }

@@ -11,8 +11,14 @@ static bool read_link(const char *link, char path[PATH_MAX]) {
     ssize_t length = readlink(link, path, PATH_MAX);
     if (length < 0)
         return false;
-    errno = length == PATH_MAX ? ENAMETOOLONG : ENOENT;
-    path[length % PATH_MAX] = '\0';
+    if (length == PATH_MAX) {
+        path[0] = '\0';
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    path[length] = '\0';
+    // What has no path, such as a pipe, reads as "pipe:[123]".
+    errno = ENOENT;
     return path[0] == '/';
 }
 
