@@ -1,3 +1,4 @@
+// A Confinement as the fields of a message. Each platform's confine.c applies it.
 #include "lib/confine/confine.h"
 
 void confinement_put(Message *message, const Confinement *confinement) {

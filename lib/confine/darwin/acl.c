@@ -19,6 +19,7 @@ enum {
     PASSAGE_RIGHTS = ACL_SEARCH | ACL_READ_ATTRIBUTES,
     TO_FOLDERS = ACL_ENTRY_DIRECTORY_INHERIT,
     TO_FILES = ACL_ENTRY_FILE_INHERIT | ACL_ENTRY_DIRECTORY_INHERIT | ACL_ENTRY_ONLY_INHERIT,
+    // These make an entry apply to less. The other flags make it apply to more.
     NARROWING_FLAGS = ACL_ENTRY_ONLY_INHERIT | ACL_ENTRY_LIMIT_INHERIT,
 };
 
@@ -33,7 +34,7 @@ typedef struct {
     acl_entry_t handle;
 } Entry;
 
-// A file held open, so that a swap for a link cannot redirect what follows.
+// A file held open, so that nobody can redirect the later steps by putting a symbolic link in its place.
 typedef struct {
     int fd;
     struct stat status;
@@ -47,46 +48,76 @@ static void target_close(Target *target) {
         acl_free(target->list);
 }
 
+// A symbolic link, a special file and a file that we may not read all fail with ENOENT, and so are passed over.
+// This and the functions below set errno when they return false.
 static bool target_open(Target *target, int folder, const char *name) {
-    int flags = O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
-    target->fd = name ? openat(folder, name, flags) : fcntl(folder, F_DUPFD_CLOEXEC, 0);
-    if (target->fd < 0 && (errno == ELOOP || errno == EACCES))
-        errno = ENOENT;
-    if (target->fd < 0 || fstat(target->fd, &target->status) != 0)
+    if (name)
+        target->fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    else
+        target->fd = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    if (target->fd < 0) {
+        if (errno == ELOOP || errno == EACCES)
+            errno = ENOENT;
+        return false;
+    }
+    if (fstat(target->fd, &target->status) != 0)
         return false;
     errno = ENOENT;
     if (!S_ISDIR(target->status.st_mode) && !S_ISREG(target->status.st_mode))
         return false;
     target->list = acl_get_fd_np(target->fd, ACL_TYPE_EXTENDED);
-    return target->list || (errno == ENOENT && (target->list = acl_init(0)));
+    // Here ENOENT means that the file has no list yet.
+    if (!target->list && errno == ENOENT)
+        target->list = acl_init(0);
+    return target->list != NULL;
 }
 
 static bool target_store(const Target *target) {
-    return !target->changed || acl_set_fd_np(target->fd, target->list, ACL_TYPE_EXTENDED) == 0;
+    if (!target->changed)
+        return true;
+    return acl_set_fd_np(target->fd, target->list, ACL_TYPE_EXTENDED) == 0;
 }
 
-// The account must exist: for any other uid the system makes up a UUID that no entry of a real account matches.
+// Finds a user's UUID. Fails with EINVAL if there is no such user, for whom the system would make one up.
 static bool identify(uid_t uid, unsigned char who[UUID_SIZE]) {
+    // A walk asks about the same two users for every file.
     static struct {
         uid_t uid;
         unsigned char who[UUID_SIZE];
-    } recent[2] = {{(uid_t)-1}, {(uid_t)-1}};
-    if (recent[0].uid != uid && recent[1].uid != uid) {
-        if ((errno = getpwuid(uid) ? mbr_uid_to_uuid(uid, who) : EINVAL))
-            return false;
-        recent[1] = recent[0];
-        recent[0].uid = uid;
-        memcpy(recent[0].who, who, UUID_SIZE);
+    } recent[2] = {{.uid = (uid_t)-1}, {.uid = (uid_t)-1}};
+    for (size_t i = 0; i < COUNT_OF(recent); i++) {
+        if (recent[i].uid == uid) {
+            memcpy(who, recent[i].who, UUID_SIZE);
+            return true;
+        }
     }
-    memcpy(who, recent[recent[0].uid != uid].who, UUID_SIZE);
+    if (!getpwuid(uid)) {
+        errno = EINVAL;
+        return false;
+    }
+    errno = mbr_uid_to_uuid(uid, who);
+    if (errno != 0)
+        return false;
+    recent[1] = recent[0];
+    recent[0].uid = uid;
+    memcpy(recent[0].who, who, UUID_SIZE);
     return true;
 }
 
-// Unlike on Linux, 0 from acl_get_entry means that there is one.
+static unsigned read_flags(acl_entry_t handle) {
+    acl_flagset_t set = NULL;
+    if (acl_get_flagset_np(handle, &set) != 0)
+        return 0;
+    unsigned flags = 0;
+    for (size_t i = 0; i < COUNT_OF(entry_flags); i++)
+        if (acl_get_flag_np(set, entry_flags[i]) == 1)
+            flags |= entry_flags[i];
+    return flags;
+}
+
 static bool next_entry(acl_t list, bool first, Entry *entry) {
-    acl_tag_t tag = ACL_UNDEFINED_TAG;
-    acl_flagset_t flags = NULL;
     *entry = (Entry){0};
+    // Unlike on Linux, 0 means that there is one.
     if (acl_get_entry(list, first ? ACL_FIRST_ENTRY : ACL_NEXT_ENTRY, &entry->handle) != 0)
         return false;
     void *who = acl_get_qualifier(entry->handle);
@@ -94,67 +125,111 @@ static bool next_entry(acl_t list, bool first, Entry *entry) {
         memcpy(entry->who, who, UUID_SIZE);
         acl_free(who);
     }
-    entry->allows = acl_get_tag_type(entry->handle, &tag) == 0 && tag == ACL_EXTENDED_ALLOW;
+    acl_tag_t tag = ACL_UNDEFINED_TAG;
+    if (acl_get_tag_type(entry->handle, &tag) == 0)
+        entry->allows = tag == ACL_EXTENDED_ALLOW;
     acl_get_permset_mask_np(entry->handle, &entry->rights);
-    for (size_t i = 0; i < COUNT_OF(entry_flags); i++)
-        if (acl_get_flagset_np(entry->handle, &flags) == 0 && acl_get_flag_np(flags, entry_flags[i]) == 1)
-            entry->flags |= entry_flags[i];
+    entry->flags = read_flags(entry->handle);
     return true;
 }
 
-static bool serves_for(const Entry *entry, const Entry *wanted) {
-    return entry->allows && memcmp(entry->who, wanted->who, UUID_SIZE) == 0 && !(wanted->rights & ~entry->rights) &&
-           !(wanted->flags & ~NARROWING_FLAGS & ~entry->flags) && !(entry->flags & NARROWING_FLAGS & ~wanted->flags);
+static bool names(const Entry *entry, const unsigned char who[UUID_SIZE]) {
+    return memcmp(entry->who, who, UUID_SIZE) == 0;
 }
 
-// The new entry goes after the file's own and before the inherited ones, which keeps the order that chmod keeps.
+// Whether `entry` already gives all that `wanted` would.
+static bool serves_for(const Entry *entry, const Entry *wanted) {
+    if (!entry->allows || !names(entry, wanted->who))
+        return false;
+    bool lacks_rights = wanted->rights & ~entry->rights;
+    bool lacks_inheritance = wanted->flags & ~NARROWING_FLAGS & ~entry->flags;
+    bool is_narrower = entry->flags & NARROWING_FLAGS & ~wanted->flags;
+    return !lacks_rights && !lacks_inheritance && !is_narrower;
+}
+
+static bool insert_entry(Target *target, const Entry *wanted, int place) {
+    acl_entry_t handle = NULL;
+    if (acl_create_entry_np(&target->list, &handle, place) != 0)
+        return false;
+    if (acl_set_tag_type(handle, ACL_EXTENDED_ALLOW) != 0)
+        return false;
+    if (acl_set_qualifier(handle, wanted->who) != 0)
+        return false;
+    if (acl_set_permset_mask_np(handle, wanted->rights) != 0)
+        return false;
+    acl_flagset_t set = NULL;
+    if (acl_get_flagset_np(handle, &set) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(entry_flags); i++) {
+        if (!(wanted->flags & entry_flags[i]))
+            continue;
+        if (acl_add_flag_np(set, entry_flags[i]) != 0)
+            return false;
+    }
+    target->changed = true;
+    return true;
+}
+
+// Adds an entry unless one serves already. A full list fails with E2BIG.
 static bool allow(Target *target, uid_t uid, acl_permset_mask_t rights, unsigned flags) {
-    Entry wanted = {.rights = rights, .flags = flags}, entry;
+    Entry wanted = {.rights = rights, .flags = flags};
     if (!identify(uid, wanted.who))
         return false;
-    int count = 0, place = 0;
-    for (; next_entry(target->list, count == 0, &entry); count++) {
+    // The new entry goes after the file's own and before the inherited ones, which is the order that chmod keeps.
+    int count = 0;
+    int place = 0;
+    Entry entry;
+    while (next_entry(target->list, count == 0, &entry)) {
         if (serves_for(&entry, &wanted))
             return true;
-        place = entry.flags & ACL_ENTRY_INHERITED ? place : count + 1;
+        count++;
+        if (!(entry.flags & ACL_ENTRY_INHERITED))
+            place = count;
     }
-    acl_flagset_t set = NULL;
-    errno = E2BIG;
-    if (count == ACL_MAX_ENTRIES || acl_create_entry_np(&target->list, &wanted.handle, place) != 0 ||
-        acl_set_tag_type(wanted.handle, ACL_EXTENDED_ALLOW) != 0 || acl_set_qualifier(wanted.handle, wanted.who) != 0 ||
-        acl_set_permset_mask_np(wanted.handle, rights) != 0 || acl_get_flagset_np(wanted.handle, &set) != 0)
+    if (count == ACL_MAX_ENTRIES) {
+        errno = E2BIG;
         return false;
-    for (size_t i = 0; i < COUNT_OF(entry_flags); i++)
-        if (flags & entry_flags[i] && acl_add_flag_np(set, entry_flags[i]) != 0)
-            return false;
-    return target->changed = true;
+    }
+    return insert_entry(target, &wanted, place);
 }
 
 // Searching a folder and running a file are one bit, so one entry for both would make every new file executable.
 static bool allow_in_folder(Target *target, uid_t uid) {
-    return allow(target, uid, FOLDER_RIGHTS, TO_FOLDERS) && allow(target, uid, FILE_RIGHTS, TO_FILES);
+    if (!allow(target, uid, FOLDER_RIGHTS, TO_FOLDERS))
+        return false;
+    return allow(target, uid, FILE_RIGHTS, TO_FILES);
 }
 
 static bool grant_target(Target *target, const AclGrant *grant) {
     mode_t mode = target->status.st_mode;
-    bool by_account = target->status.st_uid == grant->account;
-    // Its other name may lie outside the share.
-    if (S_ISREG(mode) && target->status.st_nlink > 1 && !by_account)
+    bool is_accounts_own = target->status.st_uid == grant->account;
+    // A file of the caller's with a second hard link is left alone, since its other name may lie outside the share.
+    if (S_ISREG(mode) && target->status.st_nlink > 1 && !is_accounts_own)
         return true;
-    acl_permset_mask_t run = mode & S_IXUSR ? ACL_EXECUTE : 0;
-    if (!grant->writable)
-        return (mode & S_IROTH && (!run || mode & S_IXOTH)) || allow(target, grant->account, READ_RIGHTS | run, 0);
-    if (S_ISDIR(mode))
-        return allow_in_folder(target, grant->account) && allow_in_folder(target, grant->caller);
-    return allow(target, by_account ? grant->caller : grant->account, FILE_RIGHTS | run, 0);
+    acl_permset_mask_t execute = mode & S_IXUSR ? ACL_EXECUTE : 0;
+    if (!grant->writable) {
+        bool is_open_to_all = mode & S_IROTH && (!execute || mode & S_IXOTH);
+        if (is_open_to_all)
+            return true;
+        return allow(target, grant->account, READ_RIGHTS | execute, 0);
+    }
+    if (!S_ISDIR(mode))
+        return allow(target, is_accounts_own ? grant->caller : grant->account, FILE_RIGHTS | execute, 0);
+    // Either of the two may make a file here, which the other must be able to use.
+    if (!allow_in_folder(target, grant->account))
+        return false;
+    return allow_in_folder(target, grant->caller);
 }
 
 // A list is set through a descriptor, and even an owner needs the right to read to get one.
-static bool unlock_own(int folder, const char *name) {
+static bool make_readable(int folder, const char *name) {
     struct stat status;
-    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || S_ISLNK(status.st_mode) ||
-           status.st_mode & S_IRUSR ||
-           fchmodat(folder, name, (status.st_mode & ACCESSPERMS) | S_IRUSR, AT_SYMLINK_NOFOLLOW) == 0;
+    // target_open will meet the same failure, and report it.
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return true;
+    if (S_ISLNK(status.st_mode) || status.st_mode & S_IRUSR)
+        return true;
+    return fchmodat(folder, name, (status.st_mode & ACCESSPERMS) | S_IRUSR, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool report(const char *verb, const char *name, Error *error) {
@@ -165,47 +240,85 @@ static bool report(const char *verb, const char *name, Error *error) {
 }
 
 bool acl_grant(int folder, const char *name, const AclGrant *grant, Error *error) {
+    // The modes of the caller's files are never changed.
+    if (name && geteuid() == grant->account) {
+        if (!make_readable(folder, name))
+            return report("set", name, error);
+    }
     AUTO(target_close) Target target = {0};
-    if (name && geteuid() == grant->account && !unlock_own(folder, name))
+    if (!target_open(&target, folder, name))
         return report("set", name, error);
-    return (target_open(&target, folder, name) && grant_target(&target, grant) && target_store(&target)) ||
-           report("set", name, error);
+    if (!grant_target(&target, grant))
+        return report("set", name, error);
+    if (!target_store(&target))
+        return report("set", name, error);
+    return true;
 }
 
 bool acl_grant_passage(int folder, uid_t account, Error *error) {
     AUTO(target_close) Target target = {0};
-    return (target_open(&target, folder, NULL) && allow(&target, account, PASSAGE_RIGHTS, 0) &&
-            target_store(&target)) ||
-           report("set", NULL, error);
+    if (!target_open(&target, folder, NULL))
+        return report("set", NULL, error);
+    if (!allow(&target, account, PASSAGE_RIGHTS, 0))
+        return report("set", NULL, error);
+    if (!target_store(&target))
+        return report("set", NULL, error);
+    return true;
 }
 
+// Whether it has exactly the rights that grant_target gives for writing.
 static bool has_our_form(const Entry *entry) {
     return entry->allows && (entry->rights == FOLDER_RIGHTS || (entry->rights & ~ACL_EXECUTE) == FILE_RIGHTS);
 }
 
-// Returns whether someone else still has an entry of our form.
-static bool drop(Target *target, const unsigned char *who, bool any_form, const unsigned char *caller) {
-    bool others = false;
+typedef enum { ANY_FORM, OUR_FORM } Form;
+
+static void drop_entries(Target *target, const unsigned char who[UUID_SIZE], Form form) {
+    bool from_start = true;
     Entry entry;
-    for (bool first = true; next_entry(target->list, first, &entry);) {
-        bool named = memcmp(entry.who, who, UUID_SIZE) == 0;
-        others |= !named && has_our_form(&entry) && memcmp(entry.who, caller, UUID_SIZE) != 0;
-        first = named && (any_form || has_our_form(&entry)) && acl_delete_entry(target->list, entry.handle) == 0;
-        target->changed |= first;
+    while (next_entry(target->list, from_start, &entry)) {
+        from_start = false;
+        if (!names(&entry, who) || (form == OUR_FORM && !has_our_form(&entry)))
+            continue;
+        if (acl_delete_entry(target->list, entry.handle) != 0)
+            continue;
+        target->changed = true;
+        // The deletion has moved the entries that follow.
+        from_start = true;
     }
-    return others;
+}
+
+static bool is_shared_with_others(const Target *target, const unsigned char account[UUID_SIZE],
+                                  const unsigned char caller[UUID_SIZE]) {
+    Entry entry;
+    for (bool first = true; next_entry(target->list, first, &entry); first = false)
+        if (has_our_form(&entry) && !names(&entry, account) && !names(&entry, caller))
+            return true;
+    return false;
+}
+
+// For a step of acl_revoke that has failed: with `harmless` as the cause, there is nothing to take back.
+static bool fail_unless(int harmless, const char *name, Error *error) {
+    if (errno == harmless)
+        return true;
+    return report("remove", name, error);
 }
 
 bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *error) {
-    AUTO(target_close) Target target = {0};
     unsigned char account[UUID_SIZE], caller[UUID_SIZE];
     // A removal that was cut short after the account went has nothing left to do here.
-    if (!identify(grant->account, account) || !identify(grant->caller, caller))
-        return errno == EINVAL || report("remove", name, error);
+    if (!identify(grant->account, account))
+        return fail_unless(EINVAL, name, error);
+    if (!identify(grant->caller, caller))
+        return fail_unless(EINVAL, name, error);
+    AUTO(target_close) Target target = {0};
     if (!target_open(&target, folder, name))
-        return errno == ENOTSUP || report("remove", name, error);
+        return fail_unless(ENOTSUP, name, error);
+    drop_entries(&target, account, ANY_FORM);
     // The caller's entries stay for as long as another project's account can make files here.
-    if (!drop(&target, account, true, caller))
-        drop(&target, caller, false, caller);
-    return target_store(&target) || report("remove", name, error);
+    if (!is_shared_with_others(&target, account, caller))
+        drop_entries(&target, caller, OUR_FORM);
+    if (!target_store(&target))
+        return report("remove", name, error);
+    return true;
 }

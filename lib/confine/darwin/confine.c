@@ -38,36 +38,58 @@ static bool confine_service(const Confinement *confinement, Error *error) {
 }
 
 // Where macOS keeps this account's caches and temporary files, which only a process of the account can ask.
-static void add_user_folder(StringList *parameters) {
-    char named[PATH_MAX], real[PATH_MAX];
-    size_t size = confstr(_CS_DARWIN_USER_TEMP_DIR, named, sizeof named);
-    bool found = size > 0 && size <= sizeof named && realpath(named, real) && path_go_up(real) &&
-                 path_below(real, "/private/var/folders");
-    list_add(parameters, SEATBELT_USER_FOLDER);
-    list_add(parameters, found ? real : "/private/var/empty");
+static bool find_user_folder(char folder[PATH_MAX]) {
+    char temporary[PATH_MAX];
+    size_t size = confstr(_CS_DARWIN_USER_TEMP_DIR, temporary, sizeof temporary);
+    if (size == 0 || size > sizeof temporary)
+        return false;
+    if (!realpath(temporary, folder))
+        return false;
+    if (!path_go_up(folder))
+        return false;
+    // The profile will allow writing there, so an answer that points anywhere else is not used.
+    return path_below(folder, "/private/var/folders") != NULL;
+}
+
+static bool confine_session(const Confinement *confinement, Error *error) {
+    AUTO_LIST StringList parameters = {0};
+    list_extend(&parameters, &confinement->parameters);
+    char folder[PATH_MAX];
+    bool has_folder = find_user_folder(folder);
+    list_add(&parameters, SEATBELT_USER_FOLDER);
+    list_add(&parameters, has_folder ? folder : "/private/var/empty");
+    return apply(confinement->profile, &parameters, error);
 }
 
 bool confine_self(const Confinement *confinement, Error *error) {
     if (confinement->unconfined)
         return true;
-    if (!confinement->profile)
-        return (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 || error_errno(error, "cannot turn off dumps")) &&
-               confine_service(confinement, error);
-    AUTO_LIST StringList parameters = {0};
-    list_extend(&parameters, &confinement->parameters);
-    add_user_folder(&parameters);
-    return apply(confinement->profile, &parameters, error);
+    if (confinement->profile)
+        return confine_session(confinement, error);
+    // A service may hold secrets, which a core dump would write to the disk.
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){.rlim_cur = 0, .rlim_max = 0}) != 0)
+        return error_errno(error, "cannot turn off dumps");
+    return confine_service(confinement, error);
 }
 
 bool confine_covers_sockets(void) {
     return true;
 }
 
-char *confine_describe(Error *error) {
+// A profile cannot be taken off again, so a child tries one.
+static bool can_apply_a_profile(void) {
     pid_t child = fork();
-    if (child == 0)
-        _exit(confine_service(&(Confinement){0}, error) ? 0 : STATUS_NO);
-    if (child > 0 && process_wait(child) == 0)
+    if (child < 0)
+        return false;
+    if (child == 0) {
+        bool is_confined = confine_service(&(Confinement){0}, &(Error){0});
+        _exit(is_confined ? 0 : STATUS_NO);
+    }
+    return process_wait(child) == 0;
+}
+
+char *confine_describe(Error *error) {
+    if (can_apply_a_profile())
         return string_copy("Seatbelt");
     error_set(error, "no Seatbelt profile can be applied; profiles do not nest, so run this outside any sandbox");
     return NULL;

@@ -15,8 +15,8 @@ typedef struct {
 
 // Whether sandvault made this uid's account for a project. Nothing may be signalled by uid unless it did.
 bool uid_is_project_account(uid_t uid);
-// Those that have not yet died. Under Seatbelt, only those of the same sandbox. False if the kernel gives no list.
-bool uid_processes_list(uid_t uid, UidProcesses *residents);
+// The living ones. Under Seatbelt, only those of the same sandbox. False if the kernel gives no list.
+bool uid_processes_list(uid_t uid, UidProcesses *processes);
 // 0 if it cannot be told.
 pid_t uid_processes_parent(pid_t pid);
-void uid_processes_free(UidProcesses *residents);
+void uid_processes_free(UidProcesses *processes);

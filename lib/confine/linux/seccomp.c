@@ -23,7 +23,9 @@
 
 // Numbers that are the same on every architecture, and newer than some headers.
 enum { CALL_FCHMODAT2 = 452, CALL_OPEN_TREE_ATTR = 467, LAST_REVIEWED_CALL = 469 };
-enum { SET_ID = S_ISUID | S_ISGID, SOCKET_DOMAIN = 0, MAX_INSTRUCTIONS = 256 };
+enum { SET_ID = S_ISUID | S_ISGID, SOCKET_FAMILY_ARGUMENT = 0, GUEST_PID = 1 };
+// Lengths in instructions: of the longest refusal, and of all that is not a refusal.
+enum { MAX_INSTRUCTIONS = 256, MAX_REFUSAL_LENGTH = 5, MAX_FIXED_LENGTH = 20 };
 
 typedef enum { ALWAYS, UNLESS_NESTING, UNLESS_PROGRAMS } Applies;
 
@@ -54,18 +56,19 @@ static const Refusal refusals[] = {
     {SYS_clone3, ENOSYS},
     {SYS_clone, EPERM, UNLESS_NESTING, .argument = 0, .bits = CLONE_NEWUSER},
     {SYS_unshare, EPERM, UNLESS_NESTING, .argument = 0, .bits = CLONE_NEWUSER},
-    // Landlock lets nothing be mounted in a new mount namespace, and a path that is covered later stays open there.
+    // Landlock lets nothing be mounted in a new mount namespace, and a path that is masked later stays open there.
     {SYS_clone, EPERM, .argument = 0, .bits = CLONE_NEWNS},
     {SYS_unshare, EPERM, .argument = 0, .bits = CLONE_NEWNS},
     {SYS_execve, EPERM, UNLESS_PROGRAMS},
     {SYS_execveat, EPERM, UNLESS_PROGRAMS},
     {SYS_ptrace, EPERM, UNLESS_PROGRAMS},
-    // The guest has the command's uid. Left without descriptors, it could not watch the disk or mend ACLs.
-    {SYS_prlimit64, EPERM, .argument = 0, .value = 1},
+    // The guest has the command's uid, so the command could lower its limits. Left without descriptors, the guest could
+    // not watch the disk or mend ACLs.
+    {SYS_prlimit64, EPERM, .argument = 0, .value = GUEST_PID},
     // Typing into a terminal.
     {SYS_ioctl, EPERM, .argument = 1, .value = TIOCSTI},
     {SYS_ioctl, EPERM, .argument = 1, .value = TIOCLINUX},
-    // State that no namespace of ours covers, and kernel surface that builds do not need.
+    // State that no namespace of ours isolates, and kernel surface that builds do not need.
     {SYS_add_key, ENOSYS},
     {SYS_request_key, ENOSYS},
     {SYS_keyctl, ENOSYS},
@@ -82,17 +85,51 @@ static const Refusal refusals[] = {
     {SYS_mount_setattr, EPERM},
 };
 
+// Any other family, such as vsock, is a way out that a network namespace does not close.
+static const uint32_t local_families[] = {AF_UNIX};
+static const uint32_t network_families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK};
+
+// A classic BPF program. It has one register, which `load` fills and a jump compares with a constant.
 typedef struct {
     struct sock_filter code[MAX_INSTRUCTIONS];
     unsigned short length;
 } Filter;
 
-static void emit(Filter *filter, unsigned short code, uint32_t operand, uint8_t skip_if_true, uint8_t skip_if_false) {
-    filter->code[filter->length++] = (struct sock_filter){code, skip_if_true, skip_if_false, operand};
+// One branch of a jump whose target has not been emitted yet. Until `land` sets it, it goes to the next instruction.
+typedef struct {
+    uint8_t *distance;
+    unsigned short next;
+} Jump;
+
+typedef enum { EQUALS = BPF_JEQ, IS_ABOVE = BPF_JGT, HAS_ANY_BIT = BPF_JSET } Comparison;
+
+static struct sock_filter *emit(Filter *filter, unsigned short code, uint32_t operand) {
+    struct sock_filter *instruction = &filter->code[filter->length++];
+    *instruction = (struct sock_filter){.code = code, .k = operand};
+    return instruction;
+}
+
+static Jump jump_if(Filter *filter, Comparison comparison, uint32_t constant) {
+    struct sock_filter *jump = emit(filter, BPF_JMP | comparison | BPF_K, constant);
+    return (Jump){.distance = &jump->jt, .next = filter->length};
+}
+
+static Jump jump_unless(Filter *filter, Comparison comparison, uint32_t constant) {
+    struct sock_filter *jump = emit(filter, BPF_JMP | comparison | BPF_K, constant);
+    return (Jump){.distance = &jump->jf, .next = filter->length};
+}
+
+// Points `jump` at the instruction that will be emitted next.
+static void land(const Filter *filter, Jump jump) {
+    *jump.distance = (uint8_t)(filter->length - jump.next);
 }
 
 static void load(Filter *filter, size_t offset) {
-    emit(filter, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, 0, 0);
+    emit(filter, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);
+}
+
+static void load_call_number(Filter *filter) {
+    load(filter, offsetof(struct seccomp_data, nr));
 }
 
 // The low half, which is all that the kernel reads of these arguments.
@@ -100,58 +137,98 @@ static void load_argument(Filter *filter, unsigned index) {
     load(filter, offsetof(struct seccomp_data, args) + index * sizeof(uint64_t));
 }
 
+static void decide(Filter *filter, uint32_t action) {
+    emit(filter, BPF_RET | BPF_K, action);
+}
+
 static void refuse(Filter *filter, int error) {
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error, 0, 0);
+    decide(filter, SECCOMP_RET_ERRNO | (uint32_t)error);
+}
+
+// Another architecture, such as 32-bit x86, numbers its calls differently, and so would slip past the table.
+static void emit_architecture_check(Filter *filter) {
+    load(filter, offsetof(struct seccomp_data, arch));
+    Jump is_native = jump_if(filter, EQUALS, NATIVE_ARCHITECTURE);
+    decide(filter, SECCOMP_RET_KILL_PROCESS);
+    land(filter, is_native);
+}
+
+// A call that a later kernel adds might do what the table forbids, such as set a mode. This refuses x32's calls too.
+static void emit_unknown_calls(Filter *filter) {
+    Jump is_known = jump_unless(filter, IS_ABOVE, LAST_REVIEWED_CALL);
+    refuse(filter, ENOSYS);
+    land(filter, is_known);
 }
 
 // Begins and ends with the call's number loaded.
 static void emit_refusal(Filter *filter, const Refusal *refusal) {
-    bool conditional = refusal->bits || refusal->value;
-    emit(filter, BPF_JMP | BPF_JEQ | BPF_K, refusal->call, 0, conditional ? 4 : 1);
-    if (conditional) {
+    Jump is_other_call = jump_unless(filter, EQUALS, refusal->call);
+    if (refusal->bits || refusal->value) {
         load_argument(filter, refusal->argument);
-        emit(filter, BPF_JMP | (refusal->bits ? BPF_JSET : BPF_JEQ) | BPF_K, refusal->bits | refusal->value, 0, 1);
+        Comparison comparison = refusal->bits ? HAS_ANY_BIT : EQUALS;
+        Jump is_harmless = jump_unless(filter, comparison, refusal->bits | refusal->value);
+        refuse(filter, refusal->error);
+        land(filter, is_harmless);
+        load_call_number(filter);
+    } else {
+        refuse(filter, refusal->error);
     }
-    refuse(filter, refusal->error);
-    if (conditional)
-        load(filter, offsetof(struct seccomp_data, nr));
+    land(filter, is_other_call);
 }
 
-// Any other family, such as vsock, is a way out that a network namespace does not close.
-static void emit_socket_families(Filter *filter, bool network) {
-    static const uint32_t families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK};
-    uint8_t count = network ? COUNT_OF(families) : 1;
-    emit(filter, BPF_JMP | BPF_JEQ | BPF_K, SYS_socketpair, 1, 0);
-    emit(filter, BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, count + 2);
-    load_argument(filter, SOCKET_DOMAIN);
-    for (uint8_t i = 0; i < count; i++)
-        emit(filter, BPF_JMP | BPF_JEQ | BPF_K, families[i], count - i, 0);
+// Comes last, since it does not load the call's number again.
+static void emit_socket_families(Filter *filter, const uint32_t *families, size_t count) {
+    Jump is_socketpair = jump_if(filter, EQUALS, SYS_socketpair);
+    Jump is_other_call = jump_unless(filter, EQUALS, SYS_socket);
+    land(filter, is_socketpair);
+    load_argument(filter, SOCKET_FAMILY_ARGUMENT);
+    Jump is_allowed[COUNT_OF(network_families)];
+    for (size_t i = 0; i < count; i++)
+        is_allowed[i] = jump_if(filter, EQUALS, families[i]);
     refuse(filter, EAFNOSUPPORT);
+    for (size_t i = 0; i < count; i++)
+        land(filter, is_allowed[i]);
+    land(filter, is_other_call);
+}
+
+static bool applies(const Refusal *refusal, const Confinement *confinement) {
+    if (refusal->applies == UNLESS_NESTING)
+        return !confinement->nesting;
+    if (refusal->applies == UNLESS_PROGRAMS)
+        return !confinement->programs;
+    return true;
+}
+
+static void assemble(Filter *filter, const Confinement *confinement) {
+    _Static_assert(COUNT_OF(refusals) * MAX_REFUSAL_LENGTH + MAX_FIXED_LENGTH <= MAX_INSTRUCTIONS,
+                   "the filter must fit");
+    emit_architecture_check(filter);
+    load_call_number(filter);
+    emit_unknown_calls(filter);
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (applies(&refusals[i], confinement))
+            emit_refusal(filter, &refusals[i]);
+    if (confinement->network)
+        emit_socket_families(filter, network_families, COUNT_OF(network_families));
+    else
+        emit_socket_families(filter, local_families, COUNT_OF(local_families));
+    decide(filter, SECCOMP_RET_ALLOW);
 }
 
 bool seccomp_check(Error *error) {
-    return syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &(uint32_t){SECCOMP_RET_ERRNO}) == 0 ||
-           error_set(error, "this kernel has no seccomp filters; boot one built with CONFIG_SECCOMP_FILTER");
+    if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &(uint32_t){SECCOMP_RET_ERRNO}) != 0)
+        return error_set(error, "this kernel has no seccomp filters; boot one built with CONFIG_SECCOMP_FILTER");
+    return true;
 }
 
 bool seccomp_apply(const Confinement *confinement, Error *error) {
-    _Static_assert(COUNT_OF(refusals) * 5 + 20 <= MAX_INSTRUCTIONS, "the filter must fit");
     Filter filter = {0};
-    load(&filter, offsetof(struct seccomp_data, arch));
-    emit(&filter, BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCHITECTURE, 1, 0);
-    emit(&filter, BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS, 0, 0);
-    load(&filter, offsetof(struct seccomp_data, nr));
-    // Also the x32 calls. A call that a later kernel adds might set a mode.
-    emit(&filter, BPF_JMP | BPF_JGT | BPF_K, LAST_REVIEWED_CALL, 0, 1);
-    refuse(&filter, ENOSYS);
-    const bool applies[] = {
-        [ALWAYS] = true, [UNLESS_NESTING] = !confinement->nesting, [UNLESS_PROGRAMS] = !confinement->programs};
-    for (size_t i = 0; i < COUNT_OF(refusals); i++)
-        if (applies[refusals[i].applies])
-            emit_refusal(&filter, &refusals[i]);
-    emit_socket_families(&filter, confinement->network);
-    emit(&filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
-    struct sock_fprog program = {filter.length, filter.code};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0 ||
-           (seccomp_check(error) && error_errno(error, "cannot apply the seccomp filter"));
+    assemble(&filter, confinement);
+    struct sock_fprog program = {.len = filter.length, .filter = filter.code};
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0)
+        return true;
+    error_errno(error, "cannot apply the seccomp filter");
+    // If the kernel has no filters at all, this puts a better message in its place.
+    seccomp_check(error);
+    return false;
 }
