@@ -3,6 +3,7 @@
 
 #include "lib/proto/project_info.h"
 #include "lib/proto/protocol.h"
+#include "lib/proto/session_info.h"
 
 #define AUTO_SERVICE AUTO(service_close)
 #define NO_SERVICE ((Service){.fd = -1})

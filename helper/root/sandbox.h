@@ -3,6 +3,7 @@
 
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
+#include "lib/proto/root_protocol.h"
 
 // How long a guest whose supervisor has gone may take to clean up.
 enum { SANDBOX_PATIENCE_MS = 10000 };

@@ -4,6 +4,7 @@
 
 #include "lib/base/list.h"
 #include "lib/proto/project_info.h"
+#include "lib/proto/session_info.h"
 
 // Picks an ID, and returns its locked file.
 int claim_create(char id[SESSION_ID_LENGTH + 1], Error *error);

@@ -23,14 +23,14 @@ bool fleet_seed_create(const char *path, mode_t mode, Error *error);
 bool fleet_seed_read(const char *path, unsigned char seed[FLEET_KEY_BYTES], Error *error);
 // From hexadecimal.
 bool fleet_key_parse(const char *text, unsigned char key[FLEET_KEY_BYTES]);
-// The public half of this host's.
+// This host's public key, in hexadecimal.
 bool fleet_host_key(char key[FLEET_KEY_SIZE], Error *error);
 
 void fleet_secret_put(Message *secrets, const FleetSecret *secret);
-// False at the end. The texts lie in the message.
+// False at the end. The strings point into the message.
 bool fleet_secret_next(Message *secrets, FleetSecret *secret);
 bool fleet_secrets_seal(const Message *secrets, const char *host_key, Buffer *box, Error *error);
-// With this host's key.
+// Opens a box with this host's key.
 bool fleet_secrets_open(const Buffer *box, Message *secrets, Error *error);
-// Those that this host has, which may be none.
+// The secrets that this host has been sent, which may be none.
 bool fleet_secrets_read(Message *secrets, Error *error);

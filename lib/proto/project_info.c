@@ -48,21 +48,3 @@ void projects_free(ProjectList *projects) {
     free(projects->items);
     *projects = (ProjectList){0};
 }
-
-void session_info_put(Message *message, const SessionInfo *record) {
-    wire_put_text(message, record->id);
-    wire_put_text(message, record->project);
-    wire_put_text(message, record->command);
-    wire_put_number(message, record->started);
-}
-
-void session_info_get(Message *message, SessionInfo *record) {
-    wire_copy_text(message, record->id, sizeof record->id);
-    wire_copy_text(message, record->project, sizeof record->project);
-    wire_copy_text(message, record->command, sizeof record->command);
-    record->started = wire_get_number(message, INT64_MAX);
-}
-
-bool session_id_is_valid(const char *text) {
-    return strspn(text, "0123456789abcdef") == SESSION_ID_LENGTH && !text[SESSION_ID_LENGTH];
-}

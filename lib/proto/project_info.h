@@ -1,4 +1,4 @@
-// What the service knows of projects and sessions, as it is stored and sent.
+// What the service knows of a project, as it is stored in the registry and sent to the CLI.
 #pragma once
 
 #include <limits.h>
@@ -6,12 +6,9 @@
 
 #include "lib/base/account.h"
 #include "lib/base/layout.h"
-#include "lib/proto/root_protocol.h"
 #include "lib/proto/wire.h"
 
 #define AUTO_PROJECTS AUTO(projects_free)
-
-enum { SESSION_COMMAND_SIZE = 1024 };
 
 typedef struct {
     char path[PATH_MAX]; // "" for the caller's scratch project, which has no folder in place
@@ -26,13 +23,6 @@ typedef struct {
     size_t count;
 } ProjectList;
 
-typedef struct {
-    char id[SESSION_ID_LENGTH + 1];
-    char project[PATH_MAX];
-    char command[SESSION_COMMAND_SIZE];
-    uint64_t started; // milliseconds since 1970
-} SessionInfo;
-
 void project_put(Message *message, const Project *project);
 void project_get(Message *message, Project *project);
 
@@ -43,7 +33,3 @@ Project *projects_find(const ProjectList *projects, const char *path);
 void projects_put(Message *message, const ProjectList *projects);
 void projects_get(Message *message, ProjectList *projects);
 void projects_free(ProjectList *projects);
-
-void session_info_put(Message *message, const SessionInfo *record);
-void session_info_get(Message *message, SessionInfo *record);
-bool session_id_is_valid(const char *text);

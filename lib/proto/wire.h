@@ -1,7 +1,7 @@
-// Messages between sandvault's programs, and the only code that reads their bytes.
+// Messages between sandvault's programs. Only wire.c knows how their bytes are laid out.
 //
 // A frame is a header (length: 4 bytes, type: 2, descriptors: 1, version: 1) and fields. A field is a number (8 bytes)
-// or a number and that many bytes. All is big-endian. Descriptors ride on the header.
+// or a number and that many bytes. All is big-endian. Descriptors are sent with the header.
 //
 // A read past the end or out of range marks the message malformed and yields 0, "" or -1. So a reader takes all its
 // fields, then asks wire_finish once, before it acts.
@@ -16,6 +16,7 @@
 
 enum {
     WIRE_VERSION = 1,
+    WIRE_HEADER_SIZE = 8,
     WIRE_MAX_BYTES = 4 << 20,
     WIRE_MAX_DESCRIPTORS = 250,
     WIRE_STALL_MS = 5000, // how long a frame that has begun may take
@@ -32,6 +33,11 @@ typedef struct {
     size_t fd_count, fd_position;
     bool malformed;
 } Message;
+
+typedef struct {
+    size_t length; // of the fields
+    unsigned type, fd_count, version;
+} FrameHeader;
 
 void wire_put_number(Message *message, uint64_t number);
 void wire_put_bytes(Message *message, const void *bytes, size_t size);
@@ -52,11 +58,15 @@ void wire_get_list(Message *message, StringList *list);
 int wire_get_descriptor(Message *message);
 // A descriptor that the caller now owns.
 int wire_take_descriptor(Message *message);
-// Whether fields remain, for messages that are a run of records.
+// Whether fields remain, for messages that are a run of like items.
 bool wire_has_more(const Message *message);
 // False if a read failed, or bytes or descriptors are left over.
 bool wire_finish(const Message *message, Error *error);
 void wire_free(Message *message);
+
+// Appends the header and the fields to `output`. It does not send the descriptors that the header counts.
+void wire_append_frame(Buffer *output, const Message *message);
+FrameHeader wire_decode_header(const void *bytes);
 
 bool wire_send(int socket, const Message *message, Error *error);
 // Waits for a frame to begin until `deadline`. A closed connection is an error with code EPIPE.

@@ -6,6 +6,7 @@
 #include "lib/proto/launch.h"
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
+#include "lib/proto/session_info.h"
 #include "tests/fuzz/fuzz.h"
 
 static void plan(Message *in, Message *out) {
