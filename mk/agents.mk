@@ -1,5 +1,5 @@
 # What agents and shells need, and the real agents for the tests.
-$(eval $(call program,libexec/sandvault/sandvault-enter,helper/inside/enter,-ljansson))
+$(eval $(call program,libexec/sandvault/sandvault-enter,helper/inside/enter,-ljansson $(ICONV)))
 EMBEDDED += $(wildcard helper/inside/guest/seed_files/* pkg/completions/*)
 INSTALLED_DATA += pkg/completions/sandvault.bash:share/bash-completion/completions/sandvault \
 	pkg/completions/sandvault.zsh:share/zsh/site-functions/_sandvault \

@@ -8,6 +8,7 @@
 #include "cli/tools/check.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/file.h"
 #include "lib/base/status.h"
 
@@ -38,8 +39,13 @@ static bool read_input(const char *given, Buffer *input, Error *error) {
     AUTO_BUFFER Buffer bytes = {0};
     if (!file_read_descriptor(fd, TOOL_MAX_INPUT_BYTES, &bytes, error))
         return error_wrap(error, "the input");
-    source_decode(buffer_text(&bytes), bytes.length, input);
-    return input->length <= TOOL_MAX_INPUT_BYTES + 1 || error_set(error, "the input is over the limit of 1M as UTF-8");
+    if (!encoding_decode(buffer_text(&bytes), bytes.length, input, error))
+        return error_wrap(error, "the input");
+    if (input->length > TOOL_MAX_INPUT_BYTES)
+        return error_set(error, "the input is over the limit of 1M as UTF-8");
+    buffer_append_text(input, "\n");
+    encoding_unify_line_ends(input);
+    return true;
 }
 
 static int call_from_inside(const Arguments *arguments, const Buffer *input, Error *error) {

@@ -5,9 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/address.h"
+#include "lib/base/encoding.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/policy/source.h"
 
 #define BLANKS " \t"
 
@@ -214,11 +215,11 @@ static bool read_line(Reader *reader, char *line) {
 bool inventory_parse(const char *bytes, size_t size, Inventory *inventory, Error *error) {
     *inventory = (Inventory){json_object(), json_object()};
     AUTO_BUFFER Buffer text = {0};
-    source_decode(bytes, size, &text);
-    if (strlen(text.data) != text.length)
-        return error_set(error, "1: this is not text; save it as UTF-8");
+    if (!encoding_decode(bytes, size, &text, error))
+        return error_wrap(error, "1");
+    encoding_unify_line_ends(&text);
     Reader reader = {inventory, .error = error};
-    char *rest = text.data + text_mark_length(text.data);
+    char *rest = text.data;
     bool read = true;
     for (size_t number = 1; read && rest; number++)
         read = read_line(&reader, strsep(&rest, "\n")) || error_wrap(error, "%zu", number);

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/loop.h"
-#include "lib/base/text.h"
 
 enum { MOST_LINE_BYTES = 8 << 20, MOST_RUNNING = 16, MOST_REQUESTS = 1024, CHUNK = 1 << 16 };
 
@@ -126,28 +126,50 @@ static void take_request(json_t *id, const char *name, json_t *params) {
     }
 }
 
-static void take_line(const char *line, size_t size) {
-    size_t blank = strspn(line, " \t\r" BYTE_ORDER_MARK);
-    if (blank >= size)
+static void cancel_by_id(const json_t *id) {
+    for (Request *request = requests; request; request = request->next)
+        if (json_equal(request->id, id))
+            cancel(request);
+}
+
+static void take_message(const json_t *message) {
+    // The server asks nothing, so it expects no reply.
+    if (json_object_get(message, "result") || json_object_get(message, "error"))
         return;
-    json_error_t why;
-    AUTO_JSON *message = json_loadb(line + blank, size - blank, JSON_ALLOW_NUL | JSON_DECODE_ANY, &why);
-    AUTO_FREE char *complaint = message ? NULL : string_format("the line cannot be read as JSON: %s", why.text);
-    json_t *id = json_object_get(message, "id"), *params = json_object_get(message, "params");
+    json_t *id = json_object_get(message, "id");
+    json_t *params = json_object_get(message, "params");
     const char *name = json_text_at(message, "method");
-    bool has_id = json_is_string(id) || json_is_number(id);
-    if (!message)
-        send_error(NULL, RPC_PARSE, complaint);
-    else if (json_object_get(message, "result") || json_object_get(message, "error"))
-        return; // the server asks nothing, so it expects no reply
-    else if (!name[0] || (id && !has_id) || strcmp(json_text_at(message, "jsonrpc"), "2.0") != 0)
-        send_error(has_id ? id : NULL, RPC_REQUEST, "each line must be one JSON-RPC 2.0 request");
+    bool has_valid_id = json_is_string(id) || json_is_number(id);
+    bool is_version_2 = strcmp(json_text_at(message, "jsonrpc"), "2.0") == 0;
+    if (!name[0] || (id && !has_valid_id) || !is_version_2)
+        send_error(has_valid_id ? id : NULL, RPC_REQUEST, "each line must be one JSON-RPC 2.0 request");
     else if (id)
         take_request(id, name, json_is_null(params) ? NULL : params);
     else if (strcmp(name, "notifications/cancelled") == 0)
-        for (Request *request = requests; request; request = request->next)
-            if (json_equal(request->id, json_object_get(params, "requestId")))
-                cancel(request);
+        cancel_by_id(json_object_get(params, "requestId"));
+}
+
+static void refuse_line(const char *cause) {
+    AUTO_FREE char *complaint = string_format("the line cannot be read as JSON: %s", cause);
+    send_error(NULL, RPC_PARSE, complaint);
+}
+
+static void take_line(const char *bytes, size_t size) {
+    AUTO_BUFFER Buffer line = {0};
+    Error error = {0};
+    if (!encoding_decode(bytes, size, &line, &error)) {
+        refuse_line(error.message);
+        return;
+    }
+    bool is_blank = strspn(buffer_text(&line), " \t\r") == line.length;
+    if (is_blank)
+        return;
+    json_error_t why;
+    AUTO_JSON *message = json_loadb(line.data, line.length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &why);
+    if (message)
+        take_message(message);
+    else
+        refuse_line(why.text);
 }
 
 static void read_input(void *context) {

@@ -10,6 +10,7 @@
 #include "cli/ui/output.h"
 #include "lib/audit/redact.h"
 #include "lib/base/clock.h"
+#include "lib/base/encoding.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -121,37 +122,58 @@ static bool become_tool(Session *session, Error *error) {
 }
 
 static json_t *parse(const Buffer *text, size_t flags, const char *what, Error *error) {
-    size_t mark = text_mark_length(buffer_text(text));
     json_error_t why;
-    json_t *value = json_loadb(buffer_text(text) + mark, text->length - mark, flags | JSON_DECODE_ANY, &why);
-    if (!value && json_error_code(&why) == json_error_null_character)
+    json_t *value = json_loadb(buffer_text(text), text->length, flags | JSON_DECODE_ANY, &why);
+    if (value)
+        return value;
+    if (json_error_code(&why) == json_error_null_character)
         error_set(error, "%s holds a NUL, which no argument can carry", what);
-    else if (!value && json_error_code(&why) == json_error_numeric_overflow)
+    else if (json_error_code(&why) == json_error_numeric_overflow)
         error_set(error, "%s holds a number that does not fit 64 bits, on line %d; write it as text", what, why.line);
-    else if (!value)
+    else
         error_set(error, "%s is not JSON: %s, on line %d", what, why.text, why.line);
-    return value;
+    return NULL;
+}
+
+static json_t *read_input(const Buffer *bytes, Error *error) {
+    AUTO_BUFFER Buffer text = {0};
+    if (!encoding_decode(buffer_text(bytes), bytes->length, &text, error)) {
+        error_wrap(error, "the input is not JSON");
+        return NULL;
+    }
+    return parse(&text, JSON_REJECT_DUPLICATES, "the input", error);
+}
+
+// Sets the answer's `output`, if what the tool printed is JSON that fits its output schema.
+static bool read_output(const Tool *tool, Answer *answer, Error *error) {
+    const Buffer *bytes = &answer->streams[STREAM_OUTPUT];
+    AUTO_BUFFER Buffer text = {0};
+    if (!encoding_decode(buffer_text(bytes), bytes->length, &text, error))
+        return error_wrap(error, "the output is not JSON");
+    AUTO_JSON *output = parse(&text, JSON_ALLOW_NUL, "the output", error);
+    if (!output)
+        return false;
+    if (!schema_validate_in_time(tool->output_schema, output, "output", tool_timeout(tool), error))
+        return false;
+    // The text is redacted and parsed again, since some secrets are recognised only by the name that precedes them.
+    AUTO_BUFFER Buffer clean = {0};
+    redact_append(&clean, text.data, text.length);
+    answer->output = parse(&clean, JSON_ALLOW_NUL, "the output", &(Error){0});
+    if (!answer->output)
+        answer->output = json_incref(output);
+    redact_json(answer->output);
+    return true;
 }
 
 static void check_output(const Tool *tool, Answer *answer) {
-    Error error = {0};
     if (answer_is_truncated(answer, STREAM_OUTPUT)) {
         answer->limit = "output";
         answer_fail(answer, CODE_LIMIT_EXCEEDED, "the output was cut off, so it cannot be checked; raise \"output\"");
         return;
     }
-    AUTO_JSON *output = parse(&answer->streams[STREAM_OUTPUT], JSON_ALLOW_NUL, "the output", &error);
-    if (!output || !schema_validate_in_time(tool->output_schema, output, "output", tool_timeout(tool), &error)) {
+    Error error = {0};
+    if (!read_output(tool, answer, &error))
         answer_fail(answer, CODE_TOOL_FAILED, error.message);
-        return;
-    }
-    // From the redacted text, which also loses a secret that only its name gives away.
-    AUTO_BUFFER Buffer clean = {0};
-    redact_append(&clean, answer->streams[STREAM_OUTPUT].data, answer->streams[STREAM_OUTPUT].length);
-    answer->output = parse(&clean, JSON_ALLOW_NUL, "the output", &error);
-    if (!answer->output)
-        answer->output = json_incref(output);
-    redact_json(answer->output);
 }
 
 static void explain_timeout(const Call *call, Answer *answer) {
@@ -168,7 +190,8 @@ int tool_call(const Arguments *arguments, const char *name, const Buffer *input,
     call.session.take_tool_request = tools_take_request;
     call.session.launch.is_tool = true;
     snprintf(call.session.launch.parent, sizeof call.session.launch.parent, "%s", parent);
-    if ((call.input = parse(input, JSON_REJECT_DUPLICATES, "the input", &error)))
+    call.input = read_input(input, &error);
+    if (call.input)
         answer_run(&answer, &call.session);
     else
         answer_refuse(&answer, CODE_INVALID_INPUT, &error);

@@ -10,6 +10,7 @@
 #include "helper/recorder/signing.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/loop.h"
 #include "lib/base/status.h"
 #include "lib/confine/confine.h"
@@ -29,6 +30,7 @@ static void stop(int signal, void *context) {
 static bool confine(Error *error) {
     AUTO_CONFINEMENT Confinement confinement = {0};
     list_add(&confinement.read, LAYOUT_CONFIG);
+    encoding_list_converter_folders(&confinement.read); // for settings in UTF-16
     // The folder above, so that the log's own may be made or mounted later. Its other files are root's.
     list_add(&confinement.write, LAYOUT_LOG);
     list_add(&confinement.write, AUDIT_STATE);

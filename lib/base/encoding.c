@@ -1,10 +1,12 @@
 #include "lib/base/encoding.h"
 
+#include <dlfcn.h>
 #include <iconv.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "lib/base/file.h"
+#include "lib/base/path.h"
 
 typedef struct {
     const char *mark;
@@ -25,20 +27,29 @@ static const Encoding *find_by_mark(const char *bytes, size_t size) {
     return encoding;
 }
 
-static bool convert(const char *name, const char *bytes, size_t size, Buffer *text, Error *error) {
-    iconv_t converter = iconv_open("UTF-8", name);
+static bool convert(const Encoding *encoding, const char *bytes, size_t size, Buffer *text, Error *error) {
+    iconv_t converter = iconv_open("UTF-8", encoding->name);
     if ((intptr_t)converter == -1)
-        return error_set(error, "it is in %s, which this system cannot read; save it as UTF-8", name);
+        return error_set(error, "it is in %s, which this system cannot read; save it as UTF-8", encoding->name);
     // No character grows by more than half.
     size_t capacity = 2 * size;
     size_t room = capacity;
     char *input = (char *)bytes;
     char *output = buffer_reserve(text, capacity);
-    size_t result = iconv(converter, &input, &size, &output, &room);
+    bool is_damaged = false;
+    while (size > 0 && iconv(converter, &input, &size, &output, &room) == (size_t)-1) {
+        // A NUL takes the place of the bad code unit, which is as long as the mark. A scan for keys needs the rest.
+        size_t unit = size < encoding->mark_size ? size : encoding->mark_size;
+        input += unit;
+        size -= unit;
+        *output++ = '\0';
+        room--;
+        is_damaged = true;
+    }
     iconv_close(converter);
     buffer_commit(text, capacity - room);
-    if (result == (size_t)-1)
-        return error_set(error, "it starts as %s, but is damaged or cut short; save it as UTF-8", name);
+    if (is_damaged)
+        return error_set(error, "it starts as %s, but is damaged or cut short; save it as UTF-8", encoding->name);
     return true;
 }
 
@@ -49,7 +60,7 @@ bool encoding_decode(const char *bytes, size_t size, Buffer *text, Error *error)
     size_t start = text->length;
     if (!encoding->name)
         buffer_append(text, contents, contents_size);
-    else if (!convert(encoding->name, contents, contents_size, text, error))
+    else if (!convert(encoding, contents, contents_size, text, error))
         return false;
     if (memchr(buffer_text(text) + start, '\0', text->length - start))
         return error_set(error, "it has a NUL byte, as UTF-16 with no byte-order mark does; save it as UTF-8 text");
@@ -77,4 +88,21 @@ void encoding_unify_line_ends(Buffer *text) {
     }
     text->data[kept] = '\0';
     text->length = kept;
+}
+
+bool encoding_is_wide(const char *bytes, size_t size) {
+    return find_by_mark(bytes, size)->name != NULL;
+}
+
+// glibc keeps them in gconv/ beside itself. musl has them built in, and every Seatbelt profile lets /usr be read.
+void encoding_list_converter_folders(StringList *folders) {
+#ifdef __GLIBC__
+    Dl_info library;
+    if (!dladdr((void *)iconv_open, &library))
+        return;
+    int length = (int)(path_name(library.dli_fname) - library.dli_fname);
+    list_adopt(folders, string_format("%.*sgconv", length, library.dli_fname));
+    // Where /lib is not a link to /usr/lib, the C library is in the one and the converters are in the other.
+    list_adopt(folders, string_format("/usr%.*sgconv", length, library.dli_fname));
+#endif
 }

@@ -1,4 +1,5 @@
-// JSON as people write and editors save it: comments, trailing commas, a byte-order mark, any line ending, UTF-16.
+// Reads JSON as people write it and editors save it: with comments, trailing commas, any line ending, and any encoding
+// that lib/base/encoding.h takes.
 #pragma once
 
 #include "lib/policy/policy.h"
@@ -13,12 +14,10 @@ typedef struct {
     char *name;       // for messages
     Buffer text;      // UTF-8, with the comments blanked and every line where it was
     json_t *document; // {} for a file with nothing in it
-    bool empty;
+    bool empty;       // it holds nothing but spaces and comments
 } Source;
 
-// Appends text as UTF-8, with its byte-order mark still on, and each line ending in a newline.
-void source_decode(const char *bytes, size_t size, Buffer *text);
-// An error reads "NAME:LINE: cause". A key given twice is one.
+// An error reads "NAME:LINE: cause". A key that is given twice is an error.
 bool source_parse(const char *name, const char *bytes, size_t size, Source *source, Error *error);
 // A missing file is an error with code ENOENT.
 bool source_read(const char *path, Source *source, Error *error);

@@ -75,6 +75,29 @@ static void a_file_reads_the_same_however_it_was_saved(void **state) {
     assert_policy(&policy, "{'env': {'set': {'A': '\u00e9\U0001F600'}}}");
 }
 
+static void a_mistake_is_on_the_same_line_however_the_file_was_saved(void **state) {
+    static const char *const saved[] = {
+        "\xef\xbb\xbf{\r\n\r\n\"netwrok\": {}}\r\n",
+        "{\r\r\"netwrok\": {}}\r",
+        "// caf\xe9\n\xef\xbb\xbf{\xc2\xa0\n\"netwrok\": {}}",
+    };
+    for (size_t i = 0; i < COUNT_OF(saved); i++) {
+        AUTO_POLICY Policy policy = {0};
+        Error error = {0};
+        assert_false(read_bytes(saved[i], strlen(saved[i]), &policy, &error));
+        assert_contains(error.message, "p.json:3: netwrok: unknown key");
+    }
+}
+
+static void a_file_that_is_not_text_is_refused_with_its_line_and_the_cause(void **state) {
+    AUTO_POLICY Policy policy = {0};
+    Error error = {0};
+    assert_false(read_bytes("{\0}\0", 4, &policy, &error));
+    assert_contains(error.message, "p.json:1: it has a NUL byte, as UTF-16 with no byte-order mark does");
+    assert_false(read_bytes("{\r\r\n\0}", 6, &policy, &error));
+    assert_contains(error.message, "p.json:3: it has a NUL byte");
+}
+
 static void a_mistake_is_named_with_its_line_and_its_fix(void **state) {
     static const char *const cases[][2] = {
         {"{\n'netwrok': {}}", "p.json:2: netwrok: unknown key; did you mean \"network\"?"},
@@ -177,6 +200,8 @@ int main(void) {
         cmocka_unit_test(an_untrusted_file_cannot_bring_a_session_back_online),
         cmocka_unit_test(a_policy_crosses_to_the_service_with_its_layers),
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(a_mistake_is_on_the_same_line_however_the_file_was_saved),
+        cmocka_unit_test(a_file_that_is_not_text_is_refused_with_its_line_and_the_cause),
         cmocka_unit_test(a_mistake_is_named_with_its_line_and_its_fix),
         cmocka_unit_test(any_damaged_file_is_read_or_refused_by_name),
         cmocka_unit_test(hosts_are_judged_as_the_manual_says),

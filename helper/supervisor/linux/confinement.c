@@ -1,4 +1,5 @@
 #include "helper/supervisor/supervisor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/layout.h"
 
 const bool walls_end_with_guest = true;
@@ -25,5 +26,6 @@ bool walls_of_command(Confinement *confinement, Error *error) {
 
 void walls_of_supervisor(Confinement *confinement) {
     list_add(&confinement->read, LAYOUT_CONFIG);
+    encoding_list_converter_folders(&confinement->read); // for a ceiling in UTF-16
     list_add(&confinement->write, LAYOUT_SECRETS);
 }

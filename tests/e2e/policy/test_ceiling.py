@@ -39,6 +39,16 @@ def test_a_request_above_the_ceiling_exits_125_and_one_within_it_runs(common, al
             assert (result.returncode, result.stdout, "ceiling" in result.stderr) == (125, "", True), flags
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_the_confined_service_reads_a_ceiling_by_its_byte_order_mark(common, blind, encoding):
+    with temporary_file(CEILING, '\ufeff// \U0001f512\r\n{"limits": {"time": "1h"}}\r\n'.encode(encoding)):
+        within = common.call(blind, "run", "--timeout", "30m", "echo", "ran")
+        above = common.call(blind, "run", "--timeout", "2h", "echo", "ran")
+    assert within.stdout == "ran\n", within.stderr
+    assert above.returncode == 125
+    assert "ceiling has 1h" in above.stderr
+
+
 def test_the_project_itself_must_lie_under_the_ceiling(project, alice, command):
     with ceiling(files={"read": [str(project.path)], "write": ["~/work"]}):
         alice.call("ln", "-sfn", project.path, "work", check=True)

@@ -80,6 +80,24 @@ def test_a_token_is_found_in_a_pipe_and_in_utf_16(project):
         assert ["line 2 holds a credential" in error for error in check(project, *words)["errors"]] == [True]
 
 
+@pytest.mark.parametrize(
+    "contents",
+    [
+        f"\ufeff\n{TOKEN}\n".encode("utf-16-be"),
+        f"\ufeff\udc00\0\n{TOKEN}\n".encode("utf-16-le", "surrogatepass"),
+        "\ufeffnotes".encode("utf-16-le") + f"\n{TOKEN}\n".encode(),
+        b"\x7fELF\0\0\xff\n\0" + TOKEN.encode() + b"\0",
+    ],
+    ids=["big-endian", "damaged", "appended", "binary"],
+)
+def test_a_token_is_found_whatever_surrounds_it(common, alice, contents):
+    folder = alice.folder()
+    clean, scanned = alice.write(folder / "clean.json", "{}"), alice.write(folder / "scanned", contents)
+    assert ["line 2 holds a credential" in error for error in check(common, clean, "--scan", scanned)["errors"]] == [
+        True
+    ]
+
+
 def test_a_template_is_scanned_for_tokens_and_key_stores(project):
     write(project, {"search": GOOD}, workflow=BUDGET)
     project.sh(f"cd; (seq 400000; echo {TOKEN}) >.npmrc; touch id.p12; echo 'password = input()' >a.py", check=True)
