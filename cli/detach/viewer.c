@@ -14,33 +14,48 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
-#include "lib/base/status.h"
 
-// Turns off the two ways in which a full-screen program can have keys reported.
+// Turns off the two ways in which a full-screen program can have keys reported: kitty's and xterm's.
 #define PLAIN_KEYS "\033[<99u\033[>4m"
+#define KEY_PREFIX "ctrl-"
 
-enum { CONTROL_BIT = 0x40, STILL_RUNNING = -2, LOST = -1 };
+// Ctrl flips this bit of a capital letter.
+enum { CONTROL_BIT = 0x40 };
+// In place of an exit status.
+enum { STILL_RUNNING = -2, CUT_OFF = -1 };
 
-static struct {
-    int control, status;
-    char key;
-    bool on_terminal, held_return;
+typedef struct {
+    int control; // the connection to the holder
+    int status;  // the session's
+    char detach_key;
+    bool on_terminal; // our output is one
+    bool held_return; // a carriage return has been read, and waits to see whether a line feed follows
     Escapes shown;
-} viewer;
+} Viewer;
 
-bool viewer_parse_key(const char *text, char *key, Error *error) {
-    int last = strncasecmp(text, "ctrl-", 5) == 0 && text[5] && !text[6] ? toupper((unsigned char)text[5]) : 0;
-    *key = (char)(last ^ CONTROL_BIT);
-    // Those are Tab, Line Feed, Return and Escape.
-    return (last >= 'A' && last <= '_' && !strchr("IJM[", last)) ||
-           error_set(error, "--key takes a key such as ctrl-q or ctrl-], not '%s'", text);
+// What follows "ctrl-", as a capital; 0 unless it is one character.
+static int key_letter(const char *text) {
+    size_t length = strlen(KEY_PREFIX);
+    if (strncasecmp(text, KEY_PREFIX, length) != 0 || strlen(text) != length + 1)
+        return 0;
+    return toupper((unsigned char)text[length]);
 }
 
-// A program may have asked the terminal to spell keys out, in kitty's way or xterm's.
-static void find_detach_key(Buffer *keys) {
-    int code = tolower(viewer.key ^ CONTROL_BIT);
+bool viewer_parse_key(const char *text, char *key, Error *error) {
+    int letter = key_letter(text);
+    // With Ctrl, I, J, M and [ are Tab, Line Feed, Return and Escape.
+    if (letter < 'A' || letter > '_' || strchr("IJM[", letter))
+        return error_set(error, "--key takes a key such as ctrl-q or ctrl-], not '%s'", text);
+    *key = (char)(letter ^ CONTROL_BIT);
+    return true;
+}
+
+// Cuts the input off at the detach key. A program may have asked the terminal to spell keys out, in kitty's way or
+// xterm's.
+static void stop_at_detach_key(const Viewer *viewer, Buffer *keys) {
+    int code = tolower(viewer->detach_key ^ CONTROL_BIT);
     AUTO_LIST StringList spellings = {0};
-    list_adopt(&spellings, string_format("%c", viewer.key));
+    list_adopt(&spellings, string_format("%c", viewer->detach_key));
     list_adopt(&spellings, string_format("\033[%d;5u", code));
     list_adopt(&spellings, string_format("\033[%d;5:1u", code));
     list_adopt(&spellings, string_format("\033[27;5;%d~", code));
@@ -54,67 +69,86 @@ static void find_detach_key(Buffer *keys) {
 }
 
 // The session's terminal put a carriage return before each line feed, which a file or a pipe does not want.
-static void undo_line_endings(Buffer *bytes) {
+static void undo_line_endings(Viewer *viewer, Buffer *bytes) {
     AUTO_BUFFER Buffer plain = {0};
-    char *to = buffer_reserve(&plain, bytes->length + 1), *start = to;
+    char *start = buffer_reserve(&plain, bytes->length + 1);
+    size_t length = 0;
     for (size_t i = 0; i < bytes->length; i++) {
-        if (viewer.held_return && bytes->data[i] != '\n')
-            *to++ = '\r';
-        if (!(viewer.held_return = bytes->data[i] == '\r'))
-            *to++ = bytes->data[i];
+        char byte = bytes->data[i];
+        if (viewer->held_return && byte != '\n')
+            start[length++] = '\r';
+        viewer->held_return = byte == '\r';
+        if (!viewer->held_return)
+            start[length++] = byte;
     }
     buffer_consume(bytes, bytes->length);
-    buffer_append(bytes, start, (size_t)(to - start));
+    buffer_append(bytes, start, length);
 }
 
-static void tap(int stream, Buffer *bytes, void *context) {
+static void filter_output(Viewer *viewer, Buffer *bytes) {
+    if (viewer->on_terminal)
+        escapes_filter_output(&viewer->shown, bytes);
+    else
+        undo_line_endings(viewer, bytes);
+}
+
+// STREAM_TERMINAL needs nothing here, since the relay filters that itself.
+static void tap(int stream, Buffer *bytes, void *viewer) {
     if (stream == STREAM_INPUT)
-        find_detach_key(bytes);
-    else if (stream == STREAM_OUTPUT && viewer.on_terminal)
-        escapes_filter_output(&viewer.shown, bytes);
+        stop_at_detach_key(viewer, bytes);
     else if (stream == STREAM_OUTPUT)
-        undo_line_endings(bytes);
+        filter_output(viewer, bytes);
 }
 
-static void finish_output(void) {
+static void finish_output(Viewer *viewer) {
     AUTO_BUFFER Buffer rest = {0};
-    escapes_undo(&viewer.shown, &rest);
-    buffer_append_text(&rest, viewer.held_return ? "\r" : viewer.on_terminal ? PLAIN_KEYS : "");
-    descriptor_write_all(STDOUT_FILENO, rest.data, rest.length);
+    escapes_undo(&viewer->shown, &rest);
+    if (viewer->held_return)
+        buffer_append_text(&rest, "\r");
+    else if (viewer->on_terminal)
+        buffer_append_text(&rest, PLAIN_KEYS);
+    descriptor_write_all(STDOUT_FILENO, buffer_text(&rest), rest.length);
 }
 
-static int show_log(const Detached *detached, Error *error) {
+// For a session that has ended. Returns its exit status, or -1.
+static int show_log(Viewer *viewer, const Detached *detached, Error *error) {
     AUTO_BUFFER Buffer output = {0};
     int status = 0;
     if (!detached_load(detached, &output, &status, error))
         return -1;
-    tap(STREAM_OUTPUT, &output, NULL);
+    filter_output(viewer, &output);
     if (!descriptor_write_all(STDOUT_FILENO, output.data, output.length)) {
         error_errno(error, "cannot write the output");
         return -1;
     }
-    finish_output();
+    finish_output(viewer);
     return status;
 }
 
-static void put_size(Message *message, bool wanted) {
+// A size of 0 leaves the session's as it is.
+static void put_size(Message *message, bool is_wanted) {
     struct winsize size = {0};
-    if (wanted)
+    if (is_wanted)
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     wire_put_number(message, size.ws_row);
     wire_put_number(message, size.ws_col);
 }
 
 static void pass_size(int signal, void *context) {
+    const Viewer *viewer = context;
     AUTO_MESSAGE Message message = {.type = HOLDER_RESIZE};
     put_size(&message, true);
-    wire_send(viewer.control, &message, &(Error){0});
+    wire_send(viewer->control, &message, &(Error){0});
 }
 
-static void hear_holder(void *context) {
+static void on_holder_message(void *context) {
+    Viewer *viewer = context;
     AUTO_MESSAGE Message message = {0};
-    bool ended = wire_receive(viewer.control, &message, NO_DEADLINE, &(Error){0}) && message.type == HOLDER_ENDED;
-    viewer.status = ended ? (int)wire_get_number(&message, 255) : LOST;
+    bool received = wire_receive(viewer->control, &message, NO_DEADLINE, &(Error){0});
+    if (received && message.type == HOLDER_ENDED)
+        viewer->status = (int)wire_get_number(&message, 255);
+    else
+        viewer->status = CUT_OFF;
     loop_stop();
 }
 
@@ -122,53 +156,72 @@ static void leave(int signal, void *context) {
     loop_stop();
 }
 
-static bool relay(int data, Viewing viewing, Error *error) {
+// `data` is the socket that carries the session's output and takes keys.
+static bool relay_session(Viewer *viewer, int data, Viewing viewing, Error *error) {
     StreamLayout layout = {0};
     Streams streams = NO_STREAMS;
-    bool joined = viewing == VIEWING_ATTACH && viewer.on_terminal && isatty(STDIN_FILENO);
-    if (joined)
-        relay_describe(&(Arguments){0}, &layout);
-    else if (viewing == VIEWING_ATTACH)
-        streams.fds[STREAM_INPUT] = dup(data);
-    streams.fds[joined ? STREAM_TERMINAL : STREAM_OUTPUT] = data;
-    relay_add_tap(tap, NULL);
-    relay_begin(&layout, &streams);
+    bool joins_terminal = viewing == VIEWING_ATTACH && viewer->on_terminal && isatty(STDIN_FILENO);
+    if (joins_terminal) {
+        relay_describe(false, &layout);
+        streams.fds[STREAM_TERMINAL] = data;
+    } else {
+        streams.fds[STREAM_OUTPUT] = data;
+        if (viewing == VIEWING_ATTACH)
+            streams.fds[STREAM_INPUT] = dup(data);
+    }
+    Relay relay = relay_new();
+    relay_add_tap(&relay, tap, viewer);
+    relay_begin(&relay, &layout, &streams);
     // As with a saved log, a reader that has had enough ends it without a word.
     if (viewing != VIEWING_ATTACH)
         signal(SIGPIPE, SIG_DFL);
-    // A terminal must be put back as it was first.
-    const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(endings) && viewer.on_terminal; i++)
-        loop_on_signal(endings[i], leave, NULL);
-    if (joined)
-        loop_on_signal(SIGWINCH, pass_size, NULL);
-    loop_watch(viewer.control, POLLIN, hear_holder, NULL);
+    // These would end us before the terminal was put back as it was.
+    static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    if (viewer->on_terminal)
+        for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+            loop_on_signal(fatal_signals[i], leave, NULL);
+    if (joins_terminal)
+        loop_on_signal(SIGWINCH, pass_size, viewer);
+    loop_watch(viewer->control, POLLIN, on_holder_message, viewer);
     loop_run();
     loop_reset();
-    bool whole = relay_end(error);
-    finish_output();
-    return whole;
+    bool is_whole = relay_end(&relay, error);
+    finish_output(viewer);
+    return is_whole;
 }
 
 int viewer_run(const Detached *detached, Viewing viewing, char key, Error *error) {
     AUTO_CLOSE int control = detached_connect(detached);
+    Viewer viewer = {
+        .control = control,
+        .status = STILL_RUNNING,
+        .detach_key = key,
+        .on_terminal = isatty(STDOUT_FILENO),
+    };
+    if (control < 0)
+        return show_log(&viewer, detached, error);
     AUTO_MESSAGE Message request = {.type = HOLDER_VIEW};
     AUTO_MESSAGE Message reply = {0};
-    viewer.control = control;
-    viewer.key = key;
-    viewer.status = STILL_RUNNING;
-    viewer.on_terminal = isatty(STDOUT_FILENO);
     wire_put_number(&request, viewing);
     put_size(&request, viewing == VIEWING_ATTACH);
-    if (control < 0 || !wire_call(control, &request, &reply, error))
-        return control < 0 || error->code ? show_log(detached, error) : -1;
-    if (!relay(wire_take_descriptor(&reply), viewing, error))
+    if (!wire_call(control, &request, &reply, error)) {
+        // The holder's own refusal has no code. With one, the holder has just gone, and has left the log.
+        if (error->code)
+            return show_log(&viewer, detached, error);
         return -1;
-    if (viewer.status == LOST)
+    }
+    if (!relay_session(&viewer, wire_take_descriptor(&reply), viewing, error))
+        return -1;
+    if (viewer.status == CUT_OFF) {
         error_set(error, "session %s was cut off", detached_id(detached));
-    if (viewer.status == STILL_RUNNING && viewing == VIEWING_ATTACH) {
-        fputs(isatty(STDERR_FILENO) ? "\n" : "", stderr);
+        return -1;
+    }
+    if (viewer.status != STILL_RUNNING)
+        return viewer.status;
+    if (viewing == VIEWING_ATTACH) {
+        if (isatty(STDERR_FILENO))
+            fputs("\n", stderr);
         output_notice("detached; to come back, run: sandvault attach %s", detached_id(detached));
     }
-    return viewer.status == STILL_RUNNING ? 0 : viewer.status;
+    return 0;
 }

@@ -122,7 +122,7 @@ void route_write_command(Route *route) {
     const Arguments *arguments = route->arguments;
     const Command *command = arguments->command;
     StringList *words = &route->order.command;
-    relay_describe(arguments, &route->order.layout);
+    relay_describe(arguments_has(arguments, "no-terminal"), &route->order.layout);
     name_command(arguments, words);
     for (size_t i = 0; i < arguments->names.count; i++) {
         const char *name = arguments->names.items[i];

@@ -11,6 +11,7 @@
 #include "lib/base/loop.h"
 
 static int status;
+static Relay relay;
 
 static void hear(Message *message) {
     struct termios modes;
@@ -19,7 +20,7 @@ static void hear(Message *message) {
         status = message->malformed ? status : said;
     } else if (message->type == REMOTE_MODES) {
         launch_wire_get_modes(message, &modes);
-        terminal_tell_modes(modes.c_lflag);
+        terminal_tell_modes(&relay.terminal, modes.c_lflag);
     } else {
         message->malformed = true;
     }
@@ -70,15 +71,16 @@ int remote_client_loop(Connection *link, const Launch *order, Error *error) {
         !connection_call(link, &request, NULL, error))
         return -1;
     status = -1;
+    relay = relay_new();
     relay_catch_signals(forward_signal, NULL);
     mux_begin(link, &for_link, &end);
-    relay_begin(&order->layout, &for_relay);
+    relay_begin(&relay, &order->layout, &for_relay);
     if (stream_layout_has_terminal(&order->layout))
         loop_on_signal(SIGWINCH, pass_size, (void *)&order->layout);
     loop_run();
     bool is_whole = status >= 0 && mux_have_delivered_all();
     loop_reset();
-    bool delivered = relay_end(error);
+    bool delivered = relay_end(&relay, error);
     mux_end();
     if (is_whole)
         return delivered ? status : -1;

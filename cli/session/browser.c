@@ -41,5 +41,5 @@ void session_take_page(Session *session, Message *event) {
         read(failed, &(char){0}, 1) == 0)
         return;
     AUTO_FREE char *notice = string_format("no browser was found (set BROWSER), so open this yourself: %s", url);
-    relay_notice(notice);
+    relay_notice(&session->relay, notice);
 }

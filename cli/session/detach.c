@@ -27,7 +27,7 @@ bool detach_lay_out(Session *session, Error *error) {
     StreamLayout *layout = &session->launch.layout;
     if (!arguments_has(session->arguments, "detach")) {
         if (!session->collector)
-            relay_describe(session->arguments, layout);
+            relay_describe(arguments_has(session->arguments, "no-terminal"), layout);
         return true;
     }
     // Input is a terminal, so that nothing waits for its end. A script's output is not, so it has no colour or pager.

@@ -38,7 +38,7 @@ static bool is_writable(const Session *session, const char *path) {
 }
 
 static void report(const char *path, const char *reason, const char *restore, void *context) {
-    const Session *session = context;
+    Session *session = context;
     static size_t told;
     audit_report(AUDIT_GUARD, session->service.id, session->place.project,
                  json_pack("{s:o, s:o}", "path", json_from_text(path), "reason", json_from_text(reason)));
@@ -46,9 +46,9 @@ static void report(const char *path, const char *reason, const char *restore, vo
                                            "this once the session has ended: %s",
                                            path, reason, restore);
     if (++told <= MOST_NOTICES)
-        relay_notice(notice);
+        relay_notice(&session->relay, notice);
     if (told == MOST_NOTICES)
-        relay_notice("from here on, what is set aside is named only in: sandvault audit log");
+        relay_notice(&session->relay, "from here on, what is set aside is named only in: sandvault audit log");
 }
 
 // Git prunes the record of a worktree whose .git file it cannot see, so that one file is shown. Once the session has

@@ -38,6 +38,7 @@ void session_mask_git_ahead(Session *session) {
 }
 
 static void mask_again(const MaskSearch *search, const Error *failure, void *context) {
+    Session *session = context;
     AUTO_MESSAGE Message order = {.type = failure ? ORDER_FAIL : ORDER_MASK};
     if (failure)
         wire_put_text(&order, failure->message);
@@ -49,7 +50,7 @@ static void mask_again(const MaskSearch *search, const Error *failure, void *con
         AUTO_FREE char *notice =
             string_format("%s has appeared, and is now hidden from the session; `sandvault why` names the rule",
                           search->fresh.items[i]);
-        relay_notice(notice);
+        relay_notice(&session->relay, notice);
     }
 }
 

@@ -31,10 +31,10 @@ bool session_limit_output(Session *session, Error *error) {
     most = session->collector || serves_requests(session) ? 0 : session->loaded.policy.limits.output.number;
     memset(seen, 0, sizeof seen);
     if (most)
-        relay_add_tap(cut, session);
+        relay_add_tap(&session->relay, cut, session);
     if (session->collector) {
         session->collector->begin(&session->loaded.policy, session->collector_context);
-        relay_add_tap(session->collector->take_output, session->collector_context);
+        relay_add_tap(&session->relay, session->collector->take_output, session->collector_context);
     }
     return true;
 }

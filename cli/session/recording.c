@@ -56,7 +56,7 @@ bool session_begin_recording(Session *session, Error *error) {
     measure_terminal();
     start_ms = clock_now_ms();
     cast = asciicast_begin(fd, size.ws_col, size.ws_row, &session->launch.command);
-    relay_add_tap(record, NULL);
+    relay_add_tap(&session->relay, record, NULL);
     return true;
 }
 

@@ -27,7 +27,7 @@ static void take_notice(Session *session, Message *event) {
     const char *text = wire_get_text(event);
     if (session->collector)
         session->collector->take_notice(text, session->collector_context);
-    relay_notice(text);
+    relay_notice(&session->relay, text);
 }
 
 static void take_tool_request(Session *session, Message *event) {
@@ -47,8 +47,8 @@ static void take_question(Session *session, Message *event) {
     AUTO_FREE char *notice = string_format("to answer, run `sandvault approve %s` or `sandvault deny %s` in another "
                                            "terminal; %s asks: %s",
                                            id, id, asker, text);
-    terminal_alert(alert);
-    relay_notice(notice);
+    terminal_alert(&session->relay.terminal, alert);
+    relay_notice(&session->relay, notice);
 }
 
 // One that is not here comes from a later service, and is passed over.
@@ -76,10 +76,10 @@ static void hear_supervisor(void *context) {
 bool session_run_loop(Session *session, Error *error) {
     relay_catch_signals(forward_signal, session);
     loop_watch(session->service.fd, POLLIN, hear_supervisor, session);
-    relay_begin(&session->launch.layout, &session->streams);
+    relay_begin(&session->relay, &session->launch.layout, &session->streams);
     loop_run();
     loop_reset();
     // The guard's last look must not wait for whoever reads the output.
     bool guarded = session_end_guard(session, error);
-    return relay_end(guarded ? error : &(Error){0}) && guarded;
+    return relay_end(&session->relay, guarded ? error : &(Error){0}) && guarded;
 }

@@ -162,6 +162,7 @@ Session session_new(const Arguments *arguments) {
     return (Session){.arguments = arguments,
                      .read_only = arguments_has(arguments, "read-only"),
                      .service = NO_SERVICE,
+                     .relay = relay_new(),
                      .streams = NO_STREAMS};
 }
 

@@ -55,6 +55,7 @@ struct Session {
     Streams streams;
     bool started;
     Outcome outcome;
+    Relay relay;
     json_t *network; // the totals of helper/supervisor/traffic.h; NULL if the network was not used
 };
 

@@ -9,15 +9,30 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-// A pipe holds at most 1 MiB. More than that after the end can only come from a process of another session.
-enum { CHUNK = 1 << 16, DRAIN_LIMIT = 4 << 20 };
+enum {
+    CHUNK_BYTES = 1 << 16,
+    // A pipe holds at most 1 MiB. Much more than that after the end can only come from a process of another session.
+    MAX_DRAIN_BYTES = 4 << 20,
+};
 
-static void take(void *context);
-static void give(void *context);
+static void on_readable(void *context);
+static void on_writable(void *context);
 
-static void wait_for(Pump *pump, short event) {
-    loop_unwatch(event == POLLIN ? pump->to : pump->from, event == POLLIN ? POLLOUT : POLLIN);
-    loop_watch(event == POLLIN ? pump->from : pump->to, event, event == POLLIN ? take : give, pump);
+static void wait_to_read(Pump *pump) {
+    loop_unwatch(pump->to, POLLOUT);
+    loop_watch(pump->from, POLLIN, on_readable, pump);
+}
+
+static void wait_to_write(Pump *pump) {
+    loop_unwatch(pump->from, POLLIN);
+    loop_watch(pump->to, POLLOUT, on_writable, pump);
+}
+
+static void wait_for_next(Pump *pump) {
+    if (pump->pending.length)
+        wait_to_write(pump);
+    else
+        wait_to_read(pump);
 }
 
 static void end(Pump *pump, int failure) {
@@ -27,27 +42,32 @@ static void end(Pump *pump, int failure) {
     pump->on_end(pump);
 }
 
-static bool must_wait(void) {
+static bool should_retry(void) {
     return errno == EAGAIN || errno == EINTR;
 }
 
-static ssize_t fill(Pump *pump) {
-    ssize_t count = read(pump->from, buffer_reserve(&pump->pending, CHUNK), CHUNK);
-    if (count > 0)
-        buffer_commit(&pump->pending, (size_t)count);
-    if (count > 0 && pump->filter)
+// Returns what read did, which the filter may since have changed.
+static ssize_t read_some(Pump *pump) {
+    ssize_t count = read(pump->from, buffer_reserve(&pump->pending, CHUNK_BYTES), CHUNK_BYTES);
+    if (count <= 0)
+        return count;
+    buffer_commit(&pump->pending, (size_t)count);
+    if (pump->filter)
         pump->filter(pump, &pump->pending);
     return count;
 }
 
-// The caller's pipe or socket cannot be made not to block without that touching its other writers. Waiting in a write
-// would stop the guard, so it gets only what it is sure to take.
+// The caller's pipe or socket cannot be made non-blocking, since that would affect its other writers too. Blocking in a
+// write would stop the loop, and with it the git guard. So each write is of no more than a ready pipe is sure to take.
 static ssize_t write_some(const Pump *pump) {
     const Buffer *bytes = &pump->pending;
-    if (!pump->may_block)
+    if (!pump->write_may_block)
         return write(pump->to, bytes->data, bytes->length);
     size_t done = 0;
-    while (done < bytes->length && poll(&(struct pollfd){pump->to, POLLOUT}, 1, 0) > 0) {
+    while (done < bytes->length) {
+        struct pollfd ready = {.fd = pump->to, .events = POLLOUT};
+        if (poll(&ready, 1, 0) <= 0)
+            break;
         size_t left = bytes->length - done;
         ssize_t count = write(pump->to, bytes->data + done, left < PIPE_BUF ? left : PIPE_BUF);
         if (count < 0)
@@ -57,36 +77,58 @@ static ssize_t write_some(const Pump *pump) {
     return (ssize_t)done;
 }
 
-static void give(void *context) {
+static void on_writable(void *context) {
     Pump *pump = context;
-    ssize_t count = pump->pending.length ? write_some(pump) : 0;
-    if (count < 0 && !must_wait()) {
-        end(pump, errno);
-        return;
+    if (pump->pending.length) {
+        ssize_t count = write_some(pump);
+        if (count < 0 && !should_retry()) {
+            end(pump, errno);
+            return;
+        }
+        if (count > 0)
+            buffer_consume(&pump->pending, (size_t)count);
     }
-    buffer_consume(&pump->pending, count < 0 ? 0 : (size_t)count);
-    wait_for(pump, pump->pending.length ? POLLOUT : POLLIN);
+    wait_for_next(pump);
 }
 
-static void take(void *context) {
-    Pump *pump = context;
-    long count = pump->direct ? pump_splice(pump->from, pump->to) : fill(pump);
-    if (count < 0 && pump->direct && errno != EPIPE && !must_wait())
-        pump->direct = false;
-    else if (count == 0 || (count < 0 && !must_wait()))
+static void splice_some(Pump *pump) {
+    long count = pump_splice(pump->from, pump->to);
+    if (count > 0)
+        return;
+    if (count == 0 || errno == EPIPE)
         end(pump, 0);
-    else if (count < 0 && pump->direct)
-        wait_for(pump, POLLOUT);
-    else if (!pump->direct)
-        give(pump);
+    else if (should_retry())
+        wait_to_write(pump); // there was something to read, so the destination is full
+    else
+        pump->can_splice = false; // the next turn of the loop copies instead
+}
+
+static void on_readable(void *context) {
+    Pump *pump = context;
+    if (pump->can_splice) {
+        splice_some(pump);
+        return;
+    }
+    ssize_t count = read_some(pump);
+    if (count == 0 || (count < 0 && !should_retry()))
+        end(pump, 0);
+    else
+        on_writable(pump);
+}
+
+static bool is_blocking_pipe_or_socket(int fd) {
+    if (fcntl(fd, F_GETFL) & O_NONBLOCK)
+        return false;
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 }
 
 void pump_start(Pump *pump) {
-    struct stat status;
-    pump->may_block = !(fcntl(pump->to, F_GETFL) & O_NONBLOCK) && fstat(pump->to, &status) == 0 &&
-                      (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+    pump->write_may_block = is_blocking_pipe_or_socket(pump->to);
     pump->running = true;
-    wait_for(pump, pump->pending.length ? POLLOUT : POLLIN);
+    wait_for_next(pump);
 }
 
 void pump_stop(Pump *pump) {
@@ -97,16 +139,24 @@ void pump_stop(Pump *pump) {
     pump->running = false;
 }
 
-void pump_drain(Pump *pump) {
-    bool open = pump->running;
-    pump_stop(pump);
-    for (ssize_t total = 0, count = 1; open && count > 0 && total < DRAIN_LIMIT; total += count) {
+static void move_what_is_left(Pump *pump) {
+    for (ssize_t total = 0; total < MAX_DRAIN_BYTES;) {
         if (!descriptor_write_all(pump->to, pump->pending.data, pump->pending.length)) {
             pump->failure = errno;
-            break;
+            return;
         }
         buffer_consume(&pump->pending, pump->pending.length);
-        count = fill(pump);
+        ssize_t count = read_some(pump);
+        if (count <= 0)
+            return;
+        total += count;
+    }
+}
+
+void pump_drain(Pump *pump) {
+    if (pump->running) {
+        pump_stop(pump);
+        move_what_is_left(pump);
     }
     buffer_free(&pump->pending);
 }

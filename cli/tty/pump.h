@@ -1,17 +1,21 @@
-// Moves bytes from one descriptor to another in lib/base/loop.h, reading no faster than it can write.
+// Moves bytes from one descriptor to another in lib/base/loop.h's loop, reading no faster than it can write.
 #pragma once
 
 #include "lib/base/buffer.h"
 
+// Fill the first group of fields, and leave the rest zero.
 typedef struct Pump Pump;
 struct Pump {
     int from, to;                              // neither is closed here
-    bool direct;                               // both are pipes, and no filter needs to see the bytes
-    void (*filter)(Pump *pump, Buffer *bytes); // optional
+    bool can_splice;                           // both are pipes, and no filter needs to see the bytes
+    void (*filter)(Pump *pump, Buffer *bytes); // optional; may change the bytes
     void (*on_end)(Pump *pump);                // the source has ended, or the destination takes no more
-    int failure;                               // the errno of a failed write
-    bool running, may_block;
-    Buffer pending;
+    void *context;                             // for those two
+
+    bool running;
+    bool write_may_block;
+    Buffer pending; // read, and not yet written
+    int failure;    // the errno of a failed write
 };
 
 void pump_start(Pump *pump);

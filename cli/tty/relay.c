@@ -5,96 +5,138 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/tty/pump.h"
-#include "cli/tty/terminal.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 
 const int relay_signals[RELAY_SIGNAL_COUNT] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
-static struct {
-    RelayTap *tap;
-    void *context;
-} taps[4];
-static size_t tap_count;
-static Pump pipes[STREAM_TERMINAL];
-static Streams ends;
+// As after 2>&1.
+static bool output_and_errors_are_one_file(void) {
+    struct stat output;
+    struct stat errors;
+    if (fstat(STDOUT_FILENO, &output) != 0)
+        return false;
+    if (fstat(STDERR_FILENO, &errors) != 0)
+        return false;
+    return output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
 
-void relay_describe(const Arguments *arguments, StreamLayout *layout) {
-    struct stat output, errors;
+void relay_describe(bool pipes_only, StreamLayout *layout) {
     *layout = (StreamLayout){0};
     for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        layout->is_terminal[stream] = isatty(stream) && !arguments_has(arguments, "no-terminal");
-    layout->merged = !layout->is_terminal[STREAM_OUTPUT] && fstat(STDOUT_FILENO, &output) == 0 &&
-                     fstat(STDERR_FILENO, &errors) == 0 && output.st_dev == errors.st_dev &&
-                     output.st_ino == errors.st_ino;
+        layout->is_terminal[stream] = !pipes_only && isatty(stream);
+    layout->merged = !layout->is_terminal[STREAM_OUTPUT] && output_and_errors_are_one_file();
     if (stream_layout_has_terminal(layout))
         terminal_describe(layout);
 }
 
-void relay_add_tap(RelayTap *tap, void *context) {
-    if (tap_count < COUNT_OF(taps)) {
-        taps[tap_count].tap = tap;
-        taps[tap_count++].context = context;
-    }
+static bool is_under_nohup(void) {
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) != 0)
+        return false;
+    return hangup.sa_handler == SIG_IGN;
 }
 
 void relay_catch_signals(LoopSignalHandler *forward, void *context) {
-    struct sigaction hangup;
-    bool under_nohup = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
-    for (size_t i = 0; i < RELAY_SIGNAL_COUNT; i++)
-        if (relay_signals[i] != SIGHUP || !under_nohup)
-            loop_on_signal(relay_signals[i], forward, context);
+    for (size_t i = 0; i < RELAY_SIGNAL_COUNT; i++) {
+        if (relay_signals[i] == SIGHUP && is_under_nohup())
+            continue;
+        loop_on_signal(relay_signals[i], forward, context);
+    }
+}
+
+Relay relay_new(void) {
+    return (Relay){.ends = NO_STREAMS, .terminal = terminal_new()};
+}
+
+void relay_add_tap(Relay *relay, RelayTap *tap, void *context) {
+    if (relay->tap_count == COUNT_OF(relay->taps))
+        return;
+    relay->taps[relay->tap_count].run = tap;
+    relay->taps[relay->tap_count].context = context;
+    relay->tap_count++;
 }
 
 static void run_taps(int stream, Buffer *bytes, void *context) {
-    for (size_t i = 0; i < tap_count; i++)
-        taps[i].tap(stream, bytes, taps[i].context);
+    const Relay *relay = context;
+    for (size_t i = 0; i < relay->tap_count; i++)
+        relay->taps[i].run(stream, bytes, relay->taps[i].context);
+}
+
+static int stream_of(const Pump *pump) {
+    const Relay *relay = pump->context;
+    return (int)(pump - relay->pipes);
 }
 
 static void filter_pipe(Pump *pump, Buffer *bytes) {
-    run_taps((int)(pump - pipes), bytes, NULL);
+    run_taps(stream_of(pump), bytes, pump->context);
 }
 
 // The command then reads the end of its input, or gets SIGPIPE.
 static void close_pipe(Pump *pump) {
-    descriptor_close(&ends.fds[pump - pipes]);
+    Relay *relay = pump->context;
+    descriptor_close(&relay->ends.fds[stream_of(pump)]);
 }
 
-void relay_begin(const StreamLayout *layout, Streams *streams) {
-    ends = *streams;
+static bool is_pipe(int fd) {
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    return S_ISFIFO(status.st_mode);
+}
+
+// A standard stream's number is also its descriptor here.
+static void begin_pipe(Relay *relay, int stream) {
+    int end = relay->ends.fds[stream];
+    if (end < 0)
+        return;
+    bool is_inward = stream == STREAM_INPUT;
+    relay->pipes[stream] = (Pump){
+        .from = is_inward ? stream : end,
+        .to = is_inward ? end : stream,
+        .can_splice = relay->tap_count == 0 && is_pipe(stream),
+        .filter = filter_pipe,
+        .on_end = close_pipe,
+        .context = relay,
+    };
+    if (descriptor_set_nonblocking(end))
+        pump_start(&relay->pipes[stream]);
+}
+
+void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams) {
+    relay->ends = *streams;
     *streams = NO_STREAMS;
     signal(SIGPIPE, SIG_IGN);
-    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
-        int end = ends.fds[stream];
-        bool inward = stream == STREAM_INPUT;
-        struct stat status;
-        bool direct = tap_count == 0 && fstat(stream, &status) == 0 && S_ISFIFO(status.st_mode);
-        pipes[stream] = (Pump){inward ? stream : end, inward ? end : stream, direct, filter_pipe, close_pipe};
-        if (end >= 0 && descriptor_set_nonblocking(end))
-            pump_start(&pipes[stream]);
-    }
-    if (ends.fds[STREAM_TERMINAL] >= 0)
-        terminal_begin(layout, descriptor_take(&ends.fds[STREAM_TERMINAL]), run_taps);
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
+        begin_pipe(relay, stream);
+    int master = descriptor_take(&relay->ends.fds[STREAM_TERMINAL]);
+    if (master >= 0)
+        terminal_begin(&relay->terminal, layout, master, run_taps, relay);
 }
 
-void relay_notice(const char *text) {
-    if (!terminal_notice(text))
+void relay_notice(Relay *relay, const char *text) {
+    if (!terminal_notice(&relay->terminal, text))
         output_notice("%s", text);
 }
 
-bool relay_end(Error *error) {
-    pump_stop(&pipes[STREAM_INPUT]);
-    buffer_free(&pipes[STREAM_INPUT].pending);
-    terminal_end();
-    int lost = 0;
+// Output is not lost if its reader has had enough, or the caller gave us a stream that takes none.
+static bool loses_output(int failure) {
+    return failure != 0 && failure != EPIPE && failure != ECONNRESET && failure != EBADF;
+}
+
+bool relay_end(Relay *relay, Error *error) {
+    pump_stop(&relay->pipes[STREAM_INPUT]);
+    buffer_free(&relay->pipes[STREAM_INPUT].pending);
+    terminal_end(&relay->terminal);
+    int failure = 0;
     for (int stream = STREAM_OUTPUT; stream <= STREAM_ERRORS; stream++) {
-        pump_drain(&pipes[stream]);
-        int failure = pipes[stream].failure;
-        lost = failure == 0 || failure == EPIPE || failure == ECONNRESET || failure == EBADF ? lost : failure;
+        pump_drain(&relay->pipes[stream]);
+        if (loses_output(relay->pipes[stream].failure))
+            failure = relay->pipes[stream].failure;
     }
-    streams_close(&ends);
-    tap_count = 0;
-    errno = lost;
-    return !lost || error_errno(error, "cannot write the command's output");
+    streams_close(&relay->ends);
+    if (!failure)
+        return true;
+    errno = failure;
+    return error_errno(error, "cannot write the command's output");
 }

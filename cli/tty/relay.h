@@ -1,11 +1,12 @@
-// Carries this process's standard streams and terminal to and from a command's. It runs in lib/base/loop.h.
+// Carries this process's standard streams and terminal to and from a command's. It runs in lib/base/loop.h's loop.
 #pragma once
 
-#include "cli/ui/command.h"
+#include "cli/tty/pump.h"
+#include "cli/tty/terminal.h"
 #include "lib/base/loop.h"
 #include "lib/proto/launch.h"
 
-// Those that a command gets when sandvault does. A link to another host names each by its place here.
+// The signals that a command gets when sandvault does. The protocol of --host names each by its index here.
 enum { RELAY_SIGNAL_COUNT = 7 };
 extern const int relay_signals[RELAY_SIGNAL_COUNT];
 
@@ -13,15 +14,30 @@ extern const int relay_signals[RELAY_SIGNAL_COUNT];
 // that goes in, keys included, and STREAM_TERMINAL for what the command writes to its terminal.
 typedef void RelayTap(int stream, Buffer *bytes, void *context);
 
-// How the command's streams should be laid out, to mirror ours, unless `arguments` has --no-terminal.
-void relay_describe(const Arguments *arguments, StreamLayout *layout);
-// Before relay_begin. Up to four, which run in the order added.
-void relay_add_tap(RelayTap *tap, void *context);
+// Start one with relay_new. The loop points into it, so it must stay where it is from relay_begin to relay_end.
+typedef struct {
+    struct {
+        RelayTap *run;
+        void *context;
+    } taps[4];
+    size_t tap_count;
+    Streams ends;                // our ends of the command's pipes
+    Pump pipes[STREAM_TERMINAL]; // one for each standard stream
+    Terminal terminal;
+} Relay;
+
+// How the command's streams should be laid out to match ours. With `pipes_only` none is a terminal.
+void relay_describe(bool pipes_only, StreamLayout *layout);
 // Has `forward` called for each of relay_signals.
 void relay_catch_signals(LoopSignalHandler *forward, void *context);
+
+Relay relay_new(void);
+// Before relay_begin. Up to four, which run in the order added.
+void relay_add_tap(Relay *relay, RelayTap *tap, void *context);
 // Takes `streams` over.
-void relay_begin(const StreamLayout *layout, Streams *streams);
-// A line for the person: at once, or when a full-screen program has left the screen.
-void relay_notice(const char *text);
+void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams);
+// A line for the person: at once, or when a full-screen program has left the screen. It works before relay_begin and
+// after relay_end too.
+void relay_notice(Relay *relay, const char *text);
 // Delivers what the command has already written, and restores the terminal. False if some output was lost.
-bool relay_end(Error *error);
+bool relay_end(Relay *relay, Error *error);

@@ -1,5 +1,3 @@
-// With input and output both on the terminal it is made raw, as ssh makes it. In a pipeline other programs may need it,
-// so it is left alone, and whole lines are passed on, until the command itself asks for single keys or no echo.
 #include "cli/tty/terminal.h"
 
 #include <fcntl.h>
@@ -7,43 +5,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/tty/escapes.h"
-#include "cli/tty/pump.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
 
-enum { REVIEW_MS = 100, MAX_HELD_NOTICES = 100 };
+enum { UPDATE_INTERVAL_MS = 100, MAX_HELD_NOTICES = 100 };
 
-static struct {
-    int outer, master;
-    bool exclusive, raw, shows_errors;
-    struct termios saved;
-    Pump keyboard, screen;
-    Escapes typed, shown;
-    Buffer echo; // lines that the outer terminal has echoed, and the inner one is about to
-    StringList notices;
-    Buffer alert;
-    RelayTap *tap;
-    tcflag_t told; // the local modes of a master that cannot be asked
-} terminal = {.outer = -1, .master = -1, .told = ICANON | ECHO | ISIG};
-
-static int first_terminal(const StreamLayout *layout) {
-    return layout->is_terminal[STREAM_OUTPUT] ? STREAM_OUTPUT : layout->is_terminal[STREAM_ERRORS] ? STREAM_ERRORS : 0;
+// One of our standard streams that is on the outer terminal.
+static int outer_stream(const StreamLayout *layout) {
+    if (layout->is_terminal[STREAM_OUTPUT])
+        return STDOUT_FILENO;
+    if (layout->is_terminal[STREAM_ERRORS])
+        return STDERR_FILENO;
+    return STDIN_FILENO;
 }
 
 static bool is_exclusive(const StreamLayout *layout) {
     return layout->is_terminal[STREAM_INPUT] && layout->is_terminal[STREAM_OUTPUT];
 }
 
+// A terminal that does not control us has no background.
 static bool in_foreground(int fd) {
     pid_t group = tcgetpgrp(fd);
     return group <= 0 || group == getpgrp();
 }
 
 void terminal_describe(StreamLayout *layout) {
-    int fd = first_terminal(layout);
+    int fd = outer_stream(layout);
     tcgetattr(fd, &layout->modes);
     ioctl(fd, TIOCGWINSZ, &layout->size);
     if (is_exclusive(layout) && in_foreground(fd))
@@ -51,184 +40,246 @@ void terminal_describe(StreamLayout *layout) {
     // The modes may be another program's, such as a pager's or the shell's line editor's.
     layout->modes.c_lflag |= ICANON | ECHO | ISIG;
     layout->modes.c_iflag |= ICRNL;
+    // The outer terminal then goes on processing output, which must not be done twice.
     if (!is_exclusive(layout))
         layout->modes.c_oflag &= ~(tcflag_t)OPOST;
 }
 
-static void set_raw(bool raw) {
-    if (raw == terminal.raw || (raw && tcgetattr(terminal.outer, &terminal.saved) != 0))
+Terminal terminal_new(void) {
+    return (Terminal){.outer = -1, .master = -1, .told_modes = ICANON | ECHO | ISIG};
+}
+
+static void enter_raw_mode(Terminal *terminal) {
+    if (terminal->is_raw)
         return;
-    struct termios modes = terminal.saved;
-    if (raw)
-        cfmakeraw(&modes);
-    if (!terminal.exclusive)
-        modes.c_oflag = terminal.saved.c_oflag;
-    terminal.raw = raw;
-    tcsetattr(terminal.outer, TCSANOW, &modes);
+    if (tcgetattr(terminal->outer, &terminal->saved) != 0)
+        return;
+    struct termios modes = terminal->saved;
+    cfmakeraw(&modes);
+    if (!terminal->is_exclusive)
+        modes.c_oflag = terminal->saved.c_oflag;
+    terminal->is_raw = true;
+    tcsetattr(terminal->outer, TCSANOW, &modes);
 }
 
-static tcflag_t local_modes(int fd) {
+static void leave_raw_mode(Terminal *terminal) {
+    if (!terminal->is_raw)
+        return;
+    terminal->is_raw = false;
+    tcsetattr(terminal->outer, TCSANOW, &terminal->saved);
+}
+
+// Whether the outer terminal or the master has all of these local modes.
+static bool has_modes(const Terminal *terminal, int fd, tcflag_t wanted) {
     struct termios modes;
-    return tcgetattr(fd, &modes) == 0 ? modes.c_lflag : terminal.told;
+    if (tcgetattr(fd, &modes) != 0)
+        modes.c_lflag = terminal->told_modes;
+    return (modes.c_lflag & wanted) == wanted;
 }
 
-static void print_notices(void) {
-    for (size_t i = 0; i < terminal.notices.count; i++) {
-        output_notice("%s", terminal.notices.items[i]);
-        fputs(terminal.raw && terminal.exclusive ? "\r" : "", stderr);
+static void print_notices(Terminal *terminal) {
+    for (size_t i = 0; i < terminal->notices.count; i++) {
+        output_notice("%s", terminal->notices.items[i]);
+        if (terminal->is_raw && terminal->is_exclusive)
+            fputs("\r", stderr);
     }
-    list_free(&terminal.notices);
+    list_free(&terminal->notices);
 }
 
-// A line editor keeps ISIG. A program that draws the screen takes Ctrl-C for itself, or uses the second screen.
-static void print_notices_if_free(void) {
-    if (terminal.notices.count && !terminal.screen.pending.length && !escapes_on_second_screen(&terminal.shown) &&
-        local_modes(terminal.master) & ISIG)
-        print_notices();
+static void print_notices_if_free(Terminal *terminal) {
+    if (!terminal->notices.count || terminal->screen.pending.length)
+        return;
+    // A program that draws the whole screen uses the alternate one, or takes Ctrl-C for itself. A line editor does not.
+    if (escapes_on_alternate_screen(&terminal->shown) || !has_modes(terminal, terminal->master, ISIG))
+        return;
+    print_notices(terminal);
 }
 
 // Never in the middle of one of the command's own sequences.
-static void send_alert_if_free(void) {
-    if (!terminal.alert.length || terminal.screen.pending.length || escapes_in_sequence(&terminal.shown))
+static void send_alert_if_free(Terminal *terminal) {
+    if (!terminal->alert.length || terminal->screen.pending.length || escapes_in_sequence(&terminal->shown))
         return;
-    descriptor_write_all(terminal.outer, terminal.alert.data, terminal.alert.length);
-    buffer_free(&terminal.alert);
+    descriptor_write_all(terminal->outer, terminal->alert.data, terminal->alert.length);
+    buffer_free(&terminal->alert);
 }
 
-static void review(void *context) {
-    if (terminal.master < 0)
+// Matches the outer terminal's mode to what the command wants. Returns whether what is typed there is now ours to read.
+static bool claim_keyboard(Terminal *terminal) {
+    if (!in_foreground(terminal->outer))
+        return false;
+    if (terminal->is_exclusive || !has_modes(terminal, terminal->master, ICANON | ECHO))
+        enter_raw_mode(terminal);
+    else
+        leave_raw_mode(terminal);
+    // If it takes single keys and we did not ask for that, they are for another program, such as a pager.
+    return terminal->is_raw || has_modes(terminal, terminal->outer, ICANON);
+}
+
+// Nothing tells us when a terminal's modes change or the screen comes free, so this repeats while that matters.
+static void update(void *context) {
+    Terminal *terminal = context;
+    if (terminal->master < 0)
         return;
-    bool foreground = in_foreground(terminal.outer);
-    bool wants_keys = terminal.exclusive || (local_modes(terminal.master) & (ICANON | ECHO)) != (ICANON | ECHO);
-    if (foreground)
-        set_raw(wants_keys);
-    bool ours = foreground && (terminal.raw || local_modes(terminal.outer) & ICANON);
-    if (ours != terminal.keyboard.running)
-        (ours ? pump_start : pump_stop)(&terminal.keyboard);
-    send_alert_if_free();
-    print_notices_if_free();
-    if (!terminal.exclusive || !terminal.raw || terminal.notices.count || terminal.alert.length)
-        loop_after(REVIEW_MS, review, NULL);
+    if (!claim_keyboard(terminal))
+        pump_stop(&terminal->keyboard);
+    else if (!terminal->keyboard.running)
+        pump_start(&terminal->keyboard);
+    send_alert_if_free(terminal);
+    print_notices_if_free(terminal);
+    bool mode_is_settled = terminal->is_exclusive && terminal->is_raw;
+    if (!mode_is_settled || terminal->notices.count || terminal->alert.length)
+        loop_after(UPDATE_INTERVAL_MS, update, terminal);
 }
 
 static void filter_keys(Pump *pump, Buffer *bytes) {
-    escapes_filter_input(&terminal.typed, bytes);
-    terminal.tap(STREAM_INPUT, bytes, NULL);
-    if (!terminal.raw && local_modes(terminal.master) & ECHO)
-        buffer_append(&terminal.echo, bytes->data, bytes->length);
+    Terminal *terminal = pump->context;
+    escapes_filter_input(&terminal->typed, bytes);
+    terminal->tap(STREAM_INPUT, bytes, terminal->tap_context);
+    if (!terminal->is_raw && has_modes(terminal, terminal->master, ECHO))
+        buffer_append(&terminal->echo, bytes->data, bytes->length);
+}
+
+// Drops the inner terminal's echo of what the outer one has shown already.
+static void drop_second_echo(Buffer *echo, Buffer *bytes) {
+    size_t same = 0;
+    while (same < echo->length && same < bytes->length && echo->data[same] == bytes->data[same])
+        same++;
+    // Once anything else has come, the rest of the echo is no longer looked for.
+    bool has_other_output = same < bytes->length;
+    buffer_consume(echo, has_other_output ? echo->length : same);
+    buffer_consume(bytes, same);
 }
 
 static void filter_screen(Pump *pump, Buffer *bytes) {
-    size_t same = 0;
-    while (same < terminal.echo.length && same < bytes->length && terminal.echo.data[same] == bytes->data[same])
-        same++;
-    buffer_consume(&terminal.echo, same < bytes->length ? terminal.echo.length : same);
-    buffer_consume(bytes, same);
-    terminal.tap(STREAM_TERMINAL, bytes, NULL);
-    escapes_filter_output(&terminal.shown, bytes);
+    Terminal *terminal = pump->context;
+    drop_second_echo(&terminal->echo, bytes);
+    terminal->tap(STREAM_TERMINAL, bytes, terminal->tap_context);
+    escapes_filter_output(&terminal->shown, bytes);
     // Before a prompt for a password shows, echo must be off.
-    if (!terminal.exclusive && pump->running)
-        review(NULL);
+    if (!terminal->is_exclusive && pump->running)
+        update(terminal);
 }
 
 // The caller's terminal has gone, so the command's goes too.
-static void hang_up(Pump *pump) {
-    pump_stop(&terminal.keyboard);
-    pump_stop(&terminal.screen);
-    descriptor_close(&terminal.master);
+static void hang_up(Terminal *terminal) {
+    pump_stop(&terminal->keyboard);
+    pump_stop(&terminal->screen);
+    descriptor_close(&terminal->master);
 }
 
+// A read gave nothing: the terminal has gone, Ctrl-D was typed, or we are in the background.
 static void end_of_keys(Pump *pump) {
+    Terminal *terminal = pump->context;
     struct termios modes;
-    if (tcgetattr(terminal.outer, &modes) != 0) {
-        hang_up(pump);
+    if (tcgetattr(terminal->outer, &modes) != 0) {
+        hang_up(terminal);
         return;
     }
-    tcgetattr(terminal.master, &modes);
-    if (!terminal.raw)
-        (void)!write(terminal.master, &modes.c_cc[VEOF], 1);
-    loop_after(terminal.raw ? REVIEW_MS : 0, review, NULL);
+    // If the master cannot be asked for its end-of-file key, the outer terminal's stands in.
+    tcgetattr(terminal->master, &modes);
+    if (!terminal->is_raw)
+        (void)!write(terminal->master, &modes.c_cc[VEOF], 1);
+    loop_after(terminal->is_raw ? UPDATE_INTERVAL_MS : 0, update, terminal);
 }
 
 static void end_of_screen(Pump *pump) {
     if (pump->failure)
-        hang_up(pump);
+        hang_up(pump->context);
 }
 
 static void pass_size(int signal, void *context) {
+    const Terminal *terminal = context;
     struct winsize size;
-    if (ioctl(terminal.outer, TIOCGWINSZ, &size) == 0)
-        ioctl(terminal.master, TIOCSWINSZ, &size);
+    if (ioctl(terminal->outer, TIOCGWINSZ, &size) == 0)
+        ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
 static void suspend(int signal, void *context) {
-    set_raw(false);
+    leave_raw_mode(context);
     raise(SIGSTOP);
 }
 
 static void resume(int signal, void *context) {
+    Terminal *terminal = context;
     // If something else stopped us, the shell has since put its own modes back.
-    terminal.raw &= in_foreground(terminal.outer) && !(local_modes(terminal.outer) & ICANON);
-    pass_size(signal, context);
-    review(NULL);
+    if (!in_foreground(terminal->outer) || has_modes(terminal, terminal->outer, ICANON))
+        terminal->is_raw = false;
+    pass_size(signal, terminal);
+    update(terminal);
 }
 
-void terminal_begin(const StreamLayout *layout, int master, RelayTap *tap) {
-    int fd = first_terminal(layout);
-    // Our own opening of it can be made not to block, without that touching anyone else's.
-    terminal.outer = tcgetpgrp(fd) > 0 ? open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
-    terminal.outer = terminal.outer >= 0 ? terminal.outer : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    terminal.master = master;
-    terminal.exclusive = is_exclusive(layout);
-    terminal.shows_errors = layout->is_terminal[STREAM_ERRORS];
-    terminal.tap = tap;
-    terminal.keyboard = (Pump){terminal.outer, master, false, filter_keys, end_of_keys};
-    terminal.screen = (Pump){master, terminal.outer, false, filter_screen, end_of_screen};
+// Our own opening of the terminal can be non-blocking without affecting anyone else's. A duplicate is second best.
+static int open_outer(int stream) {
+    bool is_controlling = tcgetpgrp(stream) > 0;
+    if (is_controlling) {
+        int own = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+        if (own >= 0)
+            return own;
+    }
+    return fcntl(stream, F_DUPFD_CLOEXEC, 0);
+}
+
+void terminal_begin(Terminal *terminal, const StreamLayout *layout, int master,
+                    void (*tap)(int stream, Buffer *bytes, void *context), void *tap_context) {
+    int outer = open_outer(outer_stream(layout));
+    terminal->outer = outer;
+    terminal->master = master;
+    terminal->is_exclusive = is_exclusive(layout);
+    terminal->shows_errors = layout->is_terminal[STREAM_ERRORS];
+    terminal->tap = tap;
+    terminal->tap_context = tap_context;
+    terminal->keyboard =
+        (Pump){.from = outer, .to = master, .filter = filter_keys, .on_end = end_of_keys, .context = terminal};
+    terminal->screen =
+        (Pump){.from = master, .to = outer, .filter = filter_screen, .on_end = end_of_screen, .context = terminal};
     descriptor_set_nonblocking(master);
     // A read from the background then fails, instead of stopping us.
     signal(SIGTTIN, SIG_IGN);
-    loop_on_signal(SIGWINCH, pass_size, NULL);
-    loop_on_signal(SIGTSTP, suspend, NULL);
-    loop_on_signal(SIGCONT, resume, NULL);
-    pump_start(&terminal.screen);
-    resume(SIGCONT, NULL);
+    loop_on_signal(SIGWINCH, pass_size, terminal);
+    loop_on_signal(SIGTSTP, suspend, terminal);
+    loop_on_signal(SIGCONT, resume, terminal);
+    pump_start(&terminal->screen);
+    resume(SIGCONT, terminal);
 }
 
-bool terminal_notice(const char *text) {
-    if (terminal.master < 0 || !terminal.shows_errors)
+bool terminal_notice(Terminal *terminal, const char *text) {
+    if (terminal->master < 0 || !terminal->shows_errors)
         return false;
-    if (terminal.notices.count < MAX_HELD_NOTICES)
-        list_add(&terminal.notices, text);
-    review(NULL);
+    if (terminal->notices.count < MAX_HELD_NOTICES)
+        list_add(&terminal->notices, text);
+    update(terminal);
     return true;
 }
 
-void terminal_alert(const char *text) {
-    AUTO_FREE char *safe = text_escape(text);
-    buffer_free(&terminal.alert);
-    if (terminal.master >= 0)
-        text_append(&terminal.alert, "\033]9;%s\a\a", safe);
-    review(NULL);
-}
-
-void terminal_tell_modes(tcflag_t modes) {
-    terminal.told = modes;
-    review(NULL);
-}
-
-void terminal_end(void) {
-    if (terminal.outer < 0)
+void terminal_alert(Terminal *terminal, const char *text) {
+    buffer_free(&terminal->alert);
+    if (terminal->master < 0)
         return;
-    loop_cancel(review, NULL);
-    pump_stop(&terminal.keyboard);
-    pump_drain(&terminal.screen);
+    AUTO_FREE char *safe = text_escape(text);
+    // OSC 9 is the notification, which the first bell ends.
+    text_append(&terminal->alert, "\033]9;%s\a\a", safe);
+    update(terminal);
+}
+
+void terminal_tell_modes(Terminal *terminal, tcflag_t modes) {
+    terminal->told_modes = modes;
+    update(terminal);
+}
+
+void terminal_end(Terminal *terminal) {
+    if (terminal->outer < 0)
+        return;
+    loop_cancel(update, terminal);
+    pump_stop(&terminal->keyboard);
+    pump_drain(&terminal->screen);
     AUTO_BUFFER Buffer undoing = {0};
-    escapes_undo(&terminal.shown, &undoing);
-    descriptor_write_all(terminal.outer, undoing.data, undoing.length);
-    set_raw(false);
-    print_notices();
-    buffer_free(&terminal.keyboard.pending);
-    buffer_free(&terminal.echo);
-    descriptor_close(&terminal.master);
-    descriptor_close(&terminal.outer);
+    escapes_undo(&terminal->shown, &undoing);
+    descriptor_write_all(terminal->outer, undoing.data, undoing.length);
+    leave_raw_mode(terminal);
+    print_notices(terminal);
+    buffer_free(&terminal->keyboard.pending);
+    buffer_free(&terminal->echo);
+    buffer_free(&terminal->alert);
+    descriptor_close(&terminal->master);
+    descriptor_close(&terminal->outer);
 }

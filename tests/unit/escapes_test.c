@@ -44,7 +44,7 @@ static void only_modes_left_changed_are_undone(void **state) {
     AUTO_BUFFER Buffer undoing = {0};
     buffer_append_text(&bytes, "\033[?1049h\033[?25l\033[?1000;2004h\033[?25h\033[?2004l");
     escapes_filter_output(&escapes, &bytes);
-    assert_true(escapes_on_second_screen(&escapes));
+    assert_true(escapes_on_alternate_screen(&escapes));
     escapes_undo(&escapes, &undoing);
     assert_string_equal(buffer_text(&undoing), "\033[?1049l\033[?1000l");
 }

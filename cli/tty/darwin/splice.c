@@ -1,3 +1,4 @@
+// macOS has no splice, so a pump always copies.
 #include <errno.h>
 
 #include "cli/tty/pump.h"

@@ -1,3 +1,4 @@
+// Moving bytes between pipes inside the kernel.
 #include <fcntl.h>
 #include <unistd.h>
 
