@@ -44,6 +44,18 @@ bool service_call(const Service *service, const Message *request, Message *reply
     return wire_call(service->fd, request, reply ? reply : &unread, error) || explain_loss(error);
 }
 
+bool service_send(const Service *service, const Message *request, Error *error) {
+    if (!wire_send(service->fd, request, error))
+        return explain_loss(error);
+    return true;
+}
+
+bool service_await(const Service *service, Message *reply, Error *error) {
+    if (!wire_await(service->fd, reply, NO_DEADLINE, error))
+        return explain_loss(error);
+    return true;
+}
+
 void service_close(Service *service) {
     descriptor_close(&service->fd);
     projects_free(&service->projects);

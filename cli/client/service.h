@@ -25,6 +25,9 @@ typedef struct {
 bool service_connect(Service *service, Error *error);
 // `reply` may be NULL.
 bool service_call(const Service *service, const Message *request, Message *reply, Error *error);
+// The two halves of a call, for a caller that has other work to do meanwhile.
+bool service_send(const Service *service, const Message *request, Error *error);
+bool service_await(const Service *service, Message *reply, Error *error);
 void service_close(Service *service);
 
 // The caller's running sessions, oldest first.

@@ -52,6 +52,7 @@ struct Session {
     Project project;
     Capture captures[2]; // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
     RiskScan risk_scan;  // where there is no capture
+    enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } terms; // see start.c
     Streams streams;
     bool started;
     Outcome outcome;
@@ -118,8 +119,12 @@ SessionStep session_limit_output, session_report_cut_output;
 // recording.c
 SessionStep session_begin_recording, session_end_recording;
 // snapshot.c
-SessionStep session_choose_view, session_fall_back_to_clone, session_take_snapshot, session_scan_risks,
-    session_report_changes;
-// home.c, host_sockets.c, network_summary.c, start.c and toolchains.c
-SessionStep session_seed_home, session_hide_host_sockets, session_report_network, session_start,
-    session_share_toolchains;
+bool session_wants_snapshot(const Session *session);
+// An empty view, for the service to try.
+bool session_open_trial_view(Session *session, Error *error);
+void session_remove_trial_view(Session *session);
+SessionStep session_choose_view, session_make_view, session_take_snapshot, session_scan_risks, session_report_changes;
+// start.c
+SessionStep session_ask_for_terms, session_await_terms, session_grant_acls, session_start;
+// home.c, host_sockets.c, network_summary.c and toolchains.c
+SessionStep session_seed_home, session_hide_host_sockets, session_report_network, session_share_toolchains;

@@ -18,7 +18,6 @@
 enum { MOST_FLAGGED = 20 };
 
 static bool begin(Session *session, Capture *capture, const char *path, ViewKind view, Error *error) {
-    capture_free(capture);
     AUTO_FREE char *command = text_quote_words(&session->launch.command);
     CaptureRequest request = {session->service.id, command, path, view, session_is_quiet(session)};
     if (capture_begin(capture, &request, error))
@@ -30,19 +29,49 @@ static bool begin(Session *session, Capture *capture, const char *path, ViewKind
                      error->message);
 }
 
-static bool open_view(Session *session, PlanView kind, Error *error) {
-    Capture *capture = &session->captures[0];
+// Takes `path` over.
+static bool share_as_view(Plan *plan, char *path, Error *error) {
+    plan->view.path = path;
+    plan->view.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (plan->view.fd < 0)
+        return error_errno(error, "cannot open %s", path);
+    return true;
+}
+
+// Beside the real views, since what can be mounted depends on the file system.
+static char *trial_view_path(const Session *session) {
+    return string_format("%s/views/trial-%s", caller_state_folder(), session->service.id);
+}
+
+bool session_open_trial_view(Session *session, Error *error) {
+    static const char *const layers[] = {VIEW_UPPER, VIEW_WORK};
+    AUTO_FREE char *path = trial_view_path(session);
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        AUTO_FREE char *layer = path_join(path, layers[i]);
+        if (!caller_make_folders(layer, error))
+            return error_wrap(error, "cannot make a view of the project, so the session did not start");
+    }
+    return share_as_view(&session->plan, TAKE(path), error);
+}
+
+void session_remove_trial_view(Session *session) {
+    Share *view = &session->plan.view;
+    if (view->path)
+        descriptor_close(&view->fd);
+    memory_release(&view->path);
+    AUTO_FREE char *path = trial_view_path(session);
+    tree_remove(AT_FDCWD, path, &(Error){0});
+}
+
+bool session_make_view(Session *session, Error *error) {
     Plan *plan = &session->plan;
-    if (!begin(session, capture, plan->project, kind == PLAN_VIEW_LAYERS ? VIEW_OVERLAYFS : VIEW_CLONE, error))
+    if (!plan->view_kind)
+        return true;
+    Capture *capture = &session->captures[0];
+    bool is_layered = plan->view_kind == PLAN_VIEW_LAYERS;
+    if (!begin(session, capture, plan->project, is_layered ? VIEW_OVERLAYFS : VIEW_CLONE, error))
         return false;
-    Share *share = &plan->view;
-    if (share->path)
-        descriptor_close(&share->fd);
-    free(share->path);
-    share->path = string_format("%s%s", capture->view_path, kind == PLAN_VIEW_LAYERS ? "" : "/" VIEW_TREE);
-    share->fd = open(share->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    plan->view_kind = kind;
-    return share->fd >= 0 || error_errno(error, "cannot open %s", share->path);
+    return share_as_view(plan, string_format("%s%s", capture->view_path, is_layered ? "" : "/" VIEW_TREE), error);
 }
 
 static bool suits_overlayfs(const Session *session) {
@@ -82,14 +111,7 @@ bool session_choose_view(Session *session, Error *error) {
         if (session->plan.shares[i].access == SHARE_WRITE && path_overlaps(session->plan.shares[i].path, project))
             return error_set(error, "with --overlay, %s cannot be shared for writing: it overlaps the project",
                              session->plan.shares[i].path);
-    PlanView kind = PLAN_VIEW_NONE;
-    return read_view(session, &kind, error) && open_view(session, kind, error);
-}
-
-bool session_fall_back_to_clone(Session *session, Error *error) {
-    if (arguments_has(session->arguments, "view"))
-        return error_set(error, "overlayfs cannot be mounted here; leave --view out, and a clone will be used");
-    return open_view(session, PLAN_VIEW_CLONE, error);
+    return read_view(session, &session->plan.view_kind, error);
 }
 
 // With --read-only, a part of it may still be shared for writing.
@@ -100,11 +122,21 @@ static bool can_change_project(const Plan *plan) {
     return false;
 }
 
-bool session_take_snapshot(Session *session, Error *error) {
+bool session_wants_snapshot(const Session *session) {
     const Setting *wanted = &session->loaded.policy.snapshot;
     const Plan *plan = &session->plan;
     bool is_writable = !plan->project[0] || can_change_project(plan);
-    if (plan->view_kind || !(wanted->present ? wanted->number : session->for_person && is_writable))
+    // Making a view takes a snapshot of its own.
+    if (plan->view_kind)
+        return false;
+    if (wanted->present)
+        return wanted->number;
+    return session->for_person && is_writable;
+}
+
+bool session_take_snapshot(Session *session, Error *error) {
+    const Plan *plan = &session->plan;
+    if (!session_wants_snapshot(session))
         return true;
     if (!begin(session, &session->captures[0], plan->project[0] ? plan->project : session->project.shared, VIEW_NONE,
                error))

@@ -1,8 +1,12 @@
-// Asking the service to start the session.
-#include <errno.h>
+// Starting the session. What the CLI must prepare depends on the terms that the service can offer: whether the shares
+// can be idmapped, and which view can be mounted. So the CLI asks for the terms, prepares once, and starts.
+//
+// A session with a snapshot or a view asks early, and reads the answer after its other work. Any other has nothing to
+// prepare on the usual terms, so its question lets the service start it at once.
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/fs/native.h"
 #include "cli/project/acl_share.h"
 #include "cli/session/session.h"
 #include "lib/proto/upstream.h"
@@ -12,53 +16,137 @@ static void put_secrets(const Session *session, Message *request) {
     const Policy *policy = &session->loaded.policy;
     AUTO_LIST StringList values = {0};
     for (size_t i = 0; i < policy->secrets.count && !policy->network.offline.number; i++) {
-        const char *name = policy->secrets.items[i].name, *value = getenv(name);
+        const char *name = policy->secrets.items[i].name;
+        const char *value = getenv(name);
         if (value && value[0])
             variables_set(&values, name, value);
     }
     wire_put_list(request, &values);
 }
 
-static bool request_start(Session *session, Error *error) {
-    AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_START};
-    AUTO_MESSAGE Message reply = {0};
-    AUTO_FREE char *policy = policy_to_text(&session->loaded.policy);
+// The fields that REQUEST_SESSION_TERMS and REQUEST_SESSION_START have in common.
+static bool put_session(const Session *session, Message *request, Error *error) {
     AUTO(upstream_free) Upstream upstream = {0};
     if (!upstream_read(&upstream, error))
         return false;
-    plan_put(&request, &session->plan);
-    launch_put(&request, &session->launch);
-    upstream_put(&request, &upstream);
-    wire_put_text(&request, policy);
-    put_secrets(session, &request);
-    if (!service_call(&session->service, &request, &reply, error))
-        return false;
-    streams_get(&reply, &session->streams);
-    return session->started = wire_finish(&reply, error);
+    AUTO_FREE char *policy = policy_to_text(&session->loaded.policy);
+    plan_put(request, &session->plan);
+    launch_put(request, &session->launch);
+    upstream_put(request, &upstream);
+    wire_put_text(request, policy);
+    put_secrets(session, request);
+    return true;
 }
 
-bool session_start(Session *session, Error *error) {
-    const char *wanted = arguments_value(session->arguments, "share");
-    bool idmap_only = wanted && strcmp(wanted, "idmap") == 0, acl_only = wanted && strcmp(wanted, "acl") == 0;
-    if (wanted && !idmap_only && !acl_only)
-        return error_set(error, "--share takes idmap or acl, not '%s'", wanted);
-    session->launch.detached = arguments_has(session->arguments, "detach");
-    // The project's own shared folder is not there.
-    if (session->plan.ephemeral && !plan_find_share(&session->plan, session->launch.directory))
-        session->launch.directory[0] = '\0';
-    session->plan.sharing = acl_only ? SHARING_WANT_ACL : SHARING_IDMAP;
-    if (request_start(session, error))
-        return true;
-    if (error->code == ENOTSUP && session->plan.view_kind == PLAN_VIEW_LAYERS &&
-        session_fall_back_to_clone(session, error) && request_start(session, error))
-        return true;
-    if (error->code != ENOTSUP || idmap_only)
+static bool send_question(Session *session, bool may_start, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_TERMS};
+    wire_put_number(&request, may_start);
+    if (!put_session(session, &request, error))
         return false;
-    session->plan.sharing = SHARING_ACL;
+    session->terms = TERMS_ASKED;
+    return service_send(&session->service, &request, error);
+}
+
+static bool insists_on_idmap(const Session *session) {
+    const char *wanted = arguments_value(session->arguments, "share");
+    return wanted && strcmp(wanted, "idmap") == 0;
+}
+
+static bool read_answer(Session *session, Error *error) {
+    AUTO_MESSAGE Message reply = {0};
+    if (!service_await(&session->service, &reply, error))
+        return false;
+    Terms terms;
+    terms_get(&reply, &terms);
+    bool has_started = wire_has_more(&reply);
+    if (has_started)
+        streams_get(&reply, &session->streams);
+    if (!wire_finish(&reply, error))
+        return false;
+    session->started = has_started;
+    session->terms = TERMS_AGREED;
+    if (terms.view_kind != session->plan.view_kind && arguments_has(session->arguments, "view"))
+        return error_set(error, "overlayfs cannot be mounted here; leave --view out, and a clone will be used");
+    session->plan.view_kind = terms.view_kind;
+    // With --share idmap the plan stays as it is, and the service's refusal of it names the share.
+    if (!insists_on_idmap(session))
+        session->plan.sharing = terms.sharing;
+    return true;
+}
+
+static bool choose_sharing(Session *session, Error *error) {
+    const char *wanted = arguments_value(session->arguments, "share");
+    bool wants_acl = wanted && strcmp(wanted, "acl") == 0;
+    if (wanted && !wants_acl && !insists_on_idmap(session))
+        return error_set(error, "--share takes idmap or acl, not '%s'", wanted);
+    session->plan.sharing = wants_acl ? SHARING_WANT_ACL : SHARING_IDMAP;
+    return true;
+}
+
+// Root tries a view by mounting it, so an empty one stands in for the real one until the answer has come.
+static bool ask_with_trial_view(Session *session, Error *error) {
+    bool answered = session_open_trial_view(session, error);
+    if (answered)
+        answered = send_question(session, false, error);
+    if (answered)
+        answered = read_answer(session, error);
+    session_remove_trial_view(session);
+    return answered;
+}
+
+bool session_ask_for_terms(Session *session, Error *error) {
+    if (!choose_sharing(session, error))
+        return false;
+    session->launch.detached = arguments_has(session->arguments, "detach");
+    if (session->plan.view_kind)
+        return ask_with_trial_view(session, error);
+    bool expects_acl = session->plan.sharing == SHARING_WANT_ACL || !native_can_mount();
+    if (expects_acl || session_wants_snapshot(session))
+        return send_question(session, false, error);
+    return true;
+}
+
+bool session_await_terms(Session *session, Error *error) {
+    if (session->terms != TERMS_ASKED)
+        return true;
+    return read_answer(session, error);
+}
+
+// Only the service's answer makes the sharing SHARING_ACL, so no ACL is set for a session that it would refuse.
+bool session_grant_acls(Session *session, Error *error) {
+    if (session->plan.sharing != SHARING_ACL)
+        return true;
     Project account = session->project;
     if (session->plan.ephemeral && !session_open_throwaway(session, &account, error))
         return false;
-    // Setting an ACL moves a file's times, which must not count as the session's work.
-    return acl_share_open_shares(&account, &session->plan, error) && session_take_snapshot(session, error) &&
-           request_start(session, error);
+    return acl_share_open_shares(&account, &session->plan, error);
+}
+
+static bool request_start(Session *session, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_START};
+    if (!put_session(session, &request, error))
+        return false;
+    AUTO_MESSAGE Message reply = {0};
+    if (!service_call(&session->service, &request, &reply, error))
+        return false;
+    streams_get(&reply, &session->streams);
+    session->started = wire_finish(&reply, error);
+    return session->started;
+}
+
+bool session_start(Session *session, Error *error) {
+    // An ephemeral session lacks the project's own shared folder, so it cannot start there.
+    if (session->plan.ephemeral && !plan_find_share(&session->plan, session->launch.directory))
+        session->launch.directory[0] = '\0';
+    if (session->terms == TERMS_AGREED)
+        return request_start(session, error);
+    if (!send_question(session, true, error))
+        return false;
+    if (!read_answer(session, error))
+        return false;
+    if (session->started)
+        return true;
+    if (!session_grant_acls(session, error))
+        return false;
+    return request_start(session, error);
 }

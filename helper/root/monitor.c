@@ -45,6 +45,7 @@ static const struct {
     {MONITOR_PROJECT_REMOVE, PHASE_IDLE, project_remove},
     {MONITOR_SESSION_LIST, PHASE_IDLE, session_list},
     {MONITOR_SESSION_CONNECT, PHASE_IDLE, session_connect},
+    {MONITOR_SESSION_TERMS, PHASE_IDLE, session_terms},
     {MONITOR_SESSION_START, PHASE_IDLE, session_start},
     {MONITOR_SECRET_KEY, PHASE_IDLE, open_secret_key},
     {MONITOR_SESSION_MASK, PHASE_RUNNING, session_mask},

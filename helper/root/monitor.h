@@ -24,5 +24,5 @@ int monitor_run(const char *id, int claim, int channel);
 // The requests, whose fields lib/proto/root_protocol.h lists. Each reads them all before it acts.
 typedef bool MonitorHandler(Monitor *monitor, Message *request, Message *reply, Error *error);
 MonitorHandler project_open, project_close, project_remove;
-MonitorHandler session_list, session_connect, session_start, session_mask, session_end;
+MonitorHandler session_list, session_connect, session_terms, session_start, session_mask, session_end;
 MonitorHandler network_open, network_lend_socket, network_spawn_gateway;

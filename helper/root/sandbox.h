@@ -20,6 +20,8 @@ typedef struct {
 
 // Builds ahead of time what is the same for every session. The error names what the host lacks.
 Sandbox *sandbox_prepare(const char *id, Error *error);
+// Whether the shares can be mounted as the plan says. If not, the error has code ENOTSUP. Nothing stays mounted.
+bool sandbox_try(Sandbox *sandbox, const SandboxSpec *spec, Error *error);
 // Shares, covers, and starts the guest as the project's account. Returns the guest's socket.
 // An error with code ENOTSUP means that the shares need ACLs; the sandbox is then untouched, and may be started again.
 int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error);

@@ -30,10 +30,10 @@ bool session_connect(Monitor *monitor, Message *request, Message *reply, Error *
     return control >= 0;
 }
 
-static bool check_room(const Monitor *monitor, Error *error) {
+static bool check_room(const Monitor *monitor, size_t more, Error *error) {
     AUTO_LIST StringList ids = {0};
     claims_list(monitor->caller, &ids);
-    if (ids.count <= monitor->settings.max_sessions)
+    if (ids.count + more <= monitor->settings.max_sessions)
         return true;
     error_set(error, "you have %d sessions, which is the limit; see `sandvault ps`, or max_sessions in %s",
               (int)monitor->settings.max_sessions, LAYOUT_SETTINGS);
@@ -86,6 +86,32 @@ static bool check_masks(const Monitor *monitor, const Masks *masks, Error *error
     return true;
 }
 
+static bool try_plan(Monitor *monitor, Error *error) {
+    SandboxSpec spec = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
+    if (!choose_project(monitor, error))
+        return false;
+    return sandbox_try(monitor->sandbox, &spec, error);
+}
+
+bool session_terms(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    Plan *plan = &monitor->plan;
+    plan_free(plan);
+    plan_get(request, plan);
+    *error = monitor->unprepared;
+    if (!wire_finish(request, error) || !monitor->sandbox || !check_room(monitor, 1, error) ||
+        !check_shares(monitor, error))
+        return false;
+    bool works = try_plan(monitor, error);
+    if (!works && error->code == ENOTSUP && plan->view_kind == PLAN_VIEW_LAYERS) {
+        plan->view_kind = PLAN_VIEW_CLONE;
+        works = try_plan(monitor, error);
+    }
+    if (!works && error->code != ENOTSUP)
+        return false;
+    terms_put(reply, &(Terms){works ? plan->sharing : SHARING_ACL, plan->view_kind});
+    return true;
+}
+
 bool session_start(Monitor *monitor, Message *request, Message *reply, Error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -101,7 +127,7 @@ bool session_start(Monitor *monitor, Message *request, Message *reply, Error *er
     AUTO_CLOSE int control = claim_publish(monitor->claim, monitor->caller, &record, error);
     AUTO_CLOSE int guest = -1;
     SandboxSpec spec = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
-    if (control < 0 || !check_room(monitor, error) || !check_shares(monitor, error) ||
+    if (control < 0 || !check_room(monitor, 0, error) || !check_shares(monitor, error) ||
         !choose_project(monitor, error) || !check_masks(monitor, &monitor->plan.masks, error) ||
         (guest = sandbox_start(monitor->sandbox, &spec, error)) < 0) {
         claim_withdraw(monitor->id, monitor->caller);

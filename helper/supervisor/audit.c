@@ -129,9 +129,9 @@ void audit_refusal(unsigned request, const Error *error) {
         {REQUEST_PROJECT_OPEN, "project open"},     {REQUEST_PROJECT_CLOSE, "project remove"},
         {REQUEST_PROJECT_REMOVE, "project remove"}, {REQUEST_SESSION_CONNECT, "session connect"},
         {REQUEST_SESSION_START, "session start"},   {REQUEST_POLICY_CHECK, "session start"},
-        {REQUEST_SECRET_SET, "secret set"},
+        {REQUEST_SESSION_TERMS, "session start"},   {REQUEST_SECRET_SET, "secret set"},
     };
-    // ENOTSUP only asks the CLI to share by ACL and try again.
+    // ENOTSUP says what the host cannot do, which is no refusal of the caller.
     for (size_t i = 0; error->code != ENOTSUP && i < COUNT_OF(names); i++)
         if (names[i].type == request)
             audit_record(AUDIT_REFUSED,

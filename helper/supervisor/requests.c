@@ -77,6 +77,7 @@ static const Dispatch handlers[] = {
     {REQUEST_PROJECT_REMOVE, remove_project},
     {REQUEST_SESSION_LIST, list_sessions},
     {REQUEST_SESSION_CONNECT, connect_session},
+    {REQUEST_SESSION_TERMS, start_offer_terms},
     {REQUEST_SESSION_START, start_session},
     {REQUEST_POLICY_CHECK, session_policy_check},
     {REQUEST_SECRET_SET, secrets_set},

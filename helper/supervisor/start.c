@@ -1,5 +1,6 @@
 // From the caller's request to a running command.
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@
 #include "lib/base/text.h"
 
 static bool read_request(Message *request, Error *error) {
-    // A first try may have been sent back for ACLs.
+    // The caller may have asked for the terms before.
     plan_free(&supervisor.plan);
     launch_free(&supervisor.launch);
     policy_free(&supervisor.policy);
@@ -81,7 +82,7 @@ static void list_acl_folders(StringList *folders) {
             list_add(folders, supervisor.plan.shares[i].path);
 }
 
-// The guest's reply is the caller's too.
+// Passes the streams that the guest made on to the caller.
 static bool launch_command(Message *reply, Error *error) {
     // Root's own files would be the agent's in a nested namespace.
     AUTO_CONFINEMENT Confinement confinement = {
@@ -98,12 +99,17 @@ static bool launch_command(Message *reply, Error *error) {
     wire_put_number(&start, supervisor.caller_uid);
     wire_put_list(&start, &acl_folders);
     wire_put_number(&start, supervisor.policy.audit.programs.number);
-    return wire_call(supervisor.guest, &start, reply, error) || error_wrap(error, "the session did not start");
+    AUTO_MESSAGE Message started = {0};
+    if (!wire_call(supervisor.guest, &start, &started, error))
+        return error_wrap(error, "the session did not start");
+    AUTO(streams_close) Streams streams = NO_STREAMS;
+    streams_get(&started, &streams);
+    streams_put(reply, &streams);
+    return wire_finish(&started, error);
 }
 
-bool start_session(Message *request, Message *reply, Error *error) {
-    if (!read_request(request, error) || !build_sandbox(error))
-        return false;
+// Once root has built the sandbox. Puts the command's streams in `reply`.
+static bool run_command(Message *reply, Error *error) {
     // While the guest is still loading, so that it adds no time.
     bool recorded = audit_start_session(error);
     supervisor.running = recorded && gateway_open(error) && launch_command(reply, error);
@@ -112,4 +118,44 @@ bool start_session(Message *request, Message *reply, Error *error) {
     if (!supervisor.running)
         session_release(true);
     return supervisor.running;
+}
+
+bool start_session(Message *request, Message *reply, Error *error) {
+    if (!read_request(request, error))
+        return false;
+    if (!build_sandbox(error))
+        return false;
+    return run_command(reply, error);
+}
+
+static bool ask_root_for_terms(Message *reply, Error *error) {
+    AUTO_MESSAGE Message question = {.type = MONITOR_SESSION_TERMS};
+    plan_put(&question, &supervisor.plan);
+    AUTO_MESSAGE Message answer = {0};
+    if (!supervisor_ask_root(&question, &answer, error))
+        return false;
+    Terms terms;
+    terms_get(&answer, &terms);
+    // The caller knows such a view by the kind that it asked for: see view_accept.
+    if (terms.view_kind == PLAN_VIEW_MOVED)
+        terms.view_kind = PLAN_VIEW_APART;
+    terms_put(reply, &terms);
+    return wire_finish(&answer, error);
+}
+
+// The request is judged as a start would be, so a caller who gets terms can prepare for them without being refused.
+bool start_offer_terms(Message *request, Message *reply, Error *error) {
+    bool may_start = wire_get_number(request, 1);
+    if (!read_request(request, error))
+        return false;
+    if (!may_start)
+        return ask_root_for_terms(reply, error);
+    if (build_sandbox(error)) {
+        terms_put(reply, &(Terms){supervisor.plan.sharing, supervisor.plan.view_kind});
+        return run_command(reply, error);
+    }
+    // Root has changed nothing if the plan only needs other terms.
+    if (error->code == ENOTSUP)
+        return ask_root_for_terms(reply, error);
+    return false;
 }

@@ -48,7 +48,7 @@ PRINTF_LIKE(1) void supervisor_notice(const char *format, ...);
 // requests.c: waits for the caller's requests.
 void requests_serve(void);
 // start.c
-Handler start_session;
+Handler start_session, start_offer_terms;
 // control.c: takes connections from the caller's other commands.
 void control_serve(int listener);
 

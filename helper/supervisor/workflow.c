@@ -112,7 +112,7 @@ static bool join_parent(Error *error) {
 }
 
 bool workflow_join(Error *error) {
-    static bool joined; // a first try may have been sent back for ACLs
+    static bool joined; // the caller may have asked for the terms before
     if (joined)
         return true;
     memcpy(first_session, supervisor.id, sizeof first_session);

@@ -125,3 +125,13 @@ void masks_put(Message *message, const Masks *masks) {
     for (int kind = 0; kind < MASK_KINDS; kind++)
         wire_put_list(message, &masks->paths[kind]);
 }
+
+void terms_put(Message *message, const Terms *terms) {
+    wire_put_number(message, terms->sharing);
+    wire_put_number(message, terms->view_kind);
+}
+
+void terms_get(Message *message, Terms *terms) {
+    terms->sharing = (Sharing)wire_get_number(message, SHARING_ACL);
+    terms->view_kind = (PlanView)wire_get_number(message, PLAN_VIEW_MOVED);
+}

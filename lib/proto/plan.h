@@ -37,17 +37,17 @@ typedef struct {
     StringList paths[MASK_KINDS];
 } Masks;
 
-// No ACL is set until the service has accepted the plan, which it says by an error with code ENOTSUP.
+// How the account gets the caller's rights in the caller's own shares.
 typedef enum {
-    SHARING_IDMAP,    // ENOTSUP where that cannot be done
-    SHARING_WANT_ACL, // always ENOTSUP
-    SHARING_ACL,      // the CLI has set them
+    SHARING_IDMAP,    // by idmapped mounts
+    SHARING_WANT_ACL, // only for asking the terms: the CLI would rather set ACLs, but has not yet
+    SHARING_ACL,      // by ACLs, which the CLI has set
 } Sharing;
 
 // What the agent gets in place of the project, with --overlay.
 typedef enum {
     PLAN_VIEW_NONE,
-    PLAN_VIEW_LAYERS, // overlayfs, over the folders "upper" and "work" of `view`; ENOTSUP where it cannot be had
+    PLAN_VIEW_LAYERS, // overlayfs, over the folders "upper" and "work" of `view`
     PLAN_VIEW_CLONE,  // `view`, at the project's path
     PLAN_VIEW_APART,  // `view`, at its own path
     PLAN_VIEW_MOVED,  // the same, once the supervisor has made it the first share
@@ -66,6 +66,12 @@ typedef struct {
     Share view; // no path if there is none
 } Plan;
 
+// How a plan can be had on this host. To start one on other terms is an error with code ENOTSUP.
+typedef struct {
+    Sharing sharing;    // the plan's own, or SHARING_ACL
+    PlanView view_kind; // the plan's own, or PLAN_VIEW_CLONE in place of PLAN_VIEW_LAYERS
+} Terms;
+
 // Takes `fd` over. Sharing a path twice keeps the narrower access.
 bool plan_add_share(Plan *plan, const char *path, int fd, ShareAccess access, Error *error);
 // The deepest share that holds `path`, or NULL.
@@ -78,6 +84,9 @@ void plan_free(Plan *plan);
 bool share_is_system_path(const char *path);
 // Whether the agent is to stand in for the caller there, by idmap or by ACL.
 bool share_is_personal(const Share *share, uid_t caller);
+
+void terms_put(Message *message, const Terms *terms);
+void terms_get(Message *message, Terms *terms);
 
 void masks_put(Message *message, const Masks *masks);
 void masks_get(Message *message, Masks *masks);

@@ -20,12 +20,13 @@ enum {
     REQUEST_PROJECT_REMOVE,   // ->
     REQUEST_SESSION_LIST,     // -> SessionInfo...
     REQUEST_SESSION_CONNECT,  // ID -> a socket that takes CONTROL messages
-    REQUEST_SESSION_START,    // Plan, Launch, Upstream, policy, secrets' values -> Streams (see Sharing for ENOTSUP)
+    REQUEST_SESSION_START,    // Plan, Launch, Upstream, policy, secrets' values -> Streams
     REQUEST_POLICY_CHECK,     // Plan, policy -> (fails if either is above the ceiling)
     REQUEST_SECRET_SET,       // name, URL, value ->
     REQUEST_SECRET_LIST,      // -> (name, URL or "" if it cannot be opened, when it was saved)...
     REQUEST_SECRET_REMOVE,    // name ->
-    REQUEST_RECORDER_CONNECT, // -> a socket that takes LINK messages
+    REQUEST_RECORDER_CONNECT, // -> a socket that takes RECORDER messages
+    REQUEST_SESSION_TERMS,    // may it start at once?, as REQUEST_SESSION_START -> Terms, Streams if it has started
 };
 
 // While a session runs, the CLI sends orders and the supervisor sends events. Neither has a reply.

@@ -29,6 +29,7 @@ enum {
     MONITOR_NETWORK_SOCKET,   // IPv6? -> a TCP socket of the session's network
     MONITOR_GATEWAY_START, // -> a socket that takes lib/proto/gateway_protocol.h's messages, why nothing is captured or
                            // ""
+    MONITOR_SESSION_TERMS, // Plan -> Terms
 };
 
 // Root to the recorder. lib/proto/recorder_protocol.h has what follows.

@@ -52,6 +52,11 @@ Sandbox *sandbox_prepare(const char *id, Error *error) {
     return NULL;
 }
 
+bool sandbox_try(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
+    errno = ENOTSUP;
+    return error_errno(error, "macOS shares by ACL alone");
+}
+
 static bool admit(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
     if (sandbox->lease >= 0 || sandbox->guest != 0)
         return error_set(error, "this connection's sandbox is spent");

@@ -89,6 +89,8 @@ bool mounts_clone(MountList *mounts, const SandboxSpec *spec, Idmap *idmap, Erro
                              !(plan->sharing == SHARING_IDMAP && idmap_write(idmap, spec) &&
                                mount_map(*tree, idmap->namespace, 0))) {
             errno = ENOTSUP;
+            if (is_layered)
+                return error_errno(error, "overlayfs cannot be mounted here");
             return error_errno(error, "cannot make an idmapped mount of %s (try --share acl)", share->path);
         }
     }

@@ -95,6 +95,11 @@ static void leave(const Sandbox *sandbox) {
         _exit(STATUS_REFUSED);
 }
 
+bool sandbox_try(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
+    AUTO(mounts_free) MountList mounts = {0};
+    return mounts_clone(&mounts, spec, &sandbox->idmap, error);
+}
+
 int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
     AUTO(mounts_free) MountList mounts = {0};
     if (sandbox->channel < 0 && !error_set(error, "this connection's sandbox is spent"))
