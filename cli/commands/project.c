@@ -1,3 +1,4 @@
+// `sandvault project`: listing, showing and removing projects.
 #include "cli/project/project.h"
 #include "cli/snapshot/retention.h"
 
@@ -13,11 +14,12 @@ static json_t *describe(const Project *project) {
 }
 
 // By its account, as "scratch", by the path that it had, or by any folder in it.
-static const Project *choose(Service *service, const Arguments *arguments, Error *error) {
+static const Project *find_project(Service *service, const Arguments *arguments, Error *error) {
     if (!service_connect(service, error))
         return NULL;
     const char *typed = arguments_word(arguments, 0);
-    typed = typed ? typed : arguments_value(arguments, "directory");
+    if (!typed)
+        typed = arguments_value(arguments, "directory");
     AUTO_FREE char *path = caller_resolve(typed ? typed : ".");
     for (size_t i = 0; typed && i < service->projects.count; i++) {
         const Project *project = &service->projects.items[i];
@@ -26,7 +28,9 @@ static const Project *choose(Service *service, const Arguments *arguments, Error
             return project;
     }
     AUTO_PLACE Place place = {0};
-    if (place_find(&service->projects, typed, &place, error) && !place.known)
+    if (!place_find(&service->projects, typed, &place, error))
+        return NULL;
+    if (!place.known)
         error_set(error,
                   "you have no project at %s yet; a first session makes one, and `sandvault project list` shows "
                   "those that you have",
@@ -48,7 +52,7 @@ static int list(const Arguments *arguments, Error *error) {
 
 static int info(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
-    const Project *project = choose(&service, arguments, error);
+    const Project *project = find_project(&service, arguments, error);
     if (!project)
         return COMMAND_FAILED;
     AUTO_JSON *fields = describe(project);
@@ -58,13 +62,18 @@ static int info(const Arguments *arguments, Error *error) {
 
 static int remove_project(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
-    const Project *project = choose(&service, arguments, error);
-    if (!project ||
-        !output_confirm(arguments, error,
+    const Project *project = find_project(&service, arguments, error);
+    if (!project)
+        return COMMAND_FAILED;
+    if (!output_confirm(arguments, error,
                         "Remove the account %s, its home and what sandvault keeps about %s? Your work stays.",
-                        project->account, project_label(project->path)) ||
-        !retention_forget(project->path[0] ? project->path : project->shared, error) ||
-        !project_remove_all(&service, project, error))
+                        project->account, project_label(project->path)))
+        return COMMAND_FAILED;
+    // The snapshots come first, since pending changes there refuse the whole removal. The scratch project has no path,
+    // so its snapshots are of its shared folder.
+    if (!retention_forget(project->path[0] ? project->path : project->shared, error))
+        return COMMAND_FAILED;
+    if (!project_remove_all(&service, project, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "Removed %s.", project->account);
     return 0;

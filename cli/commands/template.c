@@ -1,3 +1,4 @@
+// `sandvault template`: saving, listing and removing templates, and the two steps that run inside a session.
 #include "cli/project/template.h"
 
 #include <errno.h>
@@ -14,22 +15,28 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
-#include "lib/base/status.h"
+#include "lib/base/spawn.h"
 #include "lib/base/tree.h"
 #include "lib/base/units.h"
 
-// No template has these names.
-#define DRAFT ".draft"
-#define SPENT ".spent"
+// A template that is being saved, and one that is being deleted. No template's own name starts with a dot.
+#define DRAFT_NAME ".draft"
+#define OLD_NAME ".spent"
 
+// Also clears away what a crash left.
 static int lock_templates(Error *error) {
     AUTO_CLOSE int folder = caller_lock_state(TEMPLATES_FOLDER, error);
-    bool ready = folder >= 0 && tree_remove(folder, DRAFT, error) && tree_remove(folder, SPENT, error);
-    return ready ? descriptor_take(&folder) : -1;
+    if (folder < 0)
+        return -1;
+    if (!tree_remove(folder, DRAFT_NAME, error))
+        return -1;
+    if (!tree_remove(folder, OLD_NAME, error))
+        return -1;
+    return descriptor_take(&folder);
 }
 
 static char *draft_path(const char *below) {
-    return string_format("%s/" TEMPLATES_FOLDER "/" DRAFT "/%s", caller_state_folder(), below);
+    return string_format("%s/" TEMPLATES_FOLDER "/" DRAFT_NAME "/%s", caller_state_folder(), below);
 }
 
 // The copying session gets nothing of the project's policy but its limits: no variable, host or other share.
@@ -41,8 +48,9 @@ static bool share_draft_alone(Session *session, Error *error) {
         rules_free(dropped[i]);
     session->read_only = true;
     Layer layer = {LAYER_BASE, "base"};
-    return policy_add(policy, "network.offline", "true", layer, error) &&
-           policy_add(policy, "snapshot", "false", layer, error);
+    if (!policy_add(policy, "network.offline", "true", layer, error))
+        return false;
+    return policy_add(policy, "snapshot", "false", layer, error);
 }
 
 // Only the account can read its home, so a session of its own does the copying.
@@ -56,38 +64,50 @@ static bool copy_home(const Arguments *arguments, const Project *project, Error 
     list_split(&session.launch.command, LAYOUT_PROGRAMS "/sandvault template pack --", ' ');
     list_add(&session.launch.command, target);
     int status = session_run(&session, error);
+    if (status == COMMAND_FAILED)
+        return false;
     if (status != 0)
-        return status != COMMAND_FAILED && error_set(error, "the home could not be copied");
+        return error_set(error, "the home could not be copied");
+    // Through an idmapped mount, what the account wrote is the caller's already.
+    if (session.plan.sharing != SHARING_ACL)
+        return true;
     AUTO_CLOSE int copy = tree_open(AT_FDCWD, target);
-    return session.plan.sharing != SHARING_ACL || acl_share_take_back(project, copy, error);
+    return acl_share_take_back(project, copy, error);
 }
 
 static bool add_size(int folder, const char *name, const struct stat *status, void *total, Error *error) {
-    *(json_int_t *)total += S_ISREG(status->st_mode) ? status->st_size : 0;
+    if (S_ISREG(status->st_mode))
+        *(json_int_t *)total += status->st_size;
     return true;
 }
 
 static bool publish(int templates, const char *name, const Project *project, Error *error) {
     json_int_t size = 0;
-    AUTO_CLOSE int draft = tree_open(templates, DRAFT);
+    AUTO_CLOSE int draft = tree_open(templates, DRAFT_NAME);
     tree_walk(draft, add_size, &size, error);
     AUTO_FREE char *now = units_format_time(time(NULL));
-    AUTO_JSON *record = json_pack("{si ss so ss sI}", "version", TEMPLATE_VERSION, "home", project->account, "project",
-                                  json_from_text(project_label(project->path)), "saved", now, "bytes", size);
-    AUTO_FREE char *text = json_dumps(record, JSON_INDENT(2));
-    if (!file_replace(draft, TEMPLATE_RECORD, text, strlen(text), 0600, error))
+    AUTO_JSON *metadata =
+        json_pack("{si ss so ss sI}", "version", TEMPLATE_VERSION, "home", project->account, "project",
+                  json_from_text(project_label(project->path)), "saved", now, "bytes", size);
+    AUTO_FREE char *text = json_dumps(metadata, JSON_INDENT(2));
+    if (!file_replace(draft, TEMPLATE_METADATA, text, strlen(text), 0600, error))
         return false;
-    if ((renameat(templates, name, templates, SPENT) != 0 && errno != ENOENT) ||
-        renameat(templates, DRAFT, templates, name) != 0)
-        return error_errno(error, "cannot put the template in place");
-    return tree_remove(templates, SPENT, error);
+    return tree_swap(templates, DRAFT_NAME, name, OLD_NAME, error);
+}
+
+static bool save_home(const Arguments *arguments, int templates, const char *name, const Project *project,
+                      Error *error) {
+    if (!copy_home(arguments, project, error))
+        return false;
+    return publish(templates, name, project, error);
 }
 
 static bool find_used_project(const Arguments *arguments, Project *project, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
     AUTO_PLACE Place place = {0};
-    if (!service_connect(&service, error) ||
-        !place_find(&service.projects, arguments_value(arguments, "directory"), &place, error))
+    if (!service_connect(&service, error))
+        return false;
+    if (!place_find(&service.projects, arguments_value(arguments, "directory"), &place, error))
         return false;
     if (!place.known)
         return error_set(error, "%s has no home yet; set one up with `sandvault shell`", project_label(place.project));
@@ -98,7 +118,9 @@ static bool find_used_project(const Arguments *arguments, Project *project, Erro
 static int save(const Arguments *arguments, Error *error) {
     const char *name = arguments_word(arguments, 0);
     Project project = {0};
-    if (!template_check_name(name, error) || !find_used_project(arguments, &project, error))
+    if (!template_check_name(name, error))
+        return COMMAND_FAILED;
+    if (!find_used_project(arguments, &project, error))
         return COMMAND_FAILED;
     AUTO_JSON *old = template_read(name, error);
     if (old && !output_confirm(arguments, error, "Replace the template %s?", name))
@@ -106,8 +128,8 @@ static int save(const Arguments *arguments, Error *error) {
     AUTO_CLOSE int templates = lock_templates(error);
     if (templates < 0)
         return COMMAND_FAILED;
-    if (!copy_home(arguments, &project, error) || !publish(templates, name, &project, error)) {
-        tree_remove(templates, DRAFT, &(Error){0});
+    if (!save_home(arguments, templates, name, &project, error)) {
+        tree_remove(templates, DRAFT_NAME, &(Error){0});
         return COMMAND_FAILED;
     }
     output_line(stdout, COLOUR_NONE, "Saved. To start from it: sandvault shell --ephemeral --template %s", name);
@@ -115,14 +137,15 @@ static int save(const Arguments *arguments, Error *error) {
 }
 
 static int list(const Arguments *arguments, Error *error) {
-    AUTO_JSON *records = template_list(), *rows = json_array();
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        const json_t *record = json_array_get(records, i);
-        json_int_t bytes = json_integer_at(record, "bytes");
+    AUTO_JSON *templates = template_list();
+    AUTO_JSON *rows = json_array();
+    for (size_t i = 0; i < json_array_size(templates); i++) {
+        const json_t *metadata = json_array_get(templates, i);
+        json_int_t bytes = json_integer_at(metadata, "bytes");
         AUTO_FREE char *size = units_format_size((uint64_t)bytes);
-        json_array_append_new(rows, json_pack("{ss ss ss sI ss}", "name", json_text_at(record, "name"), "saved",
-                                              json_text_at(record, "saved"), "size", size, "bytes", bytes, "project",
-                                              json_text_at(record, "project")));
+        json_array_append_new(rows, json_pack("{ss ss ss sI ss}", "name", json_text_at(metadata, "name"), "saved",
+                                              json_text_at(metadata, "saved"), "size", size, "bytes", bytes, "project",
+                                              json_text_at(metadata, "project")));
     }
     output_rows(arguments, rows, (const char *[]){"name", "saved", "size", "project", NULL},
                 "You have no templates. `sandvault template save NAME` keeps this project's home as one.");
@@ -131,14 +154,23 @@ static int list(const Arguments *arguments, Error *error) {
 
 static int remove_template(const Arguments *arguments, Error *error) {
     const char *name = arguments_word(arguments, 0);
-    AUTO_CLOSE int templates = template_check_name(name, error) ? lock_templates(error) : -1;
-    if (templates >= 0 && faccessat(templates, name, F_OK, 0) != 0) {
+    if (!template_check_name(name, error))
+        return COMMAND_FAILED;
+    AUTO_CLOSE int templates = lock_templates(error);
+    if (templates < 0)
+        return COMMAND_FAILED;
+    if (faccessat(templates, name, F_OK, 0) != 0) {
         error_set(error, "you have no template '%s'; see: sandvault template list", name);
         return COMMAND_FAILED;
     }
-    if (templates < 0 || !output_confirm(arguments, error, "Remove the template %s?", name) ||
-        (renameat(templates, name, templates, SPENT) != 0 && !error_errno(error, "cannot remove %s", name)) ||
-        !tree_remove(templates, SPENT, error))
+    if (!output_confirm(arguments, error, "Remove the template %s?", name))
+        return COMMAND_FAILED;
+    // Renamed first, so that a crash cannot leave half a template under its name.
+    if (renameat(templates, name, templates, OLD_NAME) != 0) {
+        error_errno(error, "cannot remove %s", name);
+        return COMMAND_FAILED;
+    }
+    if (!tree_remove(templates, OLD_NAME, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "Removed %s.", name);
     return 0;
@@ -147,22 +179,32 @@ static int remove_template(const Arguments *arguments, Error *error) {
 static bool copy_inside(const char *from, const char *to, Error *error) {
     if (!getenv("SANDVAULT_SESSION") || !from || !to)
         return error_set(error, "this is a step that sandvault runs inside a session");
-    AUTO_CLOSE int source = tree_open(AT_FDCWD, from), target = tree_open(AT_FDCWD, to);
-    return source < 0 || target < 0 ? error_errno(error, "cannot copy %s", from) : copy_tree(source, target, error);
+    AUTO_CLOSE int source = tree_open(AT_FDCWD, from);
+    if (source < 0)
+        return error_errno(error, "cannot copy %s", from);
+    AUTO_CLOSE int target = tree_open(AT_FDCWD, to);
+    if (target < 0)
+        return error_errno(error, "cannot copy %s", from);
+    return copy_tree(source, target, error);
 }
 
 static int pack(const Arguments *arguments, Error *error) {
-    return copy_inside(getenv("HOME"), arguments_word(arguments, 0), error) ? 0 : COMMAND_FAILED;
+    if (!copy_inside(getenv("HOME"), arguments_word(arguments, 0), error))
+        return COMMAND_FAILED;
+    return 0;
+}
+
+static void report_exec_failure(const Error *error, void *context) {
+    output_notice("%s", error->message);
 }
 
 static int unpack(const Arguments *arguments, Error *error) {
     if (!copy_inside(arguments_word(arguments, 0), getenv("HOME"), error))
         return COMMAND_FAILED;
-    char *const *command = arguments->words.items + 1;
-    execvp(command[0], command);
-    int cause = errno;
-    output_notice("%s: %s", command[0], strerror(cause));
-    return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+    Spawn spawn = spawn_new((const char *const *)arguments->words.items + 1);
+    spawn.keeps_signals = true;
+    spawn.on_failure = report_exec_failure;
+    spawn_become(&spawn);
 }
 
 static const Option save_options[] = {

@@ -6,15 +6,15 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/list.h"
+#include "lib/base/lock.h"
 #include "lib/base/path.h"
 
+// realpath fails on a path that does not exist yet. Such a one is resolved a name at a time, as far as it does.
 static char *resolve_absolute(const char *path) {
     char real[PATH_MAX];
     if (realpath(path, real))
@@ -34,25 +34,40 @@ static char *resolve_absolute(const char *path) {
     return resolved;
 }
 
+static const char *find_home(void) {
+    const char *named = getenv("HOME");
+    if (named && named[0] == '/')
+        return named;
+    const struct passwd *entry = getpwuid(getuid());
+    return entry ? entry->pw_dir : "/";
+}
+
 const char *caller_home(void) {
     static char *home;
-    if (!home) {
-        const char *named = getenv("HOME");
-        const struct passwd *entry = named && named[0] == '/' ? NULL : getpwuid(getuid());
-        home = resolve_absolute(entry ? entry->pw_dir : named && named[0] == '/' ? named : "/");
-    }
+    if (!home)
+        home = resolve_absolute(find_home());
     return home;
 }
 
-char *caller_resolve(const char *path) {
-    char here[PATH_MAX];
+static char *make_absolute(const char *path) {
+    if (path[0] == '/')
+        return string_format("/%s", path);
     const char *below_home = path_below(path, "~");
-    const char *base = path[0] == '/' ? "" : below_home && path[0] ? caller_home() : getcwd(here, sizeof here);
-    AUTO_FREE char *absolute = string_format("%s/%s", base ? base : "/nonexistent", below_home ? below_home : path);
+    if (below_home && path[0])
+        return string_format("%s/%s", caller_home(), below_home);
+    char working[PATH_MAX];
+    // The working directory may have been deleted.
+    if (!getcwd(working, sizeof working))
+        return string_format("/nonexistent/%s", path);
+    return string_format("%s/%s", working, path);
+}
+
+char *caller_resolve(const char *path) {
+    AUTO_FREE char *absolute = make_absolute(path);
     return resolve_absolute(absolute);
 }
 
-static char *own_folder(const char *variable, const char *fallback) {
+static char *xdg_folder(const char *variable, const char *fallback) {
     const char *base = getenv(variable);
     AUTO_FREE char *path = string_format("%s/sandvault", base && base[0] == '/' ? base : fallback);
     return caller_resolve(path);
@@ -60,24 +75,37 @@ static char *own_folder(const char *variable, const char *fallback) {
 
 const char *caller_config_folder(void) {
     static char *folder;
-    return folder ? folder : (folder = own_folder("XDG_CONFIG_HOME", "~/.config"));
+    if (!folder)
+        folder = xdg_folder("XDG_CONFIG_HOME", "~/.config");
+    return folder;
 }
 
 const char *caller_state_folder(void) {
     static char *folder;
-    return folder ? folder : (folder = own_folder("XDG_STATE_HOME", "~/.local/state"));
+    if (!folder)
+        folder = xdg_folder("XDG_STATE_HOME", "~/.local/state");
+    return folder;
 }
 
 bool caller_make_folders(const char *path, Error *error) {
-    if (mkdir(path, 0700) == 0)
-        return chmod(path, 0700) == 0 || error_errno(error, "cannot make %s", path);
+    if (mkdir(path, 0700) == 0) {
+        // The umask may have taken away some of the owner's bits.
+        if (chmod(path, 0700) != 0)
+            return error_errno(error, "cannot make %s", path);
+        return true;
+    }
     if (errno == EEXIST)
         return true;
-    AUTO_FREE char *parent = string_copy(path);
-    if (errno != ENOENT || !path_go_up(parent))
+    if (errno != ENOENT)
         return error_errno(error, "cannot make %s", path);
-    return caller_make_folders(parent, error) &&
-           (mkdir(path, 0700) == 0 || errno == EEXIST || error_errno(error, "cannot make %s", path));
+    AUTO_FREE char *parent = string_copy(path);
+    if (!path_go_up(parent))
+        return error_errno(error, "cannot make %s", path);
+    if (!caller_make_folders(parent, error))
+        return false;
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return error_errno(error, "cannot make %s", path);
+    return true;
 }
 
 int caller_open_state(const char *relative, Error *error) {
@@ -91,11 +119,10 @@ int caller_open_state(const char *relative, Error *error) {
 }
 
 int caller_lock_state(const char *relative, Error *error) {
-    AUTO_CLOSE int fd = caller_open_state(relative, error);
-    if (fd < 0 || flock(fd, LOCK_EX) == 0)
-        return descriptor_take(&fd);
-    error_errno(error, "cannot lock %s/%s", caller_state_folder(), relative);
-    return -1;
+    AUTO_FREE char *path = string_format("%s/%s", caller_state_folder(), relative);
+    if (!caller_make_folders(path, error))
+        return -1;
+    return lock_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
 }
 
 bool caller_is_inside(void) {

@@ -8,8 +8,8 @@
 // In nanoseconds. The owner can set the time of modification; only the kernel sets the time of change.
 int64_t native_modified(const struct stat *status);
 int64_t native_changed(const struct stat *status);
-// Under a POSIX ACL the group's bits of a mode are only a ceiling, which sharing by ACL raises. This puts what the
-// group may really do in their place, and says whether the open file has such a list.
+// Under a POSIX ACL the group's bits of a mode show the ACL's mask, which sharing by ACL raises. This lowers them to
+// what the group may really do, and returns whether the open file has an ACL.
 bool native_plain_mode(int fd, mode_t *mode);
 // Makes the new file `name` share the blocks of `source`. False, leaving nothing, where the file system cannot.
 bool native_clone(int source, int folder, const char *name);

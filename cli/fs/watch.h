@@ -1,4 +1,4 @@
-// Hearing, in lib/base/loop.h's loop, of what appears in some folders.
+// Watching folders for new entries, and files for writes. Handlers run in the event loop of lib/base/loop.h.
 // On Linux, closing a watch takes the kernel several milliseconds, so a session that may be short opens one late.
 #pragma once
 
@@ -10,9 +10,9 @@ typedef struct Watch Watch;
 // when events were lost or a watched folder moved, so that everything needs another look.
 typedef void WatchHandler(const char *folder, const char *name, void *context);
 
-// NULL when the user has too many; the caller then has to look from time to time.
+// NULL when the user has too many watches. The caller then has to poll.
 Watch *watch_open(WatchHandler *handler, void *context, Error *error);
-// Not what lies deeper. Adding a folder again, perhaps under a new name, is harmless. A link is not followed.
+// Subfolders are not watched. Adding a folder again, perhaps under a new name, is harmless. A link is not followed.
 bool watch_add(Watch *watch, const char *folder, Error *error);
 // The same for writes to a file, by any of its names. The handler gets its path as `folder`, and no `name`.
 bool watch_add_file(Watch *watch, const char *file, Error *error);

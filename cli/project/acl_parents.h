@@ -4,7 +4,7 @@
 
 #include "lib/proto/project_info.h"
 
-// Refuses a real path that no account could use, with the way round.
+// Refuses a real path that no account could use, and says what to do instead.
 bool acl_parents_check(const char *path, Error *error);
 // Lets the account pass through the folders above a real path. It cannot list them.
 bool acl_parents_open(const Project *project, const char *path, Error *error);

@@ -4,7 +4,7 @@
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
 
-// Before each session: opens the project's shared folder to its account, and mends what the caller did there.
+// Before each session: opens the project's shared folder to its account, with whatever the caller has put there since.
 bool acl_share_open_shared_folder(const Project *project, Error *error);
 // The same for each share of the plan in which the account stands in for the caller.
 bool acl_share_open_shares(const Project *project, const Plan *plan, Error *error);
@@ -13,5 +13,3 @@ bool acl_share_list(const Project *project, StringList *paths, Error *error);
 // Replaces each of the account's files in an open file or folder with the caller's own copy, and removes its ACL
 // entries.
 bool acl_share_take_back(const Project *project, int fd, Error *error);
-// Copies a file, link or tree as the caller's own, with plain modes. What is none of these is left out.
-bool acl_share_copy_out(int from, const char *name, int to, const char *new_name, Error *error);

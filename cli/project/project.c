@@ -10,15 +10,18 @@
 #include "lib/base/path.h"
 #include "lib/base/tree.h"
 
-enum { MOST_NESTING = 16 };
+enum { MAX_NESTING = 16 };
 
+// The project whose shared folder holds `directory`, or else the innermost whose own folder does. NULL if none.
 static const Project *find_enclosing(const ProjectList *projects, const char *directory) {
     const Project *deepest = NULL;
-    for (const Project *project = projects->items; project && project < projects->items + projects->count; project++) {
+    for (size_t i = 0; i < projects->count; i++) {
+        const Project *project = &projects->items[i];
         if (path_below(directory, project->shared))
             return project;
-        if (project->path[0] && path_below(directory, project->path) &&
-            (!deepest || path_below(project->path, deepest->path)))
+        if (!project->path[0] || !path_below(directory, project->path))
+            continue;
+        if (!deepest || path_below(project->path, deepest->path))
             deepest = project;
     }
     return deepest;
@@ -36,13 +39,16 @@ static char *find_root(const char *directory) {
     return string_copy(directory);
 }
 
-// A submodule may lie in a worktree, and a worktree may be a submodule's.
+// A linked worktree or a submodule belongs to the project of the repository that owns it. That may take several steps:
+// a submodule may lie in a worktree, and a worktree may be a submodule's.
 static void join_owner(const ProjectList *projects, Place *place) {
-    for (int depth = 0; depth < MOST_NESTING && !place->known; depth++) {
+    for (int depth = 0; depth < MAX_NESTING && !place->known; depth++) {
         AUTO_FREE char *owner = git_owner_of(place->project);
-        const Project *known = owner ? find_enclosing(projects, owner) : NULL;
-        // What lies in a shared folder is all the agent's, its records included.
-        if (!owner || is_too_wide(owner) || (known && path_below(owner, known->shared)))
+        if (!owner || is_too_wide(owner))
+            break;
+        // The agent can write all of a shared folder, so a repository there cannot vouch for anything.
+        const Project *known = find_enclosing(projects, owner);
+        if (known && path_below(owner, known->shared))
             break;
         AUTO_FREE char *member = place->project;
         place->project = known ? string_copy(known->path) : TAKE(owner);
@@ -58,17 +64,24 @@ static void join_owner(const ProjectList *projects, Place *place) {
 
 bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error) {
     char directory[PATH_MAX];
+    const char *label = folder ? folder : "the working directory";
+    if (!realpath(folder ? folder : ".", directory))
+        return error_errno(error, "cannot find %s", label);
     struct stat status;
-    if (!realpath(folder ? folder : ".", directory) || stat(directory, &status) != 0)
-        return error_errno(error, "cannot find %s", folder ? folder : "the working directory");
+    if (stat(directory, &status) != 0)
+        return error_errno(error, "cannot find %s", label);
     if (!S_ISDIR(status.st_mode))
         return error_set(error, "%s is not a folder; a command goes after --", directory);
     if (is_too_wide(directory)) {
-        *place = (Place){string_copy(""), NULL, projects_find(projects, "")};
+        *place = (Place){.project = string_copy(""), .known = projects_find(projects, "")};
         return true;
     }
     const Project *known = find_enclosing(projects, directory);
-    *place = (Place){known ? string_copy(known->path) : find_root(directory), string_copy(directory), known};
+    *place = (Place){
+        .project = known ? string_copy(known->path) : find_root(directory),
+        .directory = string_copy(directory),
+        .known = known,
+    };
     join_owner(projects, place);
     return true;
 }

@@ -24,5 +24,6 @@ const char *project_label(const char *path);
 char *project_state_name(const Project *project);
 // Makes the account and its folders, or finishes making them. `folder` is -1 for the scratch project.
 bool project_provide(const Service *service, int folder, Project *project, Error *error);
-// Gives the account's files in the caller's folders to the caller, and removes all else of the project's but the work.
+// Gives the caller the account's files in the caller's folders and in the shared folder. Then removes the account, its
+// home, and what sandvault keeps about the project.
 bool project_remove_all(const Service *service, const Project *project, Error *error);

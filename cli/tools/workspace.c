@@ -7,7 +7,6 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
 #include "cli/fs/native.h"
-#include "cli/project/acl_share.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -49,7 +48,7 @@ static void copy_named_file(int workspace, int source, const char *project, cons
     if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return;
     AUTO_CLOSE int parent = make_parent(workspace, relative);
-    acl_share_copy_out(source, relative, parent, path_name(relative), &(Error){0});
+    copy_as_own(source, relative, parent, path_name(relative), &(Error){0});
 }
 
 static void add_sample(int workspace, const char *project, const json_t *path, bool as_folder) {

@@ -13,13 +13,22 @@ int tree_open(int folder, const char *name) {
 }
 
 bool tree_list_names(int folder, StringList *names) {
+    // A descriptor of its own, since reading a folder moves its position.
     AUTO_CLOSE int fd = tree_open(folder, ".");
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (fd < 0)
+        return false;
+    DIR *listing = fdopendir(fd);
     if (!listing)
         return false;
-    descriptor_take(&fd);
-    for (const char *name = NULL; errno = 0, (name = folder_next(listing));)
+    descriptor_take(&fd); // closedir closes it
+    for (;;) {
+        // Only errno tells a failure from the end.
+        errno = 0;
+        const char *name = folder_next(listing);
+        if (!name)
+            break;
         list_add(names, name);
+    }
     int failure = errno;
     closedir(listing);
     list_sort(names);
@@ -32,94 +41,141 @@ bool tree_holds(const char *folder, const char *name) {
     return lstat(path, &(struct stat){0}) == 0;
 }
 
-// All at once, so that what is done to one entry cannot disturb the listing.
+// All names are read before any is acted on, so that deleting or renaming one cannot disturb the listing.
 static bool read_names(int folder, StringList *names, Error *error) {
-    return tree_list_names(folder, names) || error_errno(error, "cannot list a folder");
+    if (!tree_list_names(folder, names))
+        return error_errno(error, "cannot list a folder");
+    return true;
 }
 
 static bool walk(int folder, int depth, TreeVisitor *visit, void *context, Error *error) {
-    AUTO_LIST StringList names = {0};
     if (depth > TREE_MAX_DEPTH) {
         error_set(error, "folders are nested more than %d deep", TREE_MAX_DEPTH);
         error->code = ELOOP;
         return false;
     }
+    AUTO_LIST StringList names = {0};
     if (!read_names(folder, &names, error))
         return error->code == EACCES;
-    bool whole = true;
+    bool succeeded = true;
+    Error later; // takes each failure after the first
     for (size_t i = 0; i < names.count; i++) {
         struct stat status;
         if (fstatat(folder, names.items[i], &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        Error later;
-        whole &= visit(folder, names.items[i], &status, context, whole ? error : &later);
-        AUTO_CLOSE int below = S_ISDIR(status.st_mode) ? tree_open(folder, names.items[i]) : -1;
-        whole &= below < 0 || walk(below, depth + 1, visit, context, whole ? error : &later);
+        if (!visit(folder, names.items[i], &status, context, succeeded ? error : &later))
+            succeeded = false;
+        if (!S_ISDIR(status.st_mode))
+            continue;
+        // Opened only now, since the visitor may have changed its mode or replaced it.
+        AUTO_CLOSE int below = tree_open(folder, names.items[i]);
+        if (below < 0)
+            continue;
+        if (!walk(below, depth + 1, visit, context, succeeded ? error : &later))
+            succeeded = false;
     }
-    return whole;
+    return succeeded;
 }
 
 bool tree_walk(int folder, TreeVisitor *visit, void *context, Error *error) {
     return walk(folder, 0, visit, context, error);
 }
 
+// Each level of a deletion holds a descriptor, so the depth is bounded. A folder that lies deeper is moved up to the
+// top, where another pass deletes it.
 typedef struct {
     int top;
-    unsigned hoisted; // how many folders were moved up to the top, because they lay too deep
+    unsigned moved_up; // counts the names that such folders have taken
 } Removal;
 
-static bool empty(Removal *removal, int folder, int depth, Error *error);
+static bool remove_contents(Removal *removal, int folder, int depth, Error *error);
 
-static bool hoist(Removal *removal, int folder, const char *name) {
+static bool move_to_top(Removal *removal, int folder, const char *name, Error *error) {
     for (;;) {
-        AUTO_FREE char *place = string_format(".deep-%u", removal->hoisted++);
-        if (mkdirat(removal->top, place, 0700) == 0 || errno != EEXIST)
-            return renameat(folder, name, removal->top, place) == 0;
+        // Making an empty folder finds a free name, and the rename then replaces it.
+        AUTO_FREE char *new_name = string_format(".deep-%u", removal->moved_up++);
+        if (mkdirat(removal->top, new_name, 0700) != 0 && errno == EEXIST)
+            continue;
+        if (renameat(folder, name, removal->top, new_name) != 0)
+            return error_errno(error, "cannot move %s", name);
+        return true;
     }
+}
+
+// This fails on another user's folder, which may be open to us all the same. If it is not, the deletion says so.
+static void give_owner_access(int folder, const char *name) {
+    (void)!fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
 
 static bool remove_entry(Removal *removal, int folder, const char *name, int depth, Error *error) {
     struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT || error_errno(error, "cannot remove %s", name);
-    if (S_ISDIR(status.st_mode)) {
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT)
+            return true;
+        return error_errno(error, "cannot remove %s", name);
+    }
+    bool is_folder = S_ISDIR(status.st_mode);
+    if (is_folder) {
         if ((status.st_mode & S_IRWXU) != S_IRWXU)
-            (void)!fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+            give_owner_access(folder, name);
         if (depth >= TREE_MAX_DEPTH)
-            return hoist(removal, folder, name) || error_errno(error, "cannot move %s", name);
+            return move_to_top(removal, folder, name, error);
+        // A folder that cannot be opened can still be removed, if it is empty.
         AUTO_CLOSE int below = tree_open(folder, name);
-        if (below >= 0 && !empty(removal, below, depth + 1, error))
+        if (below >= 0 && !remove_contents(removal, below, depth + 1, error))
             return false;
     }
-    return unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT ||
-           error_errno(error, "cannot remove %s", name);
+    if (unlinkat(folder, name, is_folder ? AT_REMOVEDIR : 0) != 0 && errno != ENOENT)
+        return error_errno(error, "cannot remove %s", name);
+    return true;
 }
 
-static bool empty(Removal *removal, int folder, int depth, Error *error) {
+static bool remove_contents(Removal *removal, int folder, int depth, Error *error) {
     AUTO_LIST StringList names = {0};
-    bool whole = read_names(folder, &names, error);
-    for (size_t i = 0; whole && i < names.count; i++)
-        whole = remove_entry(removal, folder, names.items[i], depth, error);
-    return whole;
+    if (!read_names(folder, &names, error))
+        return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (!remove_entry(removal, folder, names.items[i], depth, error))
+            return false;
+    return true;
 }
 
 bool tree_empty(int folder, Error *error) {
-    for (Removal removal = {folder};;) {
-        unsigned before = removal.hoisted;
-        if (!empty(&removal, folder, 0, error))
+    Removal removal = {.top = folder};
+    for (;;) {
+        unsigned moved_before = removal.moved_up;
+        if (!remove_contents(&removal, folder, 0, error))
             return false;
-        if (removal.hoisted == before)
+        if (removal.moved_up == moved_before)
             return true;
     }
 }
 
 bool tree_remove(int folder, const char *name, Error *error) {
     struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode)) {
-        (void)!fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    bool is_folder = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+    // A folder is emptied as a tree of its own, so that what lies too deep is moved up inside it, and not beside it.
+    if (is_folder) {
+        give_owner_access(folder, name);
         AUTO_CLOSE int below = tree_open(folder, name);
         if (below >= 0 && !tree_empty(below, error))
             return false;
     }
-    return remove_entry(&(Removal){folder}, folder, name, 0, error);
+    return remove_entry(&(Removal){.top = folder}, folder, name, 0, error);
+}
+
+bool tree_swap(int folder, const char *draft, const char *name, const char *old_name, Error *error) {
+    // A rename cannot replace a folder that holds something, so that one moves out of the way first.
+    bool has_old = renameat(folder, name, folder, old_name) == 0;
+    if (!has_old && errno != ENOENT)
+        return error_errno(error, "cannot replace %s", name);
+    if (renameat(folder, draft, folder, name) != 0) {
+        error_errno(error, "cannot replace %s", name);
+        if (has_old)
+            renameat(folder, old_name, folder, name);
+        return false;
+    }
+    if (!has_old)
+        return true;
+    return tree_remove(folder, old_name, error);
 }

@@ -1,5 +1,5 @@
-// Walks and deletions in a tree that an agent may be changing: by descriptor, following no link. Root never calls
-// these.
+// Walking, deleting and replacing a tree that an agent may be changing. Each step goes by descriptor and follows no
+// symbolic link, so none can be led out of the tree. Root never calls these.
 #pragma once
 
 #include <sys/stat.h>
@@ -14,12 +14,15 @@ typedef bool TreeVisitor(int folder, const char *name, const struct stat *status
 int tree_open(int folder, const char *name);
 // Adds the names in an open folder, and sorts the list. Sets errno when it returns false.
 bool tree_list_names(int folder, StringList *names);
-// Whether the folder at this path has an entry of that name, be it a link that leads nowhere.
+// Whether the folder at this path has an entry of that name. A link that leads nowhere counts.
 bool tree_holds(const char *folder, const char *name);
-// Visits all that lies below `folder`, a folder before what it holds. Passes over what vanishes or is closed to us, and
-// goes on after a failure, the first of which it returns. Past TREE_MAX_DEPTH that has the code ELOOP.
+// Visits all that lies below `folder`, a folder before what it holds. Skips what vanishes or is closed to us. Goes on
+// after a failure, and returns the first. Nesting deeper than TREE_MAX_DEPTH is a failure with the code ELOOP.
 bool tree_walk(int folder, TreeVisitor *visit, void *context, Error *error);
-// Deletes all that `folder` holds, at any depth, opening up folders of ours that are closed.
+// Deletes all that `folder` holds, at any depth, even in folders of ours whose mode shuts us out.
 bool tree_empty(int folder, Error *error);
 // Deletes a file, link or tree. One that is missing is no error.
 bool tree_remove(int folder, const char *name, Error *error);
+// Renames the finished tree `draft` to `name`, and only then deletes the tree that had that name, if there was one.
+// Meanwhile that one is called `old_name`, which is where a crash leaves it. All three names are in `folder`.
+bool tree_swap(int folder, const char *draft, const char *name, const char *old_name, Error *error);

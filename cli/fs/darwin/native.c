@@ -21,8 +21,11 @@ bool native_plain_mode(int fd, mode_t *mode) {
 bool native_clone(int source, int folder, const char *name) {
     // A clone keeps flags such as "immutable", and could then never be removed.
     struct stat status;
-    return fstat(source, &status) == 0 && !(status.st_flags & (UF_IMMUTABLE | UF_APPEND)) &&
-           fclonefileat(source, folder, name, CLONE_NOOWNERCOPY) == 0;
+    if (fstat(source, &status) != 0)
+        return false;
+    if (status.st_flags & (UF_IMMUTABLE | UF_APPEND))
+        return false;
+    return fclonefileat(source, folder, name, CLONE_NOOWNERCOPY) == 0;
 }
 
 bool native_is_opaque(int folder) {

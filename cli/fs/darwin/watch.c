@@ -16,14 +16,14 @@ typedef struct {
     int fd;
     dev_t device;
     ino_t inode;
-} Folder;
+} Watched;
 
 struct Watch {
     int queue;
     WatchHandler *handler;
     void *context;
-    Folder *folders;
-    size_t count, most;
+    Watched *items;
+    size_t count, max_count;
 };
 
 static void read_events(void *context) {
@@ -39,8 +39,9 @@ static void read_events(void *context) {
     }
 }
 
-// Each thing watched holds a descriptor, and a process starts with room for 256. Two watches must leave room to work.
-static size_t make_room(void) {
+// Each thing watched holds a descriptor, and a process starts with a limit of 256. This raises the limit, and returns
+// what one watch may use: a third, so that two watches leave room to work.
+static size_t reserve_descriptors(void) {
     struct rlimit limit = {0};
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < OPEN_MAX) {
         limit.rlim_cur = limit.rlim_max < OPEN_MAX ? limit.rlim_max : OPEN_MAX;
@@ -57,39 +58,45 @@ Watch *watch_open(WatchHandler *handler, void *context, Error *error) {
         return NULL;
     }
     Watch *watch = memory_allocate(1, sizeof *watch);
-    *watch = (Watch){queue, handler, context, .most = make_room()};
+    *watch = (Watch){.queue = queue, .handler = handler, .context = context, .max_count = reserve_descriptors()};
     loop_watch(queue, POLLIN, read_events, watch);
     return watch;
 }
 
-// Each holds a descriptor, and git replaces a file whenever it writes one.
+// Git replaces a file whenever it writes one, so the descriptors of deleted files would pile up.
 static void forget_deleted(Watch *watch) {
     struct stat status;
     for (size_t i = watch->count; i-- > 0;) {
-        if (fstat(watch->folders[i].fd, &status) == 0 && status.st_nlink == 0) {
-            close(watch->folders[i].fd);
-            watch->folders[i] = watch->folders[--watch->count];
+        if (fstat(watch->items[i].fd, &status) == 0 && status.st_nlink == 0) {
+            close(watch->items[i].fd);
+            watch->items[i] = watch->items[--watch->count];
         }
     }
 }
 
-static bool add(Watch *watch, const char *folder, int kind, unsigned events, Error *error) {
-    AUTO_CLOSE int fd = open(folder, O_EVTONLY | kind | O_NOFOLLOW | O_CLOEXEC);
+static bool add(Watch *watch, const char *path, int flags, unsigned events, Error *error) {
+    AUTO_CLOSE int fd = open(path, O_EVTONLY | flags | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(error, "cannot watch %s", path);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return error_errno(error, "cannot watch %s", folder);
+    if (fstat(fd, &status) != 0)
+        return error_errno(error, "cannot watch %s", path);
     for (size_t i = 0; i < watch->count; i++)
-        if (watch->folders[i].device == status.st_dev && watch->folders[i].inode == status.st_ino)
+        if (watch->items[i].device == status.st_dev && watch->items[i].inode == status.st_ino)
             return true;
     if (S_ISREG(status.st_mode))
         forget_deleted(watch);
+    if (watch->count == watch->max_count) {
+        errno = EMFILE;
+        return error_errno(error, "cannot watch %s", path);
+    }
     struct kevent change;
     EV_SET(&change, fd, EVFILT_VNODE, EV_ADD | EV_CLEAR, events, 0, NULL);
-    errno = EMFILE;
-    if (watch->count == watch->most || kevent(watch->queue, &change, 1, NULL, 0, NULL) != 0)
-        return error_errno(error, "cannot watch %s", folder);
-    watch->folders = memory_resize(watch->folders, watch->count + 1, sizeof *watch->folders);
-    watch->folders[watch->count++] = (Folder){descriptor_take(&fd), status.st_dev, status.st_ino};
+    if (kevent(watch->queue, &change, 1, NULL, 0, NULL) != 0)
+        return error_errno(error, "cannot watch %s", path);
+    watch->items = memory_resize(watch->items, watch->count + 1, sizeof *watch->items);
+    watch->items[watch->count++] =
+        (Watched){.fd = descriptor_take(&fd), .device = status.st_dev, .inode = status.st_ino};
     return true;
 }
 
@@ -107,7 +114,7 @@ void watch_close(Watch *watch) {
     loop_unwatch(watch->queue, POLLIN);
     close(watch->queue);
     for (size_t i = 0; i < watch->count; i++)
-        close(watch->folders[i].fd);
-    free(watch->folders);
+        close(watch->items[i].fd);
+    free(watch->items);
     free(watch);
 }

@@ -40,10 +40,11 @@ bool native_plain_mode(int fd, mode_t *mode) {
 
 bool native_clone(int source, int folder, const char *name) {
     AUTO_CLOSE int copy = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (copy >= 0 && ioctl(copy, FICLONE, source) == 0)
+    if (copy < 0)
+        return false;
+    if (ioctl(copy, FICLONE, source) == 0)
         return true;
-    if (copy >= 0)
-        unlinkat(folder, name, 0);
+    unlinkat(folder, name, 0);
     return false;
 }
 
@@ -57,10 +58,14 @@ bool native_can_mount(void) {
 }
 
 bool native_suits_overlayfs(int folder) {
-    // Without attributes overlayfs mounts all the same, and then cannot replace a folder.
-    static const char probe[] = "user.sandvault.probe";
     struct statfs system;
-    return fstatfs(folder, &system) == 0 && system.f_type != OVERLAYFS_SUPER_MAGIC &&
-           system.f_type != NFS_SUPER_MAGIC && fsetxattr(folder, probe, "y", 1, 0) == 0 &&
-           fremovexattr(folder, probe) == 0;
+    if (fstatfs(folder, &system) != 0)
+        return false;
+    if (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == NFS_SUPER_MAGIC)
+        return false;
+    // Without extended attributes overlayfs mounts all the same, and then cannot replace a folder.
+    static const char probe[] = "user.sandvault.probe";
+    if (fsetxattr(folder, probe, "y", 1, 0) != 0)
+        return false;
+    return fremovexattr(folder, probe) == 0;
 }

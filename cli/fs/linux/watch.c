@@ -20,7 +20,7 @@ struct Watch {
     size_t count;
 };
 
-// A user has few of these, and editors need them too, so all the watches of a process share one.
+// A user may have few inotify instances, and editors need them too, so all the watches of a process share one.
 typedef struct {
     int fd;
     pid_t owner;
@@ -63,15 +63,16 @@ static void read_events(void *context) {
 Watch *watch_open(WatchHandler *handler, void *context, Error *error) {
     // A child that shared its parent's instance would take its events.
     if (!instance.watches || instance.owner != getpid())
-        instance = (Instance){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), getpid()};
+        instance = (Instance){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .owner = getpid()};
     if (instance.fd < 0) {
         error_errno(error, "cannot watch for changes (fs.inotify.max_user_instances is the limit)");
         return NULL;
     }
     Watch *watch = memory_allocate(1, sizeof *watch);
-    *watch = (Watch){instance.watches, handler, context};
+    *watch = (Watch){.next = instance.watches, .handler = handler, .context = context};
+    instance.watches = watch;
     loop_watch(instance.fd, POLLIN, read_events, NULL);
-    return instance.watches = watch;
+    return watch;
 }
 
 static bool add(Watch *watch, const char *folder, uint32_t events, Error *error) {
@@ -100,12 +101,12 @@ bool watch_add_file(Watch *watch, const char *file, Error *error) {
 void watch_close(Watch *watch) {
     if (!watch)
         return;
-    Watch **link = &instance.watches;
-    while (*link && *link != watch)
-        link = &(*link)->next;
+    Watch **slot = &instance.watches;
+    while (*slot && *slot != watch)
+        slot = &(*slot)->next;
     bool is_last = instance.watches == watch && !watch->next;
-    if (*link)
-        *link = watch->next;
+    if (*slot)
+        *slot = watch->next;
     if (is_last) {
         loop_unwatch(instance.fd, POLLIN);
         close(instance.fd);

@@ -47,10 +47,12 @@ bool acl_parents_open(const Project *project, const char *path, Error *error) {
 bool acl_parents_close(const Project *project, const char *path, Error *error) {
     AUTO_FREE char *above = string_copy(path);
     while (path_go_up(above)) {
-        struct stat status;
         AUTO_CLOSE int folder = tree_open(AT_FDCWD, above);
-        if (fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
-            !acl_revoke(folder, NULL, &(AclGrant){geteuid(), project->uid, true}, error))
+        struct stat status;
+        // A folder that is gone, or is not the caller's, has no entry of ours.
+        if (fstat(folder, &status) != 0 || status.st_uid != geteuid())
+            continue;
+        if (!acl_revoke(folder, NULL, &(AclGrant){geteuid(), project->uid, true}, error))
             return error_wrap(error, "%s", above);
     }
     return true;
