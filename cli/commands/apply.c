@@ -5,17 +5,19 @@
 #include "cli/snapshot/select.h"
 #include "cli/ui/output.h"
 
-static bool is_waiting(const Operation *record) {
-    return record->state == STATE_PENDING || (record->state == STATE_INTERRUPTED && record->view) ||
-           operation_is_away(record);
+static bool is_waiting(const Operation *operation) {
+    return operation->state == STATE_PENDING || (operation->state == STATE_INTERRUPTED && operation->view) ||
+           operation_is_away(operation);
 }
 
-static bool check_deferred(const Operation *record, Error *error) {
-    if (!operation_is_deferred(record))
-        return error_set(error, "%s changed the project in place; to take that back: sandvault undo %s", record->id,
-                         record->id);
-    return record->state != STATE_RUNNING ||
-           error_set(error, "session %s is still running; end it first: sandvault stop %s", record->id, record->id);
+static bool check_deferred(const Operation *operation, Error *error) {
+    if (!operation_is_deferred(operation))
+        return error_set(error, "%s changed the project in place; to take that back: sandvault undo %s", operation->id,
+                         operation->id);
+    if (operation->state == STATE_RUNNING)
+        return error_set(error, "session %s is still running; end it first: sandvault stop %s", operation->id,
+                         operation->id);
+    return true;
 }
 
 static int run_apply(const Arguments *arguments, Error *error) {
@@ -29,37 +31,58 @@ static int run_apply(const Arguments *arguments, Error *error) {
                     last->state == STATE_APPLIED ? "has been applied" : "left no changes");
         return 0;
     }
-    const Operation *record = select_operation(arguments, &history, has_waiting ? is_waiting : operation_is_deferred,
-                                               "no changes are pending", error);
-    return record && check_deferred(record, error)
-               ? apply_run(arguments, &history, OPERATION_APPLY, record->number, error)
-               : COMMAND_FAILED;
+    const Operation *operation = select_operation(arguments, &history, has_waiting ? is_waiting : operation_is_deferred,
+                                                  "no changes are pending", error);
+    if (!operation)
+        return COMMAND_FAILED;
+    if (!check_deferred(operation, error))
+        return COMMAND_FAILED;
+    return apply_run(arguments, &history, OPERATION_APPLY, operation->number, error);
 }
 
 // Not select_operation, which would first store the very files that are to go: the disk may be full of them.
 static Operation *find_discarded(const History *history, const char *id, Error *error) {
-    Operation *record = id ? history_find(history, id, error) : history_newest(history, is_waiting);
-    if (!record && !id)
+    Operation *operation = id ? history_find(history, id, error) : history_newest(history, is_waiting);
+    if (!operation && !id)
         error_set(error, "no changes are pending in %s; `sandvault snapshots` lists what there is", history->project);
-    if (record && record->state == STATE_APPLIED) {
-        error_set(error, "session %s has been applied; to take that back: sandvault undo %s", record->id, record->id);
+    if (!operation)
+        return NULL;
+    if (operation->state == STATE_APPLIED) {
+        error_set(error, "session %s has been applied; to take that back: sandvault undo %s", operation->id,
+                  operation->id);
         return NULL;
     }
-    return record && check_deferred(record, error) ? record : NULL;
+    if (!check_deferred(operation, error))
+        return NULL;
+    return operation;
+}
+
+// The history was closed while the person decided, so the operation is found and checked again.
+static bool discard(const char *project, const char *id, History *history, Error *error) {
+    if (!history_open(project, history, error))
+        return false;
+    Operation *operation = find_discarded(history, id, error);
+    if (!operation)
+        return false;
+    if (!history_remove(history, operation, error))
+        return false;
+    return retention_prune(history, true, error);
 }
 
 static int run_discard(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
-    Operation *record = NULL;
-    if (!select_history(arguments, &history, error) ||
-        !(record = find_discarded(&history, arguments_word(arguments, 0), error)))
+    if (!select_history(arguments, &history, error))
         return COMMAND_FAILED;
-    AUTO_FREE char *project = string_copy(history.project), *id = string_copy(record->id),
-                   *command = string_copy(record->command);
+    const Operation *operation = find_discarded(&history, arguments_word(arguments, 0), error);
+    if (!operation)
+        return COMMAND_FAILED;
+    AUTO_FREE char *project = string_copy(history.project);
+    AUTO_FREE char *id = string_copy(operation->id);
+    AUTO_FREE char *command = string_copy(operation->command);
     history_close(&history);
-    if (!output_confirm(arguments, error, "Drop the changes of session %s (%s) for good?", id, command) ||
-        !history_open(project, &history, error) || !(record = find_discarded(&history, id, error)) ||
-        !history_remove(&history, record, error) || !retention_prune(&history, true, error))
+    if (!output_confirm(arguments, error, "Drop the changes of session %s (%s) for good?", id, command))
+        return COMMAND_FAILED;
+    if (!discard(project, id, &history, error))
         return COMMAND_FAILED;
     audit_report(AUDIT_DISCARD, id, project, NULL);
     output_line(stdout, COLOUR_NONE, "Discarded %s.", id);

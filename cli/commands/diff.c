@@ -1,3 +1,4 @@
+// `sandvault diff`: what a session changed, through a pager on a terminal.
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,62 +10,114 @@
 #include "cli/snapshot/unified.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/text.h"
+#include "lib/base/process.h"
+#include "lib/base/spawn.h"
 
-static bool is_session(const Operation *record) {
-    return record->kind == OPERATION_SESSION || operation_is_deferred(record);
+static bool is_session(const Operation *operation) {
+    return operation->kind == OPERATION_SESSION || operation_is_deferred(operation);
 }
 
-static bool find_after(History *history, const Operation *record, Snapshot *after, Error *error) {
-    *after = record->after;
-    if (record->state != STATE_RUNNING)
+// What a running session has made of the project so far.
+static bool snapshot_running(History *history, const Operation *operation, Snapshot *after, Error *error) {
+    if (operation->view)
+        return pending_read_view(history, operation, after, error);
+    if (operation_is_deferred(operation))
+        return error_set(error, "session %s has no changes to show yet", operation->id);
+    AUTO_CLOSE int project = select_open_project(history, error);
+    if (project < 0)
+        return false;
+    return history_snapshot(history, project, after, NULL, error);
+}
+
+static bool find_after(History *history, const Operation *operation, Snapshot *after, Error *error) {
+    *after = operation->after;
+    if (operation->state != STATE_RUNNING)
         return true;
-    if (operation_is_deferred(record) && !record->view)
-        return error_set(error, "session %s has no changes to show yet", record->id);
-    AUTO_CLOSE int project = record->view ? -1 : select_open_project(history, error);
-    return (record->view ? pending_read_view(history, record, after, error)
-                         : project >= 0 && history_snapshot(history, project, after, NULL, error)) &&
-           history_save(history, error);
+    if (!snapshot_running(history, operation, after, error))
+        return false;
+    return history_save(history, error);
 }
 
-static void close_pager(FILE **pager) {
-    if (*pager)
-        pclose(*pager);
+typedef struct {
+    pid_t process; // 0 if none was started
+    FILE *input;   // NULL if there is no pager to write to
+} Pager;
+
+static void pager_close(Pager *pager) {
+    if (pager->input)
+        fclose(pager->input);
+    if (pager->process)
+        process_wait(pager->process);
 }
 
-// Started from / so that no relative entry of PATH finds a program that the agent wrote.
-static FILE *open_pager(const Arguments *arguments) {
-    const char *chosen = getenv("PAGER");
-    if (!isatty(STDOUT_FILENO) || arguments_has(arguments, "no-pager") || (chosen && !chosen[0]) || chdir("/") != 0)
+// The pager's command for the shell, or NULL for none.
+static const char *choose_pager(const Arguments *arguments) {
+    if (!isatty(STDOUT_FILENO) || arguments_has(arguments, "no-pager"))
         return NULL;
-    setenv("LESS", "FRX", false);
-    FILE *pager = popen(chosen ? chosen : "if command -v less >/dev/null; then exec less; else exec cat; fi", "w");
+    const char *chosen = getenv("PAGER");
+    if (!chosen)
+        return "if command -v less >/dev/null; then exec less; else exec cat; fi";
+    return chosen[0] ? chosen : NULL;
+}
+
+// A pager that cannot be started is no error: the diff then goes straight to the terminal.
+static void pager_open(const char *command, Pager *pager) {
+    int ends[2];
+    if (!descriptor_pipe(ends))
+        return;
+    AUTO_CLOSE int read_end = ends[0];
+    AUTO_CLOSE int write_end = ends[1];
+    AUTO_LIST StringList variables = {0};
+    if (!getenv("LESS"))
+        variables_set(&variables, "LESS", "FRX");
+    Spawn spawn = spawn_new((const char *const[]){"sh", "-c", command, NULL});
+    spawn.program = "/bin/sh";
+    spawn.variables = &variables;
+    // Started from / so that no relative entry of PATH finds a program that the agent wrote.
+    spawn.directory = "/";
+    spawn.fds[STDIN_FILENO] = read_end;
+    spawn.keeps_signals = true;
+    spawn.confirms_start = true;
+    pid_t process = spawn_start(&spawn, &(Error){0});
+    if (process < 0)
+        return;
+    *pager = (Pager){.process = process, .input = fdopen(write_end, "w")};
+    if (pager->input)
+        descriptor_take(&write_end);
     // The pager owns the terminal until it ends, and may end before it has read all.
     signal(SIGINT, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    return pager;
 }
 
 static bool print_review(const Arguments *arguments, const Review *review, Error *error) {
-    AUTO(close_pager) FILE *pager = review->changes.count ? open_pager(arguments) : NULL;
-    FILE *stream = pager ? pager : stdout;
-    return arguments_has(arguments, "stat") ? diffstat_print(review, stream, stdout, SIZE_MAX, error)
-                                            : unified_print(review, stream, stdout, error);
+    AUTO(pager_close) Pager pager = {0};
+    const char *command = choose_pager(arguments);
+    if (command && review->changes.count)
+        pager_open(command, &pager);
+    FILE *stream = pager.input ? pager.input : stdout;
+    if (arguments_has(arguments, "stat"))
+        return diffstat_print(review, stream, stdout, SIZE_MAX, error);
+    return unified_print(review, stream, stdout, error);
 }
 
 static int run_diff(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
+    if (!select_history(arguments, &history, error))
+        return COMMAND_FAILED;
     AUTO_LIST StringList paths = {0};
-    if (!select_history(arguments, &history, error) || !select_paths(arguments, history.project, &paths, error))
+    if (!select_paths(arguments, history.project, &paths, error))
         return COMMAND_FAILED;
-    const Operation *record = select_operation(arguments, &history, is_session, "no session has a snapshot", error);
+    const Operation *operation = select_operation(arguments, &history, is_session, "no session has a snapshot", error);
+    if (!operation)
+        return COMMAND_FAILED;
     Snapshot after;
-    if (!record || !find_after(&history, record, &after, error))
+    if (!find_after(&history, operation, &after, error))
         return COMMAND_FAILED;
+    // A pager may stay open for hours, and must not hold up other sessions.
     objects_release(&history.store);
     AUTO_REVIEW Review review = {0};
-    if (!review_make(&history.store, &record->before, &after, &paths, arguments_has(arguments, "all") || paths.count,
-                     &review, error))
+    bool unfolds = arguments_has(arguments, "all") || paths.count;
+    if (!review_make(&history.store, &operation->before, &after, &paths, unfolds, &review, error))
         return COMMAND_FAILED;
     if (arguments_has(arguments, "json")) {
         review_print_json(&review);
@@ -74,7 +127,7 @@ static int run_diff(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     for (size_t i = 0; i < review.folded.count; i++)
         output_notice("%s; --all shows them", review.folded.items[i]);
-    summary_print_concerns(&review);
+    summary_print_flagged(&review);
     return 0;
 }
 

@@ -1,30 +1,31 @@
+// `sandvault snapshots`: listing a project's history, and setting how much of it is kept.
 #include "cli/policy/current.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
 #include "cli/ui/output.h"
 #include "lib/base/units.h"
 
-enum { MOST_KEPT = 10000 };
+enum { MAX_KEPT = 10000 };
 
 static json_t *size_to_json(const Arguments *arguments, uint64_t bytes) {
     AUTO_FREE char *text = units_format_size(bytes);
     return arguments_has(arguments, "json") ? json_integer((json_int_t)bytes) : json_string(text);
 }
 
-static bool list_records(const Arguments *arguments, History *history, json_t *rows, Error *error) {
+static bool list_operations(const Arguments *arguments, History *history, json_t *rows, Error *error) {
     AUTO_FREE uint64_t *stored = memory_allocate(history->count + 1, sizeof *stored);
     if (history->count && !retention_measure(history, stored, error))
         return false;
     for (size_t i = history->count; i-- > 0;) {
-        const Operation *record = history->operations[i];
+        const Operation *operation = history->operations[i];
         Entry top = {0};
-        bool is_whole = snapshot_find(&history->store, &record->before, ".", &top, &(Error){0});
-        AUTO_FREE char *started = units_format_time(record->started);
+        bool is_whole = snapshot_find(&history->store, &operation->before, ".", &top, &(Error){0});
+        AUTO_FREE char *started = units_format_time(operation->started);
         json_array_append_new(
-            rows, json_pack("{so ss ss ss so so so}", "id", json_from_text(record->id), "kind",
-                            operation_kind_name(record), "state", operation_state_name(record), "started", started,
-                            "size", is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
-                            size_to_json(arguments, stored[i]), "command", json_from_text(record->command)));
+            rows, json_pack("{so ss ss ss so so so}", "id", json_from_text(operation->id), "kind",
+                            operation_kind_name(operation), "state", operation_state_name(operation), "started",
+                            started, "size", is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
+                            size_to_json(arguments, stored[i]), "command", json_from_text(operation->command)));
     }
     return true;
 }
@@ -38,48 +39,70 @@ static Visit note_omitted(void *rows, const char *path, size_t depth, const Entr
 }
 
 static bool read_settings(const Arguments *arguments, Retention *retention, Error *error) {
-    return arguments_count(arguments, "keep", MOST_KEPT, &retention->keep, error) &&
-           arguments_size(arguments, "max-size", &retention->max_bytes, error) &&
-           arguments_size(arguments, "max-file", &retention->max_file_bytes, error);
+    if (!arguments_count(arguments, "keep", MAX_KEPT, &retention->keep, error))
+        return false;
+    if (!arguments_size(arguments, "max-size", &retention->max_bytes, error))
+        return false;
+    return arguments_size(arguments, "max-file", &retention->max_file_bytes, error);
 }
 
 static void print_settings(const History *history) {
     AUTO_FREE char *used = units_format_size(objects_size(&history->store));
-    AUTO_FREE char *size = units_format_size(history->retention.max_bytes),
-                   *file = units_format_size(history->retention.max_file_bytes);
+    AUTO_FREE char *size = units_format_size(history->retention.max_bytes);
+    AUTO_FREE char *file = units_format_size(history->retention.max_file_bytes);
     output_line(stdout, COLOUR_DIM, "%s stored. Keeping the last %llu within %s, without files over %s.", used,
                 (unsigned long long)history->retention.keep, size, file);
 }
 
-// The limits may have to be set for the first snapshot to fit, or to keep a large file.
 static bool begin_history(const Arguments *arguments, History *history, Error *error) {
-    AUTO(current_policy_free) CurrentPolicy here = {0};
-    if (!current_policy_find(arguments, &here, error))
+    AUTO(current_policy_free) CurrentPolicy current = {0};
+    if (!current_policy_find(arguments, &current, error))
         return false;
-    return here.project ? history_open(here.place.worktree ? here.place.worktree : here.project, history, error)
-                        : error_set(error, "this folder is in no project; name one with -C");
+    if (!current.project)
+        return error_set(error, "this folder is in no project; name one with -C");
+    return history_open(current.place.worktree ? current.place.worktree : current.project, history, error);
+}
+
+// A project with no history is no error, and leaves `history` empty.
+static bool find_history(const Arguments *arguments, bool sets_limits, History *history, Error *error) {
+    if (select_history(arguments, history, error))
+        return true;
+    if (error->code != ENOENT)
+        return false;
+    // Limits can be set before the first snapshot, which may need them to fit or to keep a large file.
+    if (sets_limits)
+        return begin_history(arguments, history, error);
+    return true;
+}
+
+static int print_omitted(const Arguments *arguments, History *history, Error *error) {
+    const Operation *operation = history_find(history, arguments_word(arguments, 0), error);
+    if (!operation)
+        return COMMAND_FAILED;
+    AUTO_JSON *rows = json_array();
+    if (!snapshot_visit(&history->store, &operation->before, 1, note_omitted, rows, error))
+        return COMMAND_FAILED;
+    output_rows(arguments, rows, (const char *const[]){"path", "reason", NULL}, "This snapshot leaves nothing out.");
+    return 0;
 }
 
 static int run_snapshots(const Arguments *arguments, Error *error) {
     static const char *const keys[] = {"id", "kind", "state", "started", "size", "stored", "command", NULL};
+    bool sets_limits = arguments_has(arguments, "keep") || arguments_has(arguments, "max-size") ||
+                       arguments_has(arguments, "max-file");
     AUTO_HISTORY History history = {0};
-    AUTO_JSON *rows = json_array();
-    bool sets = arguments_has(arguments, "keep") || arguments_has(arguments, "max-size") ||
-                arguments_has(arguments, "max-file");
-    if (!select_history(arguments, &history, error) &&
-        (error->code != ENOENT || (sets && !begin_history(arguments, &history, error))))
+    if (!find_history(arguments, sets_limits, &history, error))
         return COMMAND_FAILED;
-    if (sets && (!read_settings(arguments, &history.retention, error) || !retention_prune(&history, true, error)))
-        return COMMAND_FAILED;
-    if (arguments->words.count) {
-        const Operation *record = history_find(&history, arguments_word(arguments, 0), error);
-        if (!record || !snapshot_visit(&history.store, &record->before, 1, note_omitted, rows, error))
+    if (sets_limits) {
+        if (!read_settings(arguments, &history.retention, error))
             return COMMAND_FAILED;
-        output_rows(arguments, rows, (const char *const[]){"path", "reason", NULL},
-                    "This snapshot leaves nothing out.");
-        return 0;
+        if (!retention_prune(&history, true, error))
+            return COMMAND_FAILED;
     }
-    if (!list_records(arguments, &history, rows, error))
+    if (arguments->words.count)
+        return print_omitted(arguments, &history, error);
+    AUTO_JSON *rows = json_array();
+    if (!list_operations(arguments, &history, rows, error))
         return COMMAND_FAILED;
     output_rows(arguments, rows, keys, "No snapshots of this project.");
     if (history.project && !arguments_has(arguments, "json"))

@@ -1,11 +1,12 @@
+// `sandvault undo`: finding the operation to take back. cli/snapshot/apply.c does the rest.
 #include "cli/snapshot/apply.h"
 #include "cli/snapshot/select.h"
 #include "cli/ui/output.h"
 #include "lib/base/text.h"
 
 // An undo is taken back only by its ID, so that running `undo` twice is safe.
-static bool is_default(const Operation *record) {
-    return record->kind == OPERATION_SESSION || record->kind == OPERATION_APPLY;
+static bool is_default(const Operation *operation) {
+    return operation->kind == OPERATION_SESSION || operation->kind == OPERATION_APPLY;
 }
 
 static const Operation *find_apply(const History *history, const Operation *deferred, Error *error) {
@@ -17,26 +18,31 @@ static const Operation *find_apply(const History *history, const Operation *defe
     return NULL;
 }
 
-// A session in a linked worktree has a record there and one in the main folder, which holds its commits. Others may
-// have worked in either meanwhile, so each is undone by itself.
+// A session in a linked worktree is in two histories: the worktree's, and the main folder's, which holds its commits.
+// Others may have worked in either meanwhile, so each is undone by itself, and this only tells of the other.
 static void name_other_half(const char *id, const char *project) {
-    AUTO_FREE char *other = history_locate_id(id, project, &(Error){0});
+    Error ignored;
+    AUTO_FREE char *other = history_locate_id(id, project, &ignored);
+    if (!other)
+        return;
     AUTO_HISTORY History history = {0};
-    const Operation *record =
-        other && history_open(other, &history, &(Error){0}) ? history_find(&history, id, &(Error){0}) : NULL;
-    if (!record || record->kind != OPERATION_SESSION || hash_equal(&record->before, &record->after))
+    if (!history_open(other, &history, &ignored))
+        return;
+    const Operation *operation = history_find(&history, id, &ignored);
+    if (!operation || operation->kind != OPERATION_SESSION || hash_equal(&operation->before, &operation->after))
         return;
     for (size_t i = 0; i < history.count; i++)
-        if (history.operations[i]->subject == record->number)
+        if (history.operations[i]->subject == operation->number)
             return;
     AUTO_FREE char *word = text_quote_word(other);
     output_notice("the session also changed %s; to take that back too: sandvault undo -C %s %s", other, word, id);
 }
 
-static int undo_record(const Arguments *arguments, History *history, const Operation *record, Error *error) {
-    AUTO_FREE char *id = string_copy(record->id), *project = string_copy(history->project);
-    bool is_whole_session = record->kind == OPERATION_SESSION && arguments->rest.count == 0;
-    int status = apply_run(arguments, history, OPERATION_UNDO, record->number, error);
+static int undo_operation(const Arguments *arguments, History *history, const Operation *operation, Error *error) {
+    AUTO_FREE char *id = string_copy(operation->id);
+    AUTO_FREE char *project = string_copy(history->project);
+    bool is_whole_session = operation->kind == OPERATION_SESSION && arguments->rest.count == 0;
+    int status = apply_run(arguments, history, OPERATION_UNDO, operation->number, error);
     history_close(history);
     if (status != COMMAND_FAILED && is_whole_session)
         name_other_half(id, project);
@@ -47,14 +53,18 @@ static int run_undo(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
     if (!select_history(arguments, &history, error))
         return COMMAND_FAILED;
-    const Operation *record = select_operation(arguments, &history, is_default, "there is nothing to undo", error);
-    if (record && record->state == STATE_RUNNING) {
-        error_set(error, "session %s is still running; end it first: sandvault stop %s", record->id, record->id);
+    const Operation *operation = select_operation(arguments, &history, is_default, "there is nothing to undo", error);
+    if (!operation)
+        return COMMAND_FAILED;
+    if (operation->state == STATE_RUNNING) {
+        error_set(error, "session %s is still running; end it first: sandvault stop %s", operation->id, operation->id);
         return COMMAND_FAILED;
     }
-    if (record && operation_is_deferred(record))
-        record = find_apply(&history, record, error);
-    return record ? undo_record(arguments, &history, record, error) : COMMAND_FAILED;
+    if (operation_is_deferred(operation))
+        operation = find_apply(&history, operation, error);
+    if (!operation)
+        return COMMAND_FAILED;
+    return undo_operation(arguments, &history, operation, error);
 }
 
 static const Option options[] = {

@@ -16,38 +16,48 @@ static Operation *reopen(const Capture *capture, History *history, Error *error)
     if (!history_open(capture->project, history, error))
         return NULL;
     history->is_quiet = capture->is_quiet;
-    Operation *record = history_find_number(history, capture->number);
-    if (!record)
+    Operation *operation = history_find_number(history, capture->number);
+    if (!operation)
         error_set(error, "the session's snapshot is gone from %s", history->store.path);
-    return record;
+    return operation;
 }
 
 static bool take_first(Capture *capture, const CaptureRequest *request, Error *error) {
     AUTO_HISTORY History history = {.is_quiet = capture->is_quiet};
     Snapshot before;
-    if (!history_open(capture->project, &history, error) ||
-        !history_snapshot(&history, capture->folder, &before, &capture->report, error))
+    if (!history_open(capture->project, &history, error))
         return false;
-    Operation *record =
+    if (!history_snapshot(&history, capture->folder, &before, &capture->report, error))
+        return false;
+    Operation *operation =
         history_add(&history, request->view ? OPERATION_OVERLAY : OPERATION_SESSION, request->command, &before);
-    snprintf(record->id, sizeof record->id, "%s", request->id);
+    snprintf(operation->id, sizeof operation->id, "%s", request->id);
     if (request->view) {
         capture->view_path = string_format("%s/views/%s", caller_state_folder(), request->id);
-        record->view_path = string_copy(capture->view_path);
+        operation->view_path = string_copy(capture->view_path);
     }
-    if ((capture->hold = history_hold(&history, record, error)) < 0 || !history_save(&history, error))
+    capture->hold = history_hold(&history, operation, error);
+    if (capture->hold < 0)
         return false;
-    capture->number = record->number;
+    if (!history_save(&history, error))
+        return false;
+    capture->number = operation->number;
     return true;
 }
 
 // A clone can take long, so the history is closed meanwhile.
 static bool make_view(const Capture *capture, ViewKind kind, Error *error) {
-    if (!(kind == VIEW_CLONE ? pending_make_clone : pending_make_layers)(capture->view_path, capture->folder, error))
+    if (kind == VIEW_CLONE) {
+        if (!pending_make_clone(capture->view_path, capture->folder, error))
+            return false;
+    } else if (!pending_make_layers(capture->view_path, capture->folder, error)) {
         return false;
+    }
     AUTO_HISTORY History history = {0};
-    Operation *record = reopen(capture, &history, error);
-    return record && pending_start(&history, record, kind, error);
+    Operation *operation = reopen(capture, &history, error);
+    if (!operation)
+        return false;
+    return pending_start(&history, operation, kind, error);
 }
 
 bool capture_begin(Capture *capture, const CaptureRequest *request, Error *error) {
@@ -57,7 +67,11 @@ bool capture_begin(Capture *capture, const CaptureRequest *request, Error *error
                          .is_quiet = request->is_quiet};
     if (capture->folder < 0)
         return error_errno(error, "cannot open %s", request->project);
-    return take_first(capture, request, error) && (!request->view || make_view(capture, request->view, error));
+    if (!take_first(capture, request, error))
+        return false;
+    if (request->view == VIEW_NONE)
+        return true;
+    return make_view(capture, request->view, error);
 }
 
 void capture_warn(const Capture *capture) {
@@ -70,61 +84,81 @@ void capture_warn(const Capture *capture) {
                       capture->report.hard_links == 1 ? "file here is a hard link" : "files here are hard links");
 }
 
-static bool take_second(const Capture *capture, History *history, Operation *record, Error *error) {
-    if (record->view)
-        return pending_collect(history, record, error);
-    record->state = STATE_ENDED;
+static bool take_second(const Capture *capture, History *history, Operation *operation, Error *error) {
+    if (operation->view)
+        return pending_collect(history, operation, error);
+    operation->state = STATE_ENDED;
     // The session may have shut its own owner out of the top folder.
     struct stat status;
     if (fstat(capture->folder, &status) == 0 && (status.st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
         fchmod(capture->folder, (status.st_mode & 07777) | S_IRWXU);
-    return history_snapshot(history, capture->folder, &record->after, NULL, error) && history_save(history, error);
+    if (!history_snapshot(history, capture->folder, &operation->after, NULL, error))
+        return false;
+    return history_save(history, error);
 }
 
-static bool summarise(History *history, const Operation *record, bool is_quiet, Error *error) {
+static bool summarise(History *history, const Operation *operation, bool is_quiet, Error *error) {
     AUTO_REVIEW Review review = {0};
-    if (!review_make(&history->store, &record->before, &record->after, NULL, false, &review, error))
+    if (!review_make(&history->store, &operation->before, &operation->after, NULL, false, &review, error))
         return false;
-    summary_audit(&review, record, history->project);
-    bool printed = is_quiet || summary_print_changes(&review, record, error);
-    summary_print_concerns(&review);
+    summary_audit(&review, operation, history->project);
+    bool printed = true;
+    if (!is_quiet)
+        printed = summary_print_changes(&review, operation, error);
+    summary_print_flagged(&review);
     // Whoever typed --overlay in a script knows where the changes are. With --host it may be a surprise.
-    if (!is_quiet || (record->state == STATE_PENDING && (record->kind == OPERATION_REMOTE || isatty(STDERR_FILENO))))
-        summary_print_next(&review, record);
+    bool may_surprise = operation->kind == OPERATION_REMOTE || isatty(STDERR_FILENO);
+    if (!is_quiet || (operation->state == STATE_PENDING && may_surprise))
+        summary_print_next(&review, operation);
     return printed;
 }
 
-void capture_conclude(History *history, const Operation *record, bool is_quiet) {
+void capture_conclude(History *history, const Operation *operation, bool is_quiet) {
     Error error;
-    if (!summarise(history, record, is_quiet, &error))
+    if (!summarise(history, operation, is_quiet, &error))
         output_notice("cannot sum up the session's changes: %s", error.message);
     if (!retention_prune(history, false, &error))
         output_notice("cannot prune old snapshots: %s", error.message);
 }
 
+static bool end_session(Capture *capture, Error *error) {
+    AUTO_HISTORY History history = {0};
+    Operation *operation = reopen(capture, &history, error);
+    // The session ran, so capture_free must keep its operation whatever fails from here on.
+    capture->number = 0;
+    if (!operation)
+        return false;
+    if (!take_second(capture, &history, operation, error))
+        return false;
+    capture_conclude(&history, operation, capture->is_quiet);
+    return true;
+}
+
 void capture_end(Capture *capture) {
     if (!capture->number)
         return;
-    AUTO_HISTORY History history = {0};
     Error error;
-    Operation *record = reopen(capture, &history, &error);
-    capture->number = 0;
-    if (!record || !take_second(capture, &history, record, &error)) {
+    if (!end_session(capture, &error))
         output_notice("cannot record what the session changed: %s. Once that is mended, run: sandvault diff",
                       error.message);
+}
+
+// If this fails, the operation stays as interrupted, and is pruned in time.
+static void remove_unstarted(const Capture *capture) {
+    AUTO_HISTORY History history = {0};
+    Error ignored;
+    Operation *operation = reopen(capture, &history, &ignored);
+    if (!operation)
         return;
-    }
-    capture_conclude(&history, record, capture->is_quiet);
+    if (history_remove(&history, operation, &ignored))
+        history_save(&history, &ignored);
 }
 
 void capture_free(Capture *capture) {
     if (!capture->project)
         return;
-    AUTO_HISTORY History history = {0};
-    Error error;
-    Operation *record = capture->number ? reopen(capture, &history, &error) : NULL;
-    if (record && history_remove(&history, record, &error))
-        history_save(&history, &error);
+    if (capture->number)
+        remove_unstarted(capture);
     descriptor_close(&capture->folder);
     descriptor_close(&capture->hold);
     walk_report_free(&capture->report);

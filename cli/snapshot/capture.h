@@ -13,8 +13,9 @@ typedef struct {
 // All zero until it has begun.
 typedef struct {
     char *project, *view_path;
-    int folder, hold;
-    uint64_t number; // of its record, until that has ended
+    int folder;
+    int hold;        // the lock that shows the session to be running
+    uint64_t number; // of its operation, until that has ended
     bool is_quiet;
     WalkReport report;
 } Capture;
@@ -24,9 +25,9 @@ bool capture_begin(Capture *capture, const CaptureRequest *request, Error *error
 // Tells the person what the snapshot cannot bring back.
 void capture_warn(const Capture *capture);
 // Takes the second snapshot or collects the view, prints the summary, and prunes. A failure is reported, and leaves
-// the record as a crash would.
+// the operation as a crash would.
 void capture_end(Capture *capture);
-// The summary and the pruning alone, for a record that has ended.
-void capture_conclude(History *history, const Operation *record, bool is_quiet);
-// One that has not ended is of a session that never started, and its record is removed.
+// The summary and the pruning alone, for an operation that has ended.
+void capture_conclude(History *history, const Operation *operation, bool is_quiet);
+// One that has not ended is of a session that never started, and its operation is removed.
 void capture_free(Capture *capture);

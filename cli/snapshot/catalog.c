@@ -11,9 +11,10 @@
 
 _Static_assert(sizeof(Extent) == 56 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the catalog's format");
 
-// The file is an array of extents, of which the first is this header, with `has_lost` for its mark.
+// The file is an array of extents. The first is this header, whose `marked` holds the catalog's `has_lost`.
 static const Extent header = {.hash = {"sandvault catalog, version 1\n"}};
 
+// The slot that holds this hash, or the empty one where it belongs. The table is never more than half full.
 static uint32_t *find_slot(const Catalog *catalog, const Hash *hash) {
     size_t at = 0;
     memcpy(&at, hash, sizeof at);
@@ -26,7 +27,8 @@ static uint32_t *find_slot(const Catalog *catalog, const Hash *hash) {
 
 static void build_table(Catalog *catalog) {
     free(catalog->slots);
-    for (catalog->slot_count = 1024; catalog->slot_count < 2 * catalog->capacity;)
+    catalog->slot_count = 1024;
+    while (catalog->slot_count < 2 * catalog->capacity)
         catalog->slot_count *= 2;
     catalog->slots = memory_allocate(catalog->slot_count, sizeof *catalog->slots);
     for (size_t i = 1; i < catalog->count; i++)
@@ -35,8 +37,11 @@ static void build_table(Catalog *catalog) {
 
 bool catalog_load(int folder, Catalog *catalog, Error *error) {
     AUTO_CLOSE int fd = openat(folder, "catalog", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT)
+        return error_errno(error, "cannot open the catalog");
+    // A missing file reads as the header alone.
     struct stat status = {.st_size = sizeof header};
-    if (fd < 0 ? errno != ENOENT : fstat(fd, &status) != 0)
+    if (fd >= 0 && fstat(fd, &status) != 0)
         return error_errno(error, "cannot open the catalog");
     catalog->count = (size_t)status.st_size / sizeof header;
     catalog->capacity = catalog->count + 256;
@@ -65,8 +70,9 @@ bool catalog_save(int folder, Catalog *catalog, Error *error) {
         build_table(catalog);
     }
     catalog->extents[0].marked = catalog->has_lost;
-    catalog->dirty = !file_replace(folder, "catalog", catalog->extents, kept * sizeof header, 0600, error);
-    return !catalog->dirty;
+    bool saved = file_replace(folder, "catalog", catalog->extents, kept * sizeof header, 0600, error);
+    catalog->dirty = !saved;
+    return saved;
 }
 
 Extent *catalog_find(const Catalog *catalog, const Hash *hash) {

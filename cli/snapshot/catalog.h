@@ -15,7 +15,7 @@ typedef struct {
 } Extent;
 
 typedef struct {
-    Extent *extents;
+    Extent *extents; // the first is the file's header, so the objects start at 1
     size_t count, capacity;
     uint32_t *slots; // a hash table of indexes into `extents`, each plus one
     size_t slot_count;

@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 
 void changes_add(ChangeList *changes, const char *path, const Entry *before, const Entry *after) {
+    // The array doubles whenever the count is a power of two.
     if ((changes->count & (changes->count - 1)) == 0)
         changes->items = memory_resize(changes->items, 2 * changes->count + 1, sizeof *changes->items);
     Change *change = &changes->items[changes->count++];
@@ -32,7 +33,9 @@ bool changes_between(ObjectStore *store, const Snapshot *before, const Snapshot 
 }
 
 const char *change_word(const Change *change) {
-    return !change->before.kind ? "added" : !change->after.kind ? "deleted" : "modified";
+    if (!change->before.kind)
+        return "added";
+    return change->after.kind ? "modified" : "deleted";
 }
 
 void changes_free(ChangeList *changes) {
@@ -42,23 +45,34 @@ void changes_free(ChangeList *changes) {
     *changes = (ChangeList){0};
 }
 
-// The order of a tree: the top first, and what a folder holds straight after it.
+// The end of a path sorts first, then a slash, then every other byte.
+static int sort_rank(char character) {
+    if (character == '\0')
+        return 0;
+    return character == '/' ? 1 : (unsigned char)character + 1;
+}
+
+// The top comes first, and what a folder holds comes straight after the folder.
 static int compare_changes(const void *left, const void *right) {
     const char *first = ((const Change *)left)->path, *second = ((const Change *)right)->path;
-    first += strcmp(first, ".") == 0;
-    second += strcmp(second, ".") == 0;
-    while (*first && *first == *second)
-        first++, second++;
-    int one = *first == '/' ? 1 : *first ? (unsigned char)*first + 1 : 0;
-    int other = *second == '/' ? 1 : *second ? (unsigned char)*second + 1 : 0;
-    return one - other;
+    if (strcmp(first, ".") == 0)
+        first = "";
+    if (strcmp(second, ".") == 0)
+        second = "";
+    size_t at = 0;
+    while (first[at] && first[at] == second[at])
+        at++;
+    return sort_rank(first[at]) - sort_rank(second[at]);
 }
 
 static bool is_plain_path(const char *path) {
     for (size_t depth = 1; depth <= TREE_MAX_DEPTH; depth++) {
         size_t length = strcspn(path, "/");
         // Lengths are in bytes, and macOS counts a name's 255 in characters.
-        if (length > 4 * NAME_MAX || (length <= 2 && strncmp(path, "..", length) == 0))
+        if (length > 4 * NAME_MAX)
+            return false;
+        // An empty name, "." or "..".
+        if (length <= 2 && strncmp(path, "..", length) == 0)
             return false;
         if (!path[length])
             return true;
@@ -69,20 +83,22 @@ static bool is_plain_path(const char *path) {
 
 static bool check_change(ObjectStore *store, const Change *change, const Change *previous, Error *error) {
     const Entry *entry = &change->after;
-    if (strcmp(change->path, ".") == 0 ? !entry_is_folder(entry) : !is_plain_path(change->path))
+    bool is_in_project = strcmp(change->path, ".") == 0 ? entry_is_folder(entry) : is_plain_path(change->path);
+    if (!is_in_project)
         return error_set(error, "'%s' is not a path in the project", change->path);
     if (previous && strcmp(previous->path, change->path) == 0)
         return error_set(error, "%s is changed twice", change->path);
     if (entry->kind > ENTRY_SPECIAL || entry->omitted >= OMITTED_COUNT || entry->mode > 07777)
         return error_set(error, "%s is of no known kind or mode", change->path);
     bool has_contents = !entry->omitted && (entry->kind == ENTRY_FILE || entry->kind == ENTRY_LINK);
-    return !has_contents || objects_has(store, &entry->hash) ||
-           error_set(error, "the contents of %s are missing", change->path);
+    if (has_contents && !objects_has(store, &entry->hash))
+        return error_set(error, "the contents of %s are missing", change->path);
+    return true;
 }
 
 typedef struct {
     ObjectStore *store;
-    const Change *next, *end;
+    const Change *next, *end; // the changes that are left, in order
 } Patch;
 
 static void replace_entry(Entry *entry, const Entry *after) {
@@ -95,7 +111,8 @@ static void replace_entry(Entry *entry, const Entry *after) {
         entry->size = merges ? old.size : 0;
     } else {
         entry->mode = entry->kind == ENTRY_LINK ? 0777 : entry->mode & ~(S_ISUID | S_ISGID);
-        entry->omitted = entry->kind == ENTRY_SPECIAL ? OMITTED_SPECIAL : entry->omitted;
+        if (entry->kind == ENTRY_SPECIAL)
+            entry->omitted = OMITTED_SPECIAL;
     }
 }
 
@@ -112,9 +129,19 @@ static void append_counted(Buffer *bytes, const char *name, const Entry *entry, 
     folder->size += entry->omitted ? 0 : entry->size;
 }
 
+// Which comes first: less than 0 for the old listing's item `at`, more for the changed `name`, and 0 if they are one.
+static int compare_next(const Listing *old, size_t at, const char *name) {
+    if (at == old->count)
+        return 1;
+    return name ? strcmp(old->items[at].name, name) : -1;
+}
+
+// Takes the changes at and below `path`. The old listing and the changes are both in order, so one pass joins them.
 static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *error) {
-    if (patch->next < patch->end && strcmp(patch->next->path, path) == 0)
-        replace_entry(entry, &patch->next++->after);
+    if (patch->next < patch->end && strcmp(patch->next->path, path) == 0) {
+        replace_entry(entry, &patch->next->after);
+        patch->next++;
+    }
     AUTO_FREE char *name = next_name(patch, path);
     if (!name)
         return true;
@@ -125,12 +152,15 @@ static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *err
     Entry folder = *entry;
     folder.size = 0;
     for (size_t at = 0; name || at < old.count;) {
-        int order = at == old.count ? 1 : name ? strcmp(old.items[at].name, name) : -1;
-        Entry child = order <= 0 ? old.items[at++].entry : (Entry){0};
+        int order = compare_next(&old, at, name);
         if (order < 0) {
-            append_counted(&bytes, old.items[at - 1].name, &child, &folder);
+            append_counted(&bytes, old.items[at].name, &old.items[at].entry, &folder);
+            at++;
             continue;
         }
+        Entry child = {0};
+        if (order == 0)
+            child = old.items[at++].entry;
         AUTO_FREE char *below = path_join(path, name);
         if (!patch_entry(patch, below, &child, error))
             return false;
@@ -138,8 +168,11 @@ static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *err
         free(name);
         name = next_name(patch, path);
     }
-    if (!entry_is_folder(entry))
-        return bytes.length == 0 || error_set(error, "%s holds files, but is not a folder", path);
+    if (!entry_is_folder(entry)) {
+        if (bytes.length > 0)
+            return error_set(error, "%s holds files, but is not a folder", path);
+        return true;
+    }
     *entry = folder;
     return objects_put(patch->store, NULL, bytes.data, bytes.length, &entry->hash, error);
 }
@@ -153,7 +186,10 @@ bool changes_patch(ObjectStore *store, const Snapshot *base, ChangeList *changes
         if (!check_change(store, &changes->items[i], i ? &changes->items[i - 1] : NULL, error))
             return false;
     Entry top;
-    Patch patch = {store, changes->items, changes->items + changes->count};
-    return snapshot_find(store, base, ".", &top, error) && patch_entry(&patch, ".", &top, error) &&
-           snapshot_from_top(store, &top, result, error);
+    if (!snapshot_find(store, base, ".", &top, error))
+        return false;
+    Patch patch = {.store = store, .next = changes->items, .end = changes->items + changes->count};
+    if (!patch_entry(&patch, ".", &top, error))
+        return false;
+    return snapshot_from_top(store, &top, result, error);
 }

@@ -1,4 +1,4 @@
-// What differs between two trees, and making one tree from another and such a list.
+// The list of what differs between two snapshots, and patching a snapshot with such a list.
 #pragma once
 
 #include "cli/snapshot/listing.h"

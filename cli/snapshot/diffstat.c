@@ -15,9 +15,10 @@ typedef struct {
 
 static char *describe_without_lines(const Change *change, const char *remark) {
     const Entry *before = &change->before, *after = &change->after;
-    AUTO_FREE char *old_size = units_format_size(before->size), *new_size = units_format_size(after->size);
-    if (before->kind == after->kind && before->mode != after->mode && !before->omitted &&
-        (entry_is_folder(before) || hash_equal(&before->hash, &after->hash)))
+    AUTO_FREE char *old_size = units_format_size(before->size);
+    AUTO_FREE char *new_size = units_format_size(after->size);
+    bool has_same_contents = !before->omitted && (entry_is_folder(before) || hash_equal(&before->hash, &after->hash));
+    if (before->kind == after->kind && before->mode != after->mode && has_same_contents)
         return string_format("mode %o to %o", before->mode, after->mode);
     if (!remark)
         return string_copy(change_word(change));
@@ -29,7 +30,7 @@ static char *describe_without_lines(const Change *change, const char *remark) {
 static bool count_lines(const Review *review, const Change *change, const char *source, StatRow *row, Error *error) {
     if (source) {
         AUTO_FREE char *names = string_format("%s => %s", source, change->path);
-        *row = (StatRow){text_escape(names), string_copy("renamed")};
+        *row = (StatRow){.name = text_escape(names), .remark = string_copy("renamed")};
         return true;
     }
     AUTO_DIFF_TEXT DiffText before = {0}, after = {0};
@@ -38,12 +39,17 @@ static bool count_lines(const Review *review, const Change *change, const char *
         return false;
     AUTO_FREE char *name = text_escape(change->path);
     bool is_folder = entry_is_folder(change->after.kind ? &change->after : &change->before);
-    *row = (StatRow){string_format("%s%s", name, is_folder ? "/" : ""), NULL, after.differing, before.differing};
+    *row = (StatRow){
+        .name = string_format("%s%s", name, is_folder ? "/" : ""),
+        .insertions = after.differing,
+        .deletions = before.differing,
+    };
     if (row->insertions + row->deletions == 0)
         row->remark = describe_without_lines(change, remark);
     return true;
 }
 
+// One for each UTF-8 character.
 static int count_columns(const char *text) {
     int count = 0;
     for (; *text; text++)
@@ -52,10 +58,14 @@ static int count_columns(const char *text) {
 }
 
 static void print_bar(FILE *stream, FILE *terminal, size_t count, size_t largest, char sign) {
-    fputs(count ? output_colour(terminal, sign == '+' ? COLOUR_GREEN : COLOUR_RED) : "", stream);
-    for (size_t left = largest > BAR_COLUMNS ? (count * BAR_COLUMNS + largest - 1) / largest : count; left > 0; left--)
+    if (count == 0)
+        return;
+    // Scaled so that the largest fits, and rounded up so that no bar vanishes.
+    size_t length = largest > BAR_COLUMNS ? (count * BAR_COLUMNS + largest - 1) / largest : count;
+    fputs(output_colour(terminal, sign == '+' ? COLOUR_GREEN : COLOUR_RED), stream);
+    for (size_t i = 0; i < length; i++)
         fputc(sign, stream);
-    fputs(count ? output_colour(terminal, COLOUR_NONE) : "", stream);
+    fputs(output_colour(terminal, COLOUR_NONE), stream);
 }
 
 static void print_rows(const StatRow *rows, size_t count, FILE *stream, FILE *terminal) {
@@ -63,8 +73,10 @@ static void print_rows(const StatRow *rows, size_t count, FILE *stream, FILE *te
     size_t largest = 0;
     for (const StatRow *row = rows; row < rows + count; row++) {
         int columns = count_columns(row->name);
-        width = columns > width && columns <= NAME_COLUMNS ? columns : width;
-        largest = row->insertions + row->deletions > largest ? row->insertions + row->deletions : largest;
+        if (columns > width && columns <= NAME_COLUMNS)
+            width = columns;
+        if (row->insertions + row->deletions > largest)
+            largest = row->insertions + row->deletions;
     }
     for (const StatRow *row = rows; row < rows + count; row++) {
         int padding = width - count_columns(row->name);
@@ -86,7 +98,7 @@ static void print_totals(FILE *stream, size_t files, size_t insertions, size_t d
     fputc('\n', stream);
 }
 
-bool diffstat_print(const Review *review, FILE *stream, FILE *terminal, size_t most, Error *error) {
+bool diffstat_print(const Review *review, FILE *stream, FILE *terminal, size_t max_rows, Error *error) {
     AUTO_FREE StatRow *rows = memory_allocate(review->changes.count + 1, sizeof *rows);
     size_t files = 0, counted = 0, insertions = 0, deletions = 0;
     uint64_t unlisted_bytes = 0;
@@ -96,18 +108,22 @@ bool diffstat_print(const Review *review, FILE *stream, FILE *terminal, size_t m
         const char *source = NULL;
         if (!review_get(review, i, &change, &source))
             continue;
-        // What is not listed is read only for the totals, which are not worth a long wait.
-        unlisted_bytes += files++ < most ? 0 : 4096 + change.before.size + change.after.size;
+        // What is not listed is read only for the totals, which are not worth a long wait. Each file counts as at least
+        // a block.
+        if (files >= max_rows)
+            unlisted_bytes += 4096 + change.before.size + change.after.size;
+        files++;
         if (unlisted_bytes > TOTALS_MAX_BYTES)
             continue;
         read = count_lines(review, &change, source, &rows[counted], error);
         insertions += rows[counted].insertions;
-        deletions += rows[counted++].deletions;
+        deletions += rows[counted].deletions;
+        counted++;
     }
     if (read && files) {
-        print_rows(rows, files < most ? files : most, stream, terminal);
-        if (most < files)
-            fprintf(stream, " ... and %zu more\n", files - most);
+        print_rows(rows, files < max_rows ? files : max_rows, stream, terminal);
+        if (max_rows < files)
+            fprintf(stream, " ... and %zu more\n", files - max_rows);
         print_totals(stream, files, counted == files ? insertions : 0, counted == files ? deletions : 0);
     }
     for (size_t i = 0; i < counted; i++) {

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
-#include "cli/fs/copy.h"
-#include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
+#include "lib/base/lock.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -21,25 +19,25 @@ static const char *const kinds[] = {"session", "overlay", "remote", "undo", "app
 static const char *const states[] = {"running", "interrupted", "ended", "pending", "applied", NULL};
 static const char *const views[] = {"none", "overlayfs", "clone", NULL};
 
-const char *operation_kind_name(const Operation *record) {
-    return kinds[record->kind];
+const char *operation_kind_name(const Operation *operation) {
+    return kinds[operation->kind];
 }
 
-const char *operation_state_name(const Operation *record) {
-    return states[record->state];
+const char *operation_state_name(const Operation *operation) {
+    return states[operation->state];
 }
 
-bool operation_is_deferred(const Operation *record) {
-    return record->kind == OPERATION_OVERLAY || record->kind == OPERATION_REMOTE;
+bool operation_is_deferred(const Operation *operation) {
+    return operation->kind == OPERATION_OVERLAY || operation->kind == OPERATION_REMOTE;
 }
 
-bool operation_is_away(const Operation *record) {
-    return record->kind == OPERATION_REMOTE && record->state == STATE_INTERRUPTED;
+bool operation_is_away(const Operation *operation) {
+    return operation->kind == OPERATION_REMOTE && operation->state == STATE_INTERRUPTED;
 }
 
-bool operation_is_needed(const Operation *record) {
-    return record->state == STATE_RUNNING || record->state == STATE_PENDING || record->view ||
-           operation_is_away(record);
+bool operation_is_needed(const Operation *operation) {
+    return operation->state == STATE_RUNNING || operation->state == STATE_PENDING || operation->view ||
+           operation_is_away(operation);
 }
 
 char *history_folder(const char *project) {
@@ -56,14 +54,18 @@ static json_t *path_to_json(const char *path) {
 
 static char *path_from_json(const json_t *hex) {
     size_t length = json_string_length(hex);
+    if (length == 0)
+        return NULL;
     AUTO_FREE char *path = memory_allocate(length / 2 + 1, 1);
-    bool valid = length && sodium_hex2bin((unsigned char *)path, length / 2, json_string_value(hex), length, NULL, NULL,
-                                          NULL) == 0;
-    return valid && path[0] == '/' ? TAKE(path) : NULL;
+    if (sodium_hex2bin((unsigned char *)path, length / 2, json_string_value(hex), length, NULL, NULL, NULL) != 0)
+        return NULL;
+    if (path[0] != '/')
+        return NULL;
+    return TAKE(path);
 }
 
-static json_t *tree_to_json(const Snapshot *tree) {
-    return json_string(hash_to_text(tree, (char[HASH_TEXT_BYTES]){0}));
+static json_t *snapshot_to_json(const Snapshot *snapshot) {
+    return json_string(hash_to_text(snapshot, (char[HASH_TEXT_BYTES]){0}));
 }
 
 static int find_word(const char *const *words, const char *word) {
@@ -73,44 +75,73 @@ static int find_word(const char *const *words, const char *word) {
     return -1;
 }
 
-static Operation *append_record(History *history) {
+static Operation *append_operation(History *history) {
     history->operations = memory_resize(history->operations, history->count + 1, sizeof *history->operations);
-    return history->operations[history->count++] = memory_allocate(1, sizeof(Operation));
+    Operation *operation = memory_allocate(1, sizeof *operation);
+    history->operations[history->count++] = operation;
+    return operation;
 }
 
-static bool read_record(json_t *object, Operation *record) {
+static bool operation_from_json(json_t *object, Operation *operation) {
     const char *id = NULL, *kind = NULL, *state = NULL, *command = NULL, *before = NULL, *after = NULL, *view = NULL;
     json_int_t number = 0, started = 0, subject = 0;
     int refills = 0;
     if (json_unpack(object, "{sI ss ss ss sI ss ss ss sI sb ss}", "number", &number, "id", &id, "kind", &kind, "state",
                     &state, "started", &started, "command", &command, "before", &before, "after", &after, "subject",
-                    &subject, "refills", &refills, "view", &view) != 0 ||
-        find_word(kinds, kind) < 0 || find_word(states, state) < 0 || find_word(views, view) < 0)
+                    &subject, "refills", &refills, "view", &view) != 0)
         return false;
-    *record = (Operation){.number = number,
-                          .kind = find_word(kinds, kind),
-                          .state = find_word(states, state),
-                          .started = started,
-                          .command = string_copy(command),
-                          .subject = subject,
-                          .refills = refills,
-                          .view = find_word(views, view),
-                          .view_path = path_from_json(json_object_get(object, "view_path"))};
-    snprintf(record->id, sizeof record->id, "%s", id);
-    return hash_from_text(before, &record->before) && hash_from_text(after, &record->after) &&
-           (record->view_path || !record->view);
+    if (find_word(kinds, kind) < 0 || find_word(states, state) < 0 || find_word(views, view) < 0)
+        return false;
+    *operation = (Operation){.number = number,
+                             .kind = find_word(kinds, kind),
+                             .state = find_word(states, state),
+                             .started = started,
+                             .command = string_copy(command),
+                             .subject = subject,
+                             .refills = refills,
+                             .view = find_word(views, view),
+                             .view_path = path_from_json(json_object_get(object, "view_path"))};
+    snprintf(operation->id, sizeof operation->id, "%s", id);
+    if (!hash_from_text(before, &operation->before))
+        return false;
+    if (!hash_from_text(after, &operation->after))
+        return false;
+    return operation->view == VIEW_NONE || operation->view_path;
 }
 
-static json_t *write_record(const Operation *record) {
-    return json_pack("{sI so ss ss sI so so so sI sb ss so}", "number", (json_int_t)record->number, "id",
-                     json_from_text(record->id), "kind", kinds[record->kind], "state", states[record->state], "started",
-                     (json_int_t)record->started, "command", json_from_text(record->command), "before",
-                     tree_to_json(&record->before), "after", tree_to_json(&record->after), "subject",
-                     (json_int_t)record->subject, "refills", record->refills, "view", views[record->view], "view_path",
-                     path_to_json(record->view_path ? record->view_path : ""));
+static json_t *operation_to_json(const Operation *operation) {
+    return json_pack("{sI so ss ss sI so so so sI sb ss so}", "number", (json_int_t)operation->number, "id",
+                     json_from_text(operation->id), "kind", kinds[operation->kind], "state", states[operation->state],
+                     "started", (json_int_t)operation->started, "command", json_from_text(operation->command), "before",
+                     snapshot_to_json(&operation->before), "after", snapshot_to_json(&operation->after), "subject",
+                     (json_int_t)operation->subject, "refills", operation->refills, "view", views[operation->view],
+                     "view_path", path_to_json(operation->view_path ? operation->view_path : ""));
 }
 
-// The file is replaced whole, so this needs no lock.
+static bool history_from_json(json_t *document, History *history) {
+    json_t *operations = NULL, *project = NULL;
+    json_int_t version = 0, last = 0, keep = 0, max_bytes = 0, max_file_bytes = 0;
+    const char *latest = NULL;
+    if (json_unpack(document, "{sI so sI ss sI sI sI so}", "version", &version, "project", &project, "last", &last,
+                    "latest", &latest, "keep", &keep, "max_size", &max_bytes, "max_file", &max_file_bytes, "records",
+                    &operations) != 0)
+        return false;
+    if (version != HISTORY_VERSION)
+        return false;
+    if (!hash_from_text(latest, &history->latest))
+        return false;
+    history->project = path_from_json(project);
+    if (!history->project)
+        return false;
+    history->last_number = last;
+    history->retention = (Retention){.keep = keep, .max_bytes = max_bytes, .max_file_bytes = max_file_bytes};
+    for (size_t i = 0; i < json_array_size(operations); i++)
+        if (!operation_from_json(json_array_get(operations, i), append_operation(history)))
+            return false;
+    return true;
+}
+
+// The file is replaced whole, so this needs no lock. A missing one is an empty history.
 static bool read_history(const char *folder, History *history, Error *error) {
     AUTO_FREE char *path = string_format("%s/history.json", folder);
     AUTO_BUFFER Buffer text = {0};
@@ -118,46 +149,39 @@ static bool read_history(const char *folder, History *history, Error *error) {
     if (!file_read(AT_FDCWD, path, HISTORY_MAX_BYTES, &text, error))
         return error->code == ENOENT;
     AUTO_JSON *document = json_loadb(buffer_text(&text), text.length, 0, NULL);
-    json_t *records = NULL, *project = NULL;
-    json_int_t version = 0, last = 0, keep = 0, max_bytes = 0, max_file_bytes = 0;
-    const char *latest = NULL;
-    bool valid = json_unpack(document, "{sI so sI ss sI sI sI so}", "version", &version, "project", &project, "last",
-                             &last, "latest", &latest, "keep", &keep, "max_size", &max_bytes, "max_file",
-                             &max_file_bytes, "records", &records) == 0 &&
-                 version == HISTORY_VERSION && hash_from_text(latest, &history->latest) &&
-                 (history->project = path_from_json(project));
-    history->last_number = last;
-    history->retention = (Retention){keep, max_bytes, max_file_bytes};
-    for (size_t i = 0; valid && i < json_array_size(records); i++)
-        valid = read_record(json_array_get(records, i), append_record(history));
-    return valid ||
-           error_set(error, "%s is damaged, or from a newer sandvault; to start afresh, move %s away", path, folder);
+    if (!history_from_json(document, history))
+        return error_set(error, "%s is damaged, or from a newer sandvault; to start afresh, move %s away", path,
+                         folder);
+    return true;
 }
 
-static char *hold_name(const Operation *record) {
-    return string_format("running-%llu", (unsigned long long)record->number);
+// A running session holds a lock on the file of this name. If nobody does, the session died without a word.
+static char *lock_name(const Operation *operation) {
+    return string_format("running-%llu", (unsigned long long)operation->number);
 }
 
-static bool is_held(const History *history, const Operation *record) {
-    AUTO_FREE char *name = hold_name(record);
-    AUTO_CLOSE int fd = openat(history->store.folder, name, O_RDWR | O_CLOEXEC);
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0;
+static bool is_held(const History *history, const Operation *operation) {
+    AUTO_FREE char *name = lock_name(operation);
+    return lock_is_held(history->store.folder, name);
 }
 
-int history_hold(History *history, Operation *record, Error *error) {
-    AUTO_FREE char *name = hold_name(record);
-    AUTO_CLOSE int fd = openat(history->store.folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0) {
+int history_hold(History *history, Operation *operation, Error *error) {
+    AUTO_FREE char *name = lock_name(operation);
+    int fd = lock_open(history->store.folder, name, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
+    if (fd < 0) {
+        errno = error->code;
         error_errno(error, "cannot write to %s", history->store.path);
         return -1;
     }
-    record->state = STATE_RUNNING;
-    return descriptor_take(&fd);
+    operation->state = STATE_RUNNING;
+    return fd;
 }
 
 bool history_open(const char *project, History *history, Error *error) {
     AUTO_FREE char *folder = history_folder(project);
-    if (!objects_open(folder, &history->store, error) || !read_history(folder, history, error))
+    if (!objects_open(folder, &history->store, error))
+        return false;
+    if (!read_history(folder, history, error))
         return false;
     free(history->project);
     history->project = string_copy(project);
@@ -168,33 +192,36 @@ bool history_open(const char *project, History *history, Error *error) {
 }
 
 bool history_save(History *history, Error *error) {
-    json_t *records = json_array();
+    json_t *operations = json_array();
     for (size_t i = 0; i < history->count; i++)
-        json_array_append_new(records, write_record(history->operations[i]));
+        json_array_append_new(operations, operation_to_json(history->operations[i]));
     const Retention *retention = &history->retention;
     AUTO_JSON *document =
         json_pack("{si so sI so sI sI sI so}", "version", HISTORY_VERSION, "project", path_to_json(history->project),
-                  "last", (json_int_t)history->last_number, "latest", tree_to_json(&history->latest), "keep",
+                  "last", (json_int_t)history->last_number, "latest", snapshot_to_json(&history->latest), "keep",
                   (json_int_t)retention->keep, "max_size", (json_int_t)retention->max_bytes, "max_file",
-                  (json_int_t)retention->max_file_bytes, "records", records);
+                  (json_int_t)retention->max_file_bytes, "records", operations);
     AUTO_FREE char *text = json_dumps(document, JSON_INDENT(1));
     if (!text)
         return error_set(error, "out of memory");
-    return objects_commit(&history->store, error) &&
-           (file_replace(history->store.folder, "history.json", text, strlen(text), 0600, error) ||
-            error_wrap(error, "%s", history->store.path));
+    // The objects first, so that the history on disk never names one that a crash has lost.
+    if (!objects_commit(&history->store, error))
+        return false;
+    if (!file_replace(history->store.folder, "history.json", text, strlen(text), 0600, error))
+        return error_wrap(error, "%s", history->store.path);
+    return true;
 }
 
-static void record_free(Operation *record) {
-    free(record->command);
-    free(record->view_path);
-    free(record);
+static void operation_free(Operation *operation) {
+    free(operation->command);
+    free(operation->view_path);
+    free(operation);
 }
 
 void history_close(History *history) {
     objects_close(&history->store);
     for (size_t i = 0; i < history->count; i++)
-        record_free(history->operations[i]);
+        operation_free(history->operations[i]);
     free(history->operations);
     free(history->project);
     *history = (History){0};
@@ -217,14 +244,18 @@ void history_list(StringList *projects) {
     for (const char *name = NULL; (name = folder_next(folders));) {
         AUTO_FREE char *folder = string_format("%s/%s", all, name);
         AUTO_HISTORY History history = {0};
-        if (read_history(folder, &history, &(Error){0}) && history.project)
+        if (!read_history(folder, &history, &(Error){0}))
+            continue;
+        if (history.project)
             list_add(projects, history.project);
     }
 }
 
-static bool report_matches(size_t matches, const char *id, Error *error) {
-    return matches == 1 || error_set(error, "%s snapshot has the ID '%s'; `sandvault snapshots` lists them",
-                                     matches ? "more than one" : "no", id);
+static bool check_one_match(size_t matches, const char *id, Error *error) {
+    if (matches == 1)
+        return true;
+    return error_set(error, "%s snapshot has the ID '%s'; `sandvault snapshots` lists them",
+                     matches ? "more than one" : "no", id);
 }
 
 char *history_locate_id(const char *id, const char *except, Error *error) {
@@ -236,7 +267,9 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
     for (size_t i = 0; id[0] && i < projects.count; i++) {
         AUTO_FREE char *folder = history_folder(projects.items[i]);
         AUTO_HISTORY History history = {0};
-        if ((except && strcmp(except, projects.items[i]) == 0) || !read_history(folder, &history, &(Error){0}))
+        if (except && strcmp(except, projects.items[i]) == 0)
+            continue;
+        if (!read_history(folder, &history, &(Error){0}))
             continue;
         for (size_t at = 0; at < history.count; at++) {
             if (text_starts_with(history.operations[at]->id, id)) {
@@ -245,53 +278,62 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
             }
         }
     }
-    return report_matches(matches.count, id, error) ? string_copy(found) : NULL;
+    if (!check_one_match(matches.count, id, error))
+        return NULL;
+    return string_copy(found);
 }
 
-bool history_snapshot(History *history, int project, Snapshot *tree, WalkReport *report, Error *error) {
-    WalkOptions options = {WALK_PROJECT, history->latest, history->retention.max_file_bytes, history->is_quiet};
-    if (!walk_folder(&history->store, project, &options, tree, report, error))
+bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error) {
+    WalkOptions options = {
+        .mode = WALK_PROJECT,
+        .previous = history->latest,
+        .max_file_bytes = history->retention.max_file_bytes,
+        .is_quiet = history->is_quiet,
+    };
+    if (!walk_folder(&history->store, project, &options, snapshot, report, error))
         return false;
-    history->latest = *tree;
+    history->latest = *snapshot;
     for (size_t i = 0; i < history->count; i++) {
-        Operation *record = history->operations[i];
-        if (record->state == STATE_INTERRUPTED && !operation_is_deferred(record) && hash_is_empty(&record->after))
-            record->after = *tree;
+        Operation *operation = history->operations[i];
+        if (operation->state == STATE_INTERRUPTED && !operation_is_deferred(operation) &&
+            hash_is_empty(&operation->after))
+            operation->after = *snapshot;
     }
     return true;
 }
 
 Operation *history_add(History *history, OperationKind kind, const char *command, const Snapshot *before) {
-    Operation *record = append_record(history);
-    *record = (Operation){.number = ++history->last_number,
-                          .kind = kind,
-                          .state = STATE_INTERRUPTED,
-                          .started = time(NULL),
-                          .command = string_format("%.*s", COMMAND_MAX_BYTES, command),
-                          .before = *before};
+    Operation *operation = append_operation(history);
+    *operation = (Operation){.number = ++history->last_number,
+                             .kind = kind,
+                             .state = STATE_INTERRUPTED,
+                             .started = time(NULL),
+                             .command = string_format("%.*s", COMMAND_MAX_BYTES, command),
+                             .before = *before};
     unsigned char random[RANDOM_ID_BYTES];
     randombytes_buf(random, sizeof random);
-    sodium_bin2hex(record->id, sizeof record->id, random, sizeof random);
-    return record;
+    sodium_bin2hex(operation->id, sizeof operation->id, random, sizeof random);
+    return operation;
 }
 
-bool history_remove(History *history, Operation *record, Error *error) {
-    // Saved first, since half a view would read as a session that deleted the other half.
-    if (record->view) {
-        record->view = VIEW_NONE;
+bool history_remove(History *history, Operation *operation, Error *error) {
+    // The view is disowned before it is deleted. After a crash, half a view would otherwise read as a session that
+    // deleted the other half.
+    if (operation->view) {
+        operation->view = VIEW_NONE;
         if (!history_save(history, error))
             return false;
     }
-    if (record->view_path && !tree_remove(AT_FDCWD, record->view_path, error))
+    if (operation->view_path && !tree_remove(AT_FDCWD, operation->view_path, error))
         return false;
-    AUTO_FREE char *name = hold_name(record);
+    AUTO_FREE char *name = lock_name(operation);
     unlinkat(history->store.folder, name, 0);
     size_t kept = 0;
     for (size_t i = 0; i < history->count; i++)
-        if (history->operations[i] != record)
+        if (history->operations[i] != operation)
             history->operations[kept++] = history->operations[i];
     history->count = kept;
-    record_free(record);
+    operation_free(operation);
     return true;
 }
 
@@ -301,10 +343,14 @@ Operation *history_find(const History *history, const char *id, Error *error) {
     for (size_t i = 0; id[0] && i < history->count; i++) {
         if (strcmp(history->operations[i]->id, id) == 0)
             return history->operations[i];
-        if (text_starts_with(history->operations[i]->id, id) && matches++ == 0)
+        if (text_starts_with(history->operations[i]->id, id)) {
             found = history->operations[i];
+            matches++;
+        }
     }
-    return report_matches(matches, id, error) ? found : NULL;
+    if (!check_one_match(matches, id, error))
+        return NULL;
+    return found;
 }
 
 Operation *history_find_number(const History *history, uint64_t number) {
@@ -314,7 +360,7 @@ Operation *history_find_number(const History *history, uint64_t number) {
     return NULL;
 }
 
-Operation *history_newest(const History *history, bool (*accepts)(const Operation *record)) {
+Operation *history_newest(const History *history, bool (*accepts)(const Operation *operation)) {
     for (size_t i = history->count; i-- > 0;)
         if (accepts(history->operations[i]))
             return history->operations[i];

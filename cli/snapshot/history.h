@@ -1,5 +1,6 @@
-// A project's snapshots: its store, and a record of each session, undo and apply. Opening one waits its turn, so keep
-// it open only while working on it, and never through a session or a question.
+// A project's history: its store of snapshots, and its operations, one for each session, undo and apply. An open
+// history locks other processes out, so keep it open only while working on it, and never through a session or a
+// question.
 #pragma once
 
 #include <time.h>
@@ -23,7 +24,7 @@ typedef struct {
     time_t started;
     char *command;
     Snapshot before, after; // `after` is empty until it is known
-    uint64_t subject;       // the number of the record that an undo or apply is of
+    uint64_t subject;       // the number of the operation that an undo or apply is of
     bool refills;           // an undo that found the project empty
     ViewKind view;          // VIEW_NONE until `view_path` is ready, and once it has been collected
     char *view_path;
@@ -47,7 +48,7 @@ typedef struct {
 
 // `project` is a real path. A project that has no history gets one.
 bool history_open(const char *project, History *history, Error *error);
-// Commits the store, then the records.
+// Commits the store, then the operations.
 bool history_save(History *history, Error *error);
 void history_close(History *history);
 // Where a project's history is, or would be.
@@ -59,27 +60,27 @@ void history_list(StringList *projects);
 // The project that has the one ID that starts with `id`. `except` is a project to pass over, or NULL.
 char *history_locate_id(const char *id, const char *except, Error *error);
 
-// Snapshots the open folder of the project. A record whose end was never seen is taken to end here. `report` may be
-// NULL. Nothing counts until history_save.
-bool history_snapshot(History *history, int project, Snapshot *tree, WalkReport *report, Error *error);
-// The record has a random ID, which the caller may replace, and is STATE_INTERRUPTED until the caller says otherwise.
+// Snapshots the open folder of the project. An operation whose end was never seen is taken to end here. `report` may be
+// NULL. Nothing is stored for good until history_save.
+bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error);
+// It has a random ID, which the caller may replace, and is STATE_INTERRUPTED until the caller says otherwise.
 Operation *history_add(History *history, OperationKind kind, const char *command, const Snapshot *before);
-// Makes a record STATE_RUNNING for as long as the returned descriptor is open. -1 on failure.
-int history_hold(History *history, Operation *record, Error *error);
-// Removes a record's view too. Its objects go at the next pruning.
-bool history_remove(History *history, Operation *record, Error *error);
+// Makes an operation STATE_RUNNING for as long as the returned descriptor is open. -1 on failure.
+int history_hold(History *history, Operation *operation, Error *error);
+// Removes an operation's view too. Its objects go at the next pruning.
+bool history_remove(History *history, Operation *operation, Error *error);
 // By the start of its ID.
 Operation *history_find(const History *history, const char *id, Error *error);
 // NULL if it has been removed.
 Operation *history_find_number(const History *history, uint64_t number);
 // The newest that `accepts`, or NULL.
-Operation *history_newest(const History *history, bool (*accepts)(const Operation *record));
+Operation *history_newest(const History *history, bool (*accepts)(const Operation *operation));
 
 // Whether its changes were made away from the project.
-bool operation_is_deferred(const Operation *record);
+bool operation_is_deferred(const Operation *operation);
 // Whether it stands for work that is nowhere else, or is still going on.
-bool operation_is_needed(const Operation *record);
+bool operation_is_needed(const Operation *operation);
 // Whether its changes are still on another host.
-bool operation_is_away(const Operation *record);
-const char *operation_kind_name(const Operation *record);
-const char *operation_state_name(const Operation *record);
+bool operation_is_away(const Operation *operation);
+const char *operation_kind_name(const Operation *operation);
+const char *operation_state_name(const Operation *operation);

@@ -1,4 +1,4 @@
-// Which lines of one text give way to which of another.
+// Comparing two texts line by line.
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -29,12 +29,17 @@ bool entry_is_folder(const Entry *entry) {
     return entry->kind == ENTRY_FOLDER;
 }
 
+static EntryKind kind_of(mode_t mode) {
+    if (S_ISREG(mode))
+        return ENTRY_FILE;
+    if (S_ISDIR(mode))
+        return ENTRY_FOLDER;
+    return S_ISLNK(mode) ? ENTRY_LINK : ENTRY_SPECIAL;
+}
+
 Entry entry_from_status(const struct stat *status) {
     mode_t mode = status->st_mode;
-    EntryKind kind = S_ISREG(mode)   ? ENTRY_FILE
-                     : S_ISDIR(mode) ? ENTRY_FOLDER
-                     : S_ISLNK(mode) ? ENTRY_LINK
-                                     : ENTRY_SPECIAL;
+    EntryKind kind = kind_of(mode);
     return (Entry){.size = kind == ENTRY_FILE || kind == ENTRY_LINK ? (uint64_t)status->st_size : 0,
                    .modified = native_modified(status),
                    .changed = native_changed(status),
@@ -57,11 +62,19 @@ const char *omission_describe(Omission omission) {
     return words[omission];
 }
 
-static bool is_well_formed(const Item *item, const Item *previous) {
+static bool is_well_formed(const Item *item, const Item *previous, bool is_top) {
     const Entry *entry = &item->entry;
-    return entry->kind != ENTRY_ABSENT && entry->kind <= ENTRY_SPECIAL && entry->omitted < OMITTED_COUNT &&
-           entry->mode <= 07777 && item->name[0] && !strchr(item->name, '/') && strcmp(item->name, "..") != 0 &&
-           (!previous || strcmp(previous->name, item->name) < 0);
+    if (entry->kind == ENTRY_ABSENT || entry->kind > ENTRY_SPECIAL)
+        return false;
+    if (entry->omitted >= OMITTED_COUNT || entry->mode > 07777)
+        return false;
+    // A name must not lead out of its folder.
+    if (!item->name[0] || strchr(item->name, '/') || strcmp(item->name, "..") == 0)
+        return false;
+    // The top listing holds "." alone, and no other holds it.
+    if (is_top != (strcmp(item->name, ".") == 0))
+        return false;
+    return !previous || strcmp(previous->name, item->name) < 0;
 }
 
 static bool load(ObjectStore *store, const Hash *hash, bool is_top, Listing *listing, Error *error) {
@@ -74,7 +87,7 @@ static bool load(ObjectStore *store, const Hash *hash, bool is_top, Listing *lis
         Item *item = &listing->items[listing->count];
         memcpy(&item->entry, listing->bytes.data + at, sizeof(Entry));
         item->name = listing->bytes.data + at + sizeof(Entry);
-        if (!is_well_formed(item, listing->count ? item - 1 : NULL) || is_top != (strcmp(item->name, ".") == 0))
+        if (!is_well_formed(item, listing->count ? item - 1 : NULL, is_top))
             break;
         at += sizeof(Entry) + strlen(item->name) + 1;
     }
@@ -95,8 +108,9 @@ static int compare_name(const void *name, const void *item) {
 
 const Entry *listing_find(const Listing *listing, const char *name) {
     static const Entry absent;
-    const Item *item =
-        listing->count ? bsearch(name, listing->items, listing->count, sizeof *item, compare_name) : NULL;
+    if (listing->count == 0)
+        return &absent;
+    const Item *item = bsearch(name, listing->items, listing->count, sizeof *item, compare_name);
     return item ? &item->entry : &absent;
 }
 
@@ -113,18 +127,18 @@ void listing_free(Listing *listing) {
     *listing = (Listing){0};
 }
 
-bool snapshot_from_top(ObjectStore *store, const Entry *top, Snapshot *tree, Error *error) {
+bool snapshot_from_top(ObjectStore *store, const Entry *top, Snapshot *snapshot, Error *error) {
     AUTO_BUFFER Buffer bytes = {0};
     listing_append(&bytes, ".", top);
-    return objects_put(store, NULL, bytes.data, bytes.length, tree, error);
+    return objects_put(store, NULL, bytes.data, bytes.length, snapshot, error);
 }
 
-bool snapshot_find(ObjectStore *store, const Snapshot *tree, const char *path, Entry *entry, Error *error) {
+bool snapshot_find(ObjectStore *store, const Snapshot *snapshot, const char *path, Entry *entry, Error *error) {
     AUTO_LIST StringList names = {0};
     list_add(&names, ".");
     if (strcmp(path, ".") != 0)
         list_split(&names, path, '/');
-    *entry = (Entry){.hash = *tree, .kind = ENTRY_FOLDER};
+    *entry = (Entry){.hash = *snapshot, .kind = ENTRY_FOLDER};
     for (size_t i = 0; i < names.count; i++) {
         AUTO_LISTING Listing listing = {0};
         if (entry_is_folder(entry) && !load(store, &entry->hash, i == 0, &listing, error))
@@ -139,11 +153,11 @@ typedef struct {
     size_t count;
     EntryVisitor *visitor;
     void *context;
-} Tour;
+} Traversal;
 
 typedef struct {
-    Listing of[SNAPSHOT_MAX_VISITED];
-    size_t at[SNAPSHOT_MAX_VISITED];
+    Listing of[SNAPSHOT_MAX_VISITED]; // one folder, as each snapshot has it
+    size_t at[SNAPSHOT_MAX_VISITED];  // the next item of each
 } Listings;
 
 static void listings_free(Listings *listings) {
@@ -159,38 +173,43 @@ static const char *take_next(Listings *listings, Entry entries[SNAPSHOT_MAX_VISI
         if (heads[i] && (!first || strcmp(heads[i]->name, first->name) < 0))
             first = heads[i];
     }
-    for (size_t i = 0; first && i < SNAPSHOT_MAX_VISITED; i++) {
-        bool has = heads[i] && strcmp(heads[i]->name, first->name) == 0;
-        entries[i] = has ? heads[i]->entry : (Entry){0};
-        listings->at[i] += has;
+    if (!first)
+        return NULL;
+    for (size_t i = 0; i < SNAPSHOT_MAX_VISITED; i++) {
+        entries[i] = (Entry){0};
+        if (heads[i] && strcmp(heads[i]->name, first->name) == 0) {
+            entries[i] = heads[i]->entry;
+            listings->at[i]++;
+        }
     }
-    return first ? first->name : NULL;
+    return first->name;
 }
 
-static bool visit(const Tour *tour, const char *path, size_t depth, const Entry *entries, Error *error) {
-    Visit next = tour->visitor(tour->context, path, depth, entries, error);
+static bool visit(const Traversal *traversal, const char *path, size_t depth, const Entry *entries, Error *error) {
+    Visit next = traversal->visitor(traversal->context, path, depth, entries, error);
     if (next != VISIT_ENTER)
         return next == VISIT_SKIP;
     if (depth > TREE_MAX_DEPTH)
         return error_set(error, "folders are nested more than %d deep", TREE_MAX_DEPTH);
     AUTO(listings_free) Listings listings = {0};
-    for (size_t i = 0; i < tour->count; i++)
-        if (entry_is_folder(&entries[i]) && !listing_load(tour->store, &entries[i].hash, &listings.of[i], error))
+    for (size_t i = 0; i < traversal->count; i++)
+        if (entry_is_folder(&entries[i]) && !listing_load(traversal->store, &entries[i].hash, &listings.of[i], error))
             return false;
     Entry children[SNAPSHOT_MAX_VISITED];
     for (const char *name = NULL; (name = take_next(&listings, children));) {
         AUTO_FREE char *below = path_join(path, name);
-        if (!visit(tour, below, depth + 1, children, error))
+        if (!visit(traversal, below, depth + 1, children, error))
             return false;
     }
     return true;
 }
 
-bool snapshot_visit(ObjectStore *store, const Snapshot *trees, size_t count, EntryVisitor *visitor, void *context,
+bool snapshot_visit(ObjectStore *store, const Snapshot *snapshots, size_t count, EntryVisitor *visitor, void *context,
                     Error *error) {
     Entry tops[SNAPSHOT_MAX_VISITED] = {0};
     for (size_t i = 0; i < count; i++)
-        if (!snapshot_find(store, &trees[i], ".", &tops[i], error))
+        if (!snapshot_find(store, &snapshots[i], ".", &tops[i], error))
             return false;
-    return visit(&(Tour){store, count, visitor, context}, ".", 0, tops, error);
+    Traversal traversal = {.store = store, .count = count, .visitor = visitor, .context = context};
+    return visit(&traversal, ".", 0, tops, error);
 }

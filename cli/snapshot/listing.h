@@ -1,5 +1,5 @@
-// A snapshot is a tree of listings in a store, one for each folder. A listing holds what stat said of each file, so
-// the last snapshot is also the index that spares the next one from reading what has not changed.
+// A snapshot is a set of listings in a store, one for each folder, each naming those of its subfolders. A listing holds
+// what stat said of each file, so the last snapshot also spares the next one from reading what has not changed.
 #pragma once
 
 #include <sys/stat.h>
@@ -55,7 +55,7 @@ typedef struct {
     Buffer bytes; // what the names point into
 } Listing;
 
-// A tree is named by the hash of a listing whose only item is its top folder, ".". The empty hash is no tree at all.
+// The hash of a listing whose only item is the top folder, ".". The empty hash is no snapshot at all.
 typedef Hash Snapshot;
 
 // Whether kind, mode and contents agree. What lies in a folder is not considered.
@@ -76,14 +76,14 @@ const Entry *listing_find(const Listing *listing, const char *name);
 void listing_append(Buffer *bytes, const char *name, const Entry *entry);
 void listing_free(Listing *listing);
 
-bool snapshot_from_top(ObjectStore *store, const Entry *top, Snapshot *tree, Error *error);
+bool snapshot_from_top(ObjectStore *store, const Entry *top, Snapshot *snapshot, Error *error);
 // `path` is relative, or "." for the top. Gives an absent entry if there is none.
-bool snapshot_find(ObjectStore *store, const Snapshot *tree, const char *path, Entry *entry, Error *error);
+bool snapshot_find(ObjectStore *store, const Snapshot *snapshot, const char *path, Entry *entry, Error *error);
 
 enum { SNAPSHOT_MAX_VISITED = 3 };
 typedef enum { VISIT_FAILED, VISIT_SKIP, VISIT_ENTER } Visit;
-// `entries` has one for each tree. The top is "." at depth 0.
+// `entries` has one for each snapshot. The top is "." at depth 0.
 typedef Visit EntryVisitor(void *context, const char *path, size_t depth, const Entry *entries, Error *error);
-// Goes through several trees side by side, each folder before what it holds, calling once for a path that any has.
-bool snapshot_visit(ObjectStore *store, const Snapshot *trees, size_t count, EntryVisitor *visitor, void *context,
+// Goes through several snapshots side by side, each folder before what it holds, calling once for a path that any has.
+bool snapshot_visit(ObjectStore *store, const Snapshot *snapshots, size_t count, EntryVisitor *visitor, void *context,
                     Error *error);

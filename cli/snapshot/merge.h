@@ -1,6 +1,6 @@
-// Carrying the changes between two trees over to the project as it is now. An apply carries a session's changes
-// forward, and an undo carries them backward. What is already as it should be needs no step, so a plan that was cut
-// short is finished by making it again.
+// A three-way merge: the steps that bring the changes between two snapshots, `from` and `to`, into the project as it is
+// `now`. An apply goes from a session's start to its end, and an undo the other way. What is already as it should be
+// needs no step, so a merge that was cut short is finished by computing it again. restore.h carries out the steps.
 #pragma once
 
 #include "cli/snapshot/listing.h"
@@ -17,7 +17,7 @@ typedef enum {
     VERDICT_COUNT,
 } Verdict;
 
-// Steps are in the order of a tree, and every folder above a step is a step. The top is the first.
+// Each folder comes before what it holds, and every folder above a step is a step. The top is the first.
 typedef struct {
     char *path;
     Entry to, now;
@@ -42,16 +42,16 @@ typedef struct {
     bool force, takes_flagged;
 } MergeRequest;
 
-// Start one as `AUTO_MERGE Merge plan = {0}`.
+// Start one as `AUTO_MERGE Merge merge = {0}`.
 typedef struct {
     MergeStep *steps;
     size_t count;
 } Merge;
 
-bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *plan, Error *error);
+bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error);
 // Works out again what follows for folders, after verdicts have been changed.
-void merge_settle(Merge *plan);
-size_t merge_count(const Merge *plan, Verdict verdict);
+void merge_settle(Merge *merge);
+size_t merge_count(const Merge *merge, Verdict verdict);
 // Whether doing the step destroys contents that no snapshot has and no tool can rebuild.
 bool merge_is_final(const MergeStep *step);
-void merge_free(Merge *plan);
+void merge_free(Merge *merge);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/lock.h"
 
 enum { QUIET_WAIT_MS = 2000 };
 
@@ -23,12 +23,33 @@ static void remove_uncommitted(const ObjectStore *store) {
             unlinkat(store->packs, name, 0);
 }
 
-static bool take_turn(const ObjectStore *store) {
-    for (int64_t deadline = clock_now_ms() + QUIET_WAIT_MS; clock_now_ms() < deadline; clock_sleep_ms(5))
-        if (flock(store->lock, LOCK_EX | LOCK_NB) == 0)
-            return true;
+// Waits for the lock, and says so if that takes long. Returns its descriptor, or -1.
+static int lock_store(int folder, Error *error) {
+    for (int64_t deadline = clock_now_ms() + QUIET_WAIT_MS; clock_now_ms() < deadline; clock_sleep_ms(5)) {
+        int fd = lock_open(folder, "lock", O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
+        if (fd >= 0 || error->code != EWOULDBLOCK)
+            return fd;
+    }
     output_notice("waiting for another sandvault to finish with this project's snapshots");
-    return flock(store->lock, LOCK_EX) == 0;
+    return lock_open(folder, "lock", O_RDWR | O_CREAT, LOCK_EX, error);
+}
+
+// Sets errno when it returns false.
+static bool open_descriptors(ObjectStore *store) {
+    store->folder = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->folder < 0)
+        return false;
+    store->packs = openat(store->folder, "packs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->packs < 0)
+        return false;
+    // Only opened here. objects_release and objects_sweep lock it.
+    store->readers = openat(store->folder, "readers", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->readers < 0)
+        return false;
+    Error failure = {0};
+    store->lock = lock_store(store->folder, &failure);
+    errno = failure.code;
+    return store->lock >= 0;
 }
 
 bool objects_open(const char *path, ObjectStore *store, Error *error) {
@@ -37,24 +58,25 @@ bool objects_open(const char *path, ObjectStore *store, Error *error) {
     AUTO_FREE char *packs = string_format("%s/packs", path);
     if (!caller_make_folders(packs, error))
         return false;
-    *store = (ObjectStore){.path = string_copy(path), .folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    *store = (ObjectStore){.path = string_copy(path), .folder = -1, .packs = -1, .lock = -1, .readers = -1};
     pthread_rwlock_init(&store->catalog_lock, NULL);
-    store->packs = openat(store->folder, "packs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    store->lock = openat(store->folder, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    store->readers = openat(store->folder, "readers", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (store->packs < 0 || store->lock < 0 || store->readers < 0 || !take_turn(store))
+    if (!open_descriptors(store))
         return error_errno(error, "cannot open %s", path);
     if (!catalog_load(store->folder, &store->catalog, error))
         return error_set(error, "%s; to start afresh, move %s away", error->message, path);
+    // Any pack after the last that the catalog names was left by a process that crashed before it committed.
     uint32_t last = 0;
     for (size_t i = 1; i < store->catalog.count; i++)
-        last = store->catalog.extents[i].pack > last ? store->catalog.extents[i].pack : last;
-    store->next_pack = store->first_new_pack = last + 1;
+        if (store->catalog.extents[i].pack > last)
+            last = store->catalog.extents[i].pack;
+    store->first_new_pack = last + 1;
+    store->next_pack = last + 1;
     remove_uncommitted(store);
     return true;
 }
 
 void objects_release(ObjectStore *store) {
+    // In this order, so that there is no moment at which another process could sweep.
     flock(store->readers, LOCK_SH);
     descriptor_close(&store->lock);
 }
@@ -83,9 +105,15 @@ bool objects_commit(ObjectStore *store, Error *error) {
     if (!store->catalog.dirty)
         return true;
     pack_writer_close(&store->writer);
+    // The packs reach the disk before the catalog that names them.
     for (uint32_t pack = store->first_new_pack; pack < store->next_pack; pack++) {
         AUTO_CLOSE int fd = pack_open(store->packs, pack, O_RDONLY);
-        if (fd < 0 ? errno != ENOENT : fsync(fd) != 0)
+        // A pack whose one object proved to be a duplicate has been removed.
+        if (fd < 0 && errno == ENOENT)
+            continue;
+        if (fd < 0)
+            return cannot_write(store, error);
+        if (fsync(fd) != 0)
             return cannot_write(store, error);
     }
     if (fsync(store->packs) != 0)
@@ -93,7 +121,9 @@ bool objects_commit(ObjectStore *store, Error *error) {
     if (!catalog_save(store->folder, &store->catalog, error))
         return error_wrap(error, "%s", store->path);
     store->first_new_pack = store->next_pack;
-    return fsync(store->folder) == 0 || cannot_write(store, error);
+    if (fsync(store->folder) != 0)
+        return cannot_write(store, error);
+    return true;
 }
 
 static bool locate(ObjectStore *store, const Hash *hash, Extent *extent) {
@@ -104,10 +134,15 @@ static bool locate(ObjectStore *store, const Hash *hash, Extent *extent) {
     return found || hash_is_empty(hash);
 }
 
-static void enter(ObjectStore *store, const Extent *extent) {
+static void set_extent(ObjectStore *store, const Extent *extent) {
     pthread_rwlock_wrlock(&store->catalog_lock);
     catalog_put(&store->catalog, extent);
     pthread_rwlock_unlock(&store->catalog_lock);
+}
+
+// An extent in no pack is a forgotten object.
+static void forget(ObjectStore *store, const Hash *hash) {
+    set_extent(store, &(Extent){.hash = *hash});
 }
 
 bool objects_still_has(ObjectStore *store, const Hash *hash) {
@@ -118,62 +153,87 @@ bool objects_has(ObjectStore *store, const Hash *hash) {
     return locate(store, hash, &(Extent){0});
 }
 
+// After a failed write nobody knows where the pack ends, so the writer's next object starts a new one.
+static void retire_pack(PackWriter *writer) {
+    writer->offset = PACK_FULL_BYTES;
+}
+
 bool objects_put(ObjectStore *store, PackWriter *writer, const void *bytes, size_t size, Hash *hash, Error *error) {
-    writer = writer ? writer : &store->writer;
+    if (!writer)
+        writer = &store->writer;
     Extent extent = {.hash = hash_of(bytes, size), .size = size};
     *hash = extent.hash;
     if (objects_has(store, hash))
         return true;
-    if (!pack_make_room(store->packs, &store->next_pack, writer, &extent) ||
-        !descriptor_write_all(writer->fd, bytes, size)) {
-        writer->offset = PACK_FULL_BYTES; // where it ends is no longer known
+    if (!pack_make_room(store->packs, &store->next_pack, writer, &extent)) {
+        retire_pack(writer);
         return cannot_write(store, error);
     }
-    enter(store, &extent);
+    if (!descriptor_write_all(writer->fd, bytes, size)) {
+        retire_pack(writer);
+        return cannot_write(store, error);
+    }
+    set_extent(store, &extent);
     return true;
 }
 
-// The hash is taken of the copy, which cannot change meanwhile.
-static bool put_alone(ObjectStore *store, int fd, Extent *extent, Error *error) {
+// True too if the file system does not say.
+static bool has_room_for(const ObjectStore *store, uint64_t size) {
+    struct statvfs disk;
+    if (fstatvfs(store->packs, &disk) != 0 || disk.f_blocks == 0)
+        return true;
+    return size / disk.f_frsize <= disk.f_bavail;
+}
+
+static bool put_in_own_pack(ObjectStore *store, int fd, Extent *extent, Error *error) {
     extent->pack = store->next_pack++;
     bool cloned = pack_clone(store->packs, extent->pack, fd);
     // Better refused now than after filling the disk.
-    struct statvfs disk;
-    errno = ENOSPC;
-    if (!cloned && fstatvfs(store->packs, &disk) == 0 && disk.f_blocks && extent->size / disk.f_frsize > disk.f_bavail)
+    if (!cloned && !has_room_for(store, extent->size)) {
+        errno = ENOSPC;
         return cannot_write(store, error);
+    }
     AUTO_CLOSE int pack = pack_open(store->packs, extent->pack, cloned ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC);
-    if (pack < 0 || fchmod(pack, 0600) != 0)
+    if (pack < 0)
         return cannot_write(store, error);
-    if (!pack_pour(cloned ? pack : fd, extent, cloned ? -1 : pack, NULL, error))
+    if (fchmod(pack, 0600) != 0)
+        return cannot_write(store, error);
+    // The file may change meanwhile, so the hash is taken of what the pack holds: of the clone, or of the bytes as they
+    // are written.
+    if (!pack_read(cloned ? pack : fd, extent, cloned ? -1 : pack, NULL, error))
         return error_wrap(error, "cannot copy to %s", store->path);
     if (objects_has(store, &extent->hash))
         pack_remove(store->packs, extent->pack);
     else
-        enter(store, extent);
+        set_extent(store, extent);
     return true;
 }
 
 bool objects_put_file(ObjectStore *store, PackWriter *writer, int fd, uint64_t *size, Hash *hash, Error *error) {
     if (*size > PACK_CHUNK_BYTES) {
         Extent extent = {.size = *size};
-        bool stored = put_alone(store, fd, &extent, error);
+        bool stored = put_in_own_pack(store, fd, &extent, error);
         *size = extent.size;
         *hash = extent.hash;
         return stored;
     }
     char *bytes = buffer_reserve(writer ? &writer->scratch : &store->writer.scratch, *size);
     size_t done = 0;
-    for (ssize_t count = 1; count > 0 && done < *size; done += (size_t)count)
-        if ((count = read(fd, bytes + done, *size - done)) < 0)
+    while (done < *size) {
+        ssize_t count = read(fd, bytes + done, *size - done);
+        if (count < 0)
             return error_errno(error, "cannot read");
+        if (count == 0)
+            break;
+        done += (size_t)count;
+    }
     *size = done;
     return objects_put(store, writer, bytes, done, hash, error);
 }
 
 static bool report_damage(ObjectStore *store, const Hash *hash, Error *error) {
     store->catalog.has_lost = true;
-    enter(store, &(Extent){.hash = *hash});
+    forget(store, hash);
     error_set(error, "object %.12s in %s is damaged or missing", hash_to_text(hash, (char[HASH_TEXT_BYTES]){0}),
               store->path);
     error->code = OBJECT_DAMAGED;
@@ -183,18 +243,26 @@ static bool report_damage(ObjectStore *store, const Hash *hash, Error *error) {
 static bool read_object(ObjectStore *store, const Hash *hash, uint64_t limit, int target, Buffer *contents,
                         Error *error) {
     Extent extent;
-    if (!locate(store, hash, &extent) || extent.offset > INT64_MAX / 2)
+    if (!locate(store, hash, &extent))
+        return report_damage(store, hash, error);
+    if (extent.offset > INT64_MAX / 2)
         return report_damage(store, hash, error);
     if (hash_is_empty(hash))
         return true;
-    errno = EFBIG;
-    if (extent.size > limit)
+    if (extent.size > limit) {
+        errno = EFBIG;
         return error_errno(error, "an object is over the limit of %llu bytes", (unsigned long long)limit);
+    }
     AUTO_CLOSE int pack = pack_open(store->packs, extent.pack, O_RDONLY);
+    if (pack < 0 && errno == ENOENT)
+        return report_damage(store, hash, error);
     if (pack < 0)
-        return errno == ENOENT ? report_damage(store, hash, error) : error_errno(error, "cannot read %s", store->path);
-    return pack_pour(pack, &extent, target, contents, error) &&
-           (hash_equal(&extent.hash, hash) || report_damage(store, hash, error));
+        return error_errno(error, "cannot read %s", store->path);
+    if (!pack_read(pack, &extent, target, contents, error))
+        return false;
+    if (!hash_equal(&extent.hash, hash))
+        return report_damage(store, hash, error);
+    return true;
 }
 
 bool objects_get(ObjectStore *store, const Hash *hash, size_t limit, Buffer *contents, Error *error) {
@@ -227,29 +295,34 @@ void objects_unmark(ObjectStore *store) {
 
 static int compare_extents(const void *left, const void *right) {
     const Extent *first = *(Extent *const *)left, *second = *(Extent *const *)right;
-    return first->pack != second->pack ? (first->pack < second->pack ? -1 : 1)
-                                       : (first->offset > second->offset) - (first->offset < second->offset);
+    if (first->pack != second->pack)
+        return first->pack < second->pack ? -1 : 1;
+    return (first->offset > second->offset) - (first->offset < second->offset);
 }
 
-// Moves the objects of one pack, which are all that is wanted of it, if they fill under three quarters of it.
+// `extents` are all that is still wanted of one pack. If they fill under three quarters of it, they are copied to a new
+// one. The old pack stays until the catalog has been committed.
 static bool repack(ObjectStore *store, Extent *const *extents, size_t count, Error *error) {
     uint64_t wanted = 0;
     for (size_t i = 0; i < count; i++)
         wanted += extents[i]->size;
     AUTO_CLOSE int pack = pack_open(store->packs, extents[0]->pack, O_RDONLY);
+    if (pack < 0)
+        return true;
     struct stat status;
-    if (pack < 0 || fstat(pack, &status) != 0 || wanted >= (uint64_t)status.st_size / 4 * 3)
+    if (fstat(pack, &status) != 0 || wanted >= (uint64_t)status.st_size / 4 * 3)
         return true;
     for (size_t i = 0; i < count; i++) {
-        Extent source = *extents[i], moved = source;
+        Extent source = *extents[i];
+        Extent moved = source;
         if (!pack_make_room(store->packs, &store->next_pack, &store->writer, &moved))
             return cannot_write(store, error);
-        bool copied = pack_pour(pack, &source, store->writer.fd, NULL, error);
+        bool copied = pack_read(pack, &source, store->writer.fd, NULL, error);
         if (!copied || source.size != moved.size)
-            store->writer.offset = PACK_FULL_BYTES;
+            retire_pack(&store->writer);
         if (!copied)
             return false;
-        enter(store, &moved);
+        set_extent(store, &moved);
     }
     return true;
 }
@@ -258,6 +331,7 @@ static int compare_numbers(const void *left, const void *right) {
     return (*(const uint32_t *)left > *(const uint32_t *)right) - (*(const uint32_t *)left < *(const uint32_t *)right);
 }
 
+// A pack is deleted only once the catalog on disk no longer names it.
 static bool commit_and_free_packs(ObjectStore *store, Error *error) {
     if (!objects_commit(store, error))
         return false;
@@ -267,20 +341,23 @@ static bool commit_and_free_packs(ObjectStore *store, Error *error) {
         used[i] = store->catalog.extents[i].pack;
     qsort(used, count, sizeof *used, compare_numbers);
     AUTO_FOLDER DIR *folder = fdopendir(openat(store->packs, ".", O_RDONLY | O_CLOEXEC));
-    for (const char *name = NULL; (name = folder_next(folder));)
-        if (!bsearch(&(uint32_t){(uint32_t)strtoul(name, NULL, 10)}, used, count, sizeof *used, compare_numbers))
+    for (const char *name = NULL; (name = folder_next(folder));) {
+        uint32_t pack = (uint32_t)strtoul(name, NULL, 10);
+        if (!bsearch(&pack, used, count, sizeof *used, compare_numbers))
             unlinkat(store->packs, name, 0);
+    }
     return true;
 }
 
 bool objects_sweep(ObjectStore *store, Error *error) {
     if (flock(store->readers, LOCK_EX | LOCK_NB) != 0)
         return true;
-    flock(store->readers, LOCK_UN); // a new reader would have to take its turn first
+    // No reader can come now, since it would first need the store's own lock, which we hold.
+    flock(store->readers, LOCK_UN);
     Catalog *catalog = &store->catalog;
     for (size_t i = 1; i < catalog->count; i++)
         if (!catalog->extents[i].marked)
-            enter(store, &(Extent){.hash = catalog->extents[i].hash});
+            forget(store, &catalog->extents[i].hash);
     // Whole packs go first, so that a full disk has room for the rewriting.
     if (!commit_and_free_packs(store, error))
         return false;

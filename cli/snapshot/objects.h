@@ -17,10 +17,12 @@
 // Start one as `AUTO_OBJECTS ObjectStore store = {0}`.
 typedef struct {
     char *path;
-    int folder, packs, lock, readers;
+    int folder, packs;
+    int lock;    // locked by the one process that may write; -1 after objects_release
+    int readers; // each process that only reads holds a shared lock on this
     Catalog catalog;
     pthread_rwlock_t catalog_lock;
-    uint32_t first_new_pack;
+    uint32_t first_new_pack; // packs from this number on are not committed
     _Atomic uint32_t next_pack;
     PackWriter writer;
 } ObjectStore;
@@ -34,7 +36,7 @@ void objects_close(ObjectStore *store);
 bool objects_commit(ObjectStore *store, Error *error);
 
 bool objects_has(ObjectStore *store, const Hash *hash);
-// The same, but quicker, for an object that a tree in the store names.
+// The same, but quicker, for an object that a snapshot in the store names.
 bool objects_still_has(ObjectStore *store, const Hash *hash);
 // `writer` may be NULL while only one thread puts.
 bool objects_put(ObjectStore *store, PackWriter *writer, const void *bytes, size_t size, Hash *hash, Error *error);

@@ -47,23 +47,27 @@ void pack_writer_close(PackWriter *writer) {
     *writer = (PackWriter){0};
 }
 
-bool pack_pour(int source, Extent *extent, int target, Buffer *contents, Error *error) {
-    AUTO_FREE char *chunk =
-        contents ? NULL
-                 : memory_resize(NULL, 1 + (extent->size < PACK_CHUNK_BYTES ? extent->size : PACK_CHUNK_BYTES), 1);
+bool pack_read(int source, Extent *extent, int target, Buffer *contents, Error *error) {
+    AUTO_FREE char *chunk = NULL;
+    if (!contents)
+        chunk = memory_resize(NULL, 1 + (extent->size < PACK_CHUNK_BYTES ? extent->size : PACK_CHUNK_BYTES), 1);
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, HASH_BYTES);
     uint64_t done = 0;
-    for (ssize_t count = 1; count > 0 && done < extent->size; done += (uint64_t)count) {
+    while (done < extent->size) {
         size_t wanted = extent->size - done < PACK_CHUNK_BYTES ? extent->size - done : PACK_CHUNK_BYTES;
         char *bytes = contents ? buffer_reserve(contents, wanted) : chunk;
-        if ((count = pread(source, bytes, wanted, (off_t)(extent->offset + done))) < 0)
+        ssize_t count = pread(source, bytes, wanted, (off_t)(extent->offset + done));
+        if (count < 0)
             return error_errno(error, "cannot read");
         crypto_generichash_update(&state, (const unsigned char *)bytes, (size_t)count);
         if (contents)
             buffer_commit(contents, (size_t)count);
+        if (count == 0)
+            break;
         if (target >= 0 && !descriptor_write_all(target, bytes, (size_t)count))
             return error_errno(error, "cannot write");
+        done += (uint64_t)count;
     }
     extent->size = done;
     extent->hash = (Hash){0};

@@ -26,4 +26,4 @@ bool pack_make_room(int packs, _Atomic uint32_t *next_pack, PackWriter *writer, 
 void pack_writer_close(PackWriter *writer);
 // Reads what `extent` spans of `source`, or as much as there is, and sets its size and hash to what was read. The bytes
 // go to `target` unless it is -1, and to `contents` unless it is NULL.
-bool pack_pour(int source, Extent *extent, int target, Buffer *contents, Error *error);
+bool pack_read(int source, Extent *extent, int target, Buffer *contents, Error *error);

@@ -17,7 +17,9 @@ typedef enum { IGNORE_SILENT, IGNORE_YES, IGNORE_NO } Ignore;
 // Leaves `contents` empty if the file is missing, large, or behind a link.
 static void read_small(int folder, const char *path, Buffer *contents) {
     AUTO_CLOSE int fd = copy_open_below(folder, path);
-    if (fd >= 0 && !file_read_descriptor(fd, MAX_FILE_BYTES, contents, &(Error){0}))
+    if (fd < 0)
+        return;
+    if (!file_read_descriptor(fd, MAX_FILE_BYTES, contents, &(Error){0}))
         buffer_free(contents);
 }
 
@@ -25,13 +27,22 @@ static Ignore ask_ignore_file(const Ancestry *holder, const char *name, const ch
     AUTO_BUFFER Buffer contents = {0};
     read_small(holder->fd, name, &contents);
     const char *text = buffer_text(&contents);
+    // Git skips a byte-order mark here too, and knows no other encoding.
+    if (text_starts_with(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
     AUTO_LIST StringList lines = {0};
-    list_split(&lines, text + text_mark_length(text), '\n');
+    list_split(&lines, text, '\n');
+    const char *relative = holder->parent ? path_below(path, holder->path) : path;
+    // The last line that matches decides.
     for (size_t i = lines.count; i-- > 0;) {
-        lines.items[i][strcspn(lines.items[i], "\r")] = '\0';
+        char *line = lines.items[i];
+        line[strcspn(line, "\r")] = '\0';
+        if (line[0] == '#')
+            continue;
         AUTO(pattern_free) Pattern pattern = {0};
-        if (lines.items[i][0] != '#' && pattern_parse(lines.items[i], &pattern, &(Error){0}) &&
-            pattern_matches(&pattern, holder->parent ? path_below(path, holder->path) : path, true))
+        if (!pattern_parse(line, &pattern, &(Error){0}))
+            continue;
+        if (pattern_matches(&pattern, relative, true))
             return pattern.negated ? IGNORE_NO : IGNORE_YES;
     }
     return IGNORE_SILENT;
@@ -41,7 +52,8 @@ static bool is_ignored(const Ancestry *folder) {
     Ignore answer = IGNORE_SILENT;
     for (const Ancestry *holder = folder->parent; holder && !answer; holder = holder->parent) {
         answer = ask_ignore_file(holder, ".gitignore", folder->path);
-        answer = answer ? answer : ask_ignore_file(holder, ".git/info/exclude", folder->path);
+        if (answer == IGNORE_SILENT)
+            answer = ask_ignore_file(holder, ".git/info/exclude", folder->path);
     }
     return answer == IGNORE_YES;
 }
@@ -53,9 +65,12 @@ static bool is_tagged(const Ancestry *folder) {
 }
 
 bool rebuildable_check(const Ancestry *folder, bool has_tag) {
-    bool has_modules = strcmp(path_name(folder->path), "node_modules") == 0;
-    if (!folder->parent || (!has_tag && !has_modules))
+    bool is_node_modules = strcmp(path_name(folder->path), "node_modules") == 0;
+    if (!folder->parent || (!has_tag && !is_node_modules))
         return false;
-    return !risk_inside_git(folder->path) && !risk_classify(folder->path, false) &&
-           ((has_tag && is_tagged(folder)) || (has_modules && is_ignored(folder)));
+    if (risk_inside_git(folder->path) || risk_classify(folder->path, false))
+        return false;
+    if (has_tag && is_tagged(folder))
+        return true;
+    return is_node_modules && is_ignored(folder);
 }

@@ -5,15 +5,17 @@
 #include "lib/base/path.h"
 
 static bool is_wanted(const StringList *paths, const char *path) {
-    for (size_t i = 0; paths && i < paths->count; i++)
+    if (!paths || paths->count == 0)
+        return true;
+    for (size_t i = 0; i < paths->count; i++)
         if (strcmp(paths->items[i], ".") == 0 || path_below(path, paths->items[i]))
             return true;
-    return !paths || !paths->count;
+    return false;
 }
 
-static bool raises_concern(ObjectStore *store, const Change *change) {
-    for (Concern concern = 0; concern < CONCERN_COUNT; concern++) {
-        AUTO_FREE char *words = concern_describe(store, change, concern);
+static bool is_flagged(ObjectStore *store, const Change *change) {
+    for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
+        AUTO_FREE char *words = risk_rank_describe(store, change, rank);
         if (words)
             return true;
     }
@@ -38,9 +40,9 @@ static void end_fold(Reviewer *reviewer) {
 
 static void take_change(Reviewer *reviewer, Change change) {
     Review *review = reviewer->review;
-    bool is_notable = raises_concern(review->store, &change);
-    // What a folder holds speaks for it.
-    if (!is_notable && change.before.kind != change.after.kind) {
+    bool has_flag = is_flagged(review->store, &change);
+    // A folder that came or went is listed only if it is empty. Otherwise its files show it.
+    if (!has_flag && change.before.kind != change.after.kind) {
         if (entry_is_folder(&change.before) && !hash_is_empty(&change.before.hash))
             change.before = (Entry){0};
         if (entry_is_folder(&change.after) && !hash_is_empty(&change.after.hash))
@@ -48,15 +50,20 @@ static void take_change(Reviewer *reviewer, Change change) {
     }
     if (!change.before.kind && !change.after.kind)
         return;
-    if (reviewer->fold && !is_notable) {
+    if (reviewer->fold && !has_flag) {
         reviewer->fold_count += !entry_is_folder(change.after.kind ? &change.after : &change.before);
         return;
     }
     changes_add(&review->changes, change.path, &change.before, &change.after);
-    ++*(!change.before.kind ? &review->added : !change.after.kind ? &review->deleted : &review->modified);
+    if (!change.before.kind)
+        review->added++;
+    else if (!change.after.kind)
+        review->deleted++;
+    else
+        review->modified++;
 }
 
-static Visit look(void *context, const char *path, size_t depth, const Entry *entries, Error *error) {
+static Visit visit_path(void *context, const char *path, size_t depth, const Entry *entries, Error *error) {
     Reviewer *reviewer = context;
     if (reviewer->fold && depth <= reviewer->fold_depth)
         end_fold(reviewer);
@@ -72,6 +79,7 @@ static Visit look(void *context, const char *path, size_t depth, const Entry *en
     return VISIT_ENTER;
 }
 
+// For an addition or a deletion, the entry that is there.
 static const Entry *lone_side(const Change *change) {
     return change->before.kind ? &change->before : &change->after;
 }
@@ -87,21 +95,25 @@ static int compare_halves(const void *left, const void *right) {
     return order ? order : (first > second) - (first < second);
 }
 
+// Sorts the deleted files and the added ones by contents and mode, and pairs those that agree.
 static void find_renames(Review *review) {
     const Change *changes = review->changes.items;
-    size_t count = review->changes.count, gone = 0, come = 0;
+    size_t count = review->changes.count, deleted_count = 0, added_count = 0;
     review->partners = memory_allocate(count + 1, sizeof *review->partners);
     AUTO_FREE const Change **deleted = memory_allocate(count + 1, sizeof *deleted);
     AUTO_FREE const Change **added = memory_allocate(count + 1, sizeof *added);
     for (size_t i = 0; i < count; i++) {
         const Entry *side = lone_side(&changes[i]);
-        if (side->kind == ENTRY_FILE && !hash_is_empty(&side->hash) &&
-            !(changes[i].before.kind && changes[i].after.kind))
-            *(changes[i].before.kind ? &deleted[gone++] : &added[come++]) = &changes[i];
+        if (side->kind != ENTRY_FILE || hash_is_empty(&side->hash))
+            continue;
+        if (!changes[i].after.kind)
+            deleted[deleted_count++] = &changes[i];
+        else if (!changes[i].before.kind)
+            added[added_count++] = &changes[i];
     }
-    qsort(deleted, gone, sizeof *deleted, compare_halves);
-    qsort(added, come, sizeof *added, compare_halves);
-    for (size_t from = 0, to = 0; from < gone && to < come;) {
+    qsort(deleted, deleted_count, sizeof *deleted, compare_halves);
+    qsort(added, added_count, sizeof *added, compare_halves);
+    for (size_t from = 0, to = 0; from < deleted_count && to < added_count;) {
         int order = compare_contents(deleted[from], added[to]);
         if (order == 0) {
             review->partners[deleted[from] - changes] = added[to];
@@ -121,21 +133,27 @@ bool review_get(const Review *review, size_t index, Change *change, const char *
 bool review_make(ObjectStore *store, const Snapshot *before, const Snapshot *after, const StringList *paths,
                  bool unfolds, Review *review, Error *error) {
     review->store = store;
-    Reviewer reviewer = {review, paths, unfolds};
-    bool made = snapshot_visit(store, (Snapshot[]){*before, *after}, 2, look, &reviewer, error);
+    Reviewer reviewer = {.review = review, .paths = paths, .unfolds = unfolds};
+    bool made = snapshot_visit(store, (Snapshot[]){*before, *after}, 2, visit_path, &reviewer, error);
     end_fold(&reviewer);
     find_renames(review);
     return made;
 }
 
 static bool read_side(ObjectStore *store, const Entry *entry, DiffText *lines, const char **remark, Error *error) {
-    if (entry->omitted)
+    if (entry->omitted) {
         *remark = omission_describe(entry->omitted);
-    else if (entry_is_folder(entry))
         return true;
-    else if (!objects_get(store, &entry->hash, REVIEW_MAX_TEXT_BYTES, &lines->bytes, error))
-        return error->code == EFBIG && (*remark = "too large to compare");
-    else if (memchr(buffer_text(&lines->bytes), '\0', lines->bytes.length))
+    }
+    if (entry_is_folder(entry))
+        return true;
+    if (!objects_get(store, &entry->hash, REVIEW_MAX_TEXT_BYTES, &lines->bytes, error)) {
+        if (error->code != EFBIG)
+            return false;
+        *remark = "too large to compare";
+        return true;
+    }
+    if (memchr(buffer_text(&lines->bytes), '\0', lines->bytes.length))
         *remark = "binary";
     return true;
 }
@@ -143,8 +161,9 @@ static bool read_side(ObjectStore *store, const Entry *entry, DiffText *lines, c
 bool review_read(const Review *review, const Change *change, DiffText *before, DiffText *after, const char **remark,
                  Error *error) {
     *remark = NULL;
-    if (!read_side(review->store, &change->before, before, remark, error) ||
-        !read_side(review->store, &change->after, after, remark, error))
+    if (!read_side(review->store, &change->before, before, remark, error))
+        return error_wrap(error, "%s", change->path);
+    if (!read_side(review->store, &change->after, after, remark, error))
         return error_wrap(error, "%s", change->path);
     if (!*remark)
         linediff_compare(before, after);
@@ -158,8 +177,8 @@ static json_t *mode_to_json(const Entry *entry) {
 static json_t *change_to_json(ObjectStore *store, const Change *change) {
     static const char *const kinds[] = {NULL, "file", "link", "folder", "special"};
     json_t *flags = json_array();
-    for (Concern concern = 0; concern < CONCERN_COUNT; concern++) {
-        AUTO_FREE char *words = concern_describe(store, change, concern);
+    for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
+        AUTO_FREE char *words = risk_rank_describe(store, change, rank);
         if (words)
             json_array_append_new(flags, json_string(words));
     }

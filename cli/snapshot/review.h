@@ -20,8 +20,8 @@ typedef struct {
     const Change **partners;         // for each of `changes`, the other half of its rename, or NULL
 } Review;
 
-// Masks what lies at or below `paths`, or everything if there are none. What raises a concern is never folded, and
-// with `unfolds` nothing is.
+// Covers what lies at or below `paths`, or everything if there are none. A flagged change is never folded, and with
+// `unfolds` nothing is.
 bool review_make(ObjectStore *store, const Snapshot *before, const Snapshot *after, const StringList *paths,
                  bool unfolds, Review *review, Error *error);
 // Loads and compares both sides. `*remark` is NULL if both are text, and else a few words on why there are no lines.

@@ -8,7 +8,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-// Each holds at any depth. `inside` is NULL for a file, and else a pattern for what lies below the folder `name`.
+// Each rule holds at any depth. `inside` is NULL for a file, and else a pattern for what lies below the folder `name`.
 static const struct {
     const char *name, *inside;
     Risk risk;
@@ -61,7 +61,8 @@ static void fold_case(const char *path, Buffer *folded) {
             buffer_append_text(folded, foldings[found][1]);
             path += strlen(foldings[found][0]);
         } else {
-            buffer_append(folded, &(char){(char)tolower((unsigned char)*path++)}, 1);
+            buffer_append(folded, &(char){(char)tolower((unsigned char)*path)}, 1);
+            path++;
         }
     }
 }
@@ -86,8 +87,9 @@ static Risk classify_in_repository(const char *path) {
         return RISK_GIT_CONFIG;
     if (strcmp(path, "commondir") == 0 || strcmp(path, "modules") == 0 || strcmp(path, "worktrees") == 0)
         return RISK_GIT_LOCATION;
-    return strcmp(path, "rebase-merge") == 0 || strcmp(path, "rebase-merge/git-rebase-todo") == 0 ? RISK_GIT_REBASE
-                                                                                                  : RISK_NONE;
+    if (strcmp(path, "rebase-merge") == 0 || strcmp(path, "rebase-merge/git-rebase-todo") == 0)
+        return RISK_GIT_REBASE;
+    return RISK_NONE;
 }
 
 static Risk classify_in_git(const char *inside) {
@@ -105,7 +107,9 @@ static Risk classify_by_rules(const char *path) {
     for (const char *at = path; at && !path_below(at, "node_modules"); at = next_component(at)) {
         for (size_t i = 0; i < COUNT_OF(rules); i++) {
             const char *below = at[0] == rules[i].name[0] ? path_below(at, rules[i].name) : NULL;
-            if (below && (!*below || (rules[i].inside && fnmatch(rules[i].inside, below, 0) == 0)))
+            if (!below)
+                continue;
+            if (!*below || (rules[i].inside && fnmatch(rules[i].inside, below, 0) == 0))
                 return rules[i].risk;
         }
     }
@@ -115,9 +119,13 @@ static Risk classify_by_rules(const char *path) {
 Risk risk_classify(const char *path, bool is_folder) {
     AUTO_BUFFER Buffer buffer = {0};
     fold_case(path, &buffer);
-    const char *folded = buffer_text(&buffer), *inside = risk_inside_git(folded);
-    if (inside && !*inside)
-        return strchr(folded, '/') ? RISK_NESTED_REPOSITORY : is_folder ? RISK_NONE : RISK_GIT_LOCATION;
+    const char *folded = buffer_text(&buffer);
+    const char *inside = risk_inside_git(folded);
+    bool is_dot_git = inside && !*inside;
+    if (is_dot_git && strchr(folded, '/'))
+        return RISK_NESTED_REPOSITORY;
+    if (is_dot_git)
+        return is_folder ? RISK_NONE : RISK_GIT_LOCATION;
     if (is_folder)
         return RISK_NONE;
     if (inside)

@@ -4,9 +4,10 @@
 #include "cli/snapshot/changes.h"
 #include "cli/snapshot/risk.h"
 
-typedef enum { CONCERN_CODE, CONCERN_PERMISSIONS, CONCERN_HARD_LINK, CONCERN_COUNT } Concern;
+// Why a change is flagged, the gravest first.
+typedef enum { RANK_CODE, RANK_PERMISSIONS, RANK_HARD_LINK, RANK_COUNT } RiskRank;
 
 // How the change could make the caller's own tools run code, judging a git configuration by its keys.
-Risk concern_risk(ObjectStore *store, const char *path, const Entry *before, const Entry *after);
-// A few words on why the change raises `concern`, or NULL if it does not.
-char *concern_describe(ObjectStore *store, const Change *change, Concern concern);
+Risk risk_of_change(ObjectStore *store, const char *path, const Entry *before, const Entry *after);
+// A few words on why the change is flagged at this rank, or NULL if it is not.
+char *risk_rank_describe(ObjectStore *store, const Change *change, RiskRank rank);

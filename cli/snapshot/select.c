@@ -14,24 +14,40 @@
 const Option select_options[] = {{"directory", 'C', "DIR", "act as if started in DIR"}, {0}};
 
 static char *starting_folder(const Arguments *arguments) {
-    const char *named = arguments_value(arguments, "directory"), *remembered = getenv("PWD");
+    const char *named = arguments_value(arguments, "directory");
+    if (named)
+        return caller_resolve(named);
     // The session may have deleted the folder that the person's shell is in.
-    bool is_gone = !getcwd((char[PATH_MAX]){0}, PATH_MAX) && remembered && remembered[0] == '/';
-    return caller_resolve(named ? named : is_gone ? remembered : ".");
+    bool is_gone = !getcwd((char[PATH_MAX]){0}, PATH_MAX);
+    const char *remembered = getenv("PWD");
+    if (is_gone && remembered && remembered[0] == '/')
+        return caller_resolve(remembered);
+    return caller_resolve(".");
+}
+
+static bool open_history_of_id(const char *id, History *history, Error *error) {
+    AUTO_FREE char *project = history_locate_id(id, NULL, error);
+    history_close(history);
+    if (!project)
+        return false;
+    return history_open(project, history, error);
 }
 
 bool select_history(const Arguments *arguments, History *history, Error *error) {
     const char *id = arguments_word(arguments, 0);
-    AUTO_FREE char *folder = starting_folder(arguments), *project = history_locate(folder);
-    if (project && !history_open(project, history, error))
-        return false;
-    if (project && (!id || history_find(history, id, error)))
-        return true;
-    if (id && !arguments_has(arguments, "directory")) {
-        AUTO_FREE char *elsewhere = history_locate_id(id, NULL, error);
-        history_close(history);
-        return elsewhere && history_open(elsewhere, history, error);
+    AUTO_FREE char *folder = starting_folder(arguments);
+    AUTO_FREE char *project = history_locate(folder);
+    if (project) {
+        if (!history_open(project, history, error))
+            return false;
+        if (!id)
+            return true;
+        if (history_find(history, id, error))
+            return true;
     }
+    // An ID may be of any project, unless -C says which.
+    if (id && !arguments_has(arguments, "directory"))
+        return open_history_of_id(id, history, error);
     if (id)
         return history_find(history, id, error) != NULL;
     error_set(error, "there is no snapshot of %s; `sandvault shell` and the agents take one, and `run` with --snapshot",
@@ -40,10 +56,17 @@ bool select_history(const Arguments *arguments, History *history, Error *error) 
     return false;
 }
 
-int select_open_project(const History *history, Error *error) {
-    AUTO_CLOSE int fd = open(history->project, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+// O_NOFOLLOW covers only the last name of a path. This shows that no link stands higher up.
+static bool is_at_path(int fd, const char *path) {
     char real[PATH_MAX];
-    if (fd >= 0 && platform_descriptor_path(fd, real) && strcmp(real, history->project) == 0)
+    if (!platform_descriptor_path(fd, real))
+        return false;
+    return strcmp(real, path) == 0;
+}
+
+int select_open_project(const History *history, Error *error) {
+    AUTO_CLOSE int fd = tree_open(AT_FDCWD, history->project);
+    if (fd >= 0 && is_at_path(fd, history->project))
         return descriptor_take(&fd);
     if (fd >= 0 || errno == ELOOP || errno == ENOTDIR)
         error_set(error, "%s is no longer a plain folder, so it was left alone", history->project);
@@ -54,31 +77,41 @@ int select_open_project(const History *history, Error *error) {
     return -1;
 }
 
-static bool find_end(History *history, Operation *record, Error *error) {
-    if (record->view)
-        return pending_collect(history, record, error);
-    if (operation_is_away(record))
+// Gives an operation that was cut short its `after`.
+static bool find_end(History *history, Operation *operation, Error *error) {
+    if (operation->view)
+        return pending_collect(history, operation, error);
+    if (operation_is_away(operation))
         return error_set(error, "the changes of %s (%s) are still there; once it has ended, add --host to fetch them",
-                         record->id, record->command);
-    if (operation_is_deferred(record)) {
-        record->after = record->before;
+                         operation->id, operation->command);
+    if (operation_is_deferred(operation)) {
+        operation->after = operation->before;
         return true;
     }
     AUTO_CLOSE int project = select_open_project(history, error);
-    return project >= 0 && history_snapshot(history, project, &(Snapshot){0}, NULL, error) &&
-           history_save(history, error);
+    if (project < 0)
+        return false;
+    // Taking a snapshot ends every operation that lacks an end.
+    if (!history_snapshot(history, project, &(Snapshot){0}, NULL, error))
+        return false;
+    return history_save(history, error);
 }
 
 Operation *select_operation(const Arguments *arguments, History *history, bool (*accepts)(const Operation *),
                             const char *none, Error *error) {
     const char *id = arguments_word(arguments, 0);
-    Operation *record = id ? history_find(history, id, error) : history_newest(history, accepts);
-    if (!record && !id)
+    Operation *operation = id ? history_find(history, id, error) : history_newest(history, accepts);
+    if (!operation && !id)
         error_set(error, "%s in %s; `sandvault snapshots` lists what there is", none, history->project);
-    bool lacks_end = record && record->state == STATE_INTERRUPTED && hash_is_empty(&record->after);
-    return lacks_end && !find_end(history, record, error) ? NULL : record;
+    if (!operation)
+        return NULL;
+    bool lacks_end = operation->state == STATE_INTERRUPTED && hash_is_empty(&operation->after);
+    if (lacks_end && !find_end(history, operation, error))
+        return NULL;
+    return operation;
 }
 
+// Resolves "." and ".." without looking at the disk, where the session may have put links.
 static char *join_as_text(const char *base, const char *path) {
     AUTO_LIST StringList names = {0};
     list_split(&names, path, '/');

@@ -1,4 +1,4 @@
-// From a command line to a project's history, one of its records, and paths in it.
+// From a command line to a project's history, one of its operations, and paths in it.
 #pragma once
 
 #include "cli/snapshot/history.h"
@@ -9,8 +9,8 @@ extern const Option select_options[]; // -C
 // Opens the history that holds the ID in the first word, or else that of the project around the working directory.
 // If there is none, the error has the code ENOENT.
 bool select_history(const Arguments *arguments, History *history, Error *error);
-// The record that the first word names, or else the newest that `accepts`. `none` says that there is no such one.
-// One that was cut short gets its end here.
+// The operation that the first word names, or else the newest that `accepts`. `none` is the message if there is none.
+// One that was cut short gets its last snapshot here.
 Operation *select_operation(const Arguments *arguments, History *history, bool (*accepts)(const Operation *),
                             const char *none, Error *error);
 // What follows "--", made relative to the project. No link in the project is followed.

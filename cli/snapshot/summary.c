@@ -4,77 +4,80 @@
 #include "cli/snapshot/diffstat.h"
 #include "cli/ui/output.h"
 
-enum { MOST_OMITTED = 8, MOST_FILES = 20, MOST_CONCERNS = 20, MOST_AUDITED = 100 };
+enum { MAX_OMITTED = 8, MAX_FILES = 20, MAX_FLAGGED = 20, MAX_AUDITED = 100 };
 
 void summary_print_omitted(const WalkReport *report) {
     const StringList *omitted = &report->omitted;
     AUTO_LIST StringList shown = {0};
-    for (size_t i = 0; i < omitted->count && i < MOST_OMITTED; i++)
+    for (size_t i = 0; i < omitted->count && i < MAX_OMITTED; i++)
         list_add(&shown, omitted->items[i]);
-    if (omitted->count > MOST_OMITTED)
+    if (omitted->count > MAX_OMITTED)
         list_adopt(&shown,
-                   string_format("and %zu more, which `sandvault snapshots ID` lists", omitted->count - MOST_OMITTED));
+                   string_format("and %zu more, which `sandvault snapshots ID` lists", omitted->count - MAX_OMITTED));
     AUTO_FREE char *names = list_join(&shown, ", ");
     if (omitted->count)
         output_notice("the snapshot leaves out %s", names);
 }
 
-bool summary_print_changes(const Review *review, const Operation *record, Error *error) {
+bool summary_print_changes(const Review *review, const Operation *operation, Error *error) {
     if (!review->changes.count && !review->folded.count) {
-        output_notice("session %s changed no files", record->id);
+        output_notice("session %s changed no files", operation->id);
         return true;
     }
-    output_notice(operation_is_deferred(record) ? "session %s would change:" : "session %s changed:", record->id);
-    if (!diffstat_print(review, stderr, stderr, MOST_FILES, error))
+    output_notice(operation_is_deferred(operation) ? "session %s would change:" : "session %s changed:", operation->id);
+    if (!diffstat_print(review, stderr, stderr, MAX_FILES, error))
         return false;
-    for (size_t i = 0; i < review->folded.count && i < MOST_FILES; i++)
+    for (size_t i = 0; i < review->folded.count && i < MAX_FILES; i++)
         output_line(stderr, COLOUR_DIM, " %s", review->folded.items[i]);
     return true;
 }
 
-void summary_print_concerns(const Review *review) {
-    static const char *const headings[CONCERN_COUNT] = {
-        [CONCERN_CODE] = "these changes could run code outside the sandbox:",
-        [CONCERN_PERMISSIONS] = "permissions were widened:",
-        [CONCERN_HARD_LINK] = "written through a hard link, so the file's other names changed too:",
+void summary_print_flagged(const Review *review) {
+    static const char *const headings[RANK_COUNT] = {
+        [RANK_CODE] = "these changes could run code outside the sandbox:",
+        [RANK_PERMISSIONS] = "permissions were widened:",
+        [RANK_HARD_LINK] = "written through a hard link, so the file's other names changed too:",
     };
-    for (Concern concern = 0; concern < CONCERN_COUNT; concern++) {
+    for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
         size_t found = 0;
         for (size_t i = 0; i < review->changes.count; i++) {
             const Change *change = &review->changes.items[i];
-            AUTO_FREE char *words = concern_describe(review->store, change, concern);
-            if (words && found++ == 0)
-                output_notice("%s", headings[concern]);
-            if (words && found <= MOST_CONCERNS)
+            AUTO_FREE char *words = risk_rank_describe(review->store, change, rank);
+            if (!words)
+                continue;
+            if (found == 0)
+                output_notice("%s", headings[rank]);
+            found++;
+            if (found <= MAX_FLAGGED)
                 output_line(stderr, COLOUR_YELLOW, " ! %s (%s, %s)", change->path, change_word(change), words);
         }
-        if (found > MOST_CONCERNS)
+        if (found > MAX_FLAGGED)
             output_line(stderr, COLOUR_YELLOW, " ! and %zu more, which `sandvault diff --json` flags",
-                        found - MOST_CONCERNS);
+                        found - MAX_FLAGGED);
     }
 }
 
-void summary_print_next(const Review *review, const Operation *record) {
-    if (record->state == STATE_PENDING)
+void summary_print_next(const Review *review, const Operation *operation) {
+    if (operation->state == STATE_PENDING)
         output_notice(
             "the project is untouched: `sandvault diff %s` shows the changes, and `apply` or `discard` settles them",
-            record->id);
+            operation->id);
     else if (review->changes.count || review->folded.count)
-        output_notice("`sandvault diff` shows this, and `sandvault undo %s` takes it back", record->id);
+        output_notice("`sandvault diff` shows this, and `sandvault undo %s` takes it back", operation->id);
 }
 
-void summary_audit(const Review *review, const Operation *record, const char *project) {
+void summary_audit(const Review *review, const Operation *operation, const char *project) {
     json_t *flagged = json_array();
-    for (Concern concern = 0; concern < CONCERN_COUNT; concern++) {
-        for (size_t i = 0; i < review->changes.count && json_array_size(flagged) < MOST_AUDITED; i++) {
+    for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
+        for (size_t i = 0; i < review->changes.count && json_array_size(flagged) < MAX_AUDITED; i++) {
             const Change *change = &review->changes.items[i];
-            AUTO_FREE char *words = concern_describe(review->store, change, concern);
+            AUTO_FREE char *words = risk_rank_describe(review->store, change, rank);
             if (words)
                 json_array_append_new(flagged,
                                       json_pack("{so ss}", "path", json_from_text(change->path), "reason", words));
         }
     }
-    audit_report(AUDIT_SESSION_CHANGES, record->id, project,
+    audit_report(AUDIT_SESSION_CHANGES, operation->id, project,
                  json_pack("{sI sI sI so}", "added", (json_int_t)review->added, "modified",
                            (json_int_t)review->modified, "deleted", (json_int_t)review->deleted, "flagged", flagged));
 }

@@ -86,6 +86,7 @@ static void print_hunks(const Printer *printer, const DiffText *before, const Di
             at.after++;
         Position end = at;
         shared = skip_shared(before, after, &at);
+        // Two changes whose contexts would touch share a hunk.
         if (shared <= 2 * CONTEXT_LINES && (at.before < before->count || at.after < after->count))
             continue;
         print_hunk(printer, before, after, start,
@@ -100,7 +101,8 @@ static unsigned full_mode(const Entry *entry) {
 
 static bool print_file(const Printer *printer, const Review *review, const Change *change, Error *error) {
     const Entry *old = &change->before, *new = &change->after;
-    AUTO_FREE char *old_name = quote_name("a/", change->path), *new_name = quote_name("b/", change->path);
+    AUTO_FREE char *old_name = quote_name("a/", change->path);
+    AUTO_FREE char *new_name = quote_name("b/", change->path);
     if (entry_is_folder(old) || entry_is_folder(new)) {
         fprintf(printer->stream, "%sFolder %s %s", printer->bold, new->kind ? new_name : old_name, change_word(change));
         if (old->kind && new->kind)
@@ -123,36 +125,43 @@ static bool print_file(const Printer *printer, const Review *review, const Chang
     if (before.differing + after.differing == 0)
         return true;
     // The tab tells patch where a name with spaces ends.
-    const char *ending = strchr(change->path, ' ') ? "\t" : "";
-    fprintf(printer->stream, "%s--- %s%s%s\n", printer->bold, old->kind ? old_name : "/dev/null", ending,
+    const char *suffix = strchr(change->path, ' ') ? "\t" : "";
+    fprintf(printer->stream, "%s--- %s%s%s\n", printer->bold, old->kind ? old_name : "/dev/null", suffix,
             printer->plain);
-    fprintf(printer->stream, "%s+++ %s%s%s\n", printer->bold, new->kind ? new_name : "/dev/null", ending,
+    fprintf(printer->stream, "%s+++ %s%s%s\n", printer->bold, new->kind ? new_name : "/dev/null", suffix,
             printer->plain);
     print_hunks(printer, &before, &after);
     return true;
 }
 
 static void print_rename(const Printer *printer, const char *source, const char *target) {
-    AUTO_FREE char *old_name = quote_name("a/", source), *new_name = quote_name("b/", target);
-    AUTO_FREE char *from = quote_name("", source), *to = quote_name("", target);
+    AUTO_FREE char *old_name = quote_name("a/", source);
+    AUTO_FREE char *new_name = quote_name("b/", target);
+    AUTO_FREE char *from = quote_name("", source);
+    AUTO_FREE char *to = quote_name("", target);
     fprintf(printer->stream, "%sdiff --git %s %s%s\nsimilarity index 100%%\nrename from %s\nrename to %s\n",
             printer->bold, old_name, new_name, printer->plain, from, to);
 }
 
 bool unified_print(const Review *review, FILE *stream, FILE *terminal, Error *error) {
-    Printer printer = {stream,
-                       output_colour(terminal, COLOUR_NONE),
-                       output_colour(terminal, COLOUR_BOLD),
-                       output_colour(terminal, COLOUR_RED),
-                       output_colour(terminal, COLOUR_GREEN),
-                       output_colour(terminal, COLOUR_CYAN)};
+    Printer printer = {
+        .stream = stream,
+        .plain = output_colour(terminal, COLOUR_NONE),
+        .bold = output_colour(terminal, COLOUR_BOLD),
+        .red = output_colour(terminal, COLOUR_RED),
+        .green = output_colour(terminal, COLOUR_GREEN),
+        .cyan = output_colour(terminal, COLOUR_CYAN),
+    };
     for (size_t i = 0; i < review->changes.count && !ferror(stream); i++) {
         Change change;
         const char *source = NULL;
-        if (review_get(review, i, &change, &source) && source)
-            print_rename(&printer, source, change.path);
-        if (source)
+        if (!review_get(review, i, &change, &source))
             continue;
+        if (source) {
+            print_rename(&printer, source, change.path);
+            continue;
+        }
+        // A change of kind is shown as a deletion and an addition, as git shows it.
         if (change.before.kind && change.after.kind && change.before.kind != change.after.kind) {
             if (!print_file(&printer, review, &(Change){change.path, change.before}, error))
                 return false;

@@ -17,8 +17,8 @@
 enum { FILES_PER_JOB = 256, MAX_FILES = 5000000 };
 
 typedef struct {
-    Examiner examiner;
-    Workers *pool;
+    WalkContext shared;
+    Workers *workers;
     PackWriter writers[WORKERS_MAX_THREADS];
     pthread_mutex_t lock; // for `omitted`
     StringList omitted;
@@ -26,6 +26,7 @@ typedef struct {
     bool drew_progress;
 } Walk;
 
+// A folder that is being walked. Several threads may work on it at once, each on items of its own.
 typedef struct Folder {
     Ancestry ancestry;
     Walk *walk;
@@ -33,8 +34,9 @@ typedef struct Folder {
     Opened opened;
     size_t depth;
     bool in_git;
-    Entry *entry, previous;
-    Listing old;
+    Entry *entry;     // in its parent's `items`
+    Entry previous;   // in the last snapshot
+    Listing old;      // likewise
     StringList names; // empty while the old listing's names still hold
     Item *items;
     size_t count;
@@ -58,13 +60,12 @@ static void queue_folder(Walk *walk, Folder *parent, char *path, Entry *entry, c
                        .depth = parent ? parent->depth + 1 : 0,
                        .in_git = risk_inside_git(path) != NULL,
                        .entry = entry,
-
                        .unfinished = 1};
     if (entry_is_folder(previous) && !previous->omitted)
         folder->previous = *previous;
     if (parent)
         parent->unfinished++;
-    workers_add(walk->pool, enter_folder, folder, 0);
+    workers_add(walk->workers, enter_folder, folder, 0);
 }
 
 static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *error) {
@@ -74,15 +75,19 @@ static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *e
     const Entry *previous =
         folder->names.count ? listing_find(&folder->old, item->name) : &folder->old.items[index].entry;
     struct stat status;
-    if (fstatat(folder->opened.fd, item->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return examine_has_vanished() || error_errno(error, "cannot read");
+    if (fstatat(folder->opened.fd, item->name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (walk_errno_is_gone())
+            return true;
+        return error_errno(error, "cannot read");
+    }
     if (S_ISDIR(status.st_mode)) {
         *entry = entry_from_status(&status);
         queue_folder(walk, folder, path_join(folder->ancestry.path, item->name), entry, previous, -1);
         return true;
     }
-    Site site = {folder->opened.fd, folder->entry->flags, folder->in_git, writer};
-    return examine_file(&walk->examiner, &site, item, &status, previous, error);
+    WalkParent parent = {
+        .fd = folder->opened.fd, .flags = folder->entry->flags, .in_git = folder->in_git, .writer = writer};
+    return walk_file(&walk->shared, &parent, item, &status, previous, error);
 }
 
 static bool store_listing(Folder *folder, PackWriter *writer, Error *error) {
@@ -101,18 +106,28 @@ static bool store_listing(Folder *folder, PackWriter *writer, Error *error) {
         }
     }
     walk->hard_links += hard_links;
-    folder->entry->hash = folder->previous.hash;
-    return (bytes.length && bytes.length == folder->old.bytes.length &&
-            memcmp(bytes.data, folder->old.bytes.data, bytes.length) == 0) ||
-           objects_put(walk->examiner.store, writer, bytes.data, bytes.length, &folder->entry->hash, error);
+    // Comparing is quicker than hashing, and most listings are as they were.
+    if (bytes.length && bytes.length == folder->old.bytes.length &&
+        memcmp(bytes.data, folder->old.bytes.data, bytes.length) == 0) {
+        folder->entry->hash = folder->previous.hash;
+        return true;
+    }
+    return objects_put(walk->shared.store, writer, bytes.data, bytes.length, &folder->entry->hash, error);
 }
 
+// Ends one job or subfolder. If it was the folder's last, that ends the folder, which is a part of its parent in turn.
 static void finish_part(Folder *folder, size_t thread) {
-    while (folder && --folder->unfinished == 0) {
+    while (folder) {
+        // One atomic step, so exactly one thread sees zero.
+        size_t left = --folder->unfinished;
+        if (left > 0)
+            return;
         Walk *walk = folder->walk;
-        Error error;
-        if (folder->items && !workers_has_failed(walk->pool) && !store_listing(folder, &walk->writers[thread], &error))
-            workers_fail(walk->pool, &error);
+        if (folder->items && !workers_has_failed(walk->workers)) {
+            Error error;
+            if (!store_listing(folder, &walk->writers[thread], &error))
+                workers_fail(walk->workers, &error);
+        }
         Folder *parent = folder->parent;
         opened_close(&folder->opened);
         listing_free(&folder->old);
@@ -128,19 +143,19 @@ static void take_items(void *context, size_t first, size_t thread) {
     Folder *folder = context;
     Walk *walk = folder->walk;
     size_t end = first + FILES_PER_JOB < folder->count ? first + FILES_PER_JOB : folder->count;
-    for (size_t i = first; i < end && !workers_has_failed(walk->pool); i++) {
+    for (size_t i = first; i < end && !workers_has_failed(walk->workers); i++) {
         Error error;
         if (!take_item(folder, i, &walk->writers[thread], &error)) {
             AUTO_FREE char *path = path_join(folder->ancestry.path, folder->items[i].name);
             error_wrap(&error, "%s", path);
-            workers_fail(walk->pool, &error);
+            workers_fail(walk->workers, &error);
         }
     }
     walk->files += end - first;
     if (walk->files > MAX_FILES) {
         Error error;
         error_set(&error, "there are more than %d files, some of them in %s", MAX_FILES, folder->ancestry.path);
-        workers_fail(walk->pool, &error);
+        workers_fail(walk->workers, &error);
     }
     finish_part(folder, thread);
 }
@@ -154,7 +169,7 @@ static void mark_folder(Folder *folder, bool has_tag) {
         folder->entry->flags |= ENTRY_REBUILDABLE;
         note_omitted(folder->walk, folder->ancestry.path, "/", OMITTED_REBUILDABLE);
     }
-    if (folder->walk->examiner.options->mode == WALK_UPPER && native_is_opaque(folder->opened.fd))
+    if (folder->walk->shared.options->mode == WALK_UPPER && native_is_opaque(folder->opened.fd))
         folder->entry->flags |= ENTRY_OPAQUE;
 }
 
@@ -165,16 +180,17 @@ static bool list_folder(Folder *folder) {
     if (!opened_open(holder, path_name(folder->ancestry.path), S_IRUSR | S_IXUSR, &folder->opened))
         return false;
     folder->ancestry.fd = folder->opened.fd;
-    errno = ENOTDIR;
-    if (!S_ISDIR(folder->opened.status.st_mode))
+    if (!S_ISDIR(folder->opened.status.st_mode)) {
+        errno = ENOTDIR;
         return false;
-    Entry entry = examine_folder(&walk->examiner, &folder->opened, &folder->previous);
+    }
+    Entry entry = walk_folder_entry(&walk->shared, &folder->opened, &folder->previous);
     // The last snapshot only saves time, so a damaged one costs no more than that.
-    if (!listing_load(walk->examiner.store, &folder->previous.hash, &folder->old, &(Error){0})) {
+    if (!listing_load(walk->shared.store, &folder->previous.hash, &folder->old, &(Error){0})) {
         listing_free(&folder->old);
         folder->previous.flags &= ~ENTRY_SETTLED;
     }
-    bool has_same_names = examine_is_unchanged(&entry, &folder->previous);
+    bool has_same_names = walk_is_unchanged(&entry, &folder->previous);
     if (!has_same_names && !tree_list_names(folder->opened.fd, &folder->names))
         return false;
     *folder->entry = entry;
@@ -192,28 +208,29 @@ static bool list_folder(Folder *folder) {
 static void enter_folder(void *context, size_t first, size_t thread) {
     Folder *folder = context;
     Walk *walk = folder->walk;
-    if (folder->depth >= TREE_MAX_DEPTH || workers_has_failed(walk->pool)) {
+    if (folder->depth >= TREE_MAX_DEPTH || workers_has_failed(walk->workers)) {
         folder->entry->omitted = OMITTED_DEEP;
     } else if (list_folder(folder)) {
         for (size_t at = FILES_PER_JOB; at < folder->count; at += FILES_PER_JOB) {
             folder->unfinished++;
-            workers_add(walk->pool, take_items, folder, at);
+            workers_add(walk->workers, take_items, folder, at);
         }
-    } else if (folder->parent && examine_is_denied()) {
+    } else if (folder->parent && walk_errno_is_denied()) {
         folder->entry->omitted = OMITTED_UNREADABLE;
-    } else if (folder->parent && examine_has_vanished()) {
+    } else if (folder->parent && walk_errno_is_gone()) {
         *folder->entry = (Entry){0};
     } else {
         Error error;
         error_errno(&error, "cannot list %s", folder->ancestry.path);
-        workers_fail(walk->pool, &error);
+        workers_fail(walk->workers, &error);
     }
+    // The first items are this job's own. With none, this still ends the folder.
     take_items(folder, 0, thread);
 }
 
 static void draw_progress(void *context) {
     Walk *walk = context;
-    AUTO_FREE char *size = units_format_size(walk->examiner.bytes_read);
+    AUTO_FREE char *size = units_format_size(walk->shared.bytes_read);
     if (isatty(STDERR_FILENO))
         fprintf(stderr, "\r\033[Ksandvault: taking a snapshot: %zu files, %s read", (size_t)walk->files, size);
     else if (!walk->drew_progress)
@@ -221,16 +238,20 @@ static void draw_progress(void *context) {
     walk->drew_progress = true;
 }
 
-bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *tree, WalkReport *report,
+bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, WalkReport *report,
                  Error *error) {
     Walk walk = {
-        .examiner = {store, options, examine_now()}, .pool = workers_create(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    Entry top = {0}, previous = {0};
+        .shared = {.store = store, .options = options, .started = walk_clock()},
+        .workers = workers_create(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    Entry top = {0};
+    Entry previous = {0};
     if (!snapshot_find(store, &options->previous, ".", &previous, &(Error){0}))
         previous = (Entry){0};
     queue_folder(&walk, NULL, string_copy("."), &top, &previous, folder);
-    bool walked =
-        workers_run(walk.pool, !options->is_quiet || isatty(STDERR_FILENO) ? draw_progress : NULL, &walk, error);
+    bool shows_progress = !options->is_quiet || isatty(STDERR_FILENO);
+    bool walked = workers_run(walk.workers, shows_progress ? draw_progress : NULL, &walk, error);
     for (size_t i = 0; i < WORKERS_MAX_THREADS; i++)
         pack_writer_close(&walk.writers[i]);
     if (walk.drew_progress && isatty(STDERR_FILENO))
@@ -240,7 +261,9 @@ bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Sna
         *report = (WalkReport){walk.omitted, walk.hard_links};
     else
         list_free(&walk.omitted);
-    return walked && snapshot_from_top(store, &top, tree, error);
+    if (!walked)
+        return false;
+    return snapshot_from_top(store, &top, snapshot, error);
 }
 
 void walk_report_free(WalkReport *report) {

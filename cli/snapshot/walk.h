@@ -24,6 +24,6 @@ typedef struct {
 } WalkReport;
 
 // Follows no link. The caller commits the store. `report` may be NULL.
-bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *tree, WalkReport *report,
+bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, WalkReport *report,
                  Error *error);
 void walk_report_free(WalkReport *report);

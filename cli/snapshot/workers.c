@@ -28,54 +28,58 @@ struct Workers {
 };
 
 Workers *workers_create(void) {
-    Workers *pool = memory_allocate(1, sizeof *pool);
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->wake, NULL);
-    return pool;
+    Workers *workers = memory_allocate(1, sizeof *workers);
+    pthread_mutex_init(&workers->lock, NULL);
+    pthread_cond_init(&workers->wake, NULL);
+    return workers;
 }
 
-void workers_add(Workers *pool, WorkerJob *job, void *context, size_t number) {
-    pthread_mutex_lock(&pool->lock);
-    if (pool->count == pool->capacity)
-        pool->jobs = memory_resize(pool->jobs, pool->capacity = 2 * pool->capacity + 64, sizeof *pool->jobs);
-    pool->jobs[pool->count++] = (Job){job, context, number};
-    pthread_cond_signal(&pool->wake);
-    pthread_mutex_unlock(&pool->lock);
+void workers_add(Workers *workers, WorkerJob *job, void *context, size_t number) {
+    pthread_mutex_lock(&workers->lock);
+    if (workers->count == workers->capacity) {
+        workers->capacity = 2 * workers->capacity + 64;
+        workers->jobs = memory_resize(workers->jobs, workers->capacity, sizeof *workers->jobs);
+    }
+    workers->jobs[workers->count++] = (Job){job, context, number};
+    pthread_cond_signal(&workers->wake);
+    pthread_mutex_unlock(&workers->lock);
 }
 
-void workers_fail(Workers *pool, const Error *error) {
-    pthread_mutex_lock(&pool->lock);
-    if (!pool->failed)
-        pool->error = *error;
-    pool->failed = true;
-    pthread_mutex_unlock(&pool->lock);
+void workers_fail(Workers *workers, const Error *error) {
+    pthread_mutex_lock(&workers->lock);
+    if (!workers->failed)
+        workers->error = *error;
+    workers->failed = true;
+    pthread_mutex_unlock(&workers->lock);
 }
 
-bool workers_has_failed(const Workers *pool) {
-    return pool->failed;
+bool workers_has_failed(const Workers *workers) {
+    return workers->failed;
 }
 
 static void *work(void *context) {
-    Workers *pool = context;
-    pthread_mutex_lock(&pool->lock);
-    for (size_t thread = pool->threads++; pool->count || pool->busy;) {
-        if (!pool->count) {
-            pthread_cond_wait(&pool->wake, &pool->lock);
+    Workers *workers = context;
+    pthread_mutex_lock(&workers->lock);
+    size_t thread = workers->threads++;
+    // A job that is running may add more, so an empty queue is not yet the end.
+    while (workers->count || workers->busy) {
+        if (!workers->count) {
+            pthread_cond_wait(&workers->wake, &workers->lock);
             continue;
         }
-        if (pool->tick && clock_now_ms() >= pool->next_tick) {
-            pool->tick(pool->context);
-            pool->next_tick = clock_now_ms() + TICK_MS;
+        if (workers->tick && clock_now_ms() >= workers->next_tick) {
+            workers->tick(workers->context);
+            workers->next_tick = clock_now_ms() + TICK_MS;
         }
-        Job job = pool->jobs[--pool->count];
-        pool->busy++;
-        pthread_mutex_unlock(&pool->lock);
+        Job job = workers->jobs[--workers->count];
+        workers->busy++;
+        pthread_mutex_unlock(&workers->lock);
         job.run(job.context, job.number, thread);
-        pthread_mutex_lock(&pool->lock);
-        pool->busy--;
+        pthread_mutex_lock(&workers->lock);
+        workers->busy--;
     }
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&workers->wake);
+    pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
 
@@ -88,24 +92,29 @@ static void allow_descriptors(void) {
     }
 }
 
-bool workers_run(Workers *pool, void (*tick)(void *context), void *context, Error *error) {
+bool workers_run(Workers *workers, void (*tick)(void *context), void *context, Error *error) {
     allow_descriptors();
-    pool->tick = tick;
-    pool->context = context;
-    pool->next_tick = clock_now_ms() + FIRST_TICK_MS;
+    workers->tick = tick;
+    workers->context = context;
+    workers->next_tick = clock_now_ms() + FIRST_TICK_MS;
     pthread_t others[WORKERS_MAX_THREADS - 1];
-    long count = 0, cores = sysconf(_SC_NPROCESSORS_ONLN);
-    while (count < cores - 1 && count < (long)COUNT_OF(others) && pthread_create(&others[count], NULL, work, pool) == 0)
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    long count = 0;
+    // This thread works too, so a thread that cannot be made costs only time.
+    while (count < cores - 1 && count < (long)COUNT_OF(others)) {
+        if (pthread_create(&others[count], NULL, work, workers) != 0)
+            break;
         count++;
-    work(pool);
+    }
+    work(workers);
     while (count)
         pthread_join(others[--count], NULL);
-    bool succeeded = !pool->failed;
+    bool succeeded = !workers->failed;
     if (!succeeded)
-        *error = pool->error;
-    pthread_cond_destroy(&pool->wake);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool->jobs);
-    free(pool);
+        *error = workers->error;
+    pthread_cond_destroy(&workers->wake);
+    pthread_mutex_destroy(&workers->lock);
+    free(workers->jobs);
+    free(workers);
     return succeeded;
 }

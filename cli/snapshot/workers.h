@@ -10,9 +10,9 @@ typedef struct Workers Workers;
 typedef void WorkerJob(void *context, size_t number, size_t thread);
 
 Workers *workers_create(void);
-void workers_add(Workers *pool, WorkerJob *job, void *context, size_t number);
+void workers_add(Workers *workers, WorkerJob *job, void *context, size_t number);
 // Keeps the first failure for workers_run. The jobs that remain still run, so that they can free what they hold.
-void workers_fail(Workers *pool, const Error *error);
-bool workers_has_failed(const Workers *pool);
-// Runs every job, then frees the pool. After the first second `tick`, which may be NULL, is called now and then.
-bool workers_run(Workers *pool, void (*tick)(void *context), void *context, Error *error);
+void workers_fail(Workers *workers, const Error *error);
+bool workers_has_failed(const Workers *workers);
+// Runs every job, then frees `workers`. After the first second `tick`, which may be NULL, is called now and then.
+bool workers_run(Workers *workers, void (*tick)(void *context), void *context, Error *error);

@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (listing_load(&store, &file.hash, &listing, &error))
         for (size_t i = 0; i < listing.count; i++)
             fuzz_require(!strchr(listing.items[i].name, '/') && listing_find(&listing, listing.items[i].name)->kind);
-    repository_same_index(&store, ".git/index", &file, &file);
+    git_index_equal(&store, ".git/index", &file, &file);
     buffer_append(&text, data, size);
     patch_and_show(&store, text.data, file);
     return 0;
