@@ -10,4 +10,4 @@ bool git_config_judge(const char *path, const Buffer *before, const Buffer *now,
 // Whether it parses, and adds nothing unsafe.
 bool git_config_is_harmless(const char *path, const Buffer *before, const Buffer *now);
 // Whether it only says who the person is, or how they like git to behave.
-bool git_key_is_taste(const char *key);
+bool git_key_is_preference(const char *key);

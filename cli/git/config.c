@@ -8,18 +8,21 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-// A section's name is copied into each of its keys.
-enum { LONGEST_SECTION = 1024, MOST_SETTINGS = 20000 };
+// A section's name is copied into each of its keys, so these two bound the memory.
+enum { MAX_SECTION_BYTES = 1024, MAX_SETTINGS = 20000 };
 
 typedef struct {
     const char *at;
     Buffer section;
 } Parser;
 
-// The end of the text reads as the end of a line.
+// Takes one character. CRLF reads as LF, and so does the end of the text.
 static char next(Parser *parser) {
-    parser->at += parser->at[0] == '\r' && parser->at[1] == '\n';
-    return (char)(*parser->at ? *parser->at++ : '\n');
+    if (parser->at[0] == '\r' && parser->at[1] == '\n')
+        parser->at++;
+    if (*parser->at == '\0')
+        return '\n';
+    return *parser->at++;
 }
 
 static bool is_space(char character) {
@@ -40,7 +43,7 @@ static bool read_subsection(Parser *parser, char character) {
     if (character != '"')
         return false;
     buffer_append_text(&parser->section, ".");
-    while ((character = next(parser)) != '"') {
+    for (character = next(parser); character != '"'; character = next(parser)) {
         if (character == '\\')
             character = next(parser);
         if (character == '\n')
@@ -52,35 +55,47 @@ static bool read_subsection(Parser *parser, char character) {
 
 static bool read_section(Parser *parser) {
     buffer_consume(&parser->section, parser->section.length);
-    char character = 0;
-    while (is_in_name(character = next(parser)) || character == '.')
+    char character = next(parser);
+    for (; is_in_name(character) || character == '.'; character = next(parser))
         append_lower(&parser->section, character);
-    return parser->section.length && (character == ']' || read_subsection(parser, character)) &&
-           parser->section.length <= LONGEST_SECTION;
+    if (parser->section.length == 0)
+        return false;
+    if (character != ']' && !read_subsection(parser, character))
+        return false;
+    return parser->section.length <= MAX_SECTION_BYTES;
+}
+
+// Reads what follows a backslash. A line break there continues the value on the next line.
+static bool read_escape(Parser *parser, Buffer *value) {
+    static const char escaped[] = "tbn\\\"", meant[] = "\t\b\n\\\"";
+    char character = next(parser);
+    if (character == '\n')
+        return true;
+    const char *found = strchr(escaped, character);
+    if (!found)
+        return false;
+    buffer_append(value, &meant[found - escaped], 1);
+    return true;
 }
 
 static bool read_value(Parser *parser, Buffer *value) {
-    static const char escaped[] = "tbn\\\"", meant[] = "\t\b\n\\\"";
     bool quoted = false, in_comment = false;
-    size_t kept = 0;
-    for (char character = 0; (character = next(parser)) != '\n';) {
+    size_t kept = 0; // the length without unquoted spaces at the end
+    for (char character = next(parser); character != '\n'; character = next(parser)) {
         in_comment |= !quoted && (character == ';' || character == '#');
         if (in_comment)
             continue;
         if (is_space(character) && !quoted) {
-            buffer_append(value, &character, value->length > 0);
+            if (value->length > 0)
+                buffer_append(value, &character, 1);
             continue;
         }
-        if (character == '"') {
+        if (character == '"')
             quoted = !quoted;
-        } else if (character != '\\') {
+        else if (character != '\\')
             buffer_append(value, &character, 1);
-        } else if ((character = next(parser)) != '\n') {
-            const char *found = strchr(escaped, character);
-            if (!found)
-                return false;
-            buffer_append(value, &meant[found - escaped], 1);
-        }
+        else if (!read_escape(parser, value))
+            return false;
         kept = value->length;
     }
     if (value->data)
@@ -96,7 +111,11 @@ static bool read_setting(Parser *parser, char character, GitSetting *setting) {
         append_lower(&key, character);
     while (character == ' ' || character == '\t')
         character = next(parser);
-    if (!parser->section.length || (character != '\n' && (character != '=' || !read_value(parser, &value))))
+    if (parser->section.length == 0)
+        return false;
+    if (character != '=' && character != '\n')
+        return false;
+    if (character == '=' && !read_value(parser, &value))
         return false;
     setting->key = string_copy(buffer_text(&key));
     setting->value = character == '=' ? string_copy(buffer_text(&value)) : NULL;
@@ -113,8 +132,9 @@ static bool read_all(Parser *parser, const char *text, GitConfig *config) {
             if (!read_section(parser))
                 return false;
         } else if (!is_space(character)) {
-            if (!isalpha((unsigned char)character) || config->count == MOST_SETTINGS ||
-                !read_setting(parser, character, &setting))
+            if (!isalpha((unsigned char)character) || config->count == MAX_SETTINGS)
+                return false;
+            if (!read_setting(parser, character, &setting))
                 return false;
             setting.end = (size_t)(parser->at - text);
             if (config->count % 64 == 0)
@@ -127,8 +147,13 @@ static bool read_all(Parser *parser, const char *text, GitConfig *config) {
 
 bool git_config_parse(const Buffer *text, GitConfig *config) {
     const char *start = buffer_text(text);
-    Parser parser = {start + text_mark_length(start)};
-    bool parsed = strlen(start) == text->length && read_all(&parser, start, config);
+    if (strlen(start) != text->length)
+        return false;
+    Parser parser = {.at = start};
+    // Git skips a byte-order mark here too, and knows no other encoding.
+    if (text_starts_with(start, BYTE_ORDER_MARK))
+        parser.at += strlen(BYTE_ORDER_MARK);
+    bool parsed = read_all(&parser, start, config);
     buffer_free(&parser.section);
     return parsed;
 }
@@ -136,7 +161,9 @@ bool git_config_parse(const Buffer *text, GitConfig *config) {
 bool git_config_read(const char *repository, GitConfig *config) {
     AUTO_FREE char *path = string_format("%s/config", repository);
     AUTO_BUFFER Buffer text = {0};
-    return file_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES, &text, &(Error){0}) && git_config_parse(&text, config);
+    if (!file_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES, &text, &(Error){0}))
+        return false;
+    return git_config_parse(&text, config);
 }
 
 const char *git_config_get(const GitConfig *config, const char *key) {
@@ -158,7 +185,8 @@ void git_config_free(GitConfig *config) {
 static void append_quoted(Buffer *text, const char *bytes, size_t size) {
     buffer_append_text(text, "\"");
     for (size_t i = 0; i < size; i++) {
-        buffer_append(text, "\\", strchr("\"\\\n", bytes[i]) != NULL);
+        if (strchr("\"\\\n", bytes[i]))
+            buffer_append_text(text, "\\");
         buffer_append(text, bytes[i] == '\n' ? "n" : &bytes[i], 1);
     }
     buffer_append_text(text, "\"");

@@ -13,12 +13,12 @@ typedef struct {
     GitScan scan;                   // its skipped_hooks and watch
     // `path` was set aside or mended. `restore` is a shell command that brings it back.
     void (*on_set_aside)(const char *path, const char *reason, const char *restore, void *context);
-    // A folder in .git/worktrees, at each look.
-    void (*on_worktree)(const char *record, void *context);
+    // Called for each folder in .git/worktrees, at each check.
+    void (*on_worktree)(const char *worktree_folder, void *context);
     void *context;
 
-    bool learning;
-    json_t *places; // each known file's place in `files`, by path
+    bool learning;  // during guard_begin, which accepts all that it finds
+    json_t *places; // each known file's index in `files`, by path
     GuardedFile *files;
     size_t count, bytes;
 } Guard;

@@ -1,9 +1,9 @@
-// When the guard looks, in lib/base/loop.h's loop: on a timer at first, which costs a short session nothing, and then
-// only when a watched file or folder changes.
+// When the guard checks, in the event loop of lib/base/loop.h. At first it polls, since a watch is slow to close and
+// would cost a short session time. After that it checks only when a watched file or folder changes.
 #pragma once
 
 #include "cli/git/guard.h"
 
-// `on_failure` runs once, if something cannot be set aside, and the rounds then end.
+// `on_failure` runs once, if something cannot be set aside, and the checks then end.
 void guard_watch_start(Guard *guard, void (*on_failure)(const Error *failure, void *context));
 void guard_watch_stop(void);

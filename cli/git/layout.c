@@ -23,11 +23,13 @@ static mode_t kind_of(const char *folder, const char *name) {
     return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-// Where a file that holds one path, after `prefix`, leads.
+// Reads a file that holds `prefix` and then one path, and returns the real path that it leads to.
 static char *follow(const char *folder, const char *name, const char *prefix) {
     AUTO_FREE char *path = string_format("%s/%s", folder, name);
     AUTO_BUFFER Buffer text = {0};
-    if (!file_read(AT_FDCWD, path, PATH_MAX, &text, &(Error){0}) || !text_starts_with(buffer_text(&text), prefix))
+    if (!file_read(AT_FDCWD, path, PATH_MAX, &text, &(Error){0}))
+        return NULL;
+    if (!text_starts_with(buffer_text(&text), prefix))
         return NULL;
     while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
         text.data[--text.length] = '\0';
@@ -52,11 +54,15 @@ char *git_folder_of(const char *tree) {
     return kind_of(tree, ".git") == S_IFREG ? follow(tree, ".git", "gitdir: ") : resolve_from(tree, ".git");
 }
 
-char *git_worktree_file_of(const char *record) {
-    AUTO_FREE char *file = follow(record, "gitdir", "");
-    AUTO_FREE char *tree = file && strcmp(path_name(file), ".git") == 0 ? parent_of(file) : NULL;
-    AUTO_FREE char *back = tree && kind_of(tree, ".git") == S_IFREG ? git_folder_of(tree) : NULL;
-    return is_same(back, record) ? TAKE(file) : NULL;
+char *git_worktree_file_of(const char *worktree_folder) {
+    AUTO_FREE char *file = follow(worktree_folder, "gitdir", "");
+    if (!file || strcmp(path_name(file), ".git") != 0)
+        return NULL;
+    AUTO_FREE char *tree = parent_of(file);
+    if (kind_of(tree, ".git") != S_IFREG)
+        return NULL;
+    AUTO_FREE char *back = git_folder_of(tree);
+    return is_same(back, worktree_folder) ? TAKE(file) : NULL;
 }
 
 // The nearest work tree above whose repository holds this folder.
@@ -70,10 +76,13 @@ static char *find_tree_above(const char *folder) {
     return NULL;
 }
 
-static char *find_owner_of_worktree(const char *tree, const char *record) {
-    AUTO_FREE char *file = git_worktree_file_of(record), *records = parent_of(record), *common = parent_of(records);
-    if (!file || !is_same(path_below(file, tree), ".git") || strcmp(path_name(records), "worktrees") != 0 ||
-        !git_is_repository(common))
+static char *find_owner_of_worktree(const char *tree, const char *worktree_folder) {
+    AUTO_FREE char *file = git_worktree_file_of(worktree_folder);
+    if (!file || !is_same(path_below(file, tree), ".git"))
+        return NULL;
+    AUTO_FREE char *worktrees = parent_of(worktree_folder);
+    AUTO_FREE char *common = parent_of(worktrees);
+    if (strcmp(path_name(worktrees), "worktrees") != 0 || !git_is_repository(common))
         return NULL;
     char *main_tree = find_tree_above(common);
     return main_tree ? main_tree : TAKE(common);
@@ -83,8 +92,11 @@ static char *find_owner_of_submodule(const char *tree, const char *repository) {
     AUTO_GIT_CONFIG GitConfig config = {0};
     git_config_read(repository, &config);
     const char *named = git_config_get(&config, "core.worktree");
-    AUTO_FREE char *back = named ? resolve_from(repository, named) : NULL, *above = string_copy(tree);
-    while (is_same(back, tree) && path_go_up(above)) {
+    AUTO_FREE char *back = named ? resolve_from(repository, named) : NULL;
+    if (!is_same(back, tree))
+        return NULL;
+    AUTO_FREE char *above = string_copy(tree);
+    while (path_go_up(above)) {
         AUTO_FREE char *outer = git_folder_of(above);
         const char *inside = outer ? path_below(repository, outer) : NULL;
         if (inside && path_below(inside, "modules"))
@@ -97,7 +109,9 @@ char *git_owner_of(const char *tree) {
     AUTO_FREE char *folder = kind_of(tree, ".git") == S_IFREG ? git_folder_of(tree) : NULL;
     if (!folder)
         return NULL;
-    return kind_of(folder, "commondir") ? find_owner_of_worktree(tree, folder) : find_owner_of_submodule(tree, folder);
+    if (kind_of(folder, "commondir"))
+        return find_owner_of_worktree(tree, folder);
+    return find_owner_of_submodule(tree, folder);
 }
 
 char *git_separate_folder_of(const char *tree) {
@@ -106,8 +120,10 @@ char *git_separate_folder_of(const char *tree) {
         return NULL;
     AUTO_GIT_CONFIG GitConfig config = {0};
     git_config_read(folder, &config);
-    const char *named = git_config_get(&config, "core.worktree"), *bare = git_config_get(&config, "core.bare");
+    const char *named = git_config_get(&config, "core.worktree");
+    const char *bare = git_config_get(&config, "core.bare");
     AUTO_FREE char *back = named ? resolve_from(folder, named) : NULL;
+    // --separate-git-dir names no work tree. A folder called .git belongs to the tree around it.
     bool unclaimed = !named && strcasecmp(path_name(folder), ".git") != 0 && is_same(bare, "false");
     return unclaimed || is_same(back, tree) ? TAKE(folder) : NULL;
 }

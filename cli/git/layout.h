@@ -1,5 +1,5 @@
 // Where a work tree's repository is, when .git is not a plain folder. An agent may have written either side, so a claim
-// counts only when the other side's records point back. All paths are real.
+// counts only when the other side's files point back. All paths are real.
 #pragma once
 
 #include "lib/base/list.h"
@@ -13,6 +13,6 @@ char *git_owner_of(const char *tree);
 // and belongs to no other tree. Else NULL.
 char *git_separate_folder_of(const char *tree);
 // The .git file of the worktree that a folder in .git/worktrees stands for, if that file points back. Else NULL.
-char *git_worktree_file_of(const char *record);
+char *git_worktree_file_of(const char *worktree_folder);
 // Whether it has a HEAD and objects.
 bool git_is_repository(const char *folder);

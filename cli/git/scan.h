@@ -30,11 +30,11 @@ typedef struct {
     void *context;
     struct stat skipped_hooks; // a hooks folder that no agent can write
     Watch *watch;              // if not NULL, gets each folder and file before it is read
-    // Found out by a survey.
+    // What the scan finds out.
     size_t seen;
     bool missed_a_watch;
 } GitScan;
 
 // Each goes on after a failure, and returns the last. One that is missing is no error.
-bool git_scan_tree(GitScan *survey, const char *tree, Error *error);
-bool git_scan_repository(GitScan *survey, const char *repository, Error *error);
+bool git_scan_tree(GitScan *scan, const char *tree, Error *error);
+bool git_scan_repository(GitScan *scan, const char *repository, Error *error);

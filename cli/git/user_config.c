@@ -12,7 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-enum { MOST_FILES = 50, MOST_BYTES = 256 << 10 };
+enum { MAX_FILES = 50, MAX_BYTES = 256 << 10 };
 
 typedef struct {
     const char *repository;
@@ -25,9 +25,12 @@ typedef struct {
 
 static bool read_text(const Reader *reader, const char *path, Buffer *text) {
     AUTO_FREE char *real = reader->resolve(path, reader->context);
-    return real && file_read(AT_FDCWD, real, MOST_BYTES, text, &(Error){0});
+    if (!real)
+        return false;
+    return file_read(AT_FDCWD, real, MAX_BYTES, text, &(Error){0});
 }
 
+// As git reads a path in `file`: from the home, from the root, or from that file's folder.
 static char *expand(const char *path, const char *file) {
     if (path_below(path, "~"))
         return string_format("%s%s", caller_home(), path + 1);
@@ -38,16 +41,30 @@ static bool has_remote(const Reader *reader, const char *pattern) {
     AUTO_FREE char *path = string_format("%s/config", reader->repository);
     AUTO_BUFFER Buffer text = {0};
     AUTO_GIT_CONFIG GitConfig config = {0};
-    bool found = false;
-    if (read_text(reader, path, &text))
-        git_config_parse(&text, &config);
-    for (size_t i = 0; i < config.count; i++)
-        found |= fnmatch("remote.*.url", config.items[i].key, 0) == 0 && config.items[i].value &&
-                 fnmatch(pattern, config.items[i].value, 0) == 0;
-    return found;
+    if (!read_text(reader, path, &text))
+        return false;
+    git_config_parse(&text, &config);
+    for (size_t i = 0; i < config.count; i++) {
+        const GitSetting *setting = &config.items[i];
+        if (!setting->value || fnmatch("remote.*.url", setting->key, 0) != 0)
+            continue;
+        if (fnmatch(pattern, setting->value, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
-// The conditions by which people keep a work identity apart from a private one.
+// The start of a gitdir pattern, by git's rules.
+static char *anchor_pattern(const char *pattern, const char *file) {
+    if (text_starts_with(pattern, "./"))
+        return expand(pattern + strlen("./"), file);
+    if (strchr("~/", pattern[0]))
+        return expand(pattern, file);
+    return string_format("*/%s", pattern);
+}
+
+// Whether this key includes another file. Of includeIf's conditions, only those are known by which people keep a work
+// identity apart from a private one.
 static bool includes(const Reader *reader, const char *key, const char *file) {
     static const char by_remote[] = "hasconfig:remote.*.url:";
     if (!reader->repository || fnmatch("includeif.*:*.path", key, 0) != 0)
@@ -59,34 +76,39 @@ static bool includes(const Reader *reader, const char *key, const char *file) {
     bool any_case = text_starts_with(condition, "gitdir/i:");
     if (!any_case && !text_starts_with(condition, "gitdir:"))
         return false;
-    const char *place = strchr(condition, ':') + 1;
-    AUTO_FREE char *whole = text_starts_with(place, "./") ? expand(place + 2, file)
-                            : strchr("~/", place[0])      ? expand(place, file)
-                                                          : string_format("*/%s", place);
+    AUTO_FREE char *whole = anchor_pattern(strchr(condition, ':') + 1, file);
     AUTO_FREE char *pattern = string_format("%s%s", whole, text_ends_with(whole, "/") ? "*" : "");
     return fnmatch(pattern, reader->repository, any_case ? FNM_CASEFOLD : 0) == 0;
 }
 
-static bool is_carried(const GitSetting *setting) {
-    return git_key_is_taste(setting->key) ||
-           (text_starts_with(setting->key, "alias.") && setting->value &&
-            !redact_find(setting->value, strlen(setting->value), 0, &(Credential){0}));
+static bool is_passed_in(const GitSetting *setting) {
+    if (git_key_is_preference(setting->key))
+        return true;
+    if (!text_starts_with(setting->key, "alias.") || !setting->value)
+        return false;
+    // An alias may hold a token.
+    return !redact_find(setting->value, strlen(setting->value), 0, &(Credential){0});
 }
 
 static void read_config(Reader *reader, const char *file) {
     AUTO_BUFFER Buffer text = {0};
     AUTO_GIT_CONFIG GitConfig config = {0};
-    if (++reader->files > MOST_FILES || !read_text(reader, file, &text))
+    // The limit also ends a circle of includes.
+    reader->files++;
+    if (reader->files > MAX_FILES)
+        return;
+    if (!read_text(reader, file, &text))
         return;
     git_config_parse(&text, &config);
-    for (const GitSetting *setting = config.items; setting && setting < config.items + config.count; setting++) {
+    for (size_t i = 0; i < config.count; i++) {
+        const GitSetting *setting = &config.items[i];
         if (setting->value && includes(reader, setting->key, file)) {
             AUTO_FREE char *included = expand(setting->value, file);
             read_config(reader, included);
         } else if (setting->value && strcmp(setting->key, "core.excludesfile") == 0) {
             free(reader->ignore_file);
             reader->ignore_file = expand(setting->value, file);
-        } else if (is_carried(setting) && reader->settings->length < MOST_BYTES) {
+        } else if (is_passed_in(setting) && reader->settings->length < MAX_BYTES) {
             git_config_append(reader->settings, setting->key, setting->value);
         }
     }
@@ -94,10 +116,18 @@ static void read_config(Reader *reader, const char *file) {
 
 void git_read_user_config(const char *repository, PathResolver *resolve, const void *context, Buffer *settings,
                           Buffer *ignores) {
-    const char *base = getenv("XDG_CONFIG_HOME"), *named = getenv("GIT_CONFIG_GLOBAL");
+    const char *base = getenv("XDG_CONFIG_HOME");
+    const char *named = getenv("GIT_CONFIG_GLOBAL");
     AUTO_FREE char *folder = base && base[0] == '/' ? string_copy(base) : expand("~/.config", "");
-    AUTO_FREE char *first = string_format("%s/git/config", folder), *second = expand("~/.gitconfig", "");
-    Reader reader = {repository, resolve, context, settings, string_format("%s/git/ignore", folder)};
+    AUTO_FREE char *first = string_format("%s/git/config", folder);
+    AUTO_FREE char *second = expand("~/.gitconfig", "");
+    Reader reader = {
+        .repository = repository,
+        .resolve = resolve,
+        .context = context,
+        .settings = settings,
+        .ignore_file = string_format("%s/git/ignore", folder),
+    };
     read_config(&reader, named ? named : first);
     if (!named)
         read_config(&reader, second);
