@@ -20,8 +20,11 @@ COMPILE_darwin := $(HOMEBREW:%=-isystem %/include)
 LINK_darwin := $(HOMEBREW:%=-L%/lib) -Wl,-dead_strip
 # On Linux iconv is part of the C library.
 ICONV = $(if $(filter darwin,$(PLATFORM)),-liconv)
+# Only a tool's schema needs PCRE2, so it is linked statically where there is an archive: a start then need not load it.
+PCRE2 := $(if $(filter linux,$(PLATFORM)),$(wildcard $(shell $(CC) -print-file-name=libpcre2-8.a 2>/dev/null)))
+PCRE2 := $(or $(PCRE2),-lpcre2-8)
 # A user can write Homebrew's prefix, so what root and the service accounts run must load nothing from it.
-archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium,$(word)), \
+archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium -lpcre2-8,$(word)), \
 	$(patsubst %,%/lib/$(name:-l%=lib%.a),$(ARCHIVE_PREFIXES))))),$(word)))
 archives_linux = $1
 ARCHIVE_PREFIXES ?= $(if $(filter Darwin,$(shell uname -s)),$(HOMEBREW_PREFIX) $(HOMEBREW) /usr/local /opt/local)

@@ -4,14 +4,14 @@
 # `bench` adds what the peers need, `vm` is for booting a machine, and `list` prints the Debian packages that the tests need.
 set -eu
 
-APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libssh-dev libcurl4-openssl-dev ca-certificates"
+APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libssh-dev libcurl4-openssl-dev ca-certificates"
 APT_TEST="zsh fish libcmocka-dev python3 python3-pytest git acl iproute2 procps sudo mandoc bubblewrap chromium strace time xfsprogs"
 APT_TEST="$APT_TEST curl openssl openssh-client openssh-server python3-pip tinyproxy-bin"
 APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core"
 APT_NODE="nodejs npm"
 command -v npm >/dev/null || APT_TEST="$APT_TEST $APT_NODE"
 APT_CI="clang libclang-rt-dev llvm clang-format clang-tidy shellcheck mypy debhelper lintian ruby"
-BREW_BUILD="libsodium jansson libssh"
+BREW_BUILD="libsodium jansson pcre2 libssh"
 BREW_TEST="cmocka pytest"
 
 as_root() {

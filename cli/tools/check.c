@@ -81,7 +81,7 @@ static void check_tool(Check *check, const Tool *tool) {
     if (!tool->description[0])
         check_find(check, LEVEL_WARNING, tool->name, "it has no description, which is how a model chooses a tool");
     Error error = {0};
-    if (tool->example && !schema_validate_in_time(tool->input, tool->example, "example", TOOL_MAX_MATCHING_MS, &error))
+    if (tool->example && !schema_validate(tool->input, tool->example, "example", &error))
         check_find(check, LEVEL_ERROR, tool->name, "%s", error.message);
     const RuleList *variables[] = {&tool->policy.env.pass, &tool->policy.env.set};
     for (size_t list = 0; list < COUNT_OF(variables); list++)

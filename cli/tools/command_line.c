@@ -179,7 +179,7 @@ static bool fill_word(Building *building, const char *pattern, Error *error) {
 bool tool_build_command(const Tool *tool, const json_t *input, const char *project, StringList *command, Error *error) {
     if (!json_is_object(input))
         return error_set(error, "the input must be a JSON object, in { }");
-    if (!schema_validate_in_time(tool->input, input, "input", TOOL_MAX_MATCHING_MS, error))
+    if (!schema_validate(tool->input, input, "input", error))
         return false;
     for (size_t i = 0; i < json_array_size(tool->paths); i++) {
         const char *name = json_string_value(json_array_get(tool->paths, i));

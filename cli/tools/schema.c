@@ -1,23 +1,21 @@
 #include "cli/tools/schema.h"
 
 #include <string.h>
-#include <sys/time.h>
-#include <unistd.h>
 
 #include "cli/tools/regex.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 
+// What a keyword's value is.
 typedef enum { NOTE, TYPES, CHOICES, CONSTANT, PATTERN, NAMES, SCHEMAS, SCHEMA, BOUND } Form;
 
 typedef struct {
     const char *name;
     Form form;
-    // For a BOUND: what it applies to, 1 if it is from below and -1 from above, and how it reads.
-    const char *type;
-    int side;
+    // The rest are for a BOUND.
+    const char *type; // of the values that it applies to
+    enum { FROM_ABOVE = -1, FROM_BELOW = 1 } side;
     bool exclusive;
-    const char *demand;
+    const char *demand; // for a message
 } Keyword;
 
 static const Keyword keywords[] = {
@@ -28,15 +26,15 @@ static const Keyword keywords[] = {
     {"properties", SCHEMAS},
     {"additionalProperties", SCHEMA},
     {"items", SCHEMA},
-    {"minimum", BOUND, "number", 1, false, "be at least"},
-    {"maximum", BOUND, "number", -1, false, "be at most"},
-    {"exclusiveMinimum", BOUND, "number", 1, true, "be above"},
-    {"exclusiveMaximum", BOUND, "number", -1, true, "be below"},
-    {"minLength", BOUND, "string", 1, false, "have a length of at least"},
-    {"maxLength", BOUND, "string", -1, false, "have a length of at most"},
-    {"minItems", BOUND, "array", 1, false, "have a length of at least"},
-    {"maxItems", BOUND, "array", -1, false, "have a length of at most"},
-    {"pattern", PATTERN}, // after the lengths, which cost less
+    {"minimum", BOUND, "number", FROM_BELOW, false, "be at least"},
+    {"maximum", BOUND, "number", FROM_ABOVE, false, "be at most"},
+    {"exclusiveMinimum", BOUND, "number", FROM_BELOW, true, "be above"},
+    {"exclusiveMaximum", BOUND, "number", FROM_ABOVE, true, "be below"},
+    {"minLength", BOUND, "string", FROM_BELOW, false, "have a length of at least"},
+    {"maxLength", BOUND, "string", FROM_ABOVE, false, "have a length of at most"},
+    {"minItems", BOUND, "array", FROM_BELOW, false, "have a length of at least"},
+    {"maxItems", BOUND, "array", FROM_ABOVE, false, "have a length of at most"},
+    {"pattern", PATTERN},
     {"default", NOTE},
     {"description", NOTE},
     {"title", NOTE},
@@ -61,9 +59,11 @@ static const char *type_of(const json_t *value) {
 }
 
 static bool is_whole(const json_t *value) {
+    if (!json_is_real(value))
+        return json_is_integer(value);
+    // A double that is too large for a long long has no fraction.
     double real = json_real_value(value);
-    return json_is_integer(value) ||
-           (json_is_real(value) && (real < -9e18 || real > 9e18 || real == (double)(long long)real));
+    return real < -9e18 || real > 9e18 || real == (double)(long long)real;
 }
 
 // 1 and 1.0 are the same number.
@@ -103,34 +103,51 @@ static bool check_properties(const json_t *properties, const char *place, Error 
         if (!schema_check(schema, inner, error))
             return false;
     }
-    return json_is_object(properties) || error_set(error, "%s: must be an object, in { }", place);
+    if (!json_is_object(properties))
+        return error_set(error, "%s: must be an object, in { }", place);
+    return true;
+}
+
+static bool is_list_of_types(const json_t *value) {
+    AUTO_JSON *types = json_pack("[sssssss]", "string", "number", "integer", "boolean", "array", "object", "null");
+    return count_of(value) > 0 && holds_all(types, value);
+}
+
+static bool is_list_of_texts(const json_t *value) {
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)))
+            return false;
+    return json_is_array(value);
 }
 
 static bool check_keyword(const Keyword *keyword, const json_t *value, const char *place, Error *error) {
-    regex_t compiled;
-    bool all_text = json_is_array(value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        all_text &= json_is_string(json_array_get(value, i));
-    AUTO_JSON *types = json_pack("[sssssss]", "string", "number", "integer", "boolean", "array", "object", "null");
     switch (keyword->form) {
     case TYPES:
-        return (count_of(value) && holds_all(types, value)) ||
-               error_set(error, "%s: must be string, number, integer, boolean, array, object or null", place);
+        if (!is_list_of_types(value))
+            return error_set(error, "%s: must be string, number, integer, boolean, array, object or null", place);
+        return true;
     case CHOICES:
-        return json_array_size(value) || error_set(error, "%s: must be a list of values", place);
+        if (json_array_size(value) == 0)
+            return error_set(error, "%s: must be a list of values", place);
+        return true;
     case NAMES:
-        return all_text || error_set(error, "%s: must be a list of names", place);
+        if (!is_list_of_texts(value))
+            return error_set(error, "%s: must be a list of names", place);
+        return true;
     case PATTERN:
-        if (!expression_compile(json_is_string(value) ? json_string_value(value) : "\\", &compiled, error))
+        if (!json_is_string(value))
+            return error_set(error, "%s: not a supported pattern: it must be text, in double quotes", place);
+        if (!regex_check(json_string_value(value), error))
             return error_wrap(error, "%s", place);
-        regfree(&compiled);
         return true;
     case SCHEMAS:
         return check_properties(value, place, error);
     case SCHEMA:
         return schema_check(value, place, error);
     case BOUND:
-        return json_is_number(value) || error_set(error, "%s: must be a number", place);
+        if (!json_is_number(value))
+            return error_set(error, "%s: must be a number", place);
+        return true;
     default:
         return true;
     }
@@ -144,112 +161,153 @@ static bool refuse_keyword(const char *place, Error *error) {
 }
 
 bool schema_check(const json_t *schema, const char *place, Error *error) {
+    if (json_is_boolean(schema))
+        return true;
     if (!json_is_object(schema))
-        return json_is_boolean(schema) || error_set(error, "%s: must be a schema, in { }", place);
+        return error_set(error, "%s: must be a schema, in { }", place);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)schema, name, value) {
         AUTO_FREE char *inner = string_format("%s.%s", place, name);
         const Keyword *keyword = find_keyword(name);
-        if (keyword ? !check_keyword(keyword, value, inner, error) : !refuse_keyword(inner, error))
+        if (!keyword)
+            return refuse_keyword(inner, error);
+        if (!check_keyword(keyword, value, inner, error))
             return false;
     }
-    AUTO_FREE char *of_default = string_format("%s.default", place);
-    const json_t *fallback = json_object_get(schema, "default");
-    return !fallback || schema_validate(schema, fallback, of_default, error);
+    const json_t *default_value = json_object_get(schema, "default");
+    if (!default_value)
+        return true;
+    AUTO_FREE char *default_place = string_format("%s.default", place);
+    return schema_validate(schema, default_value, default_place, error);
 }
 
+// What a BOUND applies to: a number itself, a list's count of items, or a text's count of characters.
 static double measure(const json_t *value) {
+    if (json_is_number(value))
+        return json_number_value(value);
+    if (json_is_array(value))
+        return (double)json_array_size(value);
     size_t characters = 0;
     for (size_t i = 0; i < json_string_length(value); i++)
         characters += (json_string_value(value)[i] & 0xc0) != 0x80;
-    return json_is_number(value) ? json_number_value(value) : (double)(characters + json_array_size(value));
+    return (double)characters;
 }
 
-static bool matches(const char *pattern, const json_t *value) {
-    regex_t compiled;
-    const char *text = json_string_value(value);
-    if (strlen(text) != json_string_length(value) || !expression_compile(pattern, &compiled, &(Error){0}))
-        return false;
-    bool matched = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return matched;
+static bool has_type(const json_t *types, const json_t *value) {
+    AUTO_JSON *type = json_string(type_of(value));
+    AUTO_JSON *integer = json_string("integer");
+    return holds(types, type) || (is_whole(value) && holds(types, integer));
 }
 
-// What the value must do and does not. NULL if it passes.
-static const char *find_breach(const Keyword *keyword, const json_t *rule, const json_t *value) {
-    if (keyword->form == TYPES) {
-        AUTO_JSON *type = json_string(type_of(value)), *integer = json_string("integer");
-        return holds(rule, type) || (is_whole(value) && holds(rule, integer)) ? NULL : "be of type";
-    }
-    if (keyword->form == CHOICES)
+static bool is_within_bound(const Keyword *keyword, const json_t *bound, const json_t *value) {
+    if (strcmp(keyword->type, type_of(value)) != 0)
+        return true;
+    double margin = (measure(value) - json_number_value(bound)) * keyword->side;
+    return keyword->exclusive ? margin > 0 : margin >= 0;
+}
+
+// What the value must do and does not, or NULL if it passes. The keywords that can be slow or recursive are not here.
+static const char *find_unmet_demand(const Keyword *keyword, const json_t *rule, const json_t *value) {
+    switch (keyword->form) {
+    case TYPES:
+        return has_type(rule, value) ? NULL : "be of type";
+    case CHOICES:
         return holds(rule, value) ? NULL : "be one of";
-    if (keyword->form == CONSTANT)
+    case CONSTANT:
         return is_same(rule, value) ? NULL : "be";
-    if (keyword->form == PATTERN)
-        return !json_is_string(value) || matches(json_string_value(rule), value) ? NULL : "match";
-    if (keyword->form != BOUND || strcmp(keyword->type, type_of(value)) != 0)
+    case BOUND:
+        return is_within_bound(keyword, rule, value) ? NULL : keyword->demand;
+    default:
         return NULL;
-    double margin = (measure(value) - json_number_value(rule)) * keyword->side;
-    return margin > 0 || (margin == 0 && !keyword->exclusive) ? NULL : keyword->demand;
+    }
 }
 
-static bool validate_members(const json_t *schema, const json_t *object, const char *place, Error *error) {
-    const json_t *required = json_object_get(schema, "required");
-    for (size_t i = 0; i < json_array_size(required); i++)
-        if (!json_object_get(object, json_string_value(json_array_get(required, i))))
-            return error_set(error, "%s.%s is required", place, json_string_value(json_array_get(required, i)));
-    const char *name = NULL;
-    json_t *member = NULL;
-    json_object_foreach((json_t *)object, name, member) {
-        const json_t *own = json_object_get(json_object_get(schema, "properties"), name);
-        AUTO_FREE char *inner = string_format("%s.%.64s", place, name);
-        if (!schema_validate(own ? own : json_object_get(schema, "additionalProperties"), member, inner, error))
+// One validation, of a value and all that it holds.
+typedef struct {
+    const char *subject; // the place of the whole value
+    RegexLimit limit;
+    Error *error;
+} Validation;
+
+static bool refuse_value(const char *place, const char *demand, const json_t *rule, Error *error) {
+    AUTO_FREE char *shown = json_dumps(rule, JSON_ENCODE_ANY);
+    return error_set(error, "%s must %s %s", place, demand, shown);
+}
+
+static bool validate_pattern(Validation *validation, const json_t *pattern, const json_t *text, const char *place) {
+    RegexResult result =
+        regex_search(json_string_value(pattern), json_string_value(text), json_string_length(text), &validation->limit);
+    if (result == REGEX_MATCH)
+        return true;
+    if (result == REGEX_NO_MATCH)
+        return refuse_value(place, "match", pattern, validation->error);
+    return error_set(validation->error, "the %s takes too long to match its schema's patterns; make it shorter",
+                     validation->subject);
+}
+
+static bool validate(Validation *validation, const json_t *schema, const json_t *value, const char *place);
+
+static bool validate_items(Validation *validation, const json_t *schema, const json_t *array, const char *place) {
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        AUTO_FREE char *inner = string_format("%s[%zu]", place, i);
+        if (!validate(validation, json_object_get(schema, "items"), json_array_get(array, i), inner))
             return false;
     }
     return true;
 }
 
-bool schema_validate(const json_t *schema, const json_t *value, const char *place, Error *error) {
-    if (!json_is_object(schema))
-        return !json_is_false(schema) || error_set(error, "%s is not allowed", place);
-    for (const Keyword *keyword = keywords; keyword < keywords + COUNT_OF(keywords); keyword++) {
-        const json_t *rule = json_object_get(schema, keyword->name);
-        const char *breach = rule ? find_breach(keyword, rule, value) : NULL;
-        AUTO_FREE char *shown = breach ? json_dumps(rule, JSON_ENCODE_ANY) : NULL;
-        if (breach)
-            return error_set(error, "%s must %s %s", place, breach, shown);
+static bool validate_members(Validation *validation, const json_t *schema, const json_t *object, const char *place) {
+    const json_t *required = json_object_get(schema, "required");
+    for (size_t i = 0; i < json_array_size(required); i++) {
+        const char *name = json_string_value(json_array_get(required, i));
+        if (!json_object_get(object, name))
+            return error_set(validation->error, "%s.%s is required", place, name);
     }
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        AUTO_FREE char *inner = string_format("%s[%zu]", place, i);
-        if (!schema_validate(json_object_get(schema, "items"), json_array_get(value, i), inner, error))
+    const char *name = NULL;
+    json_t *member = NULL;
+    json_object_foreach((json_t *)object, name, member) {
+        const json_t *own = json_object_get(json_object_get(schema, "properties"), name);
+        AUTO_FREE char *inner = string_format("%s.%.64s", place, name);
+        if (!validate(validation, own ? own : json_object_get(schema, "additionalProperties"), member, inner))
             return false;
     }
-    return !json_is_object(value) || validate_members(schema, value, place, error);
+    return true;
 }
 
-// Matching can take time by the square of a text's length, and cannot be interrupted, so a child tries it first.
-bool schema_validate_in_time(const json_t *schema, const json_t *value, const char *place, uint64_t most_ms,
-                             Error *error) {
-    AUTO_FREE char *text = json_dumps(schema, 0);
-    if (!text || !strstr(text, "\"pattern\""))
-        return schema_validate(schema, value, place, error);
-    pid_t child = fork();
-    if (child == 0) {
-        process_reset_signals();
-        struct timeval most = {(time_t)(most_ms / 1000), (suseconds_t)(most_ms % 1000 * 1000)};
-        _exit(setitimer(ITIMER_PROF, &(struct itimerval){.it_value = most}, NULL) != 0 ||
-              !schema_validate(schema, value, place, error));
+// A schema that is `true` or NULL has no keywords, and so takes anything.
+static bool validate(Validation *validation, const json_t *schema, const json_t *value, const char *place) {
+    if (json_is_false(schema))
+        return error_set(validation->error, "%s is not allowed", place);
+    if (!json_is_object(schema))
+        return true;
+    for (const Keyword *keyword = keywords; keyword < keywords + COUNT_OF(keywords); keyword++) {
+        const json_t *rule = json_object_get(schema, keyword->name);
+        const char *demand = rule ? find_unmet_demand(keyword, rule, value) : NULL;
+        if (demand)
+            return refuse_value(place, demand, rule, validation->error);
     }
-    if (child < 0)
-        return error_errno(error, "cannot check the %s", place);
-    int status = process_wait(child);
-    if (status > 1)
-        return error_set(error, "the %s takes too long to match its schema's patterns; make it shorter", place);
-    return status == 0 || schema_validate(schema, value, place, error);
+    const json_t *pattern = json_object_get(schema, "pattern");
+    if (pattern && json_is_string(value))
+        return validate_pattern(validation, pattern, value, place);
+    if (json_is_array(value))
+        return validate_items(validation, schema, value, place);
+    if (json_is_object(value))
+        return validate_members(validation, schema, value, place);
+    return true;
 }
 
-static bool are_within(const json_t *properties, const json_t *others, const json_t *additional) {
+bool schema_validate_in_time(const json_t *schema, const json_t *value, const char *place, uint64_t matching_ms,
+                             Error *error) {
+    Validation validation = {.subject = place, .limit = regex_limit_new(matching_ms), .error = error};
+    return validate(&validation, schema, value, place);
+}
+
+bool schema_validate(const json_t *schema, const json_t *value, const char *place, Error *error) {
+    return schema_validate_in_time(schema, value, place, SCHEMA_DEFAULT_MATCHING_MS, error);
+}
+
+static bool properties_are_within(const json_t *properties, const json_t *others, const json_t *additional) {
     const char *name = NULL;
     json_t *schema = NULL;
     json_object_foreach((json_t *)properties, name, schema) {
@@ -264,26 +322,32 @@ static bool are_within(const json_t *properties, const json_t *others, const jso
     return true;
 }
 
-static bool keeps(const Keyword *keyword, const json_t *schema, const json_t *other) {
-    const json_t *rule = json_object_get(schema, keyword->name), *old = json_object_get(other, keyword->name);
+// Whether `schema` is at least as strict as `other` in one keyword.
+static bool is_as_strict(const Keyword *keyword, const json_t *schema, const json_t *other) {
+    const json_t *rule = json_object_get(schema, keyword->name);
+    const json_t *other_rule = json_object_get(other, keyword->name);
     if (keyword->form == SCHEMAS)
-        return are_within(rule, old, json_object_get(schema, "additionalProperties"));
-    if (!old || keyword->form == NOTE)
+        return properties_are_within(rule, other_rule, json_object_get(schema, "additionalProperties"));
+    if (!other_rule || keyword->form == NOTE)
         return true;
     if (keyword->form == SCHEMA)
-        return schema_is_within(rule, old);
+        return schema_is_within(rule, other_rule);
     if (keyword->form == NAMES)
-        return holds_all(rule, old);
+        return holds_all(rule, other_rule);
+    if (!rule)
+        return false;
     if (keyword->form == BOUND)
-        return rule && (json_number_value(rule) - json_number_value(old)) * keyword->side >= 0;
-    return rule && (keyword->form == TYPES || keyword->form == CHOICES ? holds_all(old, rule) : is_same(rule, old));
+        return (json_number_value(rule) - json_number_value(other_rule)) * keyword->side >= 0;
+    if (keyword->form == TYPES || keyword->form == CHOICES)
+        return holds_all(other_rule, rule);
+    return is_same(rule, other_rule);
 }
 
 bool schema_is_within(const json_t *schema, const json_t *other) {
     if (json_is_false(schema) || json_is_false(other))
         return json_is_false(schema);
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        if (!keeps(&keywords[i], schema, other))
+        if (!is_as_strict(&keywords[i], schema, other))
             return false;
     return true;
 }

@@ -11,18 +11,17 @@ enum {
     TOOL_DEFAULT_TIMEOUT_MS = 60000,
     TOOL_MAX_INPUT_BYTES = 1 << 20,
     TOOL_MAX_VALUE_BYTES = 64 << 10,
-    TOOL_MAX_MATCHING_MS = 1000,
     TOOL_MAX_ARGUMENTS = 4096,
     TOOL_MAX_COMMAND_BYTES = 256 << 10,
 };
 
-// It borrows from the entry. What the entry lacks is NULL, "" or 0.
+// Its pointers lead into the policy's entry, which must outlive it. What the entry lacks is NULL, "" or 0.
 typedef struct {
     const char *name, *description, *owner, *fixture;
     const json_t *command, *paths, *input, *output_schema, *example, *document;
     uint64_t timeout_ms, output_bytes;
     bool idempotent;
-    Policy policy; // its own alone, with its presets; `document` is what the entry says
+    Policy policy; // read from `document`, the entry's "policy", and its presets; the project's is not in it
 } Tool;
 
 // The error starts with "tools.NAME".
@@ -36,14 +35,14 @@ bool tool_takes_path(const Tool *tool, const char *name);
 json_t *tool_describe(const Tool *tool);
 
 // command_line.c
-// Whether any input could turn a word of the command into another option or program.
+// Fails if some input could turn a word of the command into another option or program.
 bool tool_check_command(const Tool *tool, Error *error);
 // Validates the input and fills it in. A path that leaves the project is an error with code EPERM.
 bool tool_build_command(const Tool *tool, const json_t *input, const char *project, StringList *command, Error *error);
 // The first placeholder in `text`, with its `name` for the caller to free. NULL if there is none.
 const char *tool_find_placeholder(const Tool *tool, const char *text, char **name);
 
-// narrow.c
+// tool_policy.c
 // Turns the project's policy into that of one call. `writes` says whether the whole project is to be writable.
 bool tool_restrict_policy(const Tool *tool, const char *project, LoadedPolicy *loaded, bool *writes, Error *error);
 bool tool_withholds_variable(const char *name);
