@@ -1,5 +1,5 @@
-// The Model Context Protocol's tools. Each call is a `sandvault tool call` or `sandvault run --json` of its own, which
-// reads the manifest afresh and whose session ends when it is killed.
+// `sandvault mcp`: a Model Context Protocol server for the project's tools. Each call runs a `sandvault tool call` or
+// `sandvault run --json` of its own. So each reads the manifest afresh, and killing that process ends its session.
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +24,7 @@ enum { DEFAULT_SHELL_TIMEOUT_MS = 120000 };
 // The newest first.
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
-static const Arguments *given;
+static const Arguments *server_arguments;
 static uint64_t shell_timeout_ms = DEFAULT_SHELL_TIMEOUT_MS;
 
 static void initialize(Request *request) {
@@ -42,7 +42,7 @@ static void ping(Request *request) {
 
 static void run_self(Request *request, const char *words, void (*on_end)(Job *job)) {
     job_name_self(&request->job.command, words);
-    tool_pass_options(given, &request->job.command);
+    tool_pass_options(server_arguments, &request->job.command);
     request->job.keeps_errors = true;
     request->job.on_end = on_end;
     rpc_enqueue(request);
@@ -60,7 +60,7 @@ static json_t *describe_tool(const json_t *row) {
 }
 
 static bool is_shell(const char *name) {
-    return arguments_has(given, "shell") && strcmp(name, SHELL_TOOL) == 0;
+    return arguments_has(server_arguments, "shell") && strcmp(name, SHELL_TOOL) == 0;
 }
 
 static void finish_list(Job *job) {
@@ -101,24 +101,43 @@ static void finish_call(Job *job) {
         rpc_succeed(job->context, wrap_answer(json_incref(answer)));
 }
 
+// The code with which to refuse the call, or CODE_NONE.
 static AnswerCode check_shell_call(const json_t *input, Error *error) {
     AUTO_JSON *schema = json_loads(SHELL_SCHEMA, 0, NULL);
-    bool has_nul = strlen(json_text_at(input, "command")) != json_string_length(json_object_get(input, "command"));
-    if (!schema_validate(schema, input, "input", error) || (has_nul && !error_set(error, "the command holds a NUL")))
+    if (!schema_validate(schema, input, "input", error))
         return CODE_INVALID_INPUT;
-    return tools_are_outside() && !tools_check_inside(given, error) ? CODE_POLICY_DENIED : CODE_NONE;
+    const json_t *command = json_object_get(input, "command");
+    if (strlen(json_string_value(command)) != json_string_length(command)) {
+        error_set(error, "the command holds a NUL");
+        return CODE_INVALID_INPUT;
+    }
+    if (tools_are_outside() && !tools_check_inside(server_arguments, error))
+        return CODE_POLICY_DENIED;
+    return CODE_NONE;
 }
 
-// --timeout would override the policy's limits.time, and be refused above the ceiling's. `run` reports a bad policy.
-static uint64_t choose_timeout(const json_t *input) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+// The policy's limits.time, or UINT64_MAX. A policy that cannot be loaded is left for `run` to report.
+static uint64_t find_time_limit(void) {
+    if (tools_are_outside())
+        return UINT64_MAX;
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
     Error error = {0};
-    const Setting *time = &here.loaded.policy.limits.time;
-    bool limited = !tools_are_outside() && current_policy_find(given, &here, &error) &&
-                   policy_load(&(PolicyRequest){here.project, given}, &here.loaded, &error) && time->present;
-    uint64_t most = limited && time->number < shell_timeout_ms ? time->number : shell_timeout_ms;
+    if (!current_policy_find(server_arguments, &current, &error))
+        return UINT64_MAX;
+    PolicyRequest request = {.project = current.project, .arguments = server_arguments};
+    if (!policy_load(&request, &current.loaded, &error))
+        return UINT64_MAX;
+    const Setting *time = &current.loaded.policy.limits.time;
+    return time->present ? time->number : UINT64_MAX;
+}
+
+// The result is passed as --timeout, which would override the policy's limit, or be refused if above the ceiling's.
+static uint64_t choose_timeout(const json_t *input) {
+    uint64_t limit = find_time_limit();
+    if (limit > shell_timeout_ms)
+        limit = shell_timeout_ms;
     double wanted = json_number_value(json_object_get(input, "timeout")) * 1000;
-    return wanted >= 1 && wanted < (double)most ? (uint64_t)wanted : most;
+    return wanted >= 1 && wanted < (double)limit ? (uint64_t)wanted : limit;
 }
 
 static void call_shell(Request *request, const json_t *input) {
@@ -143,8 +162,8 @@ static void call_shell(Request *request, const json_t *input) {
 }
 
 static void call_tool(Request *request) {
-    const json_t *name = json_object_get(request->params, "name"),
-                 *arguments = json_object_get(request->params, "arguments");
+    const json_t *name = json_object_get(request->params, "name");
+    const json_t *arguments = json_object_get(request->params, "arguments");
     AUTO_JSON *input = arguments && !json_is_null(arguments) ? json_incref((json_t *)arguments) : json_object();
     if (!json_is_string(name) || !name_is_plain(json_string_value(name))) {
         rpc_fail(request, RPC_PARAMS, TOOL_UNKNOWN " of that name");
@@ -164,10 +183,11 @@ static int serve(const Arguments *arguments, Error *error) {
         {"tools/list", list_tools},         {"tools/call", call_tool},
         {"sandvault/run", local_serve_run}, {0},
     };
-    if (!arguments_duration(arguments, "shell-timeout", &shell_timeout_ms, error) ||
-        !tool_check_options(arguments, error))
+    if (!arguments_duration(arguments, "shell-timeout", &shell_timeout_ms, error))
         return COMMAND_FAILED;
-    given = arguments;
+    if (!tool_check_options(arguments, error))
+        return COMMAND_FAILED;
+    server_arguments = arguments;
     rpc_serve(methods);
     return 0;
 }

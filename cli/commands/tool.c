@@ -1,3 +1,4 @@
+// `sandvault tool`: list, call and check the tools of a project's manifest.
 #include "cli/tools/tool.h"
 
 #include <fcntl.h>
@@ -28,9 +29,12 @@ static int list(const Arguments *arguments, Error *error) {
     return 0;
 }
 
+// `given` is the value of --input: JSON, "@FILE", "-" for standard input, or NULL.
 static bool read_input(const char *given, Buffer *input, Error *error) {
-    if (!given || (strcmp(given, "-") != 0 && given[0] != '@')) {
-        buffer_append_text(input, given ? given : "{}");
+    if (!given)
+        given = "{}";
+    if (strcmp(given, "-") != 0 && given[0] != '@') {
+        buffer_append_text(input, given);
         return true;
     }
     AUTO_CLOSE int fd = given[0] == '@' ? open(given + 1, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
@@ -48,26 +52,33 @@ static bool read_input(const char *given, Buffer *input, Error *error) {
     return true;
 }
 
+static int print_refusal(Answer *refusal, AnswerCode otherwise, const Error *error) {
+    answer_take_refusal(refusal, otherwise, error);
+    return answer_print(refusal);
+}
+
 static int call_from_inside(const Arguments *arguments, const Buffer *input, Error *error) {
     AUTO_ANSWER Answer refusal = answer_new();
-    bool allowed = tools_check_inside(arguments, error);
-    AUTO_JSON *answer = allowed ? tools_ask_outside(arguments_word(arguments, 0), input, error) : NULL;
-    if (!answer) {
-        answer_take_refusal(&refusal, allowed ? CODE_TOOL_FAILED : CODE_POLICY_DENIED, error);
-        return answer_print(&refusal);
-    }
+    if (!tools_check_inside(arguments, error))
+        return print_refusal(&refusal, CODE_POLICY_DENIED, error);
+    AUTO_JSON *answer = tools_ask_outside(arguments_word(arguments, 0), input, error);
+    if (!answer)
+        return print_refusal(&refusal, CODE_TOOL_FAILED, error);
     json_dumpf(answer, stdout, JSON_ENSURE_ASCII);
     putchar('\n');
     int status = (int)json_integer_at(answer, "exit");
-    return status || json_is_true_at(answer, "ok") ? status : STATUS_NO;
+    if (status != 0)
+        return status;
+    return json_is_true_at(answer, "ok") ? 0 : STATUS_NO;
 }
 
 static int call(const Arguments *arguments, Error *error) {
     AUTO_BUFFER Buffer input = {0};
     if (!read_input(arguments_value(arguments, "input"), &input, error))
         return answer_misuse(arguments, error);
-    return tools_are_outside() ? call_from_inside(arguments, &input, error)
-                               : tool_call(arguments, arguments_word(arguments, 0), &input, "");
+    if (tools_are_outside())
+        return call_from_inside(arguments, &input, error);
+    return tool_call(arguments, arguments_word(arguments, 0), &input, "");
 }
 
 static const Command command_list = {

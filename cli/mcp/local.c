@@ -11,26 +11,29 @@
 #include "lib/base/loop.h"
 #include "lib/base/status.h"
 
+// The session's limits, and how often it has met them so far.
 typedef struct {
-    uint64_t kills, refused_forks, grace_ms, output;
-} Gauges;
+    uint64_t kills; // for want of memory
+    uint64_t refused_forks;
+    uint64_t grace_ms, output;
+} LimitState;
 
 typedef struct {
     Answer answer;
-    Gauges before;
+    LimitState before;
     uint64_t timeout_ms;
     bool streams, timed_out;
     LocalWrapper *wrap;
 } Run;
 
-static Gauges read_gauges(void) {
+static LimitState read_limit_state(void) {
     AUTO_MESSAGE Message reply = {0};
     inside_call(&(Message){.type = INSIDE_LIMITS}, &reply, &(Error){0});
-    Gauges gauges;
-    uint64_t *fields[] = {&gauges.kills, &gauges.refused_forks, &gauges.grace_ms, &gauges.output};
+    LimitState state;
+    uint64_t *fields[] = {&state.kills, &state.refused_forks, &state.grace_ms, &state.output};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         *fields[i] = wire_get_number(&reply, INT64_MAX);
-    return gauges;
+    return state;
 }
 
 static void kill_now(void *context) {
@@ -48,7 +51,7 @@ static void run_out_of_time(void *context) {
 static void begin(Request *request) {
     Run *run = request->state;
     run->answer = answer_new();
-    run->before = read_gauges();
+    run->before = read_limit_state();
     answer_limit_output(&run->answer, run->before.output);
     if (run->timeout_ms)
         loop_after((int64_t)run->timeout_ms, run_out_of_time, request);
@@ -76,36 +79,44 @@ static void take_output(int stream, Buffer *bytes, void *context) {
     answer_gather(stream, bytes, &run->answer);
 }
 
-// The limits are the session's, so a failure is put down to one only if it was met meanwhile.
+// The limits belong to the whole session, so a failure is put down to one only if it was met while the command ran.
 static ExitReason find_limit(const Run *run) {
-    Gauges after = read_gauges();
+    LimitState after = read_limit_state();
+    if (after.kills > run->before.kills)
+        return EXIT_REASON_MEMORY;
+    if (after.refused_forks > run->before.refused_forks)
+        return EXIT_REASON_PROCESSES;
     const char *scratch = getenv("AGENT_ROOT");
     struct statvfs disk;
-    bool measured = scratch && statvfs(scratch, &disk) == 0;
-    return after.kills > run->before.kills                   ? EXIT_REASON_MEMORY
-           : after.refused_forks > run->before.refused_forks ? EXIT_REASON_PROCESSES
-           : measured && disk.f_bavail == 0                  ? EXIT_REASON_DISK
-           : measured && disk.f_files && disk.f_ffree == 0   ? EXIT_REASON_FILES
-                                                             : EXIT_REASON_EXITED;
+    if (!scratch || statvfs(scratch, &disk) != 0)
+        return EXIT_REASON_EXITED;
+    if (disk.f_bavail == 0)
+        return EXIT_REASON_DISK;
+    if (disk.f_files > 0 && disk.f_ffree == 0)
+        return EXIT_REASON_FILES;
+    return EXIT_REASON_EXITED;
 }
 
 static void end(Job *job) {
     Request *request = job->context;
     Run *run = request->state;
-    Outcome outcome = {job->status ? find_limit(run) : EXIT_REASON_EXITED, job->status};
-    if (run->timed_out)
-        kill(-job->group, SIGKILL); // what ignored the first signal
-    answer_take_outcome(&run->answer, run->timed_out ? (Outcome){EXIT_REASON_TIME, STATUS_TIMED_OUT} : outcome);
-    if (run->timed_out)
+    if (run->timed_out) {
+        kill(-job->group, SIGKILL); // whatever in its group ignored SIGTERM
+        answer_take_outcome(&run->answer, (Outcome){EXIT_REASON_TIME, STATUS_TIMED_OUT});
         answer_fail(&run->answer, CODE_TOOL_TIMEOUT, "the command did not finish within its timeout");
+    } else {
+        ExitReason reason = job->status == 0 ? EXIT_REASON_EXITED : find_limit(run);
+        answer_take_outcome(&run->answer, (Outcome){reason, job->status});
+    }
     json_t *answer = answer_to_json(&run->answer);
     rpc_succeed(request, run->wrap ? run->wrap(answer) : answer);
 }
 
 void local_run(Request *request, uint64_t timeout_ms, LocalWrapper *wrap) {
     Run *run = memory_allocate(1, sizeof *run);
-    *run =
-        (Run){.timeout_ms = timeout_ms, .streams = !wrap && json_is_true_at(request->params, "stream"), .wrap = wrap};
+    run->timeout_ms = timeout_ms;
+    run->streams = !wrap && json_is_true_at(request->params, "stream");
+    run->wrap = wrap;
     request->state = run;
     request->on_start = begin;
     request->release = release;
@@ -125,26 +136,37 @@ static bool read_words(const json_t *words, StringList *list) {
 }
 
 static bool read_bytes(const char *encoded, Buffer *bytes) {
-    size_t size = strlen(encoded), decoded = 0;
+    size_t size = strlen(encoded);
+    size_t decoded = 0;
     bool valid = sodium_base642bin((unsigned char *)buffer_reserve(bytes, size + 1), size + 1, encoded, size, NULL,
                                    &decoded, NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
     buffer_commit(bytes, valid ? decoded : 0);
     return valid;
 }
 
-void local_serve_run(Request *request) {
-    Job *job = &request->job;
-    const char *directory = json_text_at(request->params, "directory");
-    json_int_t timeout_ms = json_integer_at(request->params, "timeout_ms");
+static bool read_job(const json_t *params, Job *job) {
+    const char *directory = json_text_at(params, "directory");
     job->directory = directory[0] ? string_copy(directory) : NULL;
-    if (!tools_are_outside())
+    if (!read_words(json_object_get(params, "command"), &job->command))
+        return false;
+    if (job->command.count == 0)
+        return false;
+    if (!read_words(json_object_get(params, "variables"), &job->variables))
+        return false;
+    return read_bytes(json_text_at(params, "input"), &job->input);
+}
+
+void local_serve_run(Request *request) {
+    if (!tools_are_outside()) {
         rpc_fail(request, RPC_METHOD, "only a server inside a sandbox has this method");
-    else if (!read_words(json_object_get(request->params, "command"), &job->command) || !job->command.count ||
-             !read_words(json_object_get(request->params, "variables"), &job->variables) ||
-             !read_bytes(json_text_at(request->params, "input"), &job->input) || timeout_ms < 0 ||
-             timeout_ms > INT32_MAX)
+        return;
+    }
+    bool has_job = read_job(request->params, &request->job);
+    json_int_t timeout_ms = json_integer_at(request->params, "timeout_ms");
+    if (!has_job || timeout_ms < 0 || timeout_ms > INT32_MAX) {
         rpc_fail(request, RPC_PARAMS,
                  "command and variables are lists of text with no NUL, input is base64, and timeout_ms is under 2^31");
-    else
-        local_run(request, (uint64_t)timeout_ms, NULL);
+        return;
+    }
+    local_run(request, (uint64_t)timeout_ms, NULL);
 }

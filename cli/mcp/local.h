@@ -1,4 +1,4 @@
-// Commands that a server inside a sandbox runs right there, so that what one leaves is there for the next.
+// An MCP server that is inside a sandbox runs commands in that same sandbox, so each sees the files that the last left.
 #pragma once
 
 #include "cli/mcp/rpc.h"

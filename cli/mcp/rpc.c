@@ -10,7 +10,7 @@
 #include "lib/base/encoding.h"
 #include "lib/base/loop.h"
 
-enum { MOST_LINE_BYTES = 8 << 20, MOST_RUNNING = 16, MOST_REQUESTS = 1024, CHUNK = 1 << 16 };
+enum { MAX_LINE_BYTES = 8 << 20, MAX_RUNNING = 16, MAX_REQUESTS = 1024, CHUNK = 1 << 16 };
 
 static const RpcMethod *methods;
 static Request *requests; // oldest first
@@ -32,7 +32,7 @@ static void end_input(void) {
     loop_after(0, advance, NULL);
 }
 
-static void give_up(int signal, void *context) {
+static void cancel_all(int signal, void *context) {
     for (Request *request = requests; request; request = request->next)
         cancel(request);
     end_input();
@@ -44,7 +44,7 @@ static void send_message(json_t *message) {
     AUTO_FREE char *text = json_dumps(owned, JSON_COMPACT | JSON_ENSURE_ASCII);
     AUTO_FREE char *line = string_format("%s\n", text ? text : "");
     if (!descriptor_write_all(STDOUT_FILENO, line, strlen(line)))
-        give_up(SIGPIPE, NULL);
+        cancel_all(SIGPIPE, NULL);
 }
 
 static void send_error(json_t *id, int code, const char *message) {
@@ -52,10 +52,10 @@ static void send_error(json_t *id, int code, const char *message) {
 }
 
 static void forget(Request *request) {
-    Request **link = &requests;
-    while (*link && *link != request)
-        link = &(*link)->next;
-    *link = request->next;
+    Request **slot = &requests;
+    while (*slot && *slot != request)
+        slot = &(*slot)->next;
+    *slot = request->next;
     if (request->release)
         request->release(request);
     job_free(&request->job);
@@ -82,19 +82,30 @@ void rpc_notify(const char *method, json_t *params) {
     send_message(json_pack("{ss so}", "method", method, "params", params));
 }
 
+static bool start(Request *request) {
+    if (request->on_start)
+        request->on_start(request);
+    Error error = {0};
+    if (!job_start(&request->job, &error)) {
+        rpc_fail(request, RPC_INTERNAL, error.message);
+        return false;
+    }
+    request->started = true;
+    return true;
+}
+
+// Starts waiting requests while there is room, and drops those that were cancelled before their turn.
 static void advance(void *context) {
     size_t running = 0;
-    for (Request *request = requests, *next = NULL; request; request = next) {
-        next = request->next;
-        Error error = {0};
-        if (!request->started && !request->cancelled && running < MOST_RUNNING && request->on_start)
-            request->on_start(request);
-        if (request->started || (running >= MOST_RUNNING && !request->cancelled))
-            running += request->started;
-        else if (!request->cancelled && (request->started = job_start(&request->job, &error)))
+    Request *next = NULL;
+    for (Request *request = requests; request; request = next) {
+        next = request->next; // the request may be freed below
+        if (request->started)
             running++;
-        else
-            rpc_fail(request, RPC_INTERNAL, error.message);
+        else if (request->cancelled)
+            forget(request);
+        else if (running < MAX_RUNNING)
+            running += start(request);
     }
     if (input_ended && !requests)
         loop_stop();
@@ -109,20 +120,20 @@ static void take_request(json_t *id, const char *name, json_t *params) {
     const RpcMethod *method = methods;
     while (method->name && strcmp(method->name, name) != 0)
         method++;
-    Request **link = &requests;
+    Request **slot = &requests;
     size_t count = 0;
-    for (; *link; link = &(*link)->next)
+    for (; *slot; slot = &(*slot)->next)
         count++;
     if (!method->name) {
         send_error(id, RPC_METHOD, "there is no such method");
     } else if (params && !json_is_object(params)) {
         send_error(id, RPC_PARAMS, "params must be an object");
-    } else if (count == MOST_REQUESTS) {
+    } else if (count == MAX_REQUESTS) {
         send_error(id, RPC_INTERNAL, "too many requests are waiting; wait for some answers");
     } else {
-        *link = memory_allocate(1, sizeof **link);
-        **link = (Request){json_incref(id), json_incref(params)};
-        method->handle(*link);
+        *slot = memory_allocate(1, sizeof **slot);
+        **slot = (Request){.id = json_incref(id), .params = json_incref(params)};
+        method->handle(*slot);
     }
 }
 
@@ -172,37 +183,49 @@ static void take_line(const char *bytes, size_t size) {
         refuse_line(why.text);
 }
 
+// Takes each whole line of the input, and keeps what follows the last. The first `scanned` bytes hold no newline.
+static void take_lines(size_t scanned) {
+    size_t start = 0;
+    for (;;) {
+        const char *end = memchr(input.data + scanned, '\n', input.length - scanned);
+        if (!end)
+            break;
+        scanned = (size_t)(end - input.data) + 1;
+        if (!skipping)
+            take_line(input.data + start, scanned - 1 - start);
+        skipping = false;
+        start = scanned;
+    }
+    if (input.length - start > MAX_LINE_BYTES && !skipping) {
+        send_error(NULL, RPC_REQUEST, "a message may have at most 8M");
+        skipping = true;
+    }
+    if (skipping)
+        buffer_consume(&input, input.length);
+    else if (start > 0)
+        buffer_consume(&input, start);
+}
+
 static void read_input(void *context) {
-    size_t start = 0, scanned = input.length;
+    size_t scanned = input.length;
     ssize_t count = read(STDIN_FILENO, buffer_reserve(&input, CHUNK), CHUNK);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (count > 0)
         buffer_commit(&input, (size_t)count);
     else
-        buffer_append_text(&input, "\n");
-    for (const char *end = NULL; (end = memchr(input.data + scanned, '\n', input.length - scanned)); skipping = false) {
-        scanned = (size_t)(end - input.data) + 1;
-        if (!skipping)
-            take_line(input.data + start, scanned - 1 - start);
-        start = scanned;
-    }
-    if (input.length - start > MOST_LINE_BYTES && !skipping) {
-        send_error(NULL, RPC_REQUEST, "a message may have at most 8M");
-        skipping = true;
-    }
-    if (skipping || start)
-        buffer_consume(&input, skipping ? input.length : start);
+        buffer_append_text(&input, "\n"); // the last line may lack one
+    take_lines(scanned);
     if (count <= 0)
         end_input();
 }
 
 void rpc_serve(const RpcMethod *table) {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    static const int stop_signals[] = {SIGHUP, SIGINT, SIGTERM};
     methods = table;
     signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        loop_on_signal(endings[i], give_up, NULL);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        loop_on_signal(stop_signals[i], cancel_all, NULL);
     loop_watch(STDIN_FILENO, POLLIN, read_input, NULL);
     loop_run();
     buffer_free(&input);

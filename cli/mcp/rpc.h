@@ -17,7 +17,7 @@ struct Request {
     Request *next;
 };
 
-// It calls one of the next three, at once or later.
+// A handler calls rpc_succeed, rpc_fail or rpc_enqueue, at once or later.
 typedef void RpcHandler(Request *request);
 // These two end the request, and send nothing if it was cancelled. The result is taken over.
 void rpc_succeed(Request *request, json_t *result);
@@ -32,5 +32,5 @@ typedef struct {
     RpcHandler *handle;
 } RpcMethod;
 
-// Until the input has ended and every request is answered, or a signal comes. `table` ends with an empty one.
+// Serves until the input has ended and every request is answered, or a signal comes. `table` ends with an empty row.
 void rpc_serve(const RpcMethod *table);

@@ -13,10 +13,10 @@
 #include "lib/base/loop.h"
 #include "lib/base/status.h"
 
-enum { LONGEST_TOKEN = 16 << 10 };
+enum { MAX_TOKEN_BYTES = 16 << 10 };
 
 Answer answer_new(void) {
-    return (Answer){.started = clock_now_ms(), .most = POLICY_USUAL_OUTPUT};
+    return (Answer){.started = clock_now_ms(), .output_limit = POLICY_USUAL_OUTPUT};
 }
 
 void answer_free(Answer *answer) {
@@ -28,20 +28,22 @@ void answer_free(Answer *answer) {
 }
 
 void answer_limit_output(Answer *answer, uint64_t bytes) {
-    answer->most = !bytes ? POLICY_USUAL_OUTPUT : bytes < ANSWER_MAX_OUTPUT ? (size_t)bytes : ANSWER_MAX_OUTPUT;
+    if (bytes == 0)
+        bytes = POLICY_USUAL_OUTPUT;
+    answer->output_limit = bytes < ANSWER_MAX_OUTPUT ? (size_t)bytes : ANSWER_MAX_OUTPUT;
 }
 
 void answer_gather(int stream, Buffer *bytes, void *context) {
     Answer *answer = context;
     if (stream != STREAM_OUTPUT && stream != STREAM_ERRORS)
         return;
-    size_t room = answer->most + LONGEST_TOKEN - answer->streams[stream].length;
+    size_t room = answer->output_limit + MAX_TOKEN_BYTES - answer->streams[stream].length;
     buffer_append(&answer->streams[stream], buffer_text(bytes), bytes->length < room ? bytes->length : room);
     buffer_consume(bytes, bytes->length);
 }
 
 bool answer_is_truncated(const Answer *answer, int stream) {
-    return answer->streams[stream].length > answer->most;
+    return answer->streams[stream].length > answer->output_limit;
 }
 
 void answer_fail(Answer *answer, AnswerCode code, const char *message) {
@@ -80,32 +82,46 @@ void answer_take_refusal(Answer *answer, AnswerCode otherwise, const Error *erro
     }
 }
 
+static AnswerCode code_of_exit(ExitReason reason) {
+    switch (reason) {
+    case EXIT_REASON_TIME:
+        return CODE_TOOL_TIMEOUT;
+    case EXIT_REASON_FUSE:
+        return CODE_FUSE_BLOWN;
+    case EXIT_REASON_DEPTH:
+        return CODE_DEPTH_EXCEEDED;
+    default:
+        return exit_reasons[reason].limit ? CODE_LIMIT_EXCEEDED : CODE_TOOL_FAILED;
+    }
+}
+
 void answer_take_outcome(Answer *answer, Outcome outcome) {
     const ExitReasonName *name = &exit_reasons[outcome.reason];
     answer->status = outcome.status;
     answer->limit = name->limit;
     answer->retryable = outcome.reason == EXIT_REASON_TIME && answer->idempotent;
-    AnswerCode code = outcome.reason == EXIT_REASON_TIME    ? CODE_TOOL_TIMEOUT
-                      : outcome.reason == EXIT_REASON_FUSE  ? CODE_FUSE_BLOWN
-                      : outcome.reason == EXIT_REASON_DEPTH ? CODE_DEPTH_EXCEEDED
-                      : name->limit                         ? CODE_LIMIT_EXCEEDED
-                                                            : CODE_TOOL_FAILED;
-    AUTO_FREE char *plain = string_format("the command exited with status %d", outcome.status);
-    if (name->explanation || outcome.status != 0)
-        answer_fail(answer, code, name->explanation ? name->explanation : plain);
+    if (name->explanation) {
+        answer_fail(answer, code_of_exit(outcome.reason), name->explanation);
+    } else if (outcome.status != 0) {
+        AUTO_FREE char *message = string_format("the command exited with status %d", outcome.status);
+        answer_fail(answer, code_of_exit(outcome.reason), message);
+    }
 }
 
-static void leave_unheard(void *context) {
+static void exit_without_reader(void *context) {
     _exit(STATUS_REFUSED); // the supervisor ends a session whose CLI has gone
 }
 
+// A command whose output is gathered never reads a terminal. It also ends when nobody is left to read the answer.
 static void prepare_streams(bool with_input) {
-    AUTO_CLOSE int nothing = with_input && !isatty(STDIN_FILENO) ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (nothing >= 0)
-        dup2(nothing, STDIN_FILENO);
+    if (!with_input || isatty(STDIN_FILENO)) {
+        AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        if (nothing >= 0)
+            dup2(nothing, STDIN_FILENO);
+    }
     struct stat status;
     if (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
-        loop_watch(STDOUT_FILENO, POLLHUP, leave_unheard, NULL);
+        loop_watch(STDOUT_FILENO, POLLHUP, exit_without_reader, NULL);
 }
 
 static void limit_by_policy(const Policy *policy, void *answer) {
@@ -124,6 +140,14 @@ static const OutputCollector collector = {
     .take_notice = keep_notice,
 };
 
+static AnswerCode code_of_failed_session(const Session *session) {
+    if (session->started)
+        return CODE_TOOL_FAILED;
+    // The service was reached, but no plan was drawn up yet, so the fault lies in a flag or a file.
+    bool is_malformed = session->service.id[0] && !session->plan.project;
+    return is_malformed ? CODE_INVALID_INPUT : CODE_POLICY_DENIED;
+}
+
 void answer_run(Answer *answer, Session *session) {
     Error error = {0};
     session->collector = &collector;
@@ -133,16 +157,10 @@ void answer_run(Answer *answer, Session *session) {
     list_extend(&answer->notices, &session->loaded.warnings);
     if (session->started)
         memcpy(answer->session, session->service.id, sizeof answer->session);
-    // Until the project is known to be shareable, what is wrong lies in a flag or a file.
-    bool malformed = session->service.id[0] && !session->plan.project;
     if (ran)
         answer_take_outcome(answer, session->outcome);
     else if (answer->code == CODE_NONE)
-        answer_take_refusal(answer,
-                            session->started ? CODE_TOOL_FAILED
-                            : malformed      ? CODE_INVALID_INPUT
-                                             : CODE_POLICY_DENIED,
-                            &error);
+        answer_take_refusal(answer, code_of_failed_session(session), &error);
 }
 
 const char *answer_code_name(AnswerCode code) {
@@ -155,13 +173,20 @@ const char *answer_code_name(AnswerCode code) {
     return names[code];
 }
 
+// The stream up to the limit, with each credential that starts there redacted.
 static json_t *show_stream(const Answer *answer, int stream) {
     const char *text = buffer_text(&answer->streams[stream]);
-    size_t size = answer->streams[stream].length, cut = size < answer->most ? size : answer->most, from = 0;
+    size_t size = answer->streams[stream].length;
+    size_t cut = size < answer->output_limit ? size : answer->output_limit;
+    // Never cut inside a UTF-8 character.
     for (int back = 0; back < 3 && cut > 0 && (text[cut] & 0xc0) == 0x80; back++)
         cut--;
     AUTO_BUFFER Buffer clean = {0};
-    for (Credential found; from < cut && redact_find(text, size, from, &found) && found.start < cut;) {
+    size_t from = 0;
+    while (from < cut) {
+        Credential found;
+        if (!redact_find(text, size, from, &found) || found.start >= cut)
+            break;
         buffer_append(&clean, text + from, found.start - from);
         buffer_append_text(&clean, REDACTED);
         from = found.start + found.length;
@@ -171,29 +196,41 @@ static json_t *show_stream(const Answer *answer, int stream) {
     return json_from_bytes(buffer_text(&clean), clean.length);
 }
 
-json_t *answer_to_json(const Answer *answer) {
-    bool truncated = answer_is_truncated(answer, STREAM_OUTPUT) || answer_is_truncated(answer, STREAM_ERRORS);
-    json_t *failure = !answer->code ? NULL
-                                    : json_pack("{ss so sb ss*}", "code", answer_code_name(answer->code), "message",
-                                                json_from_text(answer->message), "retryable", answer->retryable,
-                                                "limit", answer->limit);
-    json_t *notices = answer->notices.count ? json_array() : NULL;
+static json_t *show_failure(const Answer *answer) {
+    if (answer->code == CODE_NONE)
+        return NULL;
+    return json_pack("{ss so sb ss*}", "code", answer_code_name(answer->code), "message",
+                     json_from_text(answer->message), "retryable", answer->retryable, "limit", answer->limit);
+}
+
+static json_t *show_notices(const Answer *answer) {
+    if (answer->notices.count == 0)
+        return NULL;
+    json_t *notices = json_array();
     for (size_t i = 0; i < answer->notices.count && i < ANSWER_MAX_NOTICES; i++) {
         AUTO_FREE char *clean = redact_text(answer->notices.items[i]);
         json_array_append_new(notices, json_from_text(clean));
     }
+    return notices;
+}
+
+json_t *answer_to_json(const Answer *answer) {
+    bool truncated = answer_is_truncated(answer, STREAM_OUTPUT) || answer_is_truncated(answer, STREAM_ERRORS);
+    json_int_t duration_ms = clock_now_ms() - answer->started;
+    const char *session = answer->session[0] ? answer->session : NULL;
     return json_pack("{sb si so so sb sI so* sO* so* ss*}", "ok", !answer->code, "exit", answer->status, "stdout",
                      show_stream(answer, STREAM_OUTPUT), "stderr", show_stream(answer, STREAM_ERRORS), "truncated",
-                     truncated, "duration_ms", (json_int_t)(clock_now_ms() - answer->started), "error", failure,
-                     "output", answer->output, "notices", notices, "session",
-                     answer->session[0] ? answer->session : NULL);
+                     truncated, "duration_ms", duration_ms, "error", show_failure(answer), "output", answer->output,
+                     "notices", show_notices(answer), "session", session);
 }
 
 int answer_print(const Answer *answer) {
     AUTO_JSON *document = answer_to_json(answer);
     json_dumpf(document, stdout, JSON_ENSURE_ASCII);
     putchar('\n');
-    return answer->status ? answer->status : answer->code ? STATUS_NO : 0;
+    if (answer->status != 0)
+        return answer->status;
+    return answer->code == CODE_NONE ? 0 : STATUS_NO;
 }
 
 int answer_misuse(const Arguments *arguments, Error *error) {

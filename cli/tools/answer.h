@@ -20,9 +20,9 @@ typedef enum {
 
 typedef struct Answer {
     int64_t started;
-    size_t most; // of each stream
+    size_t output_limit; // in bytes, of each stream
     bool idempotent;
-    Buffer streams[STREAM_TERMINAL]; // a little more than `most`, so that a token across the cut is still seen whole
+    Buffer streams[STREAM_TERMINAL]; // a little over the limit, so that a token across the cut is seen whole
     StringList notices;
     int status;
     AnswerCode code;
@@ -35,20 +35,20 @@ typedef struct Answer {
 
 Answer answer_new(void);
 void answer_free(Answer *answer);
-// Before any is gathered. 0 is the default.
+// Call this before any output is gathered. 0 stands for the default.
 void answer_limit_output(Answer *answer, uint64_t bytes);
 // A RelayTap that keeps output for the Answer in `context`, and passes none on.
 void answer_gather(int stream, Buffer *bytes, void *context);
 bool answer_is_truncated(const Answer *answer, int stream);
 
-// Nothing ran. Returns false.
+// Records that nothing ran, and why. Returns false.
 bool answer_refuse(Answer *answer, AnswerCode code, const Error *error);
-// The same for a start that the service refused, with one of lib/proto/protocol.h's REFUSAL codes or for another
-// reason.
+// The same for a start that failed. The code follows from the error's REFUSAL code (lib/proto/protocol.h) if it has
+// one, and is `otherwise` if not.
 void answer_take_refusal(Answer *answer, AnswerCode otherwise, const Error *error);
 void answer_fail(Answer *answer, AnswerCode code, const char *message);
 void answer_take_outcome(Answer *answer, Outcome outcome);
-// Runs the session, and takes whatever comes of it.
+// Runs the session, and fills the answer with its output and its outcome, or with why it did not start.
 void answer_run(Answer *answer, Session *session);
 
 const char *answer_code_name(AnswerCode code);

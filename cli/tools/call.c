@@ -44,14 +44,14 @@ bool tool_check_options(const Arguments *arguments, Error *error) {
 }
 
 json_t *tools_list(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
-    if (!current_policy_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+    if (!current_policy_load(arguments, &current, error))
         return NULL;
-    const RuleList *entries = &here.loaded.policy.tools;
+    const RuleList *entries = &current.loaded.policy.tools;
     json_t *rows = json_array();
     for (size_t i = 0; i < entries->count; i++) {
         AUTO_TOOL Tool tool = {0};
-        if (tool_read(&entries->items[i], here.project, &tool, error))
+        if (tool_read(&entries->items[i], current.project, &tool, error))
             json_array_append_new(rows, tool_describe(&tool));
         else
             output_notice("left out: %s", error->message);
@@ -60,7 +60,7 @@ json_t *tools_list(const Arguments *arguments, Error *error) {
 }
 
 typedef struct {
-    Session session; // first, so that a step can find the rest
+    Session session; // first, so that become_tool can cast the Session to its Call
     const char *name;
     Answer *answer;
     json_t *input;
@@ -73,16 +73,17 @@ static void call_free(Call *call) {
     session_free(&call->session);
 }
 
-static bool is_only_untrusted(const Call *call, const char *path) {
+static bool file_defines_tool(const Call *call, const char *path) {
     AUTO_POLICY_FILE PolicyFile file = {0};
-    return policy_file_read(path, call->session.place.project, &file, &(Error){0}) &&
-           json_object_get(json_object_get(file.source.document, "tools"), call->name);
+    if (!policy_file_read(path, call->session.place.project, &file, &(Error){0}))
+        return false;
+    return json_object_get(json_object_get(file.source.document, "tools"), call->name) != NULL;
 }
 
 static bool refuse_name(const Call *call, Error *error) {
     const LoadedPolicy *loaded = &call->session.loaded;
     for (size_t i = 0; i < loaded->untrusted.count; i++) {
-        if (!is_only_untrusted(call, loaded->untrusted.items[i]))
+        if (!file_defines_tool(call, loaded->untrusted.items[i]))
             continue;
         error_set(error,
                   "%s is not trusted as it stands, so its tools cannot run; review it with: sandvault policy trust",
@@ -93,10 +94,12 @@ static bool refuse_name(const Call *call, Error *error) {
     for (size_t i = 0; i < loaded->policy.tools.count; i++)
         list_add(&names, loaded->policy.tools.items[i].text);
     const char *nearest = text_nearest(call->name, &names);
-    return nearest ? error_set(error, TOOL_UNKNOWN " '%.64s'; did you mean '%s'?", call->name, nearest)
-                   : error_set(error, TOOL_UNKNOWN " '%.64s'; see: sandvault tool list", call->name);
+    if (nearest)
+        return error_set(error, TOOL_UNKNOWN " '%.64s'; did you mean '%s'?", call->name, nearest);
+    return error_set(error, TOOL_UNKNOWN " '%.64s'; see: sandvault tool list", call->name);
 }
 
+// The session calls this once its policy is loaded. It gives the session the tool's command, policy and directory.
 static bool become_tool(Session *session, Error *error) {
     Call *call = (Call *)session;
     const char *project = session->place.project;

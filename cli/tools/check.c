@@ -32,10 +32,13 @@ void check_find(Check *check, Level level, const char *subject, const char *form
 
 uint64_t check_limit(const Policy *policy, const PolicyKey *key) {
     const Setting *setting = key_setting(key, policy);
-    return setting_or_default(setting, setting == &policy->limits.memory      ? policy_usual_memory()
-                                       : setting == &policy->limits.processes ? POLICY_USUAL_PROCESSES
-                                       : setting == &policy->limits.output    ? POLICY_USUAL_OUTPUT
-                                                                              : UINT64_MAX);
+    if (setting == &policy->limits.memory)
+        return setting_or_default(setting, policy_usual_memory());
+    if (setting == &policy->limits.processes)
+        return setting_or_default(setting, POLICY_USUAL_PROCESSES);
+    if (setting == &policy->limits.output)
+        return setting_or_default(setting, POLICY_USUAL_OUTPUT);
+    return setting_or_default(setting, UINT64_MAX);
 }
 
 static void check_free(Check *check) {
@@ -50,17 +53,25 @@ static void check_free(Check *check) {
         json_decref(parts[i]);
 }
 
-// As in `sh -c` and `node -e`, where the next word is read as a program.
-static void check_scripts(Check *check, const Tool *tool) {
+static bool is_interpreter(const char *word) {
     static const char *const interpreters[] = {"sh", "bash", "dash", "zsh", "python", "node", "perl", "ruby"};
-    bool interprets = false;
+    for (size_t i = 0; i < COUNT_OF(interpreters); i++)
+        if (text_starts_with(path_name(word), interpreters[i]))
+            return true;
+    return false;
+}
+
+// Warns of a placeholder in the word after `sh -c` or `node -e`, which is read as a program.
+static void check_scripts(Check *check, const Tool *tool) {
+    bool follows_interpreter = false;
     for (size_t i = 1; i < json_array_size(tool->command); i++) {
         const char *before = json_string_value(json_array_get(tool->command, i - 1));
-        for (size_t each = 0; each < COUNT_OF(interpreters); each++)
-            interprets |= text_starts_with(path_name(before), interpreters[each]);
+        follows_interpreter |= is_interpreter(before);
+        bool follows_script_option = before[0] == '-' && (text_ends_with(before, "c") || text_ends_with(before, "e"));
+        if (!follows_interpreter || !follows_script_option)
+            continue;
         AUTO_FREE char *name = NULL;
-        if (interprets && before[0] == '-' && (text_ends_with(before, "c") || text_ends_with(before, "e")) &&
-            tool_find_placeholder(tool, json_string_value(json_array_get(tool->command, i)), &name))
+        if (tool_find_placeholder(tool, json_string_value(json_array_get(tool->command, i)), &name))
             check_find(check, LEVEL_WARNING, tool->name, "{%s} is run as code; pass it as a word after the script",
                        name);
     }
@@ -93,19 +104,29 @@ static void check_tool(Check *check, const Tool *tool) {
 }
 
 static json_t *show_time(uint64_t milliseconds) {
-    AUTO_FREE char *text = milliseconds ? units_format_duration(milliseconds) : NULL;
-    return text ? json_string(text) : json_null();
+    if (milliseconds == 0)
+        return json_null();
+    AUTO_FREE char *text = units_format_duration(milliseconds);
+    return json_string(text);
 }
 
-// Each layer must give up before the one around it, or its own error is never seen.
+// Each time limit must be reached before the one around it, or its own error is never seen. 0 is no limit.
+static const char *find_budget_fault(uint64_t http, uint64_t timeout, uint64_t fuse, uint64_t session) {
+    if (http > timeout)
+        return "its timeout is shorter than one request's deadline, workflow.http";
+    if (fuse && timeout > fuse)
+        return "its timeout is longer than the fuse, workflow.fuse";
+    if (session && timeout > session)
+        return "its timeout is longer than limits.time";
+    return NULL;
+}
+
 static void check_budget(Check *check, const Tool *tool) {
     const Policy *policy = &check->policy;
-    uint64_t http = tool_uses_network(tool) ? policy->workflow.http.number : 0, timeout = tool_timeout(tool);
-    uint64_t fuse = policy->workflow.fuse.number, session = policy->limits.time.number;
-    const char *fault = http > timeout           ? "its timeout is shorter than one request's deadline, workflow.http"
-                        : fuse && timeout > fuse ? "its timeout is longer than the fuse, workflow.fuse"
-                        : session && timeout > session ? "its timeout is longer than limits.time"
-                                                       : NULL;
+    uint64_t http = tool_uses_network(tool) ? policy->workflow.http.number : 0;
+    uint64_t timeout = tool_timeout(tool);
+    uint64_t fuse = policy->workflow.fuse.number;
+    const char *fault = find_budget_fault(http, timeout, fuse, policy->limits.time.number);
     if (fault)
         check_find(check, LEVEL_ERROR, tool->name, "%s", fault);
     if (tool_uses_network(tool) && !http)
@@ -115,19 +136,18 @@ static void check_budget(Check *check, const Tool *tool) {
                                     show_time(timeout), "fuse", show_time(fuse), "fits", !fault));
 }
 
-static bool read_manifest(Check *check, Error *error) {
-    const char *named = arguments_word(check->arguments, 0);
-    AUTO_FREE char *path =
-        named ? policy_path_absolute(named) : string_format("%s/" PROJECT_POLICY_NAME, check->project);
-    if (policy_file_read(path, check->project, &check->file, error) && policy_add_base(&check->base, error) &&
-        policy_add_base(&check->policy, error) &&
-        source_apply(&check->file.source, &check->policy, (Layer){LAYER_PROJECT, check->file.source.name}, NULL, error))
-        return true;
-    check_find(check, LEVEL_ERROR, path_name(path), "%s", error->message);
-    return false;
+static bool read_manifest(Check *check, const char *path, Error *error) {
+    if (!policy_file_read(path, check->project, &check->file, error))
+        return false;
+    if (!policy_add_base(&check->base, error))
+        return false;
+    if (!policy_add_base(&check->policy, error))
+        return false;
+    const Source *source = &check->file.source;
+    return source_apply(source, &check->policy, (Layer){LAYER_PROJECT, source->name}, NULL, error);
 }
 
-// Only a warning, since one may be installed where the tools run, and not here.
+// A missing preset is only a warning, since it may be installed where the tools run, and not here.
 static void check_presets(Check *check) {
     const json_t *names = json_object_get(check->file.source.document, "extends");
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -142,7 +162,8 @@ static void check_presets(Check *check) {
 static void check_tools(Check *check) {
     const RuleList *entries = &check->policy.tools;
     check->tools = memory_allocate(entries->count + 1, sizeof *check->tools);
-    for (const Rule *entry = entries->items; entry && entry < entries->items + entries->count; entry++) {
+    for (size_t i = 0; i < entries->count; i++) {
+        const Rule *entry = &entries->items[i];
         AUTO_TOOL Tool tool = {0};
         Error error = {0};
         if (!tool_read(entry, check->project, &tool, &error)) {
@@ -153,7 +174,7 @@ static void check_tools(Check *check) {
         check_tool(check, &tool);
         check_budget(check, &tool);
         check->tools[check->count++] = tool;
-        tool = (Tool){0};
+        tool = (Tool){0}; // the check owns it now
     }
     if (entries->count && !check->policy.workflow.fuse.present)
         check_find(check, LEVEL_WARNING, "workflow", "there is no fuse; set workflow.fuse, such as \"10m\"");
@@ -184,29 +205,48 @@ static void print_report(const Check *check) {
                 check->failed ? "Failed" : "Passed", count, count == 1 ? "" : "s");
 }
 
+// What is wrong with the manifest goes in the report. This fails only if a check could not be done.
+static bool check_manifest(Check *check, Error *error) {
+    const char *named = arguments_word(check->arguments, 0);
+    AUTO_FREE char *path =
+        named ? policy_path_absolute(named) : string_format("%s/" PROJECT_POLICY_NAME, check->project);
+    if (!read_manifest(check, path, error)) {
+        check_find(check, LEVEL_ERROR, path_name(path), "%s", error->message);
+        return true;
+    }
+    check_presets(check);
+    check_tools(check);
+    if (!check_credentials(check, error))
+        return false;
+    const char *base = arguments_value(check->arguments, "base");
+    if (base && !check_changes(check, base, error))
+        return false;
+    if (arguments_has(check->arguments, "dry-run"))
+        return check_dry_runs(check, error);
+    return true;
+}
+
 int check_run(const Arguments *arguments, Error *error) {
     AUTO_PLACE Place place = {0};
     if (!place_find(&(ProjectList){0}, arguments_value(arguments, "directory"), &place, error))
         return COMMAND_FAILED;
-    AUTO_FREE char *here = realpath(".", NULL);
-    AUTO(check_free)
-    Check check = {arguments,
-                   place.project[0] || !here ? place.project : here,
-                   .findings = json_array(),
-                   .budget = json_array(),
-                   .changes = json_array(),
-                   .dry_runs = json_array()};
-    const char *base = arguments_value(arguments, "base");
-    if (!base && arguments_has(arguments, "fail-on-widening") &&
-        !error_set(error, "--fail-on-widening needs --base FILE"))
+    if (arguments_has(arguments, "fail-on-widening") && !arguments_value(arguments, "base")) {
+        error_set(error, "--fail-on-widening needs --base FILE");
         return COMMAND_FAILED;
-    if (read_manifest(&check, error)) {
-        check_presets(&check);
-        check_tools(&check);
-        if (!check_credentials(&check, error) || (base && !check_changes(&check, base, error)) ||
-            (arguments_has(arguments, "dry-run") && !check_dry_runs(&check, error)))
-            return COMMAND_FAILED;
     }
+    // Outside any project, the working directory stands in for one.
+    AUTO_FREE char *directory = place.project[0] ? NULL : realpath(".", NULL);
+    AUTO(check_free)
+    Check check = {
+        .arguments = arguments,
+        .project = directory ? directory : place.project,
+        .findings = json_array(),
+        .budget = json_array(),
+        .changes = json_array(),
+        .dry_runs = json_array(),
+    };
+    if (!check_manifest(&check, error))
+        return COMMAND_FAILED;
     AUTO_JSON *report = json_pack("{sb sO sO sO sO}", "ok", !check.failed, "findings", check.findings, "budget",
                                   check.budget, "changes", check.changes, "dry_runs", check.dry_runs);
     if (arguments_has(arguments, "json"))

@@ -25,7 +25,7 @@ PRINTF_LIKE(4) void check_find(Check *check, Level level, const char *subject, c
 // What a session under `policy` gets, the defaults included. UINT64_MAX if there is no limit.
 uint64_t check_limit(const Policy *policy, const PolicyKey *key);
 
-// Each fails only if it could not look.
-bool check_changes(Check *check, const char *base, Error *error); // widening.c
+// Each adds to the report, and fails only if it could not do its check.
+bool check_changes(Check *check, const char *base, Error *error); // manifest_diff.c
 bool check_credentials(Check *check, Error *error);               // scan.c
 bool check_dry_runs(Check *check, Error *error);                  // dry_run.c

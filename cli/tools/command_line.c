@@ -19,8 +19,10 @@ static const char *word_at(const Tool *tool, size_t index) {
 const char *tool_find_placeholder(const Tool *tool, const char *text, char **name) {
     for (const char *open = strchr(text, '{'); open; open = strchr(open + 1, '{')) {
         size_t length = strcspn(open + 1, "{}");
+        bool is_closed = open[length + 1] == '}';
+        bool is_shell_variable = open != text && open[-1] == '$';
         AUTO_FREE char *inner = string_format("%.*s", (int)length, open + 1);
-        if (open[length + 1] == '}' && (open == text || open[-1] != '$') && tool_property(tool, inner)) {
+        if (is_closed && !is_shell_variable && tool_property(tool, inner)) {
             *name = TAKE(inner);
             return open;
         }
@@ -28,22 +30,27 @@ const char *tool_find_placeholder(const Tool *tool, const char *text, char **nam
     return NULL;
 }
 
+// Whether the schema keeps a value from being arbitrary text.
 static bool is_closed_set(const json_t *schema) {
     const char *type = json_text_at(schema, "type");
     return json_object_get(schema, "enum") || json_object_get(schema, "const") || strcmp(type, "integer") == 0;
 }
 
-// "{txet}" would otherwise reach the program as it stands.
+// A misspelt placeholder, such as "{txet}", would otherwise reach the program as it stands.
 static bool check_spelling(const Tool *tool, const char *word, Error *error) {
+    bool looks_like_placeholder = word[0] == '{' && strlen(word) > 2 && text_ends_with(word, "}");
+    if (!looks_like_placeholder)
+        return true;
     AUTO_LIST StringList names = {0};
     const char *name = NULL;
     json_t *schema = NULL;
     json_object_foreach(json_object_get(tool->input, "properties"), name, schema) {
         list_adopt(&names, string_format("{%s}", name));
     }
-    const char *nearest =
-        word[0] == '{' && strlen(word) > 2 && text_ends_with(word, "}") ? text_nearest(word, &names) : NULL;
-    return !nearest || error_set(error, "%s is not in input.properties; did you mean %s?", word, nearest);
+    const char *nearest = text_nearest(word, &names);
+    if (nearest)
+        return error_set(error, "%s is not in input.properties; did you mean %s?", word, nearest);
+    return true;
 }
 
 static bool check_word(const Tool *tool, size_t index, Error *error) {
@@ -52,35 +59,43 @@ static bool check_word(const Tool *tool, size_t index, Error *error) {
         return error_set(error, "must be text, in double quotes");
     AUTO_FREE char *name = NULL;
     const char *at = tool_find_placeholder(tool, word, &name);
-    if (index == 0)
-        return (word[0] == '/' && !at) || error_set(error, "must be the program's absolute path, with no placeholder");
+    if (index == 0 && (word[0] != '/' || at))
+        return error_set(error, "must be the program's absolute path, with no placeholder");
     if (!at)
         return check_spelling(tool, word, error);
-    for (; at; at = tool_find_placeholder(tool, at + 1, &name)) {
-        AUTO_FREE char *found = TAKE(name);
-        if (word[0] == '-' && !memchr(word, '=', (size_t)(at - word)) && !is_closed_set(tool_property(tool, found)))
-            return error_set(error, "%s lets a value choose the option; write --name={%s}, or two words", word, found);
+    while (at) {
+        bool is_in_option_name = word[0] == '-' && !memchr(word, '=', (size_t)(at - word));
+        if (is_in_option_name && !is_closed_set(tool_property(tool, name)))
+            return error_set(error, "%s lets a value choose the option; write --name={%s}, or two words", word, name);
+        memory_release(&name);
+        at = tool_find_placeholder(tool, at + 1, &name);
     }
     return true;
 }
 
 bool tool_check_command(const Tool *tool, Error *error) {
+    if (json_array_size(tool->command) == 0)
+        return error_set(error, "command: must name a program, by its absolute path");
     for (size_t i = 0; i < json_array_size(tool->command); i++)
         if (!check_word(tool, i, error))
             return error_wrap(error, "command[%zu]", i);
-    return json_array_size(tool->command) || error_set(error, "command: must name a program, by its absolute path");
+    return true;
 }
 
-// A link elsewhere, such as /proc/self/cwd, may lead to another place inside the sandbox than it does here.
-static bool is_on_the_way(const char *link, const struct stat *status, const void *project) {
+// Only links in the project, or in a folder above it, are followed. Another, such as /proc/self/cwd, may lead to a
+// different place inside the sandbox than it does here.
+static bool is_in_or_above_project(const char *link, const struct stat *status, const void *project) {
     AUTO_FREE char *folder = string_copy(link);
-    return path_go_up(folder) && path_overlaps(folder, project);
+    if (!path_go_up(folder))
+        return false;
+    return path_overlaps(folder, project);
 }
 
 static bool stays_inside(const char *project, const char *value) {
-    AUTO_FREE char *path = value[0] == '/' ? string_copy(value) : string_format("%s/%s", project, value), *link = NULL;
-    AUTO_FREE char *real = symlinks_resolve(path, is_on_the_way, project, &link);
-    return !link && path_below(real, project);
+    AUTO_FREE char *path = value[0] == '/' ? string_copy(value) : string_format("%s/%s", project, value);
+    AUTO_FREE char *refused_link = NULL;
+    AUTO_FREE char *real = symlinks_resolve(path, is_in_or_above_project, project, &refused_link);
+    return !refused_link && path_below(real, project);
 }
 
 static bool check_path(const json_t *value, const char *name, const char *project, Error *error) {
@@ -98,10 +113,11 @@ static bool check_path(const json_t *value, const char *name, const char *projec
     return false;
 }
 
-// NULL for one that is left out, or null, and has no default.
+// The input's value, or the schema's default if that is missing or null. NULL if there is neither.
 static const json_t *value_of(const Tool *tool, const json_t *input, const char *name) {
     const json_t *value = json_object_get(input, name);
-    value = value && !json_is_null(value) ? value : json_object_get(tool_property(tool, name), "default");
+    if (!value || json_is_null(value))
+        value = json_object_get(tool_property(tool, name), "default");
     return json_is_null(value) ? NULL : value;
 }
 
@@ -112,68 +128,88 @@ typedef struct {
     bool may_lack_value; // the last word is an option, and the one after it was left out
     size_t bytes;
     StringList *command;
-} Building;
+} Builder;
 
-static bool append_value(const Building *building, const char *name, const json_t *value, Buffer *word, Error *error) {
+// A whole number is written with no fraction or exponent, however the JSON spelt it.
+static char *spell_value(const json_t *value) {
     double real = json_real_value(value);
-    bool whole = json_is_real(value) && real > -9e18 && real < 9e18 && real == (double)(long long)real;
-    AUTO_FREE char *text = whole ? string_format("%lld", (long long)real) : value_describe(value);
+    bool is_whole = json_is_real(value) && real > -9e18 && real < 9e18 && real == (double)(long long)real;
+    return is_whole ? string_format("%lld", (long long)real) : value_describe(value);
+}
+
+static bool append_value(const Builder *builder, const char *name, const json_t *value, Buffer *word, Error *error) {
+    AUTO_FREE char *text = spell_value(value);
     if (strlen(text) > TOOL_MAX_VALUE_BYTES)
         return error_set(error, "input.%s is over the limit of %d bytes", name, TOOL_MAX_VALUE_BYTES);
-    if (text[0] == '-' && !word->length && tool_takes_path(building->tool, name))
+    bool looks_like_option = text[0] == '-' && word->length == 0;
+    if (looks_like_option && tool_takes_path(builder->tool, name))
         buffer_append_text(word, "./");
-    else if (text[0] == '-' && !word->length && !building->past_options)
+    else if (looks_like_option && !builder->past_options)
         return error_set(error, "input.%s starts with a dash, so the program would take it for an option", name);
     buffer_append_text(word, text);
     return true;
 }
 
-static bool add_word(Building *building, const Buffer *word, Error *error) {
-    list_add(building->command, buffer_text(word));
-    building->may_lack_value = false;
-    building->bytes += word->length + 1;
-    return (building->command->count <= TOOL_MAX_ARGUMENTS && building->bytes <= TOOL_MAX_COMMAND_BYTES) ||
-           error_set(error, "the input makes a command of over %d words or %d bytes", TOOL_MAX_ARGUMENTS,
-                     TOOL_MAX_COMMAND_BYTES);
+static bool add_word(Builder *builder, const char *word, Error *error) {
+    list_add(builder->command, word);
+    builder->may_lack_value = false;
+    builder->bytes += strlen(word) + 1;
+    if (builder->command->count > TOOL_MAX_ARGUMENTS || builder->bytes > TOOL_MAX_COMMAND_BYTES)
+        return error_set(error, "the input makes a command of over %d words or %d bytes", TOOL_MAX_ARGUMENTS,
+                         TOOL_MAX_COMMAND_BYTES);
+    return true;
 }
 
-static bool add_each(Building *building, const char *name, const json_t *values, Error *error) {
+static bool add_each(Builder *builder, const char *name, const json_t *values, Error *error) {
     for (size_t i = 0; i < json_array_size(values); i++) {
         AUTO_BUFFER Buffer word = {0};
-        if (!append_value(building, name, json_array_get(values, i), &word, error) || !add_word(building, &word, error))
+        if (!append_value(builder, name, json_array_get(values, i), &word, error))
+            return false;
+        if (!add_word(builder, buffer_text(&word), error))
             return false;
     }
     return true;
 }
 
-// In `-e {pattern} -- {file}` with no pattern, -e would take the "--" for its value.
-static bool leave_out(Building *building, const char *pattern) {
-    const char *last = building->command->items[building->command->count - 1];
-    building->may_lack_value |= pattern[0] != '-' && last[0] == '-' && !strchr(last, '=') && !building->past_options;
-    return true;
+// In `-e {pattern} -- {file}` with no pattern, -e would take the "--" for its value, and the options would not end.
+static void leave_out(Builder *builder, const char *written) {
+    const char *last = builder->command->items[builder->command->count - 1];
+    bool follows_bare_option = last[0] == '-' && !strchr(last, '=') && !builder->past_options;
+    if (follows_bare_option && written[0] != '-')
+        builder->may_lack_value = true;
 }
 
-// A word that has a placeholder with no value is left out.
-static bool fill_word(Building *building, const char *pattern, Error *error) {
+// Adds what one word of the manifest's command stands for. That is nothing if one of its placeholders has no value, and
+// a word for each item if the whole word is the placeholder of a list.
+static bool fill_word(Builder *builder, const char *written, Error *error) {
+    AUTO_FREE char *name = NULL;
+    const char *at = tool_find_placeholder(builder->tool, written, &name);
+    if (!at) {
+        builder->past_options = strcmp(written, "--") == 0 && !builder->may_lack_value;
+        return add_word(builder, written, error);
+    }
     AUTO_BUFFER Buffer word = {0};
-    for (const char *rest = pattern;;) {
-        AUTO_FREE char *name = NULL;
-        const char *at = tool_find_placeholder(building->tool, rest, &name);
-        if (rest != pattern && !word.length && rest[0] == '-' && !building->past_options)
-            return error_set(error, "an empty value would turn %s into an option", pattern);
-        buffer_append(&word, rest, at ? (size_t)(at - rest) : strlen(rest));
-        if (!at) {
-            if (rest == pattern)
-                building->past_options = strcmp(pattern, "--") == 0 && !building->may_lack_value;
-            return add_word(building, &word, error);
+    const char *rest = written;
+    while (at) {
+        buffer_append(&word, rest, (size_t)(at - rest));
+        rest = at + strlen(name) + strlen("{}");
+        const json_t *value = value_of(builder->tool, builder->input, name);
+        bool is_lone_list = json_is_array(value) && at == written && !*rest;
+        if (!value || (is_lone_list && json_array_size(value) == 0)) {
+            leave_out(builder, written);
+            return true;
         }
-        const json_t *value = value_of(building->tool, building->input, name);
-        rest = at + strlen(name) + 2;
-        if (!value || (json_is_array(value) && at == pattern && !*rest))
-            return json_array_size(value) ? add_each(building, name, value, error) : leave_out(building, pattern);
-        if (!append_value(building, name, value, &word, error))
+        if (is_lone_list)
+            return add_each(builder, name, value, error);
+        if (!append_value(builder, name, value, &word, error))
             return false;
+        if (word.length == 0 && rest[0] == '-' && !builder->past_options)
+            return error_set(error, "an empty value would turn %s into an option", written);
+        memory_release(&name);
+        at = tool_find_placeholder(builder->tool, rest, &name);
     }
+    buffer_append_text(&word, rest);
+    return add_word(builder, buffer_text(&word), error);
 }
 
 bool tool_build_command(const Tool *tool, const json_t *input, const char *project, StringList *command, Error *error) {
@@ -186,9 +222,9 @@ bool tool_build_command(const Tool *tool, const json_t *input, const char *proje
         if (!check_path(value_of(tool, input, name), name, project, error))
             return false;
     }
-    Building building = {tool, input, .command = command};
+    Builder builder = {.tool = tool, .input = input, .command = command};
     for (size_t i = 0; i < json_array_size(tool->command); i++)
-        if (!fill_word(&building, word_at(tool, i), error))
+        if (!fill_word(&builder, word_at(tool, i), error))
             return false;
     return true;
 }

@@ -1,6 +1,7 @@
-// A dry run needs no trust, since it grants nothing: the tool gets a one-off account, no network, no share or variable
-// that the manifest asks for, and a synthetic workspace. That is writable throughout, so that a stray write shows
-// instead of failing.
+// `tool check --dry-run`: runs each tool's example, and reports where it wrote.
+// That needs no trust, since it grants nothing: the tool gets a one-off account, a synthetic workspace, no network, and
+// none of the shares or caller's variables that the manifest asks for. The whole workspace is writable, so that a stray
+// write shows instead of failing.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,10 +18,10 @@
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 
-enum { MOST_PATHS_SHOWN = 5 };
+enum { MAX_PATHS_SHOWN = 5 };
 
-// As from any untrusted file, a limit is taken only if it lowers the caller's own.
-static json_t *tame_policy(const json_t *document, const Policy *asked, const Policy *callers) {
+// Keeps only env.set and the limits. As from any untrusted file, a limit is kept only if it lowers the caller's own.
+static json_t *restrict_policy(const json_t *document, const Policy *asked, const Policy *callers) {
     json_t *limits = json_copy(json_object_get(document, "limits"));
     for (const PolicyKey *key = policy_keys; key->name; key++)
         if (text_starts_with(key->name, "limits.") && key_setting(key, asked)->number > check_limit(callers, key))
@@ -29,9 +30,10 @@ static json_t *tame_policy(const json_t *document, const Policy *asked, const Po
                      json_object_get(json_object_get(document, "env"), "set"));
 }
 
-static json_t *tame_tool(const Check *check, const Tool *tool, const Policy *callers, const char *workspace) {
-    json_t *entry = json_deep_copy(rules_find(&check->policy.tools, tool->name)->value),
-           *policy = tame_policy(tool->document, &tool->policy, callers);
+// The tool's entry, with the workspace as its only share and in place of the project in its command.
+static json_t *restrict_tool(const Check *check, const Tool *tool, const Policy *callers, const char *workspace) {
+    json_t *entry = json_deep_copy(rules_find(&check->policy.tools, tool->name)->value);
+    json_t *policy = restrict_policy(tool->document, &tool->policy, callers);
     json_object_set_new(policy, "files", json_pack("{s[s]}", "write", workspace));
     json_object_set_new(entry, "policy", policy);
     json_t *command = json_object_get(entry, "command");
@@ -43,30 +45,30 @@ static json_t *tame_tool(const Check *check, const Tool *tool, const Policy *cal
     return entry;
 }
 
-// With every tool, since one may call another.
+// The manifest has every tool in it, since one may call another.
 static bool write_manifest(const Check *check, const char *path, const char *workspace, Error *error) {
     const json_t *original = check->file.source.document;
     AUTO_LOADED_POLICY LoadedPolicy callers = {0};
     if (!policy_load(&(PolicyRequest){0}, &callers, error))
         return false;
-    AUTO_JSON *manifest = tame_policy(original, &check->policy, &callers.policy);
+    AUTO_JSON *manifest = restrict_policy(original, &check->policy, &callers.policy);
     json_t *tools = json_object();
     for (size_t i = 0; i < check->count; i++)
         json_object_set_new(tools, check->tools[i].name,
-                            tame_tool(check, &check->tools[i], &callers.policy, workspace));
+                            restrict_tool(check, &check->tools[i], &callers.policy, workspace));
     json_object_set_new(manifest, "tools", tools);
     json_object_set(manifest, "workflow", json_object_get(original, "workflow"));
     AUTO_FREE char *text = json_dumps(manifest, 0);
     return file_write_text(AT_FDCWD, path, text, 0600, error);
 }
 
-static Job *current;
+static Job *running_call;
 static bool interrupted;
 
-// The call ends first, so that its workspace can be cleared away.
+// A signal ends the call and not this process, which has the workspace to remove.
 static void interrupt(int signal, void *context) {
     interrupted = true;
-    job_signal(current, SIGTERM);
+    job_signal(running_call, SIGTERM);
 }
 
 static void stop_waiting(Job *job) {
@@ -87,9 +89,9 @@ static json_t *call_example(const Check *check, const Tool *tool, const char *ma
     buffer_append_text(&job.input, input);
     if (!job_start(&job, error))
         return NULL;
-    current = &job;
+    running_call = &job;
     loop_run();
-    current = NULL;
+    running_call = NULL;
     json_t *answer = json_loadb(buffer_text(&job.output), job.output.length, JSON_ALLOW_NUL, NULL);
     if (!answer)
         error_set(error, "the call gave no answer, and exited with status %d", job.status);
@@ -121,59 +123,82 @@ static bool may_write(const Check *check, const Tool *tool, const char *path) {
 
 static char *summarise(const StringList *paths) {
     AUTO_BUFFER Buffer text = {0};
-    for (size_t i = 0; i < paths->count && i < MOST_PATHS_SHOWN; i++)
+    for (size_t i = 0; i < paths->count && i < MAX_PATHS_SHOWN; i++)
         text_append(&text, "%s%s", i ? ", " : "", paths->items[i]);
-    if (paths->count > MOST_PATHS_SHOWN)
-        text_append(&text, " and %zu more", paths->count - MOST_PATHS_SHOWN);
+    if (paths->count > MAX_PATHS_SHOWN)
+        text_append(&text, " and %zu more", paths->count - MAX_PATHS_SHOWN);
     return string_format("wrote %s", paths->count ? text.data : "nothing");
 }
 
-static void judge(Check *check, const Tool *tool, const json_t *answer, const StringList *changed) {
+static void report_failure(Check *check, const Tool *tool, const json_t *answer) {
+    const json_t *failure = json_object_get(answer, "error");
+    const char *errors = json_text_at(answer, "stderr");
+    bool missed_network = tool_uses_network(tool) && strcmp(json_text_at(failure, "code"), "TOOL_FAILED") == 0;
+    check_find(check, missed_network ? LEVEL_WARNING : LEVEL_ERROR, tool->name, "its example failed%s: %s%s%.300s",
+               missed_network ? ", perhaps because a dry run has no network" : "", json_text_at(failure, "message"),
+               errors[0] ? ": " : "", errors);
+}
+
+static void report_run(Check *check, const Tool *tool, const json_t *answer, const StringList *changed) {
     AUTO_LIST StringList stray = {0};
     for (size_t i = 0; i < changed->count; i++)
         if (!may_write(check, tool, changed->items[i]))
             list_add(&stray, changed->items[i]);
-    AUTO_FREE char *all = summarise(changed), *strays = summarise(&stray);
-    if (stray.count)
+    const char *result = "ok";
+    if (stray.count) {
+        AUTO_FREE char *strays = summarise(&stray);
         check_find(check, LEVEL_ERROR, tool->name, "its example %s, outside its policy's files.write", strays);
+        result = "STRAY_WRITE";
+    }
     const json_t *failure = json_object_get(answer, "error");
-    const char *code = json_text_at(failure, "code"), *errors = json_text_at(answer, "stderr");
-    bool missed_network = tool_uses_network(tool) && strcmp(code, "TOOL_FAILED") == 0;
-    if (failure)
-        check_find(check, missed_network ? LEVEL_WARNING : LEVEL_ERROR, tool->name, "its example failed%s: %s%s%.300s",
-                   missed_network ? ", perhaps because a dry run has no network" : "", json_text_at(failure, "message"),
-                   errors[0] ? ": " : "", errors);
-    json_array_append_new(check->dry_runs, json_pack("{ss ss so so so}", "tool", tool->name, "result",
-                                                     failure       ? code
-                                                     : stray.count ? "STRAY_WRITE"
-                                                                   : "ok",
-                                                     "summary", json_from_text(all), "wrote", json_from_list(changed),
-                                                     "outside", json_from_list(&stray)));
+    if (failure) {
+        report_failure(check, tool, answer);
+        result = json_text_at(failure, "code");
+    }
+    AUTO_FREE char *summary = summarise(changed);
+    json_array_append_new(check->dry_runs, json_pack("{ss ss so so so}", "tool", tool->name, "result", result,
+                                                     "summary", json_from_text(summary), "wrote",
+                                                     json_from_list(changed), "outside", json_from_list(&stray)));
 }
 
-// Older than any write, however coarse the file system's clock.
+// Makes an entry a minute older, so that a write changes its time however coarse the file system's clock is.
 static bool backdate(int folder, const char *name, const struct stat *status, void *context, Error *error) {
-    utimensat(folder, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {status->st_mtime - 60}}, AT_SYMLINK_NOFOLLOW);
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = status->st_mtime - 60}};
+    utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW);
     return true;
 }
 
-static bool run_in(Check *check, const Tool *tool, const char *scratch, Error *error) {
-    AUTO_FREE char *workspace = string_format("%s/workspace", scratch),
-                   *manifest = string_format("%s/tools.json", scratch);
+static bool make_workspace(const Check *check, const Tool *tool, const char *workspace, Error *error) {
     if (mkdir(workspace, 0755) != 0)
         return error_errno(error, "cannot make %s", workspace);
     AUTO_FOLDER DIR *folder = opendir(workspace);
-    if (!folder || !workspace_fill(workspace, check->project, tool, error) ||
-        !tree_walk(dirfd(folder), backdate, NULL, error) || !write_manifest(check, manifest, workspace, error))
+    if (!folder)
+        return error_errno(error, "cannot open %s", workspace);
+    if (!workspace_fill(workspace, check->project, tool, error))
         return false;
-    AUTO_JSON *before = workspace_survey(workspace, error);
-    AUTO_JSON *answer = before ? call_example(check, tool, manifest, workspace, error) : NULL;
-    AUTO_JSON *after = answer ? workspace_survey(workspace, error) : NULL;
+    return tree_walk(dirfd(folder), backdate, NULL, error);
+}
+
+static bool run_in(Check *check, const Tool *tool, const char *scratch, Error *error) {
+    AUTO_FREE char *workspace = string_format("%s/workspace", scratch);
+    if (!make_workspace(check, tool, workspace, error))
+        return false;
+    AUTO_FREE char *manifest = string_format("%s/tools.json", scratch);
+    if (!write_manifest(check, manifest, workspace, error))
+        return false;
+    AUTO_JSON *before = workspace_scan(workspace, error);
+    if (!before)
+        return false;
+    AUTO_JSON *answer = call_example(check, tool, manifest, workspace, error);
+    if (!answer)
+        return false;
+    AUTO_JSON *after = workspace_scan(workspace, error);
+    if (!after)
+        return false;
     AUTO_LIST StringList changed = {0};
     list_changes(before, after, &changed);
-    if (after)
-        judge(check, tool, answer, &changed);
-    return after != NULL;
+    report_run(check, tool, answer, &changed);
+    return true;
 }
 
 static bool dry_run(Check *check, const Tool *tool, const char *parent, Error *error) {
@@ -186,9 +211,14 @@ static bool dry_run(Check *check, const Tool *tool, const char *parent, Error *e
         return error_errno(error, "cannot make %s", scratch);
     if (!run_in(check, tool, scratch, error))
         check_find(check, LEVEL_ERROR, tool->name, "no dry run: %s", error->message);
-    return tree_remove(AT_FDCWD, scratch, error) && (!interrupted || error_set(error, "interrupted"));
+    if (!tree_remove(AT_FDCWD, scratch, error))
+        return false;
+    if (interrupted)
+        return error_set(error, "interrupted");
+    return true;
 }
 
+// A temporary folder in which the workspace can be a project of its own. NULL if there is none.
 static char *choose_parent(const ProjectList *projects) {
     const char *const folders[] = {getenv("TMPDIR"), "/tmp", "/var/tmp"};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
@@ -207,9 +237,9 @@ bool check_dry_runs(Check *check, Error *error) {
     service_close(&service);
     if (!parent)
         return error_set(error, "--dry-run: set TMPDIR to a folder that you can write and that is in no project");
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        loop_on_signal(endings[i], interrupt, NULL);
+    static const int stop_signals[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        loop_on_signal(stop_signals[i], interrupt, NULL);
     for (size_t i = 0; i < check->count; i++)
         if (!dry_run(check, &check->tools[i], parent, error))
             return false;

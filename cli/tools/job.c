@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +10,7 @@
 #include "lib/base/loop.h"
 #include "lib/base/platform.h"
 #include "lib/base/process.h"
-#include "lib/base/status.h"
+#include "lib/base/spawn.h"
 
 enum { CHUNK = 1 << 16, CHUNKS_IN_A_PIPE = 16 };
 
@@ -24,29 +22,27 @@ void job_name_self(StringList *command, const char *words) {
     list_split(command, words, ' ');
 }
 
-pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL]) {
-    pid_t pid = fork();
-    if (pid != 0)
-        return pid;
-    setsid();
+pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL], Error *error) {
+    Spawn spawn = spawn_new((const char *const *)job->command.items);
+    spawn.variables = &job->variables;
+    spawn.directory = job->directory;
+    spawn.new_session = true;
     for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        if (dup2(streams[stream], stream) != stream)
-            _exit(STATUS_REFUSED);
-    platform_close_from(STDERR_FILENO + 1);
-    process_reset_signals();
-    for (size_t i = 0; i < job->variables.count; i++)
-        putenv(job->variables.items[i]);
-    bool entered = !job->directory || chdir(job->directory) == 0;
-    if (entered)
-        execvp(job->command.items[0], job->command.items);
-    int cause = errno;
-    dprintf(STDERR_FILENO, "sandvault: %s: %s\n", entered ? job->command.items[0] : job->directory, strerror(cause));
-    _exit(!entered ? STATUS_REFUSED : cause == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
+        spawn.fds[stream] = streams[stream];
+    return spawn_start(&spawn, error);
+}
+
+static short event_of(int stream) {
+    return stream == STREAM_INPUT ? POLLOUT : POLLIN;
+}
+
+static bool is_lasting_failure(ssize_t count) {
+    return count < 0 && errno != EAGAIN && errno != EINTR;
 }
 
 static void close_stream(Job *job, int stream) {
     if (job->fds[stream] >= 0)
-        loop_unwatch(job->fds[stream], stream == STREAM_INPUT ? POLLOUT : POLLIN);
+        loop_unwatch(job->fds[stream], event_of(stream));
     descriptor_close(&job->fds[stream]);
 }
 
@@ -55,22 +51,25 @@ static void feed(void *context) {
     ssize_t count = write(job->fds[STREAM_INPUT], buffer_text(&job->input), job->input.length);
     if (count > 0)
         buffer_consume(&job->input, (size_t)count);
-    if (!job->input.length || (count < 0 && errno != EAGAIN && errno != EINTR))
+    if (job->input.length == 0 || is_lasting_failure(count))
         close_stream(job, STREAM_INPUT);
 }
 
-// False when there is no more for now.
+// Reads one chunk of the job's output or errors. False when there is no more for now.
 static bool take(Job *job, int stream) {
+    if (job->fds[stream] < 0)
+        return false;
     AUTO_BUFFER Buffer chunk = {0};
     Buffer *bytes = job->on_output ? &chunk : &job->output;
-    ssize_t count = job->fds[stream] < 0 ? 0 : read(job->fds[stream], buffer_reserve(bytes, CHUNK), CHUNK);
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+    ssize_t count = read(job->fds[stream], buffer_reserve(bytes, CHUNK), CHUNK);
+    if (count == 0 || is_lasting_failure(count))
         close_stream(job, stream);
-    if (count > 0)
-        buffer_commit(bytes, (size_t)count);
-    if (count > 0 && job->on_output)
+    if (count <= 0)
+        return false;
+    buffer_commit(bytes, (size_t)count);
+    if (job->on_output)
         job->on_output(stream, bytes, job->context);
-    return count > 0;
+    return true;
 }
 
 static void take_output(void *job) {
@@ -81,7 +80,7 @@ static void take_errors(void *job) {
     take(job, STREAM_ERRORS);
 }
 
-// A server left in the background would die of SIGPIPE if its pipe were closed.
+// Reads and drops what an ended job left running in the background, which would die of SIGPIPE if its pipe were closed.
 static void discard(void *context) {
     int *fd = context;
     static char chunk[CHUNK];
@@ -95,8 +94,10 @@ static void discard(void *context) {
 static void finish(Job *job) {
     close_stream(job, STREAM_INPUT);
     for (int stream = STREAM_OUTPUT; stream <= STREAM_ERRORS; stream++) {
-        for (int chunks = 0; chunks < CHUNKS_IN_A_PIPE && take(job, stream);)
-            chunks++;
+        // No more than a pipe can hold, since a process in the background may write for ever.
+        for (int chunks = 0; chunks < CHUNKS_IN_A_PIPE; chunks++)
+            if (!take(job, stream))
+                break;
         if (job->fds[stream] < 0)
             continue;
         int *left = memory_allocate(1, sizeof *left);
@@ -108,48 +109,62 @@ static void finish(Job *job) {
 }
 
 static void reap(int signal, void *context) {
-    for (Job **link = &running; *link;) {
-        Job *job = *link;
+    for (Job **slot = &running; *slot;) {
+        Job *job = *slot;
         int status = 0;
         if (waitpid(job->pid, &status, WNOHANG) != job->pid) {
-            link = &job->next;
+            slot = &job->next;
             continue;
         }
-        *link = job->next;
+        *slot = job->next;
         job->status = process_shell_status(status);
         finish(job);
-        link = &running; // its handler may have changed the list
+        slot = &running; // its handler may have changed the list
     }
 }
 
-bool job_start(Job *job, Error *error) {
-    AUTO(streams_close) Streams inner = NO_STREAMS, outer = NO_STREAMS;
-    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
-        int ends[2] = {-1, -1}, theirs = stream != STREAM_INPUT;
-        bool made = stream == STREAM_ERRORS && job->keeps_errors
-                        ? (ends[theirs] = dup(STDERR_FILENO)) >= 0
-                        : descriptor_pipe(ends) && descriptor_set_nonblocking(ends[!theirs]);
-        inner.fds[stream] = ends[theirs];
-        outer.fds[stream] = ends[!theirs];
-        if (!made)
-            return error_errno(error, "cannot make a pipe");
+// Makes the job's end of one stream and ours. Sets errno on failure.
+static bool open_stream(const Job *job, int stream, int *theirs, int *ours) {
+    if (stream == STREAM_ERRORS && job->keeps_errors) {
+        *theirs = dup(STDERR_FILENO);
+        return *theirs >= 0;
     }
+    int ends[2] = {-1, -1};
+    if (!descriptor_pipe(ends))
+        return false;
+    *theirs = stream == STREAM_INPUT ? ends[0] : ends[1];
+    *ours = stream == STREAM_INPUT ? ends[1] : ends[0];
+    return descriptor_set_nonblocking(*ours);
+}
+
+bool job_start(Job *job, Error *error) {
+    AUTO(streams_close) Streams inner = NO_STREAMS;
+    AUTO(streams_close) Streams outer = NO_STREAMS;
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
+        if (!open_stream(job, stream, &inner.fds[stream], &outer.fds[stream]))
+            return error_errno(error, "cannot make a pipe");
     signal(SIGPIPE, SIG_IGN);
     loop_on_signal(SIGCHLD, reap, NULL);
-    if ((job->pid = job->group = job_spawn(job, inner.fds)) < 0)
-        return error_errno(error, "cannot start %s", job->command.items[0]);
+    job->pid = job_spawn(job, inner.fds, error);
+    job->group = job->pid;
+    if (job->pid < 0)
+        return false;
     static LoopHandler *const handlers[] = {feed, take_output, take_errors};
-    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        if ((job->fds[stream] = descriptor_take(&outer.fds[stream])) >= 0)
-            loop_watch(job->fds[stream], stream == STREAM_INPUT ? POLLOUT : POLLIN, handlers[stream], job);
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
+        job->fds[stream] = descriptor_take(&outer.fds[stream]);
+        if (job->fds[stream] >= 0)
+            loop_watch(job->fds[stream], event_of(stream), handlers[stream], job);
+    }
     job->next = running;
     running = job;
     return true;
 }
 
 void job_signal(const Job *job, int signal) {
+    if (job->pid <= 0)
+        return;
     // Just after the fork it has no group of its own yet.
-    if (job->pid > 0 && kill(-job->pid, signal) != 0)
+    if (kill(-job->pid, signal) != 0)
         kill(job->pid, signal);
 }
 

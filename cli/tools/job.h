@@ -1,4 +1,4 @@
-// Child processes with pipes for streams, any number at once, in lib/base/loop.h.
+// Child processes whose streams are pipes to this one. Any number run at once, served by the loop of lib/base/loop.h.
 #pragma once
 
 #include "lib/proto/launch.h"
@@ -14,23 +14,24 @@ struct Job {
     void (*on_output)(int stream, Buffer *bytes, void *context); // without one, all goes to `output`
     void (*on_end)(Job *job);                                    // which may free it
     void *context;
-    // What comes of it.
+    // What the job sets.
     Buffer output;
     int status;
-    pid_t pid; // 0 once it has ended
-    pid_t group;
+    pid_t pid;   // 0 once it has ended
+    pid_t group; // its process group, which may outlive it
     int fds[STREAM_TERMINAL];
     Job *next;
 };
 
-// It ends when its first process does, whatever that left in the background.
+// The job ends when its first process does, whatever that left in the background.
 bool job_start(Job *job, Error *error);
-// To its whole process group.
+// Signals its whole process group, unless it has ended.
 void job_signal(const Job *job, int signal);
-// Of one that is not running.
+// The job must not be running.
 void job_free(Job *job);
 
-// The first words of a command that runs this very program: `words` are separated by spaces.
+// Adds this program's own path to `command`, and then `words`, which are separated by spaces.
 void job_name_self(StringList *command, const char *words);
-// Starts `job->command` on these three descriptors, in a session of its own, and leaves the rest to the caller.
-pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL]);
+// Starts `job->command` on these three descriptors, in a session of its own, and returns its process ID or -1.
+// The caller must wait for it.
+pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL], Error *error);

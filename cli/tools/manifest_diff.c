@@ -1,4 +1,4 @@
-// What a manifest allows that an earlier one did not. Where it cannot tell, it says "widened".
+// `tool check --base`: what a manifest allows that an earlier one did not. A change in doubt counts as "widened".
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,27 +22,37 @@ PRINTF_LIKE(4) static void note(Check *check, const char *subject, const char *c
     AUTO_FREE char *clean = redact_text(detail);
     json_array_append_new(check->changes, json_pack("{so ss so}", "subject", json_from_text(subject), "change", change,
                                                     "detail", json_from_text(clean)));
-    if (arguments_has(check->arguments, "fail-on-widening") &&
-        (strcmp(change, NEW) == 0 || strcmp(change, WIDENED) == 0))
+    bool allows_more = strcmp(change, NEW) == 0 || strcmp(change, WIDENED) == 0;
+    if (allows_more && arguments_has(check->arguments, "fail-on-widening"))
         check_find(check, LEVEL_ERROR, subject, "%s: %s", change, clean);
+}
+
+// Whether less is allowed with this entry than without it. A pattern that starts with "!" does the opposite of its
+// list.
+static bool entry_restricts(const PolicyKey *key, const Rule *rule) {
+    bool is_negated = rule->text[0] == '!';
+    return (key->effect == EFFECT_RESTRICTS) != is_negated;
+}
+
+// `counterpart` is the entry of that name in the other manifest, or NULL.
+static bool entry_differs(const Rule *rule, const Rule *counterpart) {
+    return !counterpart || (rule->value && !json_equal(rule->value, counterpart->value));
 }
 
 static void compare_lists(Check *check, const char *subject, const PolicyKey *key, const Policy *old,
                           const Policy *new) {
-    bool restricts = key->effect == EFFECT_RESTRICTS;
-    for (int removed = 0; removed < 2; removed++) {
-        const RuleList *these = key_rules(key, removed ? old : new), *those = key_rules(key, removed ? new : old);
-        for (const Rule *rule = these->items; rule && rule < these->items + these->count; rule++) {
-            const Rule *same = rules_find(those, rule->text);
-            // A pattern that starts with "!" takes back what its list does.
-            if (removed == (restricts != (rule->text[0] == '!')) &&
-                (!same || (rule->value && !json_equal(rule->value, same->value))))
-                note(check, subject, WIDENED, "%s %s %s", key->name,
-                     removed ? "loses"
-                     : same  ? "changes"
-                             : "gains",
-                     rule->text);
-        }
+    const RuleList *old_rules = key_rules(key, old);
+    const RuleList *new_rules = key_rules(key, new);
+    for (size_t i = 0; i < new_rules->count; i++) {
+        const Rule *rule = &new_rules->items[i];
+        const Rule *before = rules_find(old_rules, rule->text);
+        if (!entry_restricts(key, rule) && entry_differs(rule, before))
+            note(check, subject, WIDENED, "%s %s %s", key->name, before ? "changes" : "gains", rule->text);
+    }
+    for (size_t i = 0; i < old_rules->count; i++) {
+        const Rule *rule = &old_rules->items[i];
+        if (entry_restricts(key, rule) && entry_differs(rule, rules_find(new_rules, rule->text)))
+            note(check, subject, WIDENED, "%s loses %s", key->name, rule->text);
     }
 }
 
@@ -51,25 +61,35 @@ static char *show_setting(const PolicyKey *key, const Setting *setting) {
     return value_describe(value);
 }
 
+static bool is_limit_raised(const Check *check, const PolicyKey *key, const Policy *old, const Policy *new) {
+    const Setting *was = key_setting(key, old);
+    const Setting *is = key_setting(key, new);
+    if (key->kind == KEY_SWITCH || key->kind == KEY_CHOICE)
+        return is->number > was->number;
+    if (!is->present)
+        return was->present;
+    // Where a tool's own policy set no limit, the base's applied.
+    return is->number > check_limit(was->present ? old : &check->base, key);
+}
+
 static void compare_settings(Check *check, const char *subject, const PolicyKey *key, const Policy *old,
                              const Policy *new) {
-    const Setting *was = key_setting(key, old), *is = key_setting(key, new);
-    bool raised = is->number > was->number;
-    // Where a tool's own policy is silent, the base speaks.
-    if (key->kind != KEY_SWITCH && key->kind != KEY_CHOICE)
-        raised = is->present ? is->number > check_limit(was->present ? old : &check->base, key) : was->present;
-    AUTO_FREE char *from = show_setting(key, was), *to = show_setting(key, is);
-    if (key->effect == EFFECT_LIMITS      ? raised
-        : key->effect == EFFECT_RESTRICTS ? is->number < was->number
-                                          : strcmp(from, to) != 0)
+    const Setting *was = key_setting(key, old);
+    const Setting *is = key_setting(key, new);
+    AUTO_FREE char *from = show_setting(key, was);
+    AUTO_FREE char *to = show_setting(key, is);
+    bool is_wider = strcmp(from, to) != 0;
+    if (key->effect == EFFECT_LIMITS)
+        is_wider = is_limit_raised(check, key, old, new);
+    else if (key->effect == EFFECT_RESTRICTS)
+        is_wider = is->number < was->number;
+    if (is_wider)
         note(check, subject, WIDENED, "%s goes from %s to %s", key->name, from, to);
 }
 
-static void compare_policies(Check *check, const char *subject, const Policy *old, const Policy *new) {
-    for (const PolicyKey *key = policy_keys; key->name; key++)
-        if (key->kind != KEY_SECRETS && strcmp(key->name, "tools") != 0)
-            (key_is_list(key) ? compare_lists : compare_settings)(check, subject, key, old, new);
-    AUTO_JSON *was = policy_to_document(old), *is = policy_to_document(new);
+static void compare_secrets(Check *check, const char *subject, const Policy *old, const Policy *new) {
+    AUTO_JSON *was = policy_to_document(old);
+    AUTO_JSON *is = policy_to_document(new);
     const char *name = NULL;
     json_t *secret = NULL;
     json_object_foreach(json_object_get(is, "secrets"), name, secret) {
@@ -78,9 +98,23 @@ static void compare_policies(Check *check, const char *subject, const Policy *ol
     }
 }
 
+// All but the tools, which compare_tools takes one by one.
+static void compare_policies(Check *check, const char *subject, const Policy *old, const Policy *new) {
+    for (const PolicyKey *key = policy_keys; key->name; key++) {
+        if (key->kind == KEY_SECRETS || strcmp(key->name, "tools") == 0)
+            continue;
+        if (key_is_list(key))
+            compare_lists(check, subject, key, old, new);
+        else
+            compare_settings(check, subject, key, old, new);
+    }
+    compare_secrets(check, subject, old, new);
+}
+
 static void compare_quantities(Check *check, const char *subject, const char *key, uint64_t old, uint64_t new,
                                char *(*format)(uint64_t)) {
-    AUTO_FREE char *from = format(old), *to = format(new);
+    AUTO_FREE char *from = format(old);
+    AUTO_FREE char *to = format(new);
     if (new > old)
         note(check, subject, WIDENED, "%s goes from %s to %s", key, from, to);
 }
@@ -112,11 +146,14 @@ static void compare_tools(Check *check, const Tool *old, const Tool *new) {
     compare_policies(check, name, &old->policy, &new->policy);
 }
 
-// It may be a pipe, as from `git show`.
+// The file may be a pipe, as from `git show`.
 static bool read_base(const char *path, Policy *policy, Error *error) {
     AUTO_POLICY_FILE PolicyFile file = {0};
-    return policy_file_read_stream(path, &file, error) && policy_add_base(policy, error) &&
-           source_apply(&file.source, policy, (Layer){LAYER_PROJECT, "base"}, NULL, error);
+    if (!policy_file_read_stream(path, &file, error))
+        return false;
+    if (!policy_add_base(policy, error))
+        return false;
+    return source_apply(&file.source, policy, (Layer){LAYER_PROJECT, "base"}, NULL, error);
 }
 
 bool check_changes(Check *check, const char *base, Error *error) {
@@ -128,7 +165,9 @@ bool check_changes(Check *check, const char *base, Error *error) {
         const Rule *entry = rules_find(&old.tools, tool->name);
         AUTO_TOOL Tool before = {0};
         AUTO_FREE char *command = value_describe(tool->command);
-        if (entry && tool_read(entry, check->project, &before, error)) {
+        // A tool that was malformed could not run, so it counts as new.
+        bool existed = entry && tool_read(entry, check->project, &before, error);
+        if (existed) {
             compare_tools(check, &before, tool);
         } else {
             note(check, tool->name, NEW, "it runs %s", command);

@@ -7,7 +7,7 @@
 #include "lib/base/units.h"
 #include "lib/policy/value.h"
 
-enum { MOST_PRESETS = 100 };
+enum { MAX_PRESETS = 100 };
 
 #define TYPE(type) (1U << (type))
 #define QUANTITY (TYPE(JSON_STRING) | TYPE(JSON_INTEGER) | TYPE(JSON_REAL))
@@ -34,21 +34,30 @@ static const struct {
 static bool check_key(const char *name, const json_t *value, Error *error) {
     AUTO_LIST StringList known = {0};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (strcmp(keys[i].name, name) == 0)
-            return keys[i].types & TYPE(json_typeof(value)) || error_set(error, "%s: must be %s", name, keys[i].shape);
         list_add(&known, keys[i].name);
+        if (strcmp(keys[i].name, name) != 0)
+            continue;
+        if (!(keys[i].types & TYPE(json_typeof(value))))
+            return error_set(error, "%s: must be %s", name, keys[i].shape);
+        return true;
     }
     const char *nearest = text_nearest(name, &known);
+    if (nearest)
+        return error_set(error, "%s: unknown key; did you mean \"%s\"?", name, nearest);
     AUTO_FREE char *listed = list_join(&known, ", ");
-    return nearest ? error_set(error, "%s: unknown key; did you mean \"%s\"?", name, nearest)
-                   : error_set(error, "%s: unknown key; the keys here are %s", name, listed);
+    return error_set(error, "%s: unknown key; the keys here are %s", name, listed);
 }
 
+// Leaves `quantity` alone if the entry lacks the key.
 static bool read_quantity(const json_t *entry, const char *key, bool (*parse)(const char *, uint64_t *, Error *),
                           uint64_t *quantity, Error *error) {
     const json_t *value = json_object_get(entry, key);
-    AUTO_FREE char *text = value ? value_describe(value) : NULL;
-    return !text || parse(text, quantity, error) || error_wrap(error, "%s", key);
+    if (!value)
+        return true;
+    AUTO_FREE char *text = value_describe(value);
+    if (!parse(text, quantity, error))
+        return error_wrap(error, "%s", key);
+    return true;
 }
 
 static bool check_schemas(const Tool *tool, Error *error) {
@@ -61,14 +70,16 @@ static bool check_schemas(const Tool *tool, Error *error) {
         if (!name || !tool_property(tool, name))
             return error_set(error, "paths[%zu]: must be the name of one of input.properties", i);
     }
-    return !tool->output_schema || schema_check(tool->output_schema, "output_schema", error);
+    if (!tool->output_schema)
+        return true;
+    return schema_check(tool->output_schema, "output_schema", error);
 }
 
 static bool add_presets(Policy *policy, const json_t *document, const char *project, StringList *added, Error *error) {
     const json_t *names = json_object_get(document, "extends");
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (!name || list_contains(added, name) || added->count == MOST_PRESETS)
+        if (!name || list_contains(added, name) || added->count == MAX_PRESETS)
             continue;
         list_add(added, name);
         AUTO_POLICY_FILE PolicyFile file = {0};
@@ -76,30 +87,35 @@ static bool add_presets(Policy *policy, const json_t *document, const char *proj
             return false;
         if (!policy_file_is_trusted(&file))
             return error_set(error, "%s is not trusted; see: sandvault policy trust --help", file.source.name);
-        if (!add_presets(policy, file.source.document, project, added, error) ||
-            !source_apply(&file.source, policy, (Layer){LAYER_PRESET, file.source.name}, NULL, error))
+        if (!add_presets(policy, file.source.document, project, added, error))
+            return false;
+        if (!source_apply(&file.source, policy, (Layer){LAYER_PRESET, file.source.name}, NULL, error))
             return false;
     }
     return true;
 }
 
 static bool read_policy(Tool *tool, Layer layer, const char *project, Error *error) {
-    static const char *const not_its_own[] = {"tools", "workflow"};
+    static const char *const top_level_keys[] = {"tools", "workflow"};
     AUTO_LIST StringList presets = {0};
-    for (size_t i = 0; i < COUNT_OF(not_its_own); i++)
-        if (json_object_get(tool->document, not_its_own[i]))
-            return error_set(error, "policy.%s: belongs at the top of the file", not_its_own[i]);
+    for (size_t i = 0; i < COUNT_OF(top_level_keys); i++)
+        if (json_object_get(tool->document, top_level_keys[i]))
+            return error_set(error, "policy.%s: belongs at the top of the file", top_level_keys[i]);
     if (json_object_get(json_object_get(tool->document, "limits"), "time"))
         return error_set(error, "policy.limits.time: a tool's time is its \"timeout\"");
-    return !tool->document ||
-           (add_presets(&tool->policy, tool->document, project, &presets, error) &&
-            policy_add_document(&tool->policy, tool->document, layer, NULL, error)) ||
-           error_wrap(error, "policy");
+    if (!tool->document)
+        return true;
+    if (!add_presets(&tool->policy, tool->document, project, &presets, error))
+        return error_wrap(error, "policy");
+    if (!policy_add_document(&tool->policy, tool->document, layer, NULL, error))
+        return error_wrap(error, "policy");
+    return true;
 }
 
 static bool read_entry(const Rule *rule, const char *project, Tool *tool, Error *error) {
     const char *key = NULL;
-    json_t *value = NULL, *entry = rule->value;
+    json_t *value = NULL;
+    json_t *entry = rule->value;
     if (!name_is_plain(rule->text))
         return error_set(error, "a tool's name is " NAME_RULE);
     json_object_foreach(entry, key, value) {
@@ -119,13 +135,21 @@ static bool read_entry(const Rule *rule, const char *project, Tool *tool, Error 
         .document = json_object_get(entry, "policy"),
         .idempotent = json_is_true_at(entry, "idempotent"),
     };
-    return read_quantity(entry, "timeout", units_parse_duration, &tool->timeout_ms, error) &&
-           read_quantity(entry, "output", units_parse_size, &tool->output_bytes, error) && check_schemas(tool, error) &&
-           tool_check_command(tool, error) && read_policy(tool, rule->layer, project, error);
+    if (!read_quantity(entry, "timeout", units_parse_duration, &tool->timeout_ms, error))
+        return false;
+    if (!read_quantity(entry, "output", units_parse_size, &tool->output_bytes, error))
+        return false;
+    if (!check_schemas(tool, error))
+        return false;
+    if (!tool_check_command(tool, error))
+        return false;
+    return read_policy(tool, rule->layer, project, error);
 }
 
 bool tool_read(const Rule *entry, const char *project, Tool *tool, Error *error) {
-    return read_entry(entry, project, tool, error) || error_wrap(error, "tools.%s", entry->text);
+    if (!read_entry(entry, project, tool, error))
+        return error_wrap(error, "tools.%s", entry->text);
+    return true;
 }
 
 void tool_free(Tool *tool) {

@@ -1,4 +1,5 @@
-// A tool keeps what the project's policy forbids, and of what it grants only reading and harmless variables.
+// The policy of one tool call. It keeps every restriction of the project's policy, but of the project's grants only
+// the files to read and the variables that hold no credential. The tool's own policy is added to that.
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,47 +37,67 @@ static void drop_grants(Policy *policy) {
     rules_free(&policy->network.allow);
     rules_free(&policy->network.publish);
     policy_remove_secrets(policy);
-    policy->network.unknown = policy->nesting = policy->unconfined = policy->snapshot = (Setting){0};
+    policy->network.unknown = (Setting){0};
+    policy->nesting = (Setting){0};
+    policy->unconfined = (Setting){0};
+    policy->snapshot = (Setting){0};
 }
 
-// A limit or a switch of the tool's can tighten the project's, and cannot loosen it.
-static void merge_key(const PolicyKey *key, const Policy *own, Policy *policy) {
-    for (size_t i = 0; key_is_list(key) && i < key_rules(key, own)->count; i++) {
-        const Rule *rule = &key_rules(key, own)->items[i];
+static void merge_list(const PolicyKey *key, const RuleList *own, RuleList *rules) {
+    for (size_t i = 0; i < own->count; i++) {
+        // A plain list may hold patterns, whose order and repeats matter. In any other, an entry replaces its namesake.
         if (key->kind != KEY_LIST)
-            rules_remove(key_rules(key, policy), rules_find(key_rules(key, policy), rule->text));
-        rules_append(key_rules(key, policy), rule);
+            rules_remove(rules, rules_find(rules, own->items[i].text));
+        rules_append(rules, &own->items[i]);
     }
-    if (key_is_list(key) || key->kind == KEY_SECRETS || key->kind == KEY_TEXT)
+}
+
+// A tool's limit or switch replaces a default. One that the project has set, it can only tighten.
+static void merge_setting(const PolicyKey *key, const Setting *wanted, Setting *current) {
+    if (!wanted->present)
         return;
-    Setting *current = key_setting(key, policy), *wanted = key_setting(key, own);
+    bool is_default = !current->present || current->layer.kind == LAYER_BASE;
     bool tightens = key->effect == EFFECT_LIMITS ? wanted->number < current->number : wanted->number > current->number;
-    if (wanted->present && (!current->present || current->layer.kind == LAYER_BASE || tightens))
+    if (is_default || tightens)
         *current = *wanted;
+}
+
+static bool merge_own_policy(const Tool *tool, Policy *policy, Error *error) {
+    Layer layer = rules_find(&policy->tools, tool->name)->layer;
+    // The ceiling refuses a timeout that the manifest asks for, but clamps one that counts as the base's default.
+    Layer timeout_layer = tool->timeout_ms ? layer : (Layer){LAYER_BASE, "base"};
+    Policy own = tool->policy; // a shallow copy, which is only read
+    own.limits.time = (Setting){.present = true, .number = tool_timeout(tool), .layer = timeout_layer};
+    if (tool->output_bytes)
+        own.limits.output = (Setting){.present = true, .number = tool->output_bytes, .layer = layer};
+    for (const PolicyKey *key = policy_keys; key->name; key++) {
+        if (key_is_list(key))
+            merge_list(key, key_rules(key, &own), key_rules(key, policy));
+        else if (key->kind != KEY_SECRETS && key->kind != KEY_TEXT)
+            merge_setting(key, key_setting(key, &own), key_setting(key, policy));
+    }
+    AUTO_JSON *document = policy_to_document(&tool->policy);
+    const json_t *secrets = json_object_get(document, "secrets");
+    if (!secrets)
+        return true;
+    return policy_add_value(policy, "secrets", secrets, layer, error);
 }
 
 bool tool_restrict_policy(const Tool *tool, const char *project, LoadedPolicy *loaded, bool *writes, Error *error) {
     Policy *policy = &loaded->policy;
-    Policy own = tool->policy;
-    // What the manifest asks for above the ceiling is refused; a default is clamped.
-    Layer layer = rules_find(&policy->tools, tool->name)->layer, by_default = {LAYER_BASE, "base"};
-    own.limits.time = (Setting){true, tool_timeout(tool), NULL, tool->timeout_ms ? layer : by_default};
-    if (tool->output_bytes)
-        own.limits.output = (Setting){true, tool->output_bytes, NULL, layer};
-    AUTO_JSON *document = policy_to_document(&tool->policy);
-    const json_t *secrets = json_object_get(document, "secrets");
     drop_grants(policy);
-    for (const PolicyKey *key = policy_keys; key->name; key++)
-        merge_key(key, &own, policy);
+    if (!merge_own_policy(tool, policy, error))
+        return false;
     withhold(&policy->env.pass);
     withhold(&policy->env.set);
-    if ((secrets && !policy_add_value(policy, "secrets", secrets, layer, error)) ||
-        !policy_resolve_shares(policy, project, &loaded->warnings, error))
+    if (!policy_resolve_shares(policy, project, &loaded->warnings, error))
         return false;
+    // The session shares the project itself, so no rule for it stays in the lists.
     const Rule *whole = rules_find(&policy->files.write, project);
     *writes = whole != NULL;
     rules_remove(&policy->files.write, whole);
     rules_remove(&policy->files.read, rules_find(&policy->files.read, project));
+    // A request above the ceiling still goes to the supervisor, so that its refusal is in the audit log.
     loaded->above_ceiling = !ceiling_apply(&loaded->ceiling, policy, error);
     return true;
 }

@@ -17,10 +17,12 @@
 #define SAMPLE "sample\n"
 
 char *workspace_relative(const char *project, const char *path) {
-    const char *below = path[0] == '/' ? path_below(path, project) : path[0] == '~' ? NULL : path;
+    const char *below = path[0] == '/' ? path_below(path, project) : path;
+    if (!below || path[0] == '~')
+        return NULL;
     AUTO_LIST StringList names = {0};
     AUTO_LIST StringList kept = {0};
-    list_split(&names, below ? below : "..", '/');
+    list_split(&names, below, '/');
     for (size_t i = 0; i < names.count; i++)
         if (strcmp(names.items[i], ".") != 0)
             list_add(&kept, names.items[i]);
@@ -40,10 +42,12 @@ static int make_parent(int workspace, const char *relative) {
     return descriptor_take(&at);
 }
 
-// What cannot be copied is left for the tool to miss.
+// Copies a word of the command if it names a file in the project. A failure is not reported: the tool's run shows it.
 static void copy_named_file(int workspace, int source, const char *project, const char *path) {
     AUTO_FREE char *relative = workspace_relative(project, path);
-    AUTO_CLOSE int file = relative && relative[0] ? copy_open_below(source, relative) : -1;
+    if (!relative || !relative[0])
+        return;
+    AUTO_CLOSE int file = copy_open_below(source, relative);
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return;
@@ -51,37 +55,59 @@ static void copy_named_file(int workspace, int source, const char *project, cons
     copy_as_own(source, relative, parent, path_name(relative), &(Error){0});
 }
 
-static void add_sample(int workspace, const char *project, const json_t *path, bool as_folder) {
+// Whether the project has a folder there. If it has nothing there, a name with no dot is taken for a folder's.
+static bool stands_for_folder(const char *project, const char *relative, bool is_write_share) {
+    AUTO_FREE char *real = string_format("%s/%s", project, relative);
+    struct stat status;
+    if (lstat(real, &status) == 0)
+        return S_ISDIR(status.st_mode);
+    return is_write_share || !strchr(path_name(relative), '.');
+}
+
+// Puts something at a path, or at each of a list of paths, unless the workspace has it: a sample file, or a folder that
+// holds one. A folder that is shared for writing is left empty.
+static void add_sample(int workspace, const char *project, const json_t *path, bool is_write_share) {
     for (size_t i = 0; i < json_array_size(path); i++)
-        add_sample(workspace, project, json_array_get(path, i), as_folder);
+        add_sample(workspace, project, json_array_get(path, i), is_write_share);
     AUTO_FREE char *relative = json_is_string(path) ? workspace_relative(project, json_string_value(path)) : NULL;
     if (!relative)
         return;
-    AUTO_FREE char *real = string_format("%s/%s", project, relative);
     struct stat status;
-    bool is_folder =
-        lstat(real, &status) == 0 ? S_ISDIR(status.st_mode) : as_folder || !strchr(path_name(relative), '.');
-    AUTO_FREE char *file = is_folder ? string_format("%s/sample.txt", relative) : string_copy(relative);
     if (relative[0] && fstatat(workspace, relative, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return;
+    bool is_folder = stands_for_folder(project, relative, is_write_share);
+    AUTO_FREE char *file = is_folder ? string_format("%s/sample.txt", relative) : string_copy(relative);
     AUTO_CLOSE int parent = make_parent(workspace, file);
-    if (!(is_folder && as_folder) && faccessat(parent, path_name(file), F_OK, 0) != 0)
+    if (is_folder && is_write_share)
+        return;
+    if (faccessat(parent, path_name(file), F_OK, 0) != 0)
         file_write_text(parent, path_name(file), SAMPLE, 0644, &(Error){0});
 }
 
-static bool copy_fixture(int workspace, int source, const char *project, const char *fixture, Error *error) {
+static int open_fixture(int source, const char *project, const char *fixture) {
     AUTO_FREE char *relative = workspace_relative(project, fixture);
-    AUTO_CLOSE int folder = !relative ? -1 : relative[0] ? copy_open_below(source, relative) : tree_open(source, ".");
+    if (!relative)
+        return -1;
+    return relative[0] ? copy_open_below(source, relative) : tree_open(source, ".");
+}
+
+static bool copy_fixture(int workspace, int source, const char *project, const char *fixture, Error *error) {
+    AUTO_CLOSE int folder = open_fixture(source, project, fixture);
     if (folder < 0)
         return error_set(error, "its fixture, %s, must be a folder in the project, with no link on the way", fixture);
-    // The copy's own manifest would be read too, and found untrusted.
-    return copy_tree(folder, workspace, error) && tree_remove(workspace, PROJECT_POLICY_NAME, error);
+    if (!copy_tree(folder, workspace, error))
+        return false;
+    // A manifest in the copy would be read too, and found untrusted.
+    return tree_remove(workspace, PROJECT_POLICY_NAME, error);
 }
 
 bool workspace_fill(const char *workspace, const char *project, const Tool *tool, Error *error) {
-    AUTO_CLOSE int target = tree_open(AT_FDCWD, workspace), source = tree_open(AT_FDCWD, project);
-    if (target < 0 || source < 0)
-        return error_errno(error, "cannot open %s", target < 0 ? workspace : project);
+    AUTO_CLOSE int target = tree_open(AT_FDCWD, workspace);
+    if (target < 0)
+        return error_errno(error, "cannot open %s", workspace);
+    AUTO_CLOSE int source = tree_open(AT_FDCWD, project);
+    if (source < 0)
+        return error_errno(error, "cannot open %s", project);
     if (tool->fixture[0] && !copy_fixture(target, source, project, tool->fixture, error))
         return false;
     for (size_t i = 0; i < json_array_size(tool->command); i++)
@@ -93,33 +119,36 @@ bool workspace_fill(const char *workspace, const char *project, const Tool *tool
         AUTO_JSON *path = json_from_text(tool->policy.files.write.items[i].text);
         add_sample(target, project, path, true);
     }
-    // It marks the top of a project.
+    // An empty policy file marks the workspace as the top of a project.
     return file_write_text(target, PROJECT_POLICY_NAME, "{}\n", 0644, error);
 }
 
 typedef struct {
     const char *workspace;
     json_t *entries;
-} Survey;
+} Scan;
 
 static bool note_entry(int folder, const char *name, const struct stat *status, void *context, Error *error) {
-    const Survey *survey = context;
+    const Scan *scan = context;
     char above[PATH_MAX];
-    const char *below = platform_descriptor_path(folder, above) ? path_below(above, survey->workspace) : NULL;
+    const char *below = platform_descriptor_path(folder, above) ? path_below(above, scan->workspace) : NULL;
     if (!below)
         return error_errno(error, "cannot tell where %s is", name);
     AUTO_FREE char *path = string_format("%s%s%s", below, below[0] ? "/" : "", name);
-    // A folder's own times move with what it holds, which is listed by itself. Sharing by ACL moves the group's bits.
+    // Two things are left out. A folder's size and time change with its entries, which are listed themselves. And
+    // sharing by ACL changes the group's permission bits.
     bool is_folder = S_ISDIR(status->st_mode);
-    json_object_set_new_nocheck(survey->entries, path,
+    json_object_set_new_nocheck(scan->entries, path,
                                 json_pack("[iII]", (int)(status->st_mode & ~(mode_t)S_IRWXG),
                                           is_folder ? (json_int_t)0 : (json_int_t)status->st_size,
                                           is_folder ? (json_int_t)0 : (json_int_t)native_modified(status)));
     return true;
 }
 
-json_t *workspace_survey(const char *workspace, Error *error) {
+json_t *workspace_scan(const char *workspace, Error *error) {
     AUTO_JSON *entries = json_object();
     AUTO_CLOSE int folder = tree_open(AT_FDCWD, workspace);
-    return tree_walk(folder, note_entry, &(Survey){workspace, entries}, error) ? json_incref(entries) : NULL;
+    if (!tree_walk(folder, note_entry, &(Scan){workspace, entries}, error))
+        return NULL;
+    return json_incref(entries);
 }
