@@ -76,8 +76,10 @@ void streams_put(Message *message, const Streams *streams) {
 }
 
 void streams_get(Message *message, Streams *streams) {
-    for (int i = 0; i < STREAM_COUNT; i++)
-        streams->fds[i] = wire_get_number(message, 1) ? wire_take_descriptor(message) : -1;
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        bool is_present = wire_get_number(message, 1);
+        streams->fds[i] = is_present ? wire_take_descriptor(message) : -1;
+    }
 }
 
 void streams_close(Streams *streams) {

@@ -22,7 +22,8 @@ typedef struct {
     struct winsize size;
 } StreamLayout;
 
-// The outer ends: of each pipe, and the master of the terminal. -1 where there is none.
+// One side's descriptors, with -1 where there is none. The inner side is the command's. The outer side has the other
+// end of each pipe, and the master of the terminal.
 typedef struct {
     int fds[STREAM_COUNT];
 } Streams;
@@ -33,8 +34,9 @@ typedef struct {
     StringList command, environment;
     StringList entry; // if not empty, this runs instead, with the command as further arguments
     SeedFiles seed_files;
-    char *directory;
-    uint64_t umask, open_files;
+    char *directory; // "" for the project's shared folder
+    uint64_t umask;
+    uint64_t open_files; // the soft limit on descriptors
     StreamLayout layout;
     Limits limits;
     bool detached, is_tool;

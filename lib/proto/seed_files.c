@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/draft.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -18,12 +18,12 @@
 void seed_files_add(SeedFiles *all, const char *path, mode_t mode, const Buffer *contents) {
     all->items = memory_resize(all->items, all->count + 1, sizeof *all->items);
     SeedFile *added = &all->items[all->count++];
-    *added = (SeedFile){string_copy(path), mode};
+    *added = (SeedFile){.path = string_copy(path), .mode = mode};
     buffer_append(&added->contents, buffer_text(contents), contents->length);
 }
 
 void seed_files_add_text(SeedFiles *all, const char *path, mode_t mode, const char *text) {
-    seed_files_add(all, path, mode, &(Buffer){(char *)text, strlen(text)});
+    seed_files_add(all, path, mode, &(Buffer){.data = (char *)text, .length = strlen(text)});
 }
 
 void seed_files_put(Message *message, const SeedFiles *all) {
@@ -58,90 +58,131 @@ void seed_files_free(SeedFiles *all) {
     *all = (SeedFiles){0};
 }
 
-static bool matches(const char *path, mode_t mode, const Buffer *contents) {
-    AUTO_BUFFER Buffer found = {0};
+static bool link_matches(const char *path, const Buffer *target) {
+    char found[PATH_MAX];
+    ssize_t length = readlink(path, found, sizeof found);
+    return length > 0 && text_buffers_equal(&(Buffer){.data = found, .length = (size_t)length}, target);
+}
+
+// Whether what is at `path` should stay as it is.
+static bool is_up_to_date(const char *path, mode_t mode, const Buffer *contents) {
     struct stat status;
     if (lstat(path, &status) != 0)
         return false;
     // A link never replaces a folder that the account has filled itself.
-    if ((S_ISLNK(mode) && S_ISDIR(status.st_mode)) || (size_t)status.st_size != contents->length)
-        return S_ISLNK(mode) && S_ISDIR(status.st_mode);
+    if (S_ISLNK(mode) && S_ISDIR(status.st_mode))
+        return true;
+    if ((size_t)status.st_size != contents->length)
+        return false;
+    if (contents->length == 0)
+        return true;
     if (S_ISLNK(mode))
-        buffer_commit(&found, readlink(path, buffer_reserve(&found, PATH_MAX), PATH_MAX) > 0 ? contents->length : 0);
-    else if (!((status.st_mode ^ mode) & S_IRWXU))
-        file_read(AT_FDCWD, path, contents->length, &found, &(Error){0});
+        return link_matches(path, contents);
+    // Only the owner's permissions count, since the umask may have taken the others away.
+    if ((status.st_mode & S_IRWXU) != (mode & S_IRWXU))
+        return false;
+    AUTO_BUFFER Buffer found = {0};
+    file_read(AT_FDCWD, path, contents->length, &found, &(Error){0});
     return text_buffers_equal(&found, contents);
 }
 
+// A failure here shows when the file is written.
 static void make_parents(const char *path) {
     AUTO_FREE char *parent = string_copy(path);
-    if (path_go_up(parent) && mkdir(parent, 0755) != 0 && errno == ENOENT) {
+    if (!path_go_up(parent))
+        return;
+    if (mkdir(parent, 0755) != 0 && errno == ENOENT) {
         make_parents(parent);
         mkdir(parent, 0755);
     }
 }
 
+// Sets errno when it returns false.
+static bool write_draft(Draft *draft, const char *name, mode_t mode, const Buffer *contents) {
+    if (S_ISLNK(mode))
+        return draft_create_symlink(draft, AT_FDCWD, name, buffer_text(contents));
+    if (!draft_create(draft, AT_FDCWD, name, mode & 0777))
+        return false;
+    return descriptor_write_all(draft->fd, contents->data, contents->length);
+}
+
 bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Error *error) {
-    if (matches(path, mode, contents))
+    if (is_up_to_date(path, mode, contents))
         return true;
     make_parents(path);
-    // Sessions that share the home may start together, each with the same process ID.
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    AUTO_FREE char *draft = string_format("%s.%lx", path, (unsigned long)now.tv_nsec);
-    AUTO_CLOSE int fd = S_ISLNK(mode) ? -1 : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
-    bool drafted = S_ISLNK(mode) ? symlink(buffer_text(contents), draft) == 0
-                                 : fd >= 0 && descriptor_write_all(fd, contents->data, contents->length);
-    if (drafted && rename(draft, path) == 0)
-        return true;
-    error_errno(error, "cannot write %s", path);
-    unlink(draft);
-    return false;
+    // Sessions that share the home may start together, and hold no lock.
+    AUTO_FREE char *name = draft_unique_name(path);
+    AUTO_DRAFT Draft draft = {0};
+    if (!write_draft(&draft, name, mode, contents))
+        return error_errno(error, "cannot write %s", path);
+    if (!draft_commit(&draft, path))
+        return error_errno(error, "cannot write %s", path);
+    return true;
 }
 
-static void append_expanded(Buffer *text, const char *path, size_t length, const StringList *environment) {
-    bool is_short = length >= 2 && path[1] == '/' && strchr("~@", path[0]);
-    if (is_short && path[0] == '~')
-        buffer_append_text(text, variables_get(environment, "HOME"));
-    else if (is_short)
-        text_append(text, "%s/" SEED_FILES_FOLDER, variables_get(environment, "AGENT_ROOT"));
-    buffer_append(text, path + is_short, length - is_short);
+// Expands a leading "~/" or "@/".
+static void append_path(Buffer *text, const char *path, const StringList *environment) {
+    if (text_starts_with(path, "~/"))
+        text_append(text, "%s%s", variables_get(environment, "HOME"), path + 1);
+    else if (text_starts_with(path, "@/"))
+        text_append(text, "%s/" SEED_FILES_FOLDER "%s", variables_get(environment, "AGENT_ROOT"), path + 1);
+    else
+        buffer_append_text(text, path);
 }
 
+// Expands each of the colon-separated parts.
+static void append_paths(Buffer *text, const char *paths, const StringList *environment) {
+    for (;;) {
+        size_t length = strcspn(paths, ":");
+        AUTO_FREE char *path = string_format("%.*s", (int)length, paths);
+        append_path(text, path, environment);
+        if (paths[length] == '\0')
+            return;
+        buffer_append_text(text, ":");
+        paths += length + 1;
+    }
+}
+
+// Takes NAME=VALUE, and sets the variable unless it is set already.
 static void set_default(const char *assignment, StringList *environment) {
-    AUTO_FREE char *name = string_format("%.*s", (int)strcspn(assignment, "="), assignment);
+    size_t name_length = strcspn(assignment, "=");
+    AUTO_FREE char *name = string_format("%.*s", (int)name_length, assignment);
+    if (variables_get(environment, name))
+        return;
     AUTO_BUFFER Buffer value = {0};
-    for (const char *at = assignment + strlen(name); *at;) {
-        size_t length = strcspn(++at, ":");
-        append_expanded(&value, at, length, environment);
-        at += length;
-        buffer_append(&value, at, *at != '\0');
-    }
-    if (!variables_get(environment, name))
-        variables_set(environment, name, buffer_text(&value));
+    if (assignment[name_length] == '=')
+        append_paths(&value, assignment + name_length + 1, environment);
+    variables_set(environment, name, buffer_text(&value));
 }
 
-static void fill_in(const SeedFile *furnishing, const StringList *environment, Buffer *filled) {
-    const char *at = buffer_text(&furnishing->contents), *end = at + furnishing->contents.length, *mark = NULL;
-    while (furnishing->path[0] == '@' && (mark = strstr(at, SEED_FILES_ROOT_MARK))) {
-        buffer_append(filled, at, (size_t)(mark - at));
-        buffer_append_text(filled, variables_get(environment, "AGENT_ROOT"));
+// SEED_FILES_ROOT_MARK is expanded only in the files of "@/". A file for the home is copied as it is.
+static void append_contents(Buffer *text, const SeedFile *file, const StringList *environment) {
+    const char *at = buffer_text(&file->contents);
+    const char *end = at + file->contents.length;
+    const char *mark = file->path[0] == '@' ? strstr(at, SEED_FILES_ROOT_MARK) : NULL;
+    while (mark) {
+        buffer_append(text, at, (size_t)(mark - at));
+        buffer_append_text(text, variables_get(environment, "AGENT_ROOT"));
         at = mark + strlen(SEED_FILES_ROOT_MARK);
+        mark = strstr(at, SEED_FILES_ROOT_MARK);
     }
-    buffer_append(filled, at, (size_t)(end - at));
+    buffer_append(text, at, (size_t)(end - at));
+}
+
+static void install_file(const SeedFile *file, const StringList *environment) {
+    AUTO_BUFFER Buffer path = {0}, contents = {0};
+    append_path(&path, file->path, environment);
+    append_contents(&contents, file, environment);
+    Error error;
+    if (seed_file_write(buffer_text(&path), file->mode, &contents, &error))
+        return;
+    AUTO_FREE char *warning = text_escape(error.message);
+    dprintf(STDERR_FILENO, "sandvault: %s\n", warning);
 }
 
 void seed_files_install(const SeedFiles *all, StringList *environment) {
     for (size_t i = 0; i < all->variables.count; i++)
         set_default(all->variables.items[i], environment);
-    for (const SeedFile *each = all->items; each && each < all->items + all->count; each++) {
-        AUTO_BUFFER Buffer path = {0}, contents = {0};
-        fill_in(each, environment, &contents);
-        append_expanded(&path, each->path, strlen(each->path), environment);
-        Error error;
-        if (!seed_file_write(buffer_text(&path), each->mode, &contents, &error)) {
-            AUTO_FREE char *warning = text_escape(error.message);
-            dprintf(STDERR_FILENO, "sandvault: %s\n", warning);
-        }
-    }
+    for (size_t i = 0; i < all->count; i++)
+        install_file(&all->items[i], environment);
 }

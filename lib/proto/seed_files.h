@@ -6,7 +6,8 @@
 #include "lib/base/list.h"
 #include "lib/proto/wire.h"
 
-// In AGENT_ROOT. The CLI knows neither that folder nor the home, so it writes "@/" for this one and "~/" for the home.
+// A folder in AGENT_ROOT. The CLI knows neither where that is nor where the account's home is, so in a path it writes
+// "@/" for this folder and "~/" for the home.
 #define SEED_FILES_FOLDER ".sandvault"
 #define SEED_FILES_ROOT_MARK "${AGENT_ROOT}"
 
@@ -33,6 +34,6 @@ void seed_files_free(SeedFiles *all);
 
 // Inside, as the account. Makes the folders above `path` too, and leaves a file alone that already matches.
 bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Error *error);
-// Writes them all, and completes the environment. A failure is a warning on standard error, so that a home in disorder
-// cannot lock its owner out.
+// Writes them all, and completes the environment. A failure is a warning on standard error, so that a session can
+// still start in a home that the agent has broken.
 void seed_files_install(const SeedFiles *all, StringList *environment);

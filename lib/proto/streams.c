@@ -16,23 +16,34 @@ static bool open_terminal(const StreamLayout *layout, int *terminal, int *master
     return ioctl(*terminal, TIOCSWINSZ, &layout->size) == 0;
 }
 
-bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer) {
-    if (stream_layout_has_terminal(layout) &&
-        !open_terminal(layout, &inner->fds[STREAM_TERMINAL], &outer->fds[STREAM_TERMINAL]))
+// A stream that shares the terminal, or the output's pipe, has no outer end of its own.
+static bool open_stream(const StreamLayout *layout, int stream, Streams *inner, Streams *outer) {
+    outer->fds[stream] = -1;
+    if (layout->is_terminal[stream]) {
+        inner->fds[stream] = dup(inner->fds[STREAM_TERMINAL]);
+        return inner->fds[stream] >= 0;
+    }
+    if (stream == STREAM_ERRORS && layout->merged) {
+        inner->fds[stream] = dup(inner->fds[STREAM_OUTPUT]);
+        return inner->fds[stream] >= 0;
+    }
+    int ends[2];
+    if (!descriptor_pipe(ends))
         return false;
-    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
-        int ends[2] = {-1, -1}, ours = stream != STREAM_INPUT;
-        if (layout->is_terminal[stream])
-            ends[ours] = dup(inner->fds[STREAM_TERMINAL]);
-        else if (stream == STREAM_ERRORS && layout->merged)
-            ends[ours] = dup(inner->fds[STREAM_OUTPUT]);
-        else
-            descriptor_pipe(ends);
-        inner->fds[stream] = ends[ours];
-        outer->fds[stream] = ends[!ours];
-        if (ends[ours] < 0)
+    bool child_reads = stream == STREAM_INPUT;
+    inner->fds[stream] = child_reads ? ends[0] : ends[1];
+    outer->fds[stream] = child_reads ? ends[1] : ends[0];
+    return true;
+}
+
+bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer) {
+    if (stream_layout_has_terminal(layout)) {
+        if (!open_terminal(layout, &inner->fds[STREAM_TERMINAL], &outer->fds[STREAM_TERMINAL]))
             return false;
     }
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
+        if (!open_stream(layout, stream, inner, outer))
+            return false;
     return true;
 }
 

@@ -1,16 +1,18 @@
-// sandvault-enter runs inside, as the account, and becomes the agent. Only here is it known which keys the gateway
-// brokers, and only the account may read what an agent has left in its home.
+// sandvault-enter runs inside, as the account. It writes an agent's settings, and then becomes the agent. The CLI
+// cannot do this: it does not know which keys the gateway brokers, and must not read what an agent left in its home.
 #pragma once
 
 #include "lib/base/json.h"
 
-// template.c: a copy of `value` with each ${NAME} in its strings and its members' names filled in.
-json_t *template_fill(const json_t *value);
+// expand.c: a copy of `value` in which each ${NAME}, in strings and in members' names, is replaced by that variable.
+// ${NAME|quoted} gives it as a JSON string, and ${NAME|last20} gives its last 20 bytes.
+json_t *expand_variables(const json_t *value);
 
-// settings.c. `always` and `for_now` map files in the home to objects to merge into them. What `for_now` held at this
-// agent's last start is taken out first.
+// settings.c. `always` and `for_now` each map a file in the home to an object to merge into it. What `for_now` merged
+// at this agent's last start is removed first.
 void settings_apply(const char *program, json_t *always, json_t *for_now);
-// Keeps the note about the sandbox at the top of a file in the home.
+// Adds the note about the sandbox at the top of a file in the home, or updates the note where it stands.
 void settings_add_note(const char *name);
-// A failure to prepare is no reason not to start.
-void enter_warn(const Error *failure);
+
+// main.c: prints a line for the person. A failure to write settings is only printed, and the agent starts anyway.
+void enter_print(const char *message);

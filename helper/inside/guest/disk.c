@@ -20,7 +20,7 @@
 enum {
     WATCH_MS = 100,
     REST_PER_WALK = 10,    // so that adding up takes at most a tenth of a core
-    SPARE_BYTES = 1 << 20, // the most that a file system of the session's own holds besides its limit
+    SPARE_BYTES = 1 << 20, // the most by which a file system made for the session is larger than its limit
     SPARE_FILES = 4096,
 };
 
@@ -28,54 +28,77 @@ typedef struct {
     uint64_t bytes, files;
 } Amount;
 
-static Amount most, last_free;
+static Amount limit; // 0 for none
 static StringList folders;
-static struct timespec started;
-static bool ending;
+static struct timespec session_start;
 
-static void report(bool of_files, bool must_end) {
-    static bool said;
-    if (ending || (said && !must_end))
+// Tells the supervisor of the first limit that is met, and of the first that must end the session.
+static void report(LimitKind kind, bool must_end) {
+    static bool has_reported, has_asked_to_end;
+    if (has_asked_to_end)
         return;
-    said = true;
-    ending = must_end;
+    if (has_reported && !must_end)
+        return;
+    has_reported = true;
+    has_asked_to_end = must_end;
     AUTO_MESSAGE Message message = {.type = GUEST_LIMIT};
-    wire_put_number(&message, of_files);
+    wire_put_number(&message, kind == LIMIT_FILES);
     wire_put_number(&message, must_end);
     wire_send(SERVICE_CHANNEL, &message, &(Error){0});
 }
 
-static bool holds_itself(const struct statvfs *system) {
-    return (!most.bytes || (uint64_t)system->f_blocks * system->f_frsize <= most.bytes + SPARE_BYTES) &&
-           (!most.files || (system->f_files && system->f_files <= most.files + SPARE_FILES));
+// Whether the file system is so small that it holds the session to its limits by itself.
+static bool is_bounded(const struct statvfs *system) {
+    uint64_t size = (uint64_t)system->f_blocks * system->f_frsize;
+    if (limit.bytes && size > limit.bytes + SPARE_BYTES)
+        return false;
+    if (!limit.files)
+        return true;
+    // One with no fixed number of inodes gives 0.
+    return system->f_files != 0 && system->f_files <= limit.files + SPARE_FILES;
+}
+
+static bool changed_in_session(const struct stat *status) {
+    if (status->st_ctim.tv_sec != session_start.tv_sec)
+        return status->st_ctim.tv_sec > session_start.tv_sec;
+    return status->st_ctim.tv_nsec >= session_start.tv_nsec;
 }
 
 static bool add_if_changed(int folder, const char *name, const struct stat *status, void *context, Error *error) {
     Amount *written = context;
-    struct timespec changed = status->st_ctim;
-    if (changed.tv_sec == started.tv_sec ? changed.tv_nsec >= started.tv_nsec : changed.tv_sec > started.tv_sec) {
-        written->bytes += (uint64_t)status->st_blocks * 512 / (status->st_nlink ? status->st_nlink : 1);
-        written->files++;
-    }
+    if (!changed_in_session(status))
+        return true;
+    // Each hard link counts for its share of the file.
+    uint64_t links = status->st_nlink ? status->st_nlink : 1;
+    written->bytes += (uint64_t)status->st_blocks * 512 / links;
+    written->files++;
     return true;
 }
 
-// Lists the folders on the host's file systems. False if those have as much room as at the last look.
-static bool survey(StringList *unbounded) {
-    Amount room = {0};
+// Reports a bounded file system that is full, and lists the folders that lie on unbounded ones. Returns whether the
+// free space of those has changed since the last scan. If it has not, they need no walk.
+static bool scan_file_systems(StringList *unbounded) {
+    static uint64_t last_free_blocks, last_free_files;
+    uint64_t free_blocks = 0, free_files = 0;
     for (size_t i = 0; i < folders.count; i++) {
         struct statvfs system;
-        if (statvfs(folders.items[i], &system) != 0 || system.f_blocks == 0)
+        if (statvfs(folders.items[i], &system) != 0)
             continue;
-        if (!holds_itself(&system)) {
+        if (system.f_blocks == 0) // such as /proc
+            continue;
+        if (!is_bounded(&system)) {
             list_add(unbounded, folders.items[i]);
-            room = (Amount){room.bytes + system.f_bfree, room.files + system.f_ffree};
-        } else if (system.f_bavail == 0 || system.f_ffree == 0) {
-            report(system.f_bavail > 0, false);
+            free_blocks += system.f_bfree;
+            free_files += system.f_ffree;
+        } else if (system.f_bavail == 0) {
+            report(LIMIT_DISK, false);
+        } else if (system.f_ffree == 0) {
+            report(LIMIT_FILES, false);
         }
     }
-    bool changed = room.bytes != last_free.bytes || room.files != last_free.files;
-    last_free = room;
+    bool changed = free_blocks != last_free_blocks || free_files != last_free_files;
+    last_free_blocks = free_blocks;
+    last_free_files = free_files;
     return changed;
 }
 
@@ -88,44 +111,54 @@ static bool lies_in_another(const char *path, const StringList *paths) {
     return false;
 }
 
-static void look(void *context) {
-    int64_t began = clock_now_ms();
-    AUTO_LIST StringList unbounded = {0};
+static Amount add_up_writes(const StringList *paths) {
     Amount written = {0};
-    bool changed = survey(&unbounded);
-    for (size_t i = 0; changed && i < unbounded.count; i++) {
-        AUTO_CLOSE int fd =
-            lies_in_another(unbounded.items[i], &unbounded) ? -1 : tree_open(AT_FDCWD, unbounded.items[i]);
+    for (size_t i = 0; i < paths->count; i++) {
+        if (lies_in_another(paths->items[i], paths))
+            continue;
+        AUTO_CLOSE int fd = tree_open(AT_FDCWD, paths->items[i]);
         if (fd >= 0)
             tree_walk(fd, add_if_changed, &written, &(Error){0});
     }
-    if (most.bytes && written.bytes >= most.bytes)
-        report(false, true);
-    if (most.files && written.files > most.files)
-        report(true, true);
-    loop_after(WATCH_MS + REST_PER_WALK * (clock_now_ms() - began), look, NULL);
+    return written;
+}
+
+static void check_usage(void *context) {
+    int64_t began = clock_now_ms();
+    AUTO_LIST StringList unbounded = {0};
+    if (scan_file_systems(&unbounded)) {
+        Amount written = add_up_writes(&unbounded);
+        if (limit.bytes && written.bytes >= limit.bytes)
+            report(LIMIT_DISK, true);
+        if (limit.files && written.files > limit.files)
+            report(LIMIT_FILES, true);
+    }
+    loop_after(WATCH_MS + REST_PER_WALK * (clock_now_ms() - began), check_usage, NULL);
 }
 
 void disk_watch(const Launch *launch, const StringList *writable) {
-    most = (Amount){launch->limits.most[LIMIT_DISK], launch->limits.most[LIMIT_FILES]};
-    struct stat status;
-    // The session's folder has just been filled, so it has the time by the clock that stamps files.
-    if ((!most.bytes && !most.files) || stat(variables_get(&launch->environment, "AGENT_ROOT"), &status) != 0)
+    limit = (Amount){.bytes = launch->limits.most[LIMIT_DISK], .files = launch->limits.most[LIMIT_FILES]};
+    if (!limit.bytes && !limit.files)
         return;
-    started = status.st_ctim;
+    // The start is read from the session's folder, which has just been filled. Files are stamped by a coarser clock
+    // than the one that a program reads.
+    struct stat status;
+    if (stat(variables_get(&launch->environment, "AGENT_ROOT"), &status) != 0)
+        return;
+    session_start = status.st_ctim;
     list_extend(&folders, writable);
-    if (most.bytes) {
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){most.bytes, most.bytes});
+    if (limit.bytes) {
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.bytes, limit.bytes});
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); // SIGXFSZ would leave a core file
     }
     AUTO_LIST StringList unbounded = {0};
-    survey(&unbounded);
-    loop_after(WATCH_MS, look, NULL);
+    scan_file_systems(&unbounded); // for the next scan to compare with
+    loop_after(WATCH_MS, check_usage, NULL);
 }
 
-void disk_settle(int status) {
-    if (most.bytes && status == STATUS_SIGNAL_BASE + SIGXFSZ)
-        report(false, false);
+void disk_finish(int status) {
+    if (limit.bytes && status == STATUS_SIGNAL_BASE + SIGXFSZ)
+        report(LIMIT_DISK, false);
     if (folders.count)
-        look(NULL);
+        check_usage(NULL);
 }

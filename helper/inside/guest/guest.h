@@ -1,4 +1,4 @@
-// The guest runs as the project's account.
+// The parts of sandvault-guest, which runs as the project's account.
 #pragma once
 
 #include <sys/types.h>
@@ -9,17 +9,19 @@
 
 // command.c: makes the command's terminal and pipes, and starts it as the leader of a new session.
 pid_t command_start(const Launch *launch, Streams *outer, Error *error);
-// As a terminal or a shell would deliver it: an interrupt to its process group, and others to the command alone.
+// Delivers a signal as a terminal or a shell would: an interrupt, quit or hang-up to the command's process group, and
+// any other to the command alone.
 void command_signal(pid_t command, int signal);
 
-// errand.c: serves MAINTENANCE messages until the channel closes.
+// maintenance.c: serves MAINTENANCE messages until the channel closes.
 void maintenance_serve(void);
 
-// The platform's part. Before anything starts: makes sure that every process of the session can be found again.
+// processes.c, one for each platform.
+// Call it before anything starts. It makes sure that every process of the session can be found again.
 bool processes_adopt(const Launch *launch, const Confinement *confinement, Error *error);
-// Once the command has started.
+// Call it once the command has started.
 void processes_follow(pid_t command);
-// Every process of this session but the guest, and none of another's.
+// Signals every process of this session but the guest, and none of another session's.
 void processes_signal_all(int signal);
-// Kills them, and returns when all are gone.
+// Kills the same processes, and returns when all are gone.
 void processes_end_all(void);

@@ -27,19 +27,30 @@ enum { MAXRSS_UNIT = 1 };
 enum { MAXRSS_UNIT = 1024 };
 #endif
 
+// The fields of GUEST_START.
+typedef struct {
+    const char *certificates; // the CA bundle, or ""; points into the message
+    Launch launch;
+    Confinement confinement;
+    bool records_programs;
+} StartRequest;
+
 static pid_t command;
-static int command_status = STATUS_SIGNAL_BASE + SIGKILL;
+static int command_status = STATUS_SIGNAL_BASE + SIGKILL; // unless it ends by itself
 static uid_t caller;
 static StringList acl_folders;
-static int request_listener = -1;
+static int inside_listener = -1;
 
-static void reap(int signal, void *context) {
-    int status = 0;
-    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+static void reap_children(int signal, void *context) {
+    for (;;) {
+        int status = 0;
+        pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        if (pid <= 0)
+            return;
         if (pid != command)
             continue;
         if (WIFSTOPPED(status)) {
-            // There is no shell above it to bring it back.
+            // No shell runs above the command to continue it, so it would stay stopped for ever.
             kill(-command, SIGCONT);
         } else {
             command_status = process_shell_status(status);
@@ -48,116 +59,163 @@ static void reap(int signal, void *context) {
     }
 }
 
-static void obey(void *context) {
-    AUTO_MESSAGE Message order = {0};
-    if (!wire_receive(SERVICE_CHANNEL, &order, NO_DEADLINE, &(Error){0}))
+static void serve_supervisor(void *context) {
+    AUTO_MESSAGE Message message = {0};
+    if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, &(Error){0})) {
         loop_stop();
-    else if (order.type == GUEST_SIGNAL)
-        command_signal(command, (int)wire_get_number(&order, NSIG - 1));
-    else if (order.type == GUEST_SIGNAL_ALL)
-        processes_signal_all((int)wire_get_number(&order, NSIG - 1));
+        return;
+    }
+    int signal = (int)wire_get_number(&message, NSIG - 1);
+    if (message.type == GUEST_SIGNAL)
+        command_signal(command, signal);
+    else if (message.type == GUEST_SIGNAL_ALL)
+        processes_signal_all(signal);
+}
+
+static char *in_agent_root(const Launch *launch, const char *name) {
+    return string_format("%s/%s", variables_get(&launch->environment, "AGENT_ROOT"), name);
 }
 
 static bool make_session_folders(const Launch *launch, Error *error) {
     static const char *const names[] = {"tmp", "cache", "logs"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = string_format("%s/%s", variables_get(&launch->environment, "AGENT_ROOT"), names[i]);
+        AUTO_FREE char *path = in_agent_root(launch, names[i]);
         if (mkdir(path, 0700) != 0)
             return error_errno(error, "cannot make %s", path);
     }
     return true;
 }
 
-static bool listen_for_requests(const Launch *launch, Error *error) {
-    AUTO_FREE char *path = string_format("%s/" INSIDE_SOCKET, variables_get(&launch->environment, "AGENT_ROOT"));
-    return (request_listener = socket_listen(path)) >= 0 || error_errno(error, "cannot make %s", path);
+static bool write_certificates(const Launch *launch, const char *certificates, Error *error) {
+    if (!certificates[0])
+        return true;
+    AUTO_FREE char *path = in_agent_root(launch, UPSTREAM_BUNDLE);
+    return file_write_text(AT_FDCWD, path, certificates, 0444, error);
 }
 
-static void hand_over_listener(void) {
+// The supervisor cannot write in AGENT_ROOT, so the guest makes the socket on which it takes INSIDE requests.
+static bool open_inside_listener(const Launch *launch, Error *error) {
+    AUTO_FREE char *path = in_agent_root(launch, INSIDE_SOCKET);
+    inside_listener = socket_listen(path);
+    if (inside_listener < 0)
+        return error_errno(error, "cannot make %s", path);
+    return true;
+}
+
+static void hand_over_inside_listener(void) {
     AUTO_MESSAGE Message report = {.type = GUEST_LISTENING};
-    wire_put_descriptor(&report, request_listener);
-    descriptor_close(&request_listener);
+    wire_put_descriptor(&report, inside_listener);
+    descriptor_close(&inside_listener);
     wire_send(SERVICE_CHANNEL, &report, &(Error){0});
 }
 
-static bool write_certificates(const Launch *launch, const char *certificates, Error *error) {
-    AUTO_FREE char *path = string_format("%s/" UPSTREAM_BUNDLE, variables_get(&launch->environment, "AGENT_ROOT"));
-    return !certificates[0] || file_write_text(AT_FDCWD, path, certificates, 0444, error);
+static bool read_start_request(Message *message, StartRequest *request, Error *error) {
+    request->certificates = wire_get_text(message);
+    launch_get(message, &request->launch);
+    confinement_get(message, &request->confinement);
+    caller = (uid_t)wire_get_number(message, UINT32_MAX);
+    wire_get_list(message, &acl_folders);
+    request->records_programs = wire_get_number(message, 1);
+    return wire_finish(message, error);
 }
 
-static bool start(Message *reply, Error *error) {
-    AUTO_MESSAGE Message request = {0};
-    AUTO_LAUNCH Launch launch = {0};
-    AUTO_CONFINEMENT Confinement confinement = {0};
+static void start_request_free(StartRequest *request) {
+    launch_free(&request->launch);
+    confinement_free(&request->confinement);
+}
+
+// The command inherits all that this does to the guest.
+static bool prepare_session(const StartRequest *request, Error *error) {
+    const Launch *launch = &request->launch;
+    if (!processes_adopt(launch, &request->confinement, error))
+        return false;
+    if (!make_session_folders(launch, error))
+        return false;
+    if (!write_certificates(launch, request->certificates, error))
+        return false;
+    if (!confine_self(&request->confinement, error))
+        return false;
+    if (!open_inside_listener(launch, error))
+        return false;
+    if (chdir(launch->directory) != 0)
+        return error_errno(error, "the account cannot enter %s", launch->directory);
+    if (request->records_programs)
+        return programs_watch(request->confinement.nesting, error);
+    return true;
+}
+
+// Takes GUEST_START, and fills its reply.
+static bool start_session(Message *reply, Error *error) {
+    AUTO_MESSAGE Message message = {0};
+    if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, error))
+        return false;
+    AUTO(start_request_free) StartRequest request = {0};
+    if (!read_start_request(&message, &request, error))
+        return false;
+    if (!prepare_session(&request, error))
+        return false;
+    loop_on_signal(SIGCHLD, reap_children, NULL);
+    disk_watch(&request.launch, &request.confinement.write);
     AUTO(streams_close) Streams outer = NO_STREAMS;
-    if (!wire_receive(SERVICE_CHANNEL, &request, NO_DEADLINE, error))
+    command = command_start(&request.launch, &outer, error);
+    if (command < 0)
         return false;
-    const char *certificates = wire_get_text(&request);
-    launch_get(&request, &launch);
-    confinement_get(&request, &confinement);
-    caller = (uid_t)wire_get_number(&request, UINT32_MAX);
-    wire_get_list(&request, &acl_folders);
-    bool records_programs = wire_get_number(&request, 1);
-    if (!wire_finish(&request, error) || !processes_adopt(&launch, &confinement, error) ||
-        !make_session_folders(&launch, error) || !write_certificates(&launch, certificates, error) ||
-        !confine_self(&confinement, error) || !listen_for_requests(&launch, error))
-        return false;
-    if (chdir(launch.directory) != 0)
-        return error_errno(error, "the account cannot enter %s", launch.directory);
-    if (records_programs && !programs_watch(confinement.nesting, error))
-        return false;
-    loop_on_signal(SIGCHLD, reap, NULL);
-    disk_watch(&launch, &confinement.write);
-    command = command_start(&launch, &outer, error);
     processes_follow(command);
     streams_put(reply, &outer);
-    return command > 0;
+    return true;
 }
 
 // What the account made with an owner-only mode, or moved in, is closed to the caller until this has run.
-static void mend_acls(void) {
-    for (size_t i = 0; i < acl_folders.count; i++) {
-        AUTO_CLOSE int fd = open(acl_folders.items[i], O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-        Error error = {0};
-        if (fd < 0 || acl_grant_tree(fd, &(AclGrant){caller, getuid(), true}, &error))
-            continue;
-        AUTO_MESSAGE Message notice = {.type = GUEST_NOTICE};
-        error_wrap(&error, "some files in %s may be closed to you", acl_folders.items[i]);
-        wire_put_text(&notice, error.message);
-        wire_send(SERVICE_CHANNEL, &notice, &error);
-    }
+static void repair_acls(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    Error error = {0};
+    if (acl_grant_tree(fd, &(AclGrant){caller, getuid(), true}, &error))
+        return;
+    error_wrap(&error, "some files in %s may be closed to you", path);
+    AUTO_MESSAGE Message notice = {.type = GUEST_NOTICE};
+    wire_put_text(&notice, error.message);
+    wire_send(SERVICE_CHANNEL, &notice, &error);
 }
 
-static void put_usage(Message *report) {
+static void report_exit(void) {
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
-    timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
-    wire_put_number(report, (uint64_t)usage.ru_utime.tv_sec * 1000 + (uint64_t)usage.ru_utime.tv_usec / 1000);
-    wire_put_number(report, (uint64_t)usage.ru_maxrss * MAXRSS_UNIT);
+    struct timeval cpu_time;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &cpu_time);
+    AUTO_MESSAGE Message report = {.type = GUEST_EXITED};
+    wire_put_number(&report, (uint64_t)command_status);
+    wire_put_number(&report, (uint64_t)cpu_time.tv_sec * 1000 + (uint64_t)cpu_time.tv_usec / 1000);
+    wire_put_number(&report, (uint64_t)usage.ru_maxrss * MAXRSS_UNIT);
+    wire_send(SERVICE_CHANNEL, &report, &(Error){0});
 }
 
 static void run_session(void) {
-    AUTO_MESSAGE Message message = {0};
+    AUTO_MESSAGE Message reply = {0};
     Error error = {0};
-    bool started = start(&message, &error);
-    if (wire_reply(SERVICE_CHANNEL, &message, started ? NULL : &error) && started) {
-        // The outer ends must be the CLI's alone, or neither side would see the other close.
-        wire_free(&message);
-        hand_over_listener();
-        loop_watch(SERVICE_CHANNEL, POLLIN, obey, NULL);
+    if (!start_session(&reply, &error)) {
+        wire_reply(SERVICE_CHANNEL, &reply, &error);
+        processes_end_all();
+        return;
+    }
+    if (wire_reply(SERVICE_CHANNEL, &reply, NULL)) {
+        // The reply holds the streams' outer ends. They must be the CLI's alone, or neither side would see the other
+        // close.
+        wire_free(&reply);
+        hand_over_inside_listener();
+        loop_watch(SERVICE_CHANNEL, POLLIN, serve_supervisor, NULL);
         loop_run();
     }
+    // First, so that nothing still writes while the files are counted and their ACLs are repaired.
     processes_end_all();
-    if (!started)
-        return;
-    disk_settle(command_status);
-    mend_acls();
-    AUTO_MESSAGE Message report = {.type = GUEST_EXITED};
-    wire_put_number(&report, (uint64_t)command_status);
-    put_usage(&report);
-    wire_send(SERVICE_CHANNEL, &report, &error);
+    disk_finish(command_status);
+    for (size_t i = 0; i < acl_folders.count; i++)
+        repair_acls(acl_folders.items[i]);
+    report_exit();
 }
 
+// Root gives an argument to a guest that is to do maintenance, and none to a session's.
 int main(int argc, char **argv) {
     if (getuid() == 0)
         _exit(STATUS_REFUSED);

@@ -3,5 +3,5 @@
 
 #include "lib/base/error.h"
 
-// Call it once confined, and before the command starts. It works in lib/base/loop.h.
+// Call it once confined, and before the command starts. It needs the event loop to run: each exec waits for it.
 bool programs_watch(bool nesting, Error *error);

@@ -13,37 +13,51 @@
 #include "lib/base/loop.h"
 #include "lib/confine/darwin/uid_processes.h"
 
-enum { WATCH_MS = 100, ENDING_PATIENCE_MS = 2000, MOST_GENERATIONS = 1000 };
+enum { WATCH_MS = 100, KILL_TIMEOUT_MS = 2000, MAX_GENERATIONS = 1000 };
 
 static bool adopted, unconfined;
 static pid_t leader;
 static Limits limits;
 
+// The kernel counts every process of the account against this limit. Nothing but root can raise it again.
+static bool limit_processes(rlim_t wanted, Error *error) {
+    struct rlimit allowed;
+    if (getrlimit(RLIMIT_NPROC, &allowed) != 0)
+        return true;
+    if (!wanted || wanted >= allowed.rlim_max)
+        return true;
+    if (setrlimit(RLIMIT_NPROC, &(struct rlimit){wanted, wanted}) != 0)
+        return error_errno(error, "cannot limit processes");
+    return true;
+}
+
 bool processes_adopt(const Launch *launch, const Confinement *confinement, Error *error) {
+    // This file kills processes that it finds by uid, so the uid must be a project's.
     if (getuid() != geteuid() || !uid_is_project_account(getuid()))
         return error_set(error, "the guest does not run as an account that sandvault made");
     adopted = true;
     unconfined = confinement->unconfined;
     limits = launch->limits;
-    // This counts every process of the account. Nothing but root can raise it again.
-    struct rlimit allowed;
-    rlim_t most = limits.most[LIMIT_PROCESSES];
-    return getrlimit(RLIMIT_NPROC, &allowed) != 0 || !most || most >= allowed.rlim_max ||
-           setrlimit(RLIMIT_NPROC, &(struct rlimit){most, most}) == 0 || error_errno(error, "cannot limit processes");
+    return limit_processes(limits.most[LIMIT_PROCESSES], error);
 }
 
 static bool is_of_session(pid_t pid) {
+    // Seatbelt lets the guest signal only the processes of its own sandbox, and signal 0 asks whether it may.
     if (!unconfined)
         return pid != getpid() && kill(pid, 0) == 0;
-    for (int generation = 0; pid > 1 && generation < MOST_GENERATIONS; generation++, pid = uid_processes_parent(pid))
+    for (int generation = 0; pid > 1 && generation < MAX_GENERATIONS; generation++) {
         if (getsid(pid) == leader)
             return true;
+        pid = uid_processes_parent(pid);
+    }
     return false;
 }
 
 // Empty until the command has started: before that there may be no sandbox to tell sessions apart.
 static void list_session(UidProcesses *session) {
-    if (!adopted || leader <= 0 || !uid_processes_list(getuid(), session))
+    if (!adopted || leader <= 0)
+        return;
+    if (!uid_processes_list(getuid(), session))
         return;
     size_t kept = 0;
     for (size_t i = 0; i < session->count; i++)
@@ -52,6 +66,7 @@ static void list_session(UidProcesses *session) {
     session->count = kept;
 }
 
+// Returns how many processes there were.
 static size_t signal_session(int signal) {
     AUTO_UID_PROCESSES UidProcesses session = {0};
     list_session(&session);
@@ -80,13 +95,16 @@ static void report_usage(bool at_end) {
     add_usage(getpid(), &ticks, &memory);
     for (size_t i = 0; i < session.count; i++)
         add_usage(session.pids[i], &ticks, &memory);
+    size_t processes = session.count + 1; // with the guest
+    // At the end the command has gone, but a moment ago it ran beside the processes that it left behind.
+    if (at_end && session.count)
+        processes++;
     mach_timebase_info_data_t tick = {1, 1};
     mach_timebase_info(&tick);
     AUTO_MESSAGE Message report = {.type = GUEST_USAGE};
     wire_put_number(&report, ticks * tick.numer / tick.denom / 1000000);
     wire_put_number(&report, memory);
-    // At the end the command has gone, but a moment ago it was there beside what it left.
-    wire_put_number(&report, session.count + 1 + (at_end && session.count));
+    wire_put_number(&report, processes);
     wire_send(SERVICE_CHANNEL, &report, &(Error){0});
     if (limits.most[LIMIT_MEMORY] && memory > limits.most[LIMIT_MEMORY])
         signal_session(SIGKILL);
@@ -103,12 +121,17 @@ void processes_follow(pid_t command) {
         loop_after(WATCH_MS, watch, NULL);
 }
 
-// What outruns this is still confined, and root kills it when the project's last session ends.
+// A process that forks faster than this kills is still confined, and root kills it when the project's last session
+// ends.
 void processes_end_all(void) {
     if (leader > 0)
         report_usage(true);
-    for (int64_t deadline = clock_now_ms() + ENDING_PATIENCE_MS; signal_session(SIGKILL) && clock_now_ms() < deadline;)
+    int64_t deadline = clock_now_ms() + KILL_TIMEOUT_MS;
+    while (signal_session(SIGKILL) > 0) {
+        if (clock_now_ms() >= deadline)
+            break;
         clock_sleep_ms(1);
+    }
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
 }

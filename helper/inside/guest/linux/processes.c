@@ -1,3 +1,4 @@
+// The session's processes are those of its pid namespace, in which the guest is the first.
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -5,13 +6,15 @@
 
 #include "helper/inside/guest/guest.h"
 
-// Only as the first process of a pid namespace, and not as root, does -1 mean this session and no more.
+// kill(-1) means this session and no more only for the first process of a pid namespace, and only if that is not root.
 static bool owns_namespace(void) {
     return getpid() == 1 && getuid() != 0;
 }
 
 bool processes_adopt(const Launch *launch, const Confinement *confinement, Error *error) {
-    return owns_namespace() || error_set(error, "the guest is not the first process of its namespace");
+    if (!owns_namespace())
+        return error_set(error, "the guest is not the first process of its namespace");
+    return true;
 }
 
 void processes_follow(pid_t command) {
@@ -23,10 +26,13 @@ void processes_signal_all(int signal) {
 }
 
 void processes_end_all(void) {
-    // All else here descends from us. To signal them the kernel goes through every process on the machine.
-    if (waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD)
+    // Every other process here descends from the guest, so with no children there is nothing to kill. It is worth
+    // asking, since for kill(-1) the kernel goes through every process on the machine.
+    pid_t reaped = waitpid(-1, NULL, WNOHANG | __WALL);
+    if (reaped < 0 && errno == ECHILD)
         return;
     processes_signal_all(SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
-        continue;
+    do {
+        reaped = waitpid(-1, NULL, __WALL);
+    } while (reaped > 0 || errno == EINTR);
 }

@@ -1,5 +1,5 @@
 // A seccomp filter holds each execve until it has been reported. The name and arguments are read from the memory of a
-// process that may be hostile, so they are a witness's account, and decide nothing.
+// process that may be hostile, and may change them afterwards. So they are only recorded, and no access rests on them.
 #include "helper/inside/guest/programs.h"
 
 #include <errno.h>
@@ -23,7 +23,13 @@
 #include "lib/proto/protocol.h"
 #include "lib/proto/wire.h"
 
-enum { MOST_ARGUMENTS = 512, MOST_BYTES = 32 << 10 };
+enum { MAX_ARGUMENTS = 512, MAX_ARGUMENT_BYTES = 32 << 10 };
+
+// The arguments of execve or execveat. The last two are addresses in the calling process.
+typedef struct {
+    int folder;
+    uint64_t name, arguments;
+} ExecCall;
 
 static int listener = -1;
 static bool may_change_root;
@@ -35,17 +41,29 @@ static bool read_text(int memory, uint64_t address, char text[PATH_MAX]) {
     return count > 0;
 }
 
-static void read_arguments(int memory, uint64_t address, StringList *arguments) {
-    char text[PATH_MAX];
+// NULL, as 0, if it cannot be read.
+static uint64_t read_pointer(int memory, uint64_t address) {
     uint64_t pointer = 0;
-    for (size_t bytes = 0; pread(memory, &pointer, sizeof pointer, (off_t)address) == sizeof pointer && pointer;
-         address += sizeof pointer) {
-        bool fits = arguments->count < MOST_ARGUMENTS && bytes < MOST_BYTES && read_text(memory, pointer, text);
-        list_add(arguments, fits ? text : "...");
-        if (!fits)
+    if (pread(memory, &pointer, sizeof pointer, (off_t)address) != sizeof pointer)
+        return 0;
+    return pointer;
+}
+
+// A list that is cut short ends with "...".
+static void read_arguments(int memory, uint64_t address, StringList *arguments) {
+    for (size_t bytes = 0;; address += sizeof(uint64_t)) {
+        uint64_t pointer = read_pointer(memory, address);
+        if (!pointer)
             return;
+        if (arguments->count >= MAX_ARGUMENTS || bytes >= MAX_ARGUMENT_BYTES)
+            break;
+        char text[PATH_MAX];
+        if (!read_text(memory, pointer, text))
+            break;
+        list_add(arguments, text);
         bytes += strlen(text);
     }
+    list_add(arguments, "...");
 }
 
 // The path as the guest can follow it. An empty `name` stands for the descriptor itself.
@@ -57,66 +75,95 @@ static char *absolute_path(pid_t pid, int folder, const char *name) {
     char base[PATH_MAX] = "";
     if (readlink(link, base, sizeof base - 1) < 0)
         return string_copy(name);
-    return string_format("%s%s%s", base, name[0] ? "/" : "", text_starts_with(name, "./") ? name + 2 : name);
+    if (!name[0])
+        return string_copy(base);
+    return string_format("%s/%s", base, text_starts_with(name, "./") ? name + 2 : name);
 }
 
-// A search of PATH tries many names that are not there. Those are not recorded, so they are refused here: left to the
-// kernel, the name could be swapped for a real one.
+// A search of PATH tries many names that do not exist. Those are not recorded, so the guest must fail them itself: if
+// the call went on to the kernel, the process could first swap the name for a real one.
 static bool is_plainly_missing(const char *name) {
+    // In these cases the name may mean another file to the caller than it does to the guest.
+    if (may_change_root || name[0] != '/')
+        return false;
+    if (text_starts_with(name, "/proc/") || text_starts_with(name, "/dev/"))
+        return false;
     struct stat status;
-    return !may_change_root && name[0] == '/' && !text_starts_with(name, "/proc/") &&
-           !text_starts_with(name, "/dev/") && lstat(name, &status) != 0 && errno == ENOENT;
+    if (lstat(name, &status) == 0)
+        return false;
+    return errno == ENOENT;
+}
+
+static ExecCall decode_call(const struct seccomp_data *data) {
+    if (data->nr == SYS_execveat)
+        return (ExecCall){.folder = (int)data->args[0], .name = data->args[1], .arguments = data->args[2]};
+    return (ExecCall){.folder = AT_FDCWD, .name = data->args[0], .arguments = data->args[1]};
 }
 
 // Returns 0 to let the call go on, or the errno with which it fails.
-static int report(const struct seccomp_notif *call) {
-    bool at = call->data.nr == SYS_execveat;
-    AUTO_FREE char *memory_path = string_format("/proc/%u/mem", call->pid);
+static int report(const struct seccomp_notif *notification) {
+    pid_t pid = (pid_t)notification->pid;
+    ExecCall call = decode_call(&notification->data);
+    AUTO_FREE char *memory_path = string_format("/proc/%d/mem", pid);
     AUTO_CLOSE int memory = open(memory_path, O_RDONLY | O_CLOEXEC);
     char name[PATH_MAX];
-    bool readable = read_text(memory, call->data.args[at], name);
+    bool readable = read_text(memory, call.name, name);
     if (readable && is_plainly_missing(name))
         return ENOENT;
-    AUTO_FREE char *program =
-        readable ? absolute_path((pid_t)call->pid, at ? (int)call->data.args[0] : AT_FDCWD, name) : string_copy("?");
+    AUTO_FREE char *program = readable ? absolute_path(pid, call.folder, name) : string_copy("?");
     AUTO_LIST StringList arguments = {0};
-    read_arguments(memory, call->data.args[at + 1], &arguments);
+    read_arguments(memory, call.arguments, &arguments);
     AUTO_MESSAGE Message message = {.type = GUEST_PROGRAM};
     wire_put_text(&message, program);
     wire_put_list(&message, &arguments);
-    return wire_send(SERVICE_CHANNEL, &message, &(Error){0}) ? 0 : EPERM;
+    // What cannot be recorded does not run.
+    if (!wire_send(SERVICE_CHANNEL, &message, &(Error){0}))
+        return EPERM;
+    return 0;
 }
 
-static void take_call(void *context) {
-    struct seccomp_notif call = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+static void answer_notification(void *context) {
+    struct seccomp_notif notification = {0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) != 0)
         return;
-    int refusal = report(&call);
+    int refusal = report(&notification);
     struct seccomp_notif_resp answer = {
-        .id = call.id, .error = -refusal, .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        .id = notification.id,
+        .error = -refusal,
+        .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+    };
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
-// Or the first command could not be read: until it is executed it is a copy of the guest.
+// Runs in the guest's child. Until its exec that is a copy of the guest, whose memory nobody may read, so without this
+// the session's own command could not be recorded.
 static void become_readable(void) {
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
 }
 
-bool programs_watch(bool nesting, Error *error) {
+// Returns the descriptor on which the held calls arrive, or -1 with errno.
+static int install_filter(void) {
     // The sandbox's own filter has already dealt with other architectures.
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 2, 0),   // to the last instruction
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 1, 0), // likewise
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
-    listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                            SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
-                            &(struct sock_fprog){COUNT_OF(code), code});
-    if (listener < 0 || (errno = pthread_atfork(NULL, NULL, become_readable)) != 0)
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+                        &(struct sock_fprog){COUNT_OF(code), code});
+}
+
+bool programs_watch(bool nesting, Error *error) {
+    listener = install_filter();
+    if (listener < 0)
         return error_errno(error, "cannot record the programs that run, as audit.programs asks");
+    errno = pthread_atfork(NULL, NULL, become_readable);
+    if (errno != 0)
+        return error_errno(error, "cannot record the session's command, as audit.programs asks");
     may_change_root = nesting;
-    loop_watch(listener, POLLIN, take_call, NULL);
+    loop_watch(listener, POLLIN, answer_notification, NULL);
     return true;
 }
