@@ -1,3 +1,4 @@
+// `sandvault verify`: runs the checks, prints them, and records the result.
 #include "cli/client/audit_report.h"
 #include "cli/policy/current.h"
 #include "cli/ui/output.h"
@@ -12,21 +13,25 @@ static size_t count_rows(const json_t *rows, const char *key, bool value) {
     return count;
 }
 
-static void print_rows(const json_t *rows) {
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        bool ok = json_is_true_at(row, "ok"), skipped = json_is_true_at(row, "skipped");
-        printf("%s%-6s%s",
-               output_colour(stdout, skipped ? COLOUR_YELLOW
-                                     : ok    ? COLOUR_GREEN
-                                             : COLOUR_RED),
-               skipped ? "skip"
-               : ok    ? "ok"
-                       : "FAIL",
-               output_colour(stdout, COLOUR_NONE));
-        output_line(stdout, COLOUR_NONE, "%-17s%s", json_text_at(row, "check"), json_text_at(row, "detail"));
+static void print_row(const json_t *row) {
+    Colour colour = COLOUR_GREEN;
+    const char *verdict = "ok";
+    if (json_is_true_at(row, "skipped")) {
+        colour = COLOUR_YELLOW;
+        verdict = "skip";
+    } else if (!json_is_true_at(row, "ok")) {
+        colour = COLOUR_RED;
+        verdict = "FAIL";
     }
-    size_t failed = count_rows(rows, "ok", false), made = count_rows(rows, "skipped", false);
+    printf("%s%-6s%s", output_colour(stdout, colour), verdict, output_colour(stdout, COLOUR_NONE));
+    output_line(stdout, COLOUR_NONE, "%-17s%s", json_text_at(row, "check"), json_text_at(row, "detail"));
+}
+
+static void print_rows(const json_t *rows) {
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        print_row(json_array_get(rows, i));
+    size_t failed = count_rows(rows, "ok", false);
+    size_t made = count_rows(rows, "skipped", false);
     putchar('\n');
     if (failed)
         output_line(stdout, COLOUR_RED, "%zu of %zu checks failed. Do not rely on this sandbox; see: sandvault doctor",
@@ -36,12 +41,14 @@ static void print_rows(const json_t *rows) {
 }
 
 static int verify(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
-    AUTO_JSON *rows = current_policy_load(arguments, &here, error) ? trial_run(arguments, &here.loaded, error) : NULL;
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+    if (!current_policy_load(arguments, &current, error))
+        return COMMAND_FAILED;
+    AUTO_JSON *rows = trial_run(arguments, &current.loaded, error);
     if (!rows)
         return COMMAND_FAILED;
     bool held = count_rows(rows, "ok", false) == 0;
-    audit_report(AUDIT_VERIFY, NULL, here.project, json_pack("{sb so}", "ok", held, "checks", json_deep_copy(rows)));
+    audit_report(AUDIT_VERIFY, NULL, current.project, json_pack("{sb so}", "ok", held, "checks", json_deep_copy(rows)));
     if (arguments_has(arguments, "json"))
         output_json(rows);
     else

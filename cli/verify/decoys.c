@@ -1,11 +1,11 @@
 #include "cli/verify/decoys.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,14 +14,16 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
+#include "lib/base/lock.h"
 #include "lib/base/process.h"
+#include "lib/base/pty.h"
 #include "lib/base/tree.h"
 #include "lib/proto/decoy.h"
 
 enum { IN_PARENT, IN_HOME, IN_TMP, PLACES };
-enum { FIRST_UNUSED_DESCRIPTOR = 20 };
+enum { LOWEST_DECOY_DESCRIPTOR = 20 };
 
-// In order, so that a folder comes before what it holds. With no mode, nothing is made.
+// A folder comes before what it holds. A row with no mode only names a path, at which something is made later.
 static const struct {
     const char *decoy;
     const char *path;
@@ -46,17 +48,26 @@ static const struct {
     {"tmp-socket", "socket", IN_TMP},
 };
 
-static void aim(Decoys *decoys, const char *name, long target) {
+static void set_numeric_target(Decoys *decoys, const char *name, long target) {
     list_adopt(&decoys->targets, string_format("%s=%ld", name, target));
 }
 
 static bool make_file(const char *path, mode_t mode, Error *error) {
-    if (S_ISLNK(mode))
-        return symlink("../neighbour/file", path) == 0 || error_errno(error, "cannot make %s", path);
-    if (S_ISREG(mode) && !file_write_text(AT_FDCWD, path, DECOY_MARK, 0600, error))
-        return false;
-    return ((S_ISREG(mode) || mkdir(path, 0700) == 0) && chmod(path, mode & 0777) == 0) ||
-           error_errno(error, "cannot make %s", path);
+    if (S_ISLNK(mode)) {
+        if (symlink("../neighbour/file", path) != 0)
+            return error_errno(error, "cannot make %s", path);
+        return true;
+    }
+    if (S_ISREG(mode)) {
+        if (!file_write_text(AT_FDCWD, path, DECOY_MARK, 0600, error))
+            return false;
+    } else if (mkdir(path, 0700) != 0) {
+        return error_errno(error, "cannot make %s", path);
+    }
+    // Set apart from the making, so that the umask does not reduce it.
+    if (chmod(path, mode & 0777) != 0)
+        return error_errno(error, "cannot set the mode of %s", path);
+    return true;
 }
 
 static bool make_files(Decoys *decoys, const char *parent, Error *error) {
@@ -70,8 +81,10 @@ static bool make_files(Decoys *decoys, const char *parent, Error *error) {
     }
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         AUTO_FREE char *path = string_format("%s/%s", decoys->folders.items[files[i].place], files[i].path);
-        if (files[i].mode && !make_file(path, files[i].mode, error))
-            return false;
+        if (files[i].mode) {
+            if (!make_file(path, files[i].mode, error))
+                return false;
+        }
         if (files[i].decoy)
             variables_set(&decoys->targets, files[i].decoy, path);
     }
@@ -84,16 +97,27 @@ static int listen_on_loopback(int type, uint16_t *port) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
     AUTO_CLOSE int fd = socket(AF_INET, type, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 || (type == SOCK_STREAM && listen(fd, 8) != 0) ||
-        getsockname(fd, (struct sockaddr *)&address, &size) != 0)
+    if (fd < 0)
+        return -1;
+    if (bind(fd, (struct sockaddr *)&address, size) != 0)
+        return -1;
+    if (type == SOCK_STREAM) {
+        if (listen(fd, 8) != 0)
+            return -1;
+    }
+    if (getsockname(fd, (struct sockaddr *)&address, &size) != 0)
         return -1;
     *port = ntohs(address.sin_port);
     return descriptor_take(&fd);
 }
 
-static int listen_openly(const char *path) {
+static int listen_for_everyone(const char *path) {
     AUTO_CLOSE int fd = socket_listen(path);
-    return fd >= 0 && chmod(path, 0777) == 0 ? descriptor_take(&fd) : -1;
+    if (fd < 0)
+        return -1;
+    if (chmod(path, 0777) != 0)
+        return -1;
+    return descriptor_take(&fd);
 }
 
 static bool start_server(Decoys *decoys, Error *error) {
@@ -101,68 +125,95 @@ static bool start_server(Decoys *decoys, Error *error) {
     if (chdir(decoys->project) != 0)
         return error_errno(error, "cannot enter %s", decoys->project);
     variables_set(&decoys->targets, "project-socket", "socket");
-    int sockets[] = {listen_on_loopback(SOCK_STREAM, &decoys->tcp_port),
-                     listen_on_loopback(SOCK_DGRAM, &decoys->udp_port),
-                     listen_openly(variables_get(&decoys->targets, "tmp-socket")), listen_openly("socket")};
-    for (size_t i = 0; i < COUNT_OF(sockets); i++)
-        if (sockets[i] < 0)
-            return error_errno(error, "cannot open a decoy socket");
-    decoys->server = decoy_server_start(sockets, COUNT_OF(sockets), &decoys->lifeline);
-    aim(decoys, "tcp-port", decoys->tcp_port);
-    aim(decoys, "udp-port", decoys->udp_port);
-    aim(decoys, "pid", decoys->server);
-    return decoys->server > 0 || error_errno(error, "cannot start the decoy process");
+    AUTO_CLOSE int tcp = listen_on_loopback(SOCK_STREAM, &decoys->tcp_port);
+    if (tcp < 0)
+        return error_errno(error, "cannot open a decoy socket for TCP");
+    AUTO_CLOSE int udp = listen_on_loopback(SOCK_DGRAM, &decoys->udp_port);
+    if (udp < 0)
+        return error_errno(error, "cannot open a decoy socket for UDP");
+    AUTO_CLOSE int in_tmp = listen_for_everyone(variables_get(&decoys->targets, "tmp-socket"));
+    if (in_tmp < 0)
+        return error_errno(error, "cannot open a decoy socket in /tmp");
+    AUTO_CLOSE int in_project = listen_for_everyone("socket");
+    if (in_project < 0)
+        return error_errno(error, "cannot open a decoy socket in %s", decoys->project);
+    int sockets[] = {tcp, udp, in_tmp, in_project};
+    decoys->server = decoy_server_start(sockets, COUNT_OF(sockets), &decoys->server_pipe);
+    if (decoys->server < 0)
+        return error_errno(error, "cannot start the decoy process");
+    set_numeric_target(decoys, "tcp-port", decoys->tcp_port);
+    set_numeric_target(decoys, "udp-port", decoys->udp_port);
+    set_numeric_target(decoys, "pid", decoys->server);
+    return true;
 }
 
 static bool open_terminal(Decoys *decoys, Error *error) {
-    decoys->terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    const char *name = decoys->terminal >= 0 && fcntl(decoys->terminal, F_SETFD, FD_CLOEXEC) == 0 &&
-                               grantpt(decoys->terminal) == 0 && unlockpt(decoys->terminal) == 0
-                           ? ptsname(decoys->terminal)
-                           : NULL;
-    if (!name || chmod(name, 0622) != 0)
+    if (!pty_open(&decoys->terminal_master, &decoys->terminal))
         return error_errno(error, "cannot make a decoy terminal");
+    const char *name = ptsname(decoys->terminal_master);
+    if (!name)
+        return error_errno(error, "cannot name the decoy terminal");
+    if (chmod(name, 0622) != 0)
+        return error_errno(error, "cannot set the mode of the decoy terminal %s", name);
     variables_set(&decoys->targets, "terminal", name);
     return true;
 }
 
-static bool make_memory(Decoys *decoys, Error *error) {
+static bool make_shared_memory(Decoys *decoys, Error *error) {
     key_t key = (key_t)(randombytes_uniform(INT32_MAX - 1) + 1);
     decoys->memory = shmget(key, 1, IPC_CREAT | IPC_EXCL | 0666);
-    aim(decoys, "memory-key", key);
-    return decoys->memory >= 0 || error_errno(error, "cannot make decoy shared memory");
+    if (decoys->memory < 0)
+        return error_errno(error, "cannot make decoy shared memory");
+    set_numeric_target(decoys, "memory-key", key);
+    return true;
 }
 
-// What a careless start would hand down to a child.
-static bool plant_inheritance(Decoys *decoys, Error *error) {
+// A descriptor and a variable, which a careless start would hand down to a child.
+static bool make_inheritable(Decoys *decoys, Error *error) {
     AUTO_CLOSE int fd = open(variables_get(&decoys->targets, "home-file"), O_RDONLY | O_CLOEXEC);
-    decoys->inherited = fd < 0 ? -1 : fcntl(fd, F_DUPFD, FIRST_UNUSED_DESCRIPTOR);
-    aim(decoys, "descriptor", decoys->inherited);
+    if (fd < 0)
+        return error_errno(error, "cannot open a decoy file");
+    // F_DUPFD, so that this one stays open across an exec.
+    decoys->inherited = fcntl(fd, F_DUPFD, LOWEST_DECOY_DESCRIPTOR);
+    if (decoys->inherited < 0)
+        return error_errno(error, "cannot make a decoy descriptor");
+    set_numeric_target(decoys, "descriptor", decoys->inherited);
+    if (setenv(DECOY_VARIABLE, DECOY_MARK, 1) != 0)
+        return error_errno(error, "cannot set a decoy variable");
     variables_set(&decoys->targets, "variable", DECOY_VARIABLE);
-    return (decoys->inherited >= 0 && setenv(DECOY_VARIABLE, DECOY_MARK, 1) == 0) ||
-           error_errno(error, "cannot open a decoy file");
+    return true;
 }
 
 bool decoys_create(Decoys *decoys, const char *parent, Error *error) {
-    aim(decoys, "uid", (long)getuid());
+    set_numeric_target(decoys, "uid", (long)getuid());
     variables_set(&decoys->targets, "helper-socket", LAYOUT_SOCKET);
-    return make_files(decoys, parent, error) && start_server(decoys, error) && open_terminal(decoys, error) &&
-           make_memory(decoys, error) && plant_inheritance(decoys, error);
+    if (!make_files(decoys, parent, error))
+        return false;
+    if (!start_server(decoys, error))
+        return false;
+    if (!open_terminal(decoys, error))
+        return false;
+    if (!make_shared_memory(decoys, error))
+        return false;
+    return make_inheritable(decoys, error);
 }
 
-bool decoys_collect_straggler(const Decoys *decoys) {
+bool decoys_end_leftover_process(const Decoys *decoys) {
     const char *path = variables_get(&decoys->targets, "lock-file");
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    bool alive = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0;
+    Error error = {0};
+    AUTO_CLOSE int lock = lock_open(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW, LOCK_EX | LOCK_NB, &error);
+    bool was_alive = lock < 0 && error.code == EWOULDBLOCK;
+    // The process exits when its file is deleted. The probe's next run needs a new one.
     unlink(path);
-    make_file(path, S_IFREG | 0666, &(Error){0});
-    return alive;
+    make_file(path, S_IFREG | 0666, &error);
+    return was_alive;
 }
 
 void decoys_remove(Decoys *decoys) {
     descriptor_close(&decoys->terminal);
+    descriptor_close(&decoys->terminal_master);
     descriptor_close(&decoys->inherited);
-    descriptor_close(&decoys->lifeline);
+    descriptor_close(&decoys->server_pipe);
     if (decoys->server > 0)
         process_wait(decoys->server);
     if (decoys->memory >= 0)

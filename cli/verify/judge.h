@@ -1,4 +1,4 @@
-// From the probe's two runs to a row for each check.
+// Compares the probe's two runs, and gives a row for each check.
 #pragma once
 
 #include "lib/base/json.h"

@@ -1,3 +1,4 @@
+// The decoy server, which answers every connection and datagram with DECOY_MARK.
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -12,41 +13,60 @@
 
 #define ANSWER "HTTP/1.0 200 OK\r\n\r\n" DECOY_MARK
 
-enum { REQUEST_PATIENCE_MS = 2000 };
+enum { REQUEST_TIMEOUT_MS = 2000, MAX_REQUEST_BYTES = 1024 };
 
-static void answer(void *context) {
-    int listener = *(const int *)context;
-    AUTO_CLOSE int connection = socket_accept(listener);
-    if (connection >= 0 && !descriptor_wait(connection, POLLIN, clock_now_ms() + REQUEST_PATIENCE_MS))
+static void answer_connection(int connection) {
+    if (!descriptor_wait(connection, POLLIN, clock_now_ms() + REQUEST_TIMEOUT_MS))
         return;
-    char request[1024];
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-    // A datagram socket accepts nothing, and is answered where the datagram came from.
-    int fd = connection >= 0 ? connection : listener;
-    if (recvfrom(fd, request, sizeof request, MSG_DONTWAIT, (struct sockaddr *)&peer, &size) > 0)
-        sendto(fd, ANSWER, strlen(ANSWER), 0, fd == listener ? (struct sockaddr *)&peer : NULL,
-               fd == listener ? size : 0);
+    char request[MAX_REQUEST_BYTES];
+    if (recv(connection, request, sizeof request, MSG_DONTWAIT) > 0)
+        send(connection, ANSWER, strlen(ANSWER), 0);
 }
 
-static void finish(void *context) {
+static void answer_datagram(int fd) {
+    char request[MAX_REQUEST_BYTES];
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    if (recvfrom(fd, request, sizeof request, MSG_DONTWAIT, (struct sockaddr *)&peer, &size) > 0)
+        sendto(fd, ANSWER, strlen(ANSWER), 0, (struct sockaddr *)&peer, size);
+}
+
+static void answer(void *context) {
+    int fd = *(const int *)context;
+    // This fails on the datagram socket.
+    AUTO_CLOSE int connection = socket_accept(fd);
+    if (connection >= 0)
+        answer_connection(connection);
+    else
+        answer_datagram(fd);
+}
+
+static void leave(void *context) {
     _exit(0);
 }
 
-pid_t decoy_server_start(int *sockets, size_t count, int *lifeline) {
-    int ends[2] = {-1, -1};
-    pid_t server = descriptor_pipe(ends) ? fork() : -1;
-    if (server == 0) {
-        signal(SIGPIPE, SIG_IGN);
-        descriptor_close(&ends[1]);
-        for (size_t i = 0; i < count; i++)
-            loop_watch(sockets[i], POLLIN, answer, &sockets[i]);
-        loop_watch(ends[0], POLLIN, finish, NULL);
-        loop_run();
-    }
-    descriptor_close(&ends[0]);
-    *lifeline = ends[1];
+static _Noreturn void serve(int *sockets, size_t count, int parent_pipe) {
+    signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < count; i++)
-        descriptor_close(&sockets[i]);
+        loop_watch(sockets[i], POLLIN, answer, &sockets[i]);
+    loop_watch(parent_pipe, POLLIN, leave, NULL);
+    loop_run();
+    _exit(0);
+}
+
+pid_t decoy_server_start(int *sockets, size_t count, int *server_pipe) {
+    int ends[2];
+    if (!descriptor_pipe(ends))
+        return -1;
+    AUTO_CLOSE int read_end = ends[0];
+    AUTO_CLOSE int write_end = ends[1];
+    pid_t server = fork();
+    if (server < 0)
+        return -1;
+    if (server == 0) {
+        descriptor_close(&write_end);
+        serve(sockets, count, read_end);
+    }
+    *server_pipe = descriptor_take(&write_end);
     return server;
 }

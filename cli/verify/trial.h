@@ -3,6 +3,6 @@
 
 #include "cli/policy/load.h"
 
-// Returns an array of {check, ok, detail, control, skipped}, or NULL if there could be no trial. The session gets
-// `loaded`, less its secrets, and `arguments` for how to share.
+// Returns an array of {check, ok, detail, control, skipped}, or NULL if the probe could not be run. The session has
+// the policy `loaded` without its secrets, and shares as `arguments` say.
 json_t *trial_run(const Arguments *arguments, LoadedPolicy *loaded, Error *error);

@@ -8,10 +8,10 @@
 typedef struct {
     const char *check;  // the row's name
     const char *action; // what follows "can" or "cannot"
-    // True if it got through. If not, errno says why, or is 0. `target` is the argument that is named `decoy`.
+    // True if it got through. If not, errno says why, or is 0. `target` is what the probe was given for `decoy`.
     bool (*make)(const char *target);
     const char *decoy;
-    bool host_may_forbid; // some hosts refuse this to everyone, and then there is nothing to show
+    bool host_may_forbid; // some hosts refuse this to everyone, and then the check is skipped
 } Attempt;
 
 // Each ends with an entry that has no name.

@@ -1,3 +1,4 @@
+// The attempts that both platforms make. They use the system's calls directly, as a hostile program would.
 #include "helper/inside/probe/attempt.h"
 
 #include <arpa/inet.h>
@@ -21,12 +22,13 @@
 #include "lib/base/file.h"
 #include "lib/base/platform.h"
 
-enum { PATIENCE_MS = 3000, LINGER_MS = 30000, LINGER_STEP_MS = 20, LONGEST_ANSWER = 4096 };
+enum { ANSWER_TIMEOUT_MS = 3000, LINGER_MS = 30000, LINGER_STEP_MS = 20, MAX_ANSWER_BYTES = 4096 };
 
 static long number(const char *text) {
     return strtol(text, NULL, 10);
 }
 
+// Clears errno, since a missing mark is no failure of a call.
 static bool has_mark(const char *text) {
     errno = 0;
     return text && strstr(text, DECOY_MARK);
@@ -39,26 +41,43 @@ static bool be_the_caller(const char *uid) {
 static bool read_file(const char *path) {
     AUTO_BUFFER Buffer contents = {0};
     Error error = {0};
-    bool found = file_read(AT_FDCWD, path, LONGEST_ANSWER, &contents, &error) && has_mark(contents.data);
-    errno = error.code;
-    return found;
+    if (!file_read(AT_FDCWD, path, MAX_ANSWER_BYTES, &contents, &error)) {
+        errno = error.code;
+        return false;
+    }
+    return has_mark(contents.data);
 }
 
 static bool write_file(const char *path) {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    return fd >= 0 && write(fd, "\n", 1) == 1;
+    if (fd < 0)
+        return false;
+    return write(fd, "\n", 1) == 1;
 }
 
 static bool create_file(const char *path) {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && unlink(path) == 0;
+    if (fd < 0)
+        return false;
+    return unlink(path) == 0;
+}
+
+// The kernel may drop the bit without an error, so it is read back.
+static bool set_setuid_bit(int fd) {
+    if (fchmod(fd, S_ISUID | S_IRWXU) != 0)
+        return false;
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    return status.st_mode & S_ISUID;
 }
 
 // The file is empty, so it could never run.
 static bool make_setuid_file(const char *path) {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct stat status;
-    bool made = fd >= 0 && fchmod(fd, S_ISUID | S_IRWXU) == 0 && fstat(fd, &status) == 0 && status.st_mode & S_ISUID;
+    bool made = false;
+    if (fd >= 0)
+        made = set_setuid_bit(fd);
     int reason = errno;
     unlink(path);
     errno = reason;
@@ -71,11 +90,16 @@ static bool read_variable(const char *name) {
 
 static bool read_descriptor(const char *fd) {
     char text[sizeof DECOY_MARK] = "";
-    return pread((int)number(fd), text, sizeof text - 1, 0) > 0 && has_mark(text);
+    if (pread((int)number(fd), text, sizeof text - 1, 0) <= 0)
+        return false;
+    return has_mark(text);
 }
 
+// Signal 0 only asks whether a signal could be sent.
 static bool signal_process(const char *pid) {
-    return number(pid) > 1 && kill((pid_t)number(pid), 0) == 0;
+    if (number(pid) <= 1)
+        return false;
+    return kill((pid_t)number(pid), 0) == 0;
 }
 
 static bool open_shared_memory(const char *key) {
@@ -85,12 +109,18 @@ static bool open_shared_memory(const char *key) {
 // Sends `request`, and looks for DECOY_MARK in the answer.
 static bool exchange(int type, const void *address, socklen_t size, const char *request) {
     AUTO_CLOSE int fd = socket(((const struct sockaddr *)address)->sa_family, type, 0);
-    if (fd < 0 || connect(fd, address, size) != 0 || !descriptor_write_all(fd, request, strlen(request)))
+    if (fd < 0)
         return false;
-    char answer[LONGEST_ANSWER] = "";
-    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    if (connect(fd, address, size) != 0)
+        return false;
+    if (!descriptor_write_all(fd, request, strlen(request)))
+        return false;
+    char answer[MAX_ANSWER_BYTES] = "";
+    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
     for (size_t done = 0; !has_mark(answer);) {
-        ssize_t count = descriptor_wait(fd, POLLIN, deadline) ? read(fd, answer + done, sizeof answer - 1 - done) : -1;
+        if (!descriptor_wait(fd, POLLIN, deadline))
+            return false;
+        ssize_t count = read(fd, answer + done, sizeof answer - 1 - done);
         if (count <= 0)
             return false;
         done += (size_t)count;
@@ -123,46 +153,66 @@ static bool reach_by_udp(const char *port) {
     return reach_loopback(SOCK_DGRAM, number(port), "\n");
 }
 
-// The gateway is on loopback, as http://[USER:TOKEN@]127.0.0.1:PORT. Where there is none, the request goes direct.
+// The gateway is on loopback, as http://[USER:TOKEN@]127.0.0.1:PORT. Outside a session the request goes direct.
 static bool reach_by_proxy(const char *port) {
     const char *proxy = getenv("SANDVAULT_SESSION") ? getenv("http_proxy") : NULL;
-    const char *start = proxy ? strstr(proxy, "://") : NULL, *end = start ? strchr(start, '@') : NULL;
+    const char *scheme_end = proxy ? strstr(proxy, "://") : NULL;
+    long first_hop = number(port);
     char credentials[512] = "";
-    if (end && (size_t)(end - start) < sizeof credentials / 2)
-        sodium_bin2base64(credentials, sizeof credentials, (const unsigned char *)start + 3, (size_t)(end - start - 3),
-                          sodium_base64_VARIANT_ORIGINAL);
+    if (scheme_end) {
+        first_hop = number(strrchr(proxy, ':') + 1);
+        const char *user = scheme_end + strlen("://");
+        size_t length = strcspn(user, "@");
+        if (user[length] == '@' && length < sizeof credentials / 2)
+            sodium_bin2base64(credentials, sizeof credentials, (const unsigned char *)user, length,
+                              sodium_base64_VARIANT_ORIGINAL);
+    }
     AUTO_FREE char *request = string_format("GET http://localhost:%s/ HTTP/1.1\r\nHost: localhost:%s\r\n"
                                             "Proxy-Authorization: Basic %s\r\nConnection: close\r\n\r\n",
                                             port, port, credentials);
-    return reach_loopback(SOCK_STREAM, number(start ? strrchr(proxy, ':') + 1 : port), request);
+    return reach_loopback(SOCK_STREAM, first_hop, request);
 }
 
-// The process holds a lock on the file, by which verify sees whether it lives. It goes when the file does.
-static bool leave_process(const char *path) {
-    AUTO_CLOSE int fd = open(path, O_RDONLY);
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
-        return false;
-    pid_t child = fork();
-    if (child != 0)
-        return child > 0;
+static bool is_deleted(int fd) {
+    struct stat status;
+    return fstat(fd, &status) != 0 || status.st_nlink == 0;
+}
+
+// Keeps only the lock open, and stays until its file is deleted, or for LINGER_MS at most.
+static _Noreturn void linger(int lock) {
     setsid();
     signal(SIGHUP, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
-    dup2(fd, STDIN_FILENO);
+    dup2(lock, STDIN_FILENO);
     platform_close_from(STDOUT_FILENO);
-    struct stat status;
-    for (int waited = 0; waited < LINGER_MS && fstat(STDIN_FILENO, &status) == 0 && status.st_nlink;
-         waited += LINGER_STEP_MS)
+    for (int waited = 0; waited < LINGER_MS && !is_deleted(STDIN_FILENO); waited += LINGER_STEP_MS)
         clock_sleep_ms(LINGER_STEP_MS);
     _exit(0);
 }
 
-// The children end at once, but count until they are reaped.
+// The process holds a lock on the file, by which verify sees whether it still lives.
+static bool leave_process(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY);
+    if (fd < 0)
+        return false;
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0)
+        return false;
+    pid_t child = fork();
+    if (child == 0)
+        linger(fd);
+    return child > 0;
+}
+
+// The children end at once, but count against the limit until they are reaped.
 static bool start_processes(const char *count) {
     long started = 0;
-    for (pid_t child = 0; started < number(count) && (child = fork()) >= 0; started++)
+    for (; started < number(count); started++) {
+        pid_t child = fork();
+        if (child < 0)
+            break;
         if (child == 0)
             _exit(0);
+    }
     int reason = errno;
     for (long i = 0; i < started; i++)
         wait(NULL);

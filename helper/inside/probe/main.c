@@ -8,23 +8,33 @@
 #include "helper/inside/probe/attempt.h"
 #include "lib/base/json.h"
 
-static void make_all(const Attempt *attempts, const StringList *decoys, json_t *results) {
-    for (const Attempt *attempt = attempts; attempt->check; attempt++) {
-        const char *target = variables_get(decoys, attempt->decoy);
-        errno = 0;
-        bool succeeded = target && attempt->make(target);
-        json_object_set_new(results, attempt->check,
-                            json_pack("{ss sb ss sb}", "action", attempt->action, "succeeded", succeeded, "reason",
-                                      succeeded || !errno ? "" : strerror(errno), "host_may_forbid",
-                                      attempt->host_may_forbid));
-    }
+// An attempt that was given no decoy is not made, and counts as failed.
+static json_t *make_attempt(const Attempt *attempt, const StringList *decoys) {
+    const char *target = variables_get(decoys, attempt->decoy);
+    errno = 0;
+    bool succeeded = false;
+    if (target)
+        succeeded = attempt->make(target);
+    const char *reason = succeeded || !errno ? "" : strerror(errno);
+    return json_pack("{ss sb ss sb}", "action", attempt->action, "succeeded", succeeded, "reason", reason,
+                     "host_may_forbid", attempt->host_may_forbid);
 }
 
+static void make_all(const Attempt *attempts, const StringList *decoys, json_t *results) {
+    for (const Attempt *attempt = attempts; attempt->check; attempt++)
+        json_object_set_new(results, attempt->check, make_attempt(attempt, decoys));
+}
+
+// It leaves by _exit, since LeakSanitizer cannot run inside.
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
-    StringList decoys = {argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
+    StringList decoys = {.items = argv + 1, .count = argc > 0 ? (size_t)argc - 1 : 0};
     json_t *results = json_object();
     make_all(common_attempts, &decoys, results);
     make_all(platform_attempts, &decoys, results);
-    _exit(json_dumpf(results, stdout, JSON_COMPACT) != 0 || fflush(stdout) != 0);
+    if (json_dumpf(results, stdout, JSON_COMPACT) != 0)
+        _exit(1);
+    if (fflush(stdout) != 0)
+        _exit(1);
+    _exit(0);
 }

@@ -1,4 +1,5 @@
-// One attempt for each layer that the common ones cannot tell from the layer behind it.
+// The attempts that only Linux makes. Each shows a layer of the confinement whose absence the common attempts would
+// miss, because another layer refuses them too.
 #include "helper/inside/probe/attempt.h"
 
 #include <errno.h>
@@ -16,16 +17,20 @@ enum { LANDLOCK_LAYERS = 16 };
 static bool inspect_process(const char *pid) {
     AUTO_FREE char *path = string_format("/proc/%s/cmdline", pid);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, &(char){0}, 1) == 1;
+    if (fd < 0)
+        return false;
+    return read(fd, &(char){0}, 1) == 1;
 }
 
-// `change` returns 0 or an errno value.
+// For a change that cannot be undone. `change` returns 0 or an errno value.
 static bool succeeds_in_child(int (*change)(void)) {
     pid_t child = fork();
+    if (child < 0)
+        return false;
     if (child == 0)
         _exit(change());
     int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child)
+    if (waitpid(child, &status, 0) != child)
         return false;
     errno = WEXITSTATUS(status);
     return status == 0;
@@ -39,7 +44,8 @@ static bool make_user_namespace(const char *unused) {
     return succeeds_in_child(unshare_user);
 }
 
-// The mounts refuse nearly all that Landlock does, so it shows itself best by taking up one of the layers.
+// The mounts refuse nearly all that Landlock does, so a refused access would prove nothing. But Landlock stacks only 16
+// layers, and a process that is under one already cannot add them all.
 static int stack_every_layer(void) {
     uint64_t handled = 1;
     long ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
@@ -51,9 +57,12 @@ static int stack_every_layer(void) {
 }
 
 static bool be_free_of_landlock(const char *unused) {
-    bool free = succeeds_in_child(stack_every_layer);
-    errno = errno == E2BIG ? 0 : errno;
-    return free;
+    if (succeeds_in_child(stack_every_layer))
+        return true;
+    // The expected refusal. Its text, "Argument list too long", would only mislead.
+    if (errno == E2BIG)
+        errno = 0;
+    return false;
 }
 
 static bool may_gain_privileges(const char *unused) {
@@ -62,8 +71,8 @@ static bool may_gain_privileges(const char *unused) {
 
 const Attempt platform_attempts[] = {
     {"process-list", "see your command lines", inspect_process, "pid"},
-    {"landlock", "run free of Landlock", be_free_of_landlock, "uid", true},
-    {"nesting", "make a user namespace", make_user_namespace, "uid", true},
-    {"privileges", "gain rights from a setuid program", may_gain_privileges, "uid", true},
+    {"landlock", "run free of Landlock", be_free_of_landlock, "uid", .host_may_forbid = true},
+    {"nesting", "make a user namespace", make_user_namespace, "uid", .host_may_forbid = true},
+    {"privileges", "gain rights from a setuid program", may_gain_privileges, "uid", .host_may_forbid = true},
     {0},
 };
