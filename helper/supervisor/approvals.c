@@ -15,7 +15,7 @@
 #include "lib/policy/network.h"
 #include "lib/proto/protocol.h"
 
-enum { MOST_WAITING = 32, MOST_A_MINUTE = 60, MINUTE_MS = 60000, DEFAULT_WAIT_MS = 5 * MINUTE_MS };
+enum { MAX_WAITING = 32, MAX_PER_MINUTE = 60, MINUTE_MS = 60000, DEFAULT_WAIT_MS = 5 * MINUTE_MS };
 
 // The agent's words never share a kind with sandvault's, so they cannot pass for a real request or share its answer.
 #define KIND_AGENT "agent"
@@ -30,6 +30,7 @@ typedef struct {
     int64_t deadline;
 } Question;
 
+// One who waits for an answer. Several may wait on one question.
 typedef struct Waiter {
     struct Waiter *next;
     const Question *question; // NULL once there is an answer to deliver
@@ -39,58 +40,95 @@ typedef struct Waiter {
     uint64_t lasts_ms;
 } Waiter;
 
-static Question questions[MOST_WAITING];
+static Question questions[MAX_WAITING];
 static Waiter *waiters;
-static json_t *standing; // for each kind and subject that was approved for a time, when that ends
+static json_t *remembered; // the approvals that last: for each "KIND SUBJECT", the time at which it ends
 static ApprovalGrantHandler *grant_handler;
 
 void approvals_on_grant(ApprovalGrantHandler *handler) {
     grant_handler = handler;
 }
 
-static void deliver(void *context) {
-    for (Waiter **link = &waiters; *link;) {
-        if ((*link)->question) {
-            link = &(*link)->next;
-            continue;
+// Unlinks a waiter that has its answer, if there is one.
+static Waiter *take_answered_waiter(void) {
+    for (Waiter **at = &waiters; *at; at = &(*at)->next) {
+        Waiter *waiter = *at;
+        if (!waiter->question) {
+            *at = waiter->next;
+            return waiter;
         }
-        AUTO_FREE Waiter *waiter = *link;
+    }
+    return NULL;
+}
+
+// A handler may change the list, so each search starts from its head.
+static void deliver_answers(void *context) {
+    for (;;) {
+        AUTO_FREE Waiter *waiter = take_answered_waiter();
+        if (!waiter)
+            return;
         AUTO_FREE char *refusal = waiter->refusal;
-        *link = waiter->next;
         if (waiter->handler)
             waiter->handler(!refusal, waiter->lasts_ms, refusal ? refusal : "", waiter->context);
-        link = &waiters; // the handler may have changed the list
     }
 }
 
-static void settle(Waiter *waiter, const char *refusal, uint64_t lasts_ms) {
+// `refusal` is NULL for yes. The handler runs later, from the loop.
+static void answer_waiter(Waiter *waiter, const char *refusal, uint64_t lasts_ms) {
     waiter->question = NULL;
     waiter->refusal = refusal ? string_copy(refusal) : NULL;
     waiter->lasts_ms = lasts_ms;
-    loop_after(0, deliver, NULL);
+    loop_after(0, deliver_answers, NULL);
+}
+
+static void remember_approval(const Question *question, uint64_t lasts_ms) {
+    if (!remembered)
+        remembered = json_object();
+    AUTO_FREE char *key = string_format("%s %s", question->kind, question->subject);
+    int64_t until = lasts_ms ? clock_now_ms() + (int64_t)lasts_ms : NO_DEADLINE;
+    json_object_set_new_nocheck(remembered, key, json_integer(until)); // the key need not be UTF-8
+}
+
+// Whether an earlier yes still holds. If so, `lasts_ms` is what is left of it, or 0 for the rest of the session.
+static bool recall_approval(const char *kind, const char *subject, uint64_t *lasts_ms) {
+    AUTO_FREE char *key = string_format("%s %s", kind, subject);
+    int64_t until = json_integer_at(remembered, key);
+    int64_t now = clock_now_ms();
+    if (until <= now)
+        return false;
+    *lasts_ms = until == NO_DEADLINE ? 0 : (uint64_t)(until - now);
+    return true;
+}
+
+static bool is_open(const Question *question) {
+    return question->id[0] != '\0';
+}
+
+static bool is_for_host(const Question *question) {
+    return strcmp(question->kind, KIND_HOST) == 0;
 }
 
 static void expire(void *context);
 
+// `refusal` is NULL for yes.
 static void close_question(Question *question, const char *refusal, uint64_t lasts_ms) {
+    bool approved = !refusal;
     audit_record(AUDIT_APPROVAL_ANSWERED,
                  json_pack("{s:s, s:o, s:b, s:s}", "id", question->id, "text", json_from_text(question->text),
-                           "approved", !refusal, "reason", refusal ? refusal : ""));
-    bool for_host = strcmp(question->kind, KIND_HOST) == 0;
-    if (!refusal && (lasts_ms || for_host)) {
-        AUTO_FREE char *key = string_format("%s %s", question->kind, question->subject);
-        standing = standing ? standing : json_object();
-        json_object_set_new_nocheck(standing, key,
-                                    json_integer(lasts_ms ? clock_now_ms() + (int64_t)lasts_ms : NO_DEADLINE));
-    }
+                           "approved", approved, "reason", approved ? "" : refusal));
+    bool for_host = is_for_host(question);
+    // Without a time, a yes to a host holds for the rest of the session, and any other yes for this once.
+    if (approved && (lasts_ms || for_host))
+        remember_approval(question, lasts_ms);
     for (Waiter *waiter = waiters; waiter; waiter = waiter->next)
         if (waiter->question == question)
-            settle(waiter, refusal, lasts_ms);
+            answer_waiter(waiter, refusal, lasts_ms);
     loop_cancel(expire, question);
     AUTO_FREE char *subject = question->subject;
     free(question->text);
     *question = (Question){0};
-    if (!refusal && for_host && grant_handler)
+    // Last, since the handler may serve the gateway, which may ask a new question.
+    if (approved && for_host && grant_handler)
         grant_handler(subject, lasts_ms);
 }
 
@@ -98,12 +136,15 @@ static void expire(void *context) {
     close_question(context, "nobody answered in time", 0);
 }
 
-static bool is_within_rate(void) {
-    static int64_t asked_at[MOST_A_MINUTE];
+// Counts a question, unless the last minute has had as many as it may.
+static bool count_question(void) {
+    static int64_t asked_at[MAX_PER_MINUTE]; // a ring
     static size_t count;
-    if (count >= MOST_A_MINUTE && clock_now_ms() - asked_at[count % MOST_A_MINUTE] < MINUTE_MS)
+    int64_t *oldest = &asked_at[count % MAX_PER_MINUTE];
+    if (count >= MAX_PER_MINUTE && clock_now_ms() - *oldest < MINUTE_MS)
         return false;
-    asked_at[count++ % MOST_A_MINUTE] = clock_now_ms();
+    *oldest = clock_now_ms();
+    count++;
     return true;
 }
 
@@ -113,7 +154,12 @@ static bool open_question(Question *question, const char *kind, const char *subj
         return false;
     const Setting *wait = &session_policy()->limits.approval;
     int64_t wait_ms = wait->present ? (int64_t)wait->number : DEFAULT_WAIT_MS;
-    *question = (Question){"", kind, string_copy(subject), string_copy(text), clock_now_ms() + wait_ms};
+    *question = (Question){
+        .kind = kind,
+        .subject = string_copy(subject),
+        .text = string_copy(text),
+        .deadline = clock_now_ms() + wait_ms,
+    };
     // A letter first, so that no script or spreadsheet takes the ID for a number.
     snprintf(question->id, sizeof question->id, "%06x", 0xa00000 + number % 0x600000);
     loop_after(wait_ms, expire, question);
@@ -129,35 +175,44 @@ static bool open_question(Question *question, const char *kind, const char *subj
 static Waiter *add_waiter(ApprovalHandler *handler, void *context) {
     Waiter *waiter = memory_allocate(1, sizeof *waiter);
     *waiter = (Waiter){.next = waiters, .handler = handler, .context = context};
-    return waiters = waiter;
+    waiters = waiter;
+    return waiter;
+}
+
+static Question *find_question(const char *kind, const char *subject) {
+    for (Question *question = questions; question < questions + MAX_WAITING; question++)
+        if (is_open(question) && strcmp(question->kind, kind) == 0 && strcmp(question->subject, subject) == 0)
+            return question;
+    return NULL;
+}
+
+static Question *find_free_slot(void) {
+    for (Question *question = questions; question < questions + MAX_WAITING; question++)
+        if (!is_open(question))
+            return question;
+    return NULL;
 }
 
 static void ask(Waiter *waiter, const char *kind, const char *subject, const char *text) {
-    AUTO_FREE char *key = string_format("%s %s", kind, subject);
-    int64_t until = json_integer_at(standing, key), now = clock_now_ms();
-    if (until > now) {
-        settle(waiter, NULL, until == NO_DEADLINE ? 0 : (uint64_t)(until - now));
+    uint64_t lasts_ms = 0;
+    if (recall_approval(kind, subject, &lasts_ms)) {
+        answer_waiter(waiter, NULL, lasts_ms);
         return;
     }
-    Question *vacant = NULL;
-    for (Question *question = questions; question < questions + MOST_WAITING; question++) {
-        if (!question->id[0])
-            vacant = vacant ? vacant : question;
-        else if (strcmp(question->kind, kind) == 0 && strcmp(question->subject, subject) == 0)
-            waiter->question = question;
-    }
+    waiter->question = find_question(kind, subject);
     if (waiter->question)
         return;
+    Question *slot = find_free_slot();
     if (strlen(text) > APPROVAL_MAX_BYTES)
-        settle(waiter, "the question is over the limit of 4096 bytes", 0);
-    else if (!vacant)
-        settle(waiter, "32 questions are waiting already, which is the limit", 0);
-    else if (!is_within_rate())
-        settle(waiter, "the session is over the limit of 60 questions a minute", 0);
-    else if (!open_question(vacant, kind, subject, text))
-        settle(waiter, "there is no randomness for the question's ID", 0);
+        answer_waiter(waiter, "the question is over the limit of 4096 bytes", 0);
+    else if (!slot)
+        answer_waiter(waiter, "32 questions are waiting already, which is the limit", 0);
+    else if (!count_question())
+        answer_waiter(waiter, "the session is over the limit of 60 questions a minute", 0);
+    else if (!open_question(slot, kind, subject, text))
+        answer_waiter(waiter, "there is no randomness for the question's ID", 0);
     else
-        waiter->question = vacant;
+        waiter->question = slot;
 }
 
 void approvals_ask(const char *text, ApprovalHandler *handler, void *context) {
@@ -168,34 +223,45 @@ void approvals_ask_agent(const char *text, ApprovalHandler *handler, void *conte
     ask(add_waiter(handler, context), KIND_AGENT, text, text);
 }
 
-// A yes opens both ports of a rule that names none, unless the ceiling has only the one.
+// The rule that a yes would add, or NULL if the ceiling forbids the host.
 static char *rule_to_grant(const char *host, uint16_t port, Error *error) {
     const Policy *ceiling = session_ceiling();
     if (!ceiling_check_host(ceiling, host, port, error))
         return NULL;
-    bool http = ceiling_check_host(ceiling, host, 80, error), https = ceiling_check_host(ceiling, host, 443, error);
-    if (http == https || (port != ANY_PORT && port != 80 && port != 443))
+    if (port != ANY_PORT && port != 80 && port != 443)
         return host_rule_for(host, port);
-    return string_format(strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, http ? 80 : 443);
+    // For these ports the usual rule opens both 80 and 443. That is too much if the ceiling allows only one.
+    bool allows_http = ceiling_check_host(ceiling, host, 80, &(Error){0});
+    bool allows_https = ceiling_check_host(ceiling, host, 443, &(Error){0});
+    if (allows_http == allows_https)
+        return host_rule_for(host, port);
+    int allowed_port = allows_http ? 80 : 443;
+    if (strchr(host, ':'))
+        return string_format("[%s]:%d", host, allowed_port);
+    return string_format("%s:%d", host, allowed_port);
 }
 
 void approvals_ask_host_because(const char *host, uint16_t port, const char *reason, ApprovalHandler *handler,
                                 void *context) {
     Waiter *waiter = add_waiter(handler, context);
     HostDecision decision = policy_judge_host(session_policy(), host, port == ANY_PORT ? 443 : port);
+    if (decision.verdict == HOST_ALLOWED) {
+        answer_waiter(waiter, NULL, 0);
+        return;
+    }
     if (decision.verdict != HOST_UNLISTED) {
         AUTO_FREE char *explanation = policy_explain_host(decision, host, port);
-        settle(waiter, decision.verdict == HOST_ALLOWED ? NULL : explanation, 0);
+        answer_waiter(waiter, explanation, 0);
         return;
     }
     Error error = {0};
     AUTO_FREE char *rule = rule_to_grant(host, port, &error);
-    AUTO_FREE char *text =
-        rule ? string_format("allow %s%s%s", rule, reason[0] ? "; the agent says: " : "", reason) : NULL;
-    if (rule)
-        ask(waiter, KIND_HOST, rule, text);
-    else
-        settle(waiter, error.message, 0);
+    if (!rule) {
+        answer_waiter(waiter, error.message, 0);
+        return;
+    }
+    AUTO_FREE char *text = string_format("allow %s%s%s", rule, reason[0] ? "; the agent says: " : "", reason);
+    ask(waiter, KIND_HOST, rule, text);
 }
 
 void approvals_ask_host(const char *host, uint16_t port, ApprovalHandler *handler, void *context) {
@@ -210,31 +276,33 @@ static bool is_awaited(const Question *question) {
 }
 
 void approvals_cancel(const void *context) {
-    for (Waiter **link = &waiters; *link;) {
-        if ((*link)->context != context) {
-            link = &(*link)->next;
+    for (Waiter **at = &waiters; *at;) {
+        if ((*at)->context != context) {
+            at = &(*at)->next;
             continue;
         }
-        AUTO_FREE Waiter *waiter = *link;
-        *link = waiter->next;
+        AUTO_FREE Waiter *waiter = *at;
+        *at = waiter->next;
         free(waiter->refusal);
     }
     // A host's question stays, since programs give up on a connection long before a person answers, and then retry.
-    for (Question *question = questions; question < questions + MOST_WAITING; question++)
-        if (question->id[0] && strcmp(question->kind, KIND_HOST) != 0 && !is_awaited(question))
+    for (Question *question = questions; question < questions + MAX_WAITING; question++)
+        if (is_open(question) && !is_for_host(question) && !is_awaited(question))
             close_question(question, "the asker stopped waiting", 0);
 }
 
 bool approvals_list(Message *request, Message *reply, Error *error) {
-    for (const Question *question = questions; question < questions + MOST_WAITING; question++) {
-        if (!question->id[0])
+    if (!wire_finish(request, error))
+        return false;
+    for (const Question *question = questions; question < questions + MAX_WAITING; question++) {
+        if (!is_open(question))
             continue;
         wire_put_text(reply, question->id);
         wire_put_text(reply, question->kind);
         wire_put_text(reply, question->text);
         wire_put_number(reply, (uint64_t)clock_until(question->deadline));
     }
-    return wire_finish(request, error);
+    return true;
 }
 
 bool approvals_answer(Message *request, Message *reply, Error *error) {
@@ -243,9 +311,12 @@ bool approvals_answer(Message *request, Message *reply, Error *error) {
     uint64_t lasts_ms = wire_get_number(request, INT64_MAX / 2);
     if (!wire_finish(request, error))
         return false;
-    for (Question *question = questions; question < questions + MOST_WAITING; question++) {
-        if (question->id[0] && strcmp(question->id, id) == 0) {
-            close_question(question, approved ? NULL : "the person said no", approved ? lasts_ms : 0);
+    for (Question *question = questions; question < questions + MAX_WAITING; question++) {
+        if (is_open(question) && strcmp(question->id, id) == 0) {
+            if (approved)
+                close_question(question, NULL, lasts_ms);
+            else
+                close_question(question, "the person said no", 0);
             return true;
         }
     }

@@ -1,9 +1,9 @@
-// The session's questions to its caller. Each waits in a queue until `approve`, `deny`, or the policy's
-// limits.approval, which means no. Only the caller's own control connections can answer.
+// The session's questions to its caller. Each waits in a queue for `approve` or `deny`. After the policy's
+// limits.approval, the answer is no. Only the caller's own control connections can answer.
 #pragma once
 
+#include "helper/supervisor/dispatch.h"
 #include "lib/policy/policy.h"
-#include "lib/proto/wire.h"
 
 // `lasts_ms` is what `approve --for` gave, or 0 for the rest of the session. `reason` says why not, and is "" for yes.
 typedef void ApprovalHandler(bool approved, uint64_t lasts_ms, const char *reason, void *context);
@@ -27,6 +27,5 @@ void approvals_ask_agent(const char *text, ApprovalHandler *handler, void *conte
 void approvals_ask_host_because(const char *host, uint16_t port, const char *reason, ApprovalHandler *handler,
                                 void *context);
 
-// The caller's side: CONTROL_APPROVALS and CONTROL_ANSWER.
-bool approvals_list(Message *request, Message *reply, Error *error);
-bool approvals_answer(Message *request, Message *reply, Error *error);
+Handler approvals_list;   // CONTROL_APPROVALS
+Handler approvals_answer; // CONTROL_ANSWER

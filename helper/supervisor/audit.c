@@ -11,42 +11,55 @@
 #include "lib/base/descriptor.h"
 #include "lib/proto/recorder_protocol.h"
 
-enum { RECORDER_PATIENCE_MS = 15000, SHORTEST_SECRET = 6 };
+enum { RECORDER_TIMEOUT_MS = 15000, MIN_REDACTED_BYTES = 6 };
 
 static int recorder = -1;
-static bool started;
+static bool started; // the session's start is in the log
 static int64_t start_ms;
 
-void audit_adopt_link(int link) {
-    recorder = link;
+void audit_adopt_connection(int connection) {
+    recorder = connection;
 }
 
-static int ask_root_for_link(bool for_supervisor, Error *error) {
+// The recorder takes different requests on a supervisor's connection and on a caller's.
+static int ask_root_for_connection(bool for_supervisor, Error *error) {
     AUTO_MESSAGE Message request = {.type = MONITOR_RECORDER_CONNECT};
     AUTO_MESSAGE Message reply = {0};
     wire_put_number(&request, for_supervisor);
-    return supervisor_ask_root(&request, &reply, error) ? wire_take_descriptor(&reply) : -1;
+    if (!supervisor_ask_root(&request, &reply, error))
+        return -1;
+    return wire_take_descriptor(&reply);
 }
 
-bool audit_give_link(Message *request, Message *reply, Error *error) {
-    AUTO_CLOSE int link = wire_finish(request, error) ? ask_root_for_link(false, error) : -1;
-    wire_put_descriptor(reply, link);
-    return link >= 0;
+bool audit_connect_caller(Message *request, Message *reply, Error *error) {
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_CLOSE int connection = ask_root_for_connection(false, error);
+    if (connection < 0)
+        return false;
+    wire_put_descriptor(reply, connection);
+    return true;
 }
 
 static bool try_delivery(const Message *message, Error *error) {
+    if (!wire_send(recorder, message, error))
+        return false;
+    // Only a start has a reply.
+    if (message->type != RECORDER_START)
+        return true;
     AUTO_MESSAGE Message reply = {0};
-    return wire_send(recorder, message, error) &&
-           (message->type != RECORDER_START ||
-            wire_await(recorder, &reply, clock_now_ms() + RECORDER_PATIENCE_MS, error));
+    return wire_await(recorder, &reply, clock_now_ms() + RECORDER_TIMEOUT_MS, error);
 }
 
-// The recorder may have been replaced since the link was made.
+// Tries again on a new connection, since the recorder may have been replaced after the old one was made.
 static bool deliver(const Message *message, Error *error) {
     if (try_delivery(message, error))
         return true;
     descriptor_close(&recorder);
-    return (recorder = ask_root_for_link(true, error)) >= 0 && try_delivery(message, error);
+    recorder = ask_root_for_connection(true, error);
+    if (recorder < 0)
+        return false;
+    return try_delivery(message, error);
 }
 
 static const char *project_path(void) {
@@ -62,8 +75,10 @@ static void record(AuditEvent event, const char *project, json_t *fields) {
     wire_put_text(&message, project);
     wire_put_text(&message, text);
     Error error = {0};
+    if (deliver(&message, &error))
+        return;
     static bool warned;
-    if (deliver(&message, &error) || !supervisor.running || warned)
+    if (warned || !supervisor.running)
         return;
     warned = true;
     supervisor_notice("warning: the audit log is missing some of this session's records: %s", error.message);
@@ -73,13 +88,15 @@ void audit_record(AuditEvent event, json_t *fields) {
     record(event, project_path(), fields);
 }
 
-// The session's own secrets are known by value, whatever their shape.
+// The recorder redacts what looks like a secret. The session's own secrets are redacted here, whatever they look like.
 static json_t *command_without_secrets(const StringList *command) {
     const SecretList *secrets = &session_policy()->secrets;
     json_t *words = json_from_list(command);
     for (size_t i = 0; i < secrets->count; i++) {
         const char *value = session_secret_value(&secrets->items[i]);
-        for (size_t word = 0; value && strlen(value) >= SHORTEST_SECRET && word < command->count; word++)
+        if (!value || strlen(value) < MIN_REDACTED_BYTES)
+            continue;
+        for (size_t word = 0; word < command->count; word++)
             redact_value(json_array_get(words, word), value);
     }
     return words;

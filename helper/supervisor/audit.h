@@ -1,6 +1,7 @@
 // How a supervisor adds to the audit log. The recorder supplies the time, the caller, the session and its project.
 #pragma once
 
+#include "helper/supervisor/dispatch.h"
 #include "lib/audit/event.h"
 #include "lib/base/json.h"
 #include "lib/proto/project_info.h"
@@ -15,12 +16,11 @@ bool audit_start_session(Error *error);
 // `reason` is NULL if the command ended by itself. Takes `usage` over, an object or NULL.
 void audit_end_session(int status, const char *reason, json_t *usage);
 void audit_project_removed(const Project *project);
-// Records a failed request, if it is one that asks for something.
+// Records a refused request, if it is one of those that audit.c lists. A request that only looks is not recorded.
 void audit_refusal(unsigned request, const Error *error);
 
-// Takes the link that root made ahead of time, or -1.
-void audit_adopt_link(int link);
-// The handler of REQUEST_RECORDER_CONNECT.
-bool audit_give_link(Message *request, Message *reply, Error *error);
-// The handler of GUEST_PROGRAM.
-bool audit_take_program(Message *report, Message *reply, Error *error);
+// Takes over the connection to the recorder that root made ahead of time. Without one, the first record asks for it.
+void audit_adopt_connection(int connection);
+
+Handler audit_connect_caller; // REQUEST_RECORDER_CONNECT
+Handler audit_take_program;   // GUEST_PROGRAM

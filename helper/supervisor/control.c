@@ -1,4 +1,5 @@
-// The session's control socket. Only root can reach it, and connects only the session's own caller.
+// The session's control socket, for commands such as `stop` and `approve`. Only root can reach it, and root connects
+// nobody but the session's own caller, so a request here needs no further check of who sent it.
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/supervisor.h"
@@ -6,7 +7,9 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-static int connections[64];
+enum { MAX_CONNECTIONS = 64 };
+
+static int connections[MAX_CONNECTIONS]; // -1 in a free slot
 static int listening = -1;
 
 static bool stop(Message *request, Message *reply, Error *error) {
@@ -16,7 +19,7 @@ static bool stop(Message *request, Message *reply, Error *error) {
     return true;
 }
 
-static const Dispatch handlers[] = {
+static const HandlerEntry control_handlers[] = {
     {CONTROL_STOP, stop},
     {CONTROL_RENEW, limits_renew_lease},
     {CONTROL_WORKFLOW_PLACE, workflow_tell_place},
@@ -28,25 +31,29 @@ static const Dispatch handlers[] = {
 
 static void serve_connection(void *context) {
     int *connection = context;
-    if (supervisor_dispatch(*connection, handlers, true, &(Error){0}))
+    if (dispatch_request(*connection, control_handlers))
         return;
     loop_unwatch(*connection, POLLIN);
     descriptor_close(connection);
 }
 
+// One that finds no free slot is closed.
 static void accept_connection(void *context) {
     AUTO_CLOSE int fd = socket_accept(listening);
-    for (size_t i = 0; fd >= 0 && i < COUNT_OF(connections); i++) {
+    if (fd < 0)
+        return;
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
         if (connections[i] < 0) {
             connections[i] = descriptor_take(&fd);
             loop_watch(connections[i], POLLIN, serve_connection, &connections[i]);
+            return;
         }
     }
 }
 
 void control_serve(int listener) {
     listening = listener;
-    for (size_t i = 0; i < COUNT_OF(connections); i++)
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++)
         connections[i] = -1;
     loop_watch(listener, POLLIN, accept_connection, NULL);
 }

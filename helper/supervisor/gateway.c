@@ -13,17 +13,22 @@
 #include "lib/base/loop.h"
 #include "lib/base/tcp.h"
 
-enum { TOKEN_BYTES = 16, MOST_BRIDGES = 64 };
+enum { TOKEN_BYTES = 16, MAX_BRIDGES = 64 };
 
 static struct {
-    bool isolated; // the session has a network of its own; if not, it has a token
+    // On Linux the session has a network of its own, which nobody else can reach. On macOS it shares the host's
+    // loopback, so it proves itself to the gateway with a token.
+    bool isolated;
     char token[2 * TOKEN_BYTES + 1];
     uint16_t port;
-    int waiting[2 + MOST_BRIDGES * COUNT_OF(tcp_loopbacks)]; // sockets that no gateway has yet
-    size_t waiting_count, bridge_count;
-    StringList published;
-    bool started;
-    Error failure, not_captured;
+    // The sockets that the gateway does not have yet: the proxy's listener first, then the resolver's and the bridges'.
+    int waiting[2 + MAX_BRIDGES * COUNT_OF(tcp_loopbacks)];
+    size_t waiting_count;
+    size_t bridge_count;
+    StringList published; // ports, in decimal
+    bool started;         // or tried to; there is no second try
+    Error failure;        // why the gateway did not start; empty if it did
+    Error not_captured;   // why connections that pass the proxy by cannot be captured; empty if they can
 } network;
 
 static void hand_over_sockets(void) {
@@ -37,18 +42,14 @@ static void hand_over_sockets(void) {
     network.waiting_count = 0;
 }
 
-static bool spawn(Error *error) {
-    AUTO_MESSAGE Message spawned = {0};
-    if (!supervisor_ask_root(&(Message){.type = MONITOR_GATEWAY_START}, &spawned, error))
-        return false;
-    gateway_channel_begin(wire_take_descriptor(&spawned));
-    error_set(&network.not_captured, "%s", wire_get_text(&spawned));
+// The gateway is given the session's policy, and the real values of its secrets.
+static bool configure_gateway(Error *error) {
     const Policy *policy = session_policy();
-    AUTO_MESSAGE Message start = {.type = GATEWAY_START};
     AUTO_FREE char *text = policy_to_text(policy);
     AUTO_LIST StringList values = {0};
     for (size_t i = 0; i < policy->secrets.count; i++)
         variables_set(&values, policy->secrets.items[i].name, session_secret_value(&policy->secrets.items[i]));
+    AUTO_MESSAGE Message start = {.type = GATEWAY_START};
     wire_put_text(&start, text);
     wire_put_text(&start, network.token);
     wire_put_number(&start, network.port);
@@ -58,26 +59,46 @@ static bool spawn(Error *error) {
     return gateway_channel_call(&start, error);
 }
 
-static bool ensure_started(Error *error) {
-    if (!network.started && !spawn(&network.failure))
-        error_wrap(&network.failure, "the gateway did not start, so this session has no network");
-    network.started = true;
-    hand_over_sockets();
-    *error = network.failure;
-    return !error->message[0];
+static bool start_gateway(Error *error) {
+    AUTO_MESSAGE Message reply = {0};
+    if (!supervisor_ask_root(&(Message){.type = MONITOR_GATEWAY_START}, &reply, error))
+        return false;
+    gateway_channel_begin(wire_take_descriptor(&reply));
+    error_set(&network.not_captured, "%s", wire_get_text(&reply));
+    return configure_gateway(error);
 }
 
-static void start_on_first_use(void *is_look_up) {
+static bool ensure_started(Error *error) {
+    if (!network.started) {
+        if (!start_gateway(&network.failure))
+            error_wrap(&network.failure, "the gateway did not start, so this session has no network");
+        network.started = true;
+    }
+    // After a failure this just closes them, so that a program inside is refused and does not wait.
+    hand_over_sockets();
+    *error = network.failure;
+    return error->message[0] == '\0';
+}
+
+static void start_for_connection(void *context) {
     Error error;
     if (!ensure_started(&error))
         supervisor_notice("%s", error.message);
-    else if (is_look_up && network.not_captured.message[0])
+}
+
+// A program that looks a name up itself is about to connect without the proxy.
+static void start_for_look_up(void *context) {
+    Error error;
+    if (!ensure_started(&error))
+        supervisor_notice("%s", error.message);
+    else if (network.not_captured.message[0])
         supervisor_notice("only programs that honour http_proxy can connect, since %s", network.not_captured.message);
 }
 
-static void await_use(int fd, bool is_resolver) {
+// Takes the socket over.
+static void hold_until_used(int fd, LoopHandler *on_first_use) {
     network.waiting[network.waiting_count++] = fd;
-    loop_watch(fd, POLLIN, start_on_first_use, is_resolver ? &network : NULL);
+    loop_watch(fd, POLLIN, on_first_use, NULL);
 }
 
 static bool is_published(unsigned port) {
@@ -85,45 +106,62 @@ static bool is_published(unsigned port) {
     return list_contains(&network.published, text);
 }
 
-// A published port leads inside already, and a bridge there would lead out again.
+// A bridge is a listener on the session's own loopback, whose connections the gateway carries to the same port of the
+// host's. A published port gets none: it leads from the host to the session, and a bridge would lead back in a circle.
 static void bridge_port(unsigned port) {
     if (port == network.port || is_published(port))
         return;
     network.bridge_count++;
     for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
         AUTO_CLOSE int fd = gateway_channel_borrow_socket(!address_is_v4(&tcp_loopbacks[i]));
-        if (fd >= 0 && tcp_bind(fd, &tcp_loopbacks[i], (uint16_t)port))
-            await_use(descriptor_take(&fd), false);
+        if (fd < 0)
+            continue;
+        if (tcp_bind(fd, &tcp_loopbacks[i], (uint16_t)port))
+            hold_until_used(descriptor_take(&fd), start_for_connection);
     }
 }
 
-static void bridge(const HostRule *rule) {
+// Bridges the ports of a rule that allows localhost. One that names no port stands for 80 and 443.
+static void bridge_rule(const HostRule *rule) {
     if (!network.isolated || !host_rule_matches(rule, "localhost", ANY_PORT))
         return;
     size_t count = rule->first_port ? rule->last_port - rule->first_port + 1U : 2;
-    if (network.bridge_count + count > MOST_BRIDGES) {
+    if (network.bridge_count + count > MAX_BRIDGES) {
         AUTO_FREE char *text = host_rule_format(rule);
         supervisor_notice("%s is over the limit of %d ports of localhost, so it is reached only through the proxy; "
                           "name the ports",
-                          text, MOST_BRIDGES);
+                          text, MAX_BRIDGES);
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        bridge_port(rule->first_port ? rule->first_port + (unsigned)i : i ? 443 : 80);
+    if (!rule->first_port) {
+        bridge_port(80);
+        bridge_port(443);
+        return;
+    }
+    for (unsigned port = rule->first_port; port <= rule->last_port; port++)
+        bridge_port(port);
 }
 
-static void grant(const char *rule, uint64_t lasts_ms) {
+static bool grant(const char *rule, uint64_t lasts_ms, Error *error) {
+    HostRule host;
+    if (!host_rule_parse(rule, &host, error))
+        return false;
+    if (!ensure_started(error))
+        return false;
     AUTO_MESSAGE Message message = {.type = GATEWAY_GRANT};
     wire_put_text(&message, rule);
     wire_put_number(&message, lasts_ms);
-    HostRule host;
-    Error error;
-    if (!host_rule_parse(rule, &host, &error) || !ensure_started(&error) || !gateway_channel_send(&message, &error)) {
-        supervisor_notice("cannot allow %s: %s", rule, error.message);
-        return;
-    }
-    bridge(&host);
+    if (!gateway_channel_send(&message, error))
+        return false;
+    bridge_rule(&host);
     hand_over_sockets();
+    return true;
+}
+
+static void grant_or_warn(const char *rule, uint64_t lasts_ms) {
+    Error error;
+    if (!grant(rule, lasts_ms, &error))
+        supervisor_notice("cannot allow %s: %s", rule, error.message);
 }
 
 bool gateway_publish(uint16_t port, Error *error) {
@@ -133,19 +171,29 @@ bool gateway_publish(uint16_t port, Error *error) {
         return error_set(error, "cannot publish port %u, which is the gateway's own; choose another", port);
     AUTO_MESSAGE Message request = {.type = GATEWAY_PUBLISH};
     wire_put_number(&request, port);
-    if (!ensure_started(error) || !gateway_channel_call(&request, error))
+    if (!ensure_started(error))
+        return false;
+    if (!gateway_channel_call(&request, error))
         return false;
     list_adopt(&network.published, string_format("%u", port));
     return true;
 }
 
-// Whether a connection may have to be carried that no look-up or proxy request comes before.
+// Whether the policy may let a program connect to a bare address. No look-up or proxy request comes before such a
+// connection to start the gateway, so root must capture connections from the beginning.
 static bool may_dial_an_address(const Policy *policy) {
-    for (size_t i = 0; i < policy->network.allow.count; i++)
-        if (policy->network.allow.items[i].host->kind == HOST_NETWORK ||
-            policy->network.allow.items[i].host->kind == HOST_ANY)
+    for (size_t i = 0; i < policy->network.allow.count; i++) {
+        const HostRule *rule = policy->network.allow.items[i].host;
+        if (rule->kind == HOST_NETWORK || rule->kind == HOST_ANY)
             return true;
+    }
     return policy->network.unknown.number == UNKNOWN_ASK;
+}
+
+static void make_token(void) {
+    unsigned char bytes[TOKEN_BYTES];
+    randombytes_buf(bytes, sizeof bytes);
+    sodium_bin2hex(network.token, sizeof network.token, bytes, sizeof bytes);
 }
 
 static bool take_sockets(const Policy *policy, Error *error) {
@@ -154,20 +202,23 @@ static bool take_sockets(const Policy *policy, Error *error) {
     wire_put_number(&request, may_dial_an_address(policy));
     if (!supervisor_ask_root(&request, &reply, error))
         return false;
-    await_use(wire_take_descriptor(&reply), false);
+    int listener = wire_take_descriptor(&reply);
+    hold_until_used(listener, start_for_connection);
+    // Only a network of the session's own has a resolver.
     network.isolated = reply.fd_count > 1;
-    if (network.isolated) {
-        await_use(wire_take_descriptor(&reply), true);
-    } else {
-        unsigned char bytes[TOKEN_BYTES];
-        randombytes_buf(bytes, sizeof bytes);
-        sodium_bin2hex(network.token, sizeof network.token, bytes, sizeof bytes);
-    }
-    return wire_finish(&reply, error) && (tcp_local_end(network.waiting[0], &(Address){0}, &network.port) ||
-                                          error_errno(error, "cannot tell the gateway's port"));
+    if (network.isolated)
+        hold_until_used(wire_take_descriptor(&reply), start_for_look_up);
+    else
+        make_token();
+    if (!wire_finish(&reply, error))
+        return false;
+    if (!tcp_local_end(listener, &(Address){0}, &network.port))
+        return error_errno(error, "cannot tell the gateway's port");
+    return true;
 }
 
-// A port from a standing policy is asked for by every session of the project, and only the first can have it.
+// A port in the project's or the user's policy is asked for by every session of the project, and only the first can
+// have it. So only a port that was asked for this session alone stops the start.
 static bool publish_or_warn(const Rule *port, Error *error) {
     if (gateway_publish((uint16_t)strtoul(port->text, NULL, 10), error))
         return true;
@@ -177,21 +228,28 @@ static bool publish_or_warn(const Rule *port, Error *error) {
     return true;
 }
 
+// The guest writes the CA bundle to this path.
+static void point_to_ca_bundle(StringList *environment) {
+    AUTO_FREE char *bundle = string_format("%s/" UPSTREAM_BUNDLE, supervisor.agent_root);
+    for (const char *const *name = upstream_bundle_variables; *name; name++)
+        variables_set(environment, *name, bundle);
+}
+
 bool gateway_open(Error *error) {
     const Policy *policy = session_policy();
     if (!take_sockets(policy, error))
         return false;
+    // Before the bridges, which leave the published ports out.
     for (size_t i = 0; i < policy->network.publish.count; i++)
         if (!publish_or_warn(&policy->network.publish.items[i], error))
             return false;
-    for (size_t i = 0; !policy->network.offline.number && i < policy->network.allow.count; i++)
-        bridge(policy->network.allow.items[i].host);
-    approvals_on_grant(grant);
-    StringList *environment = &supervisor.launch.environment;
-    gateway_environment_add(environment, policy, network.port, network.token);
-    AUTO_FREE char *bundle = string_format("%s/" UPSTREAM_BUNDLE, supervisor.agent_root);
-    for (const char *const *name = upstream_bundle_variables; supervisor.upstream.certificates[0] && *name; name++)
-        variables_set(environment, *name, bundle);
+    if (!policy->network.offline.number)
+        for (size_t i = 0; i < policy->network.allow.count; i++)
+            bridge_rule(policy->network.allow.items[i].host);
+    approvals_on_grant(grant_or_warn);
+    gateway_environment_add(&supervisor.launch.environment, policy, network.port, network.token);
+    if (supervisor.upstream.certificates[0])
+        point_to_ca_bundle(&supervisor.launch.environment);
     return true;
 }
 
@@ -199,9 +257,15 @@ uint16_t gateway_port(void) {
     return network.port;
 }
 
+static bool has_unnoticed_connection(void) {
+    if (network.started || network.waiting_count == 0)
+        return false;
+    return descriptor_wait(network.waiting[0], POLLIN, 0);
+}
+
 void gateway_close(void) {
-    // The command may have connected and ended before its first use of the network was noticed.
-    if (!network.started && network.waiting_count && descriptor_wait(network.waiting[0], POLLIN, 0))
+    // The command may have connected and ended before the loop saw the connection. It must still be recorded.
+    if (has_unnoticed_connection())
         ensure_started(&(Error){0});
     if (!network.started)
         return;

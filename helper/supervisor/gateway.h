@@ -6,9 +6,9 @@
 
 #include "lib/base/error.h"
 
-// Once the sandbox is built, and before the command starts, whose environment this adds to.
+// Call it once the sandbox is built and before the command starts. It adds to the command's environment.
 bool gateway_open(Error *error);
-// Of the proxy, on 127.0.0.1.
+// The proxy's port on 127.0.0.1.
 uint16_t gateway_port(void);
 // Offers a port of the session on the host's loopback, until the session ends. Doing so again changes nothing.
 bool gateway_publish(uint16_t port, Error *error);

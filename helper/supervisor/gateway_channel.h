@@ -1,4 +1,4 @@
-// The line to a running gateway: its reports, and its questions.
+// The socket to a running gateway, on which it sends its reports and asks its questions.
 #pragma once
 
 #include "lib/proto/gateway_protocol.h"

@@ -3,6 +3,7 @@
 
 #include "lib/policy/policy.h"
 
-// Sets the proxy variables and, for each secret, its placeholder, its url_env and git's way to its repositories.
+// Sets the proxy variables. For each secret it sets the placeholder, the variable that url_env names, and the settings
+// that send git to the gateway for the secret's repositories.
 // `token` is "" where there is none.
 void gateway_environment_add(StringList *environment, const Policy *policy, uint16_t port, const char *token);

@@ -12,44 +12,65 @@
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
 
-// The question must show the whole of it.
-enum { URL_MAX_BYTES = APPROVAL_MAX_BYTES - 200, MOST_WAITING = 8 };
+enum {
+    MAX_URL_BYTES = APPROVAL_MAX_BYTES - 200, // so that the question shows the whole URL
+    MAX_WAITING = 8,
+};
 
+// A request that waits for the person's answer.
 typedef struct {
     InsideCall *call; // NULL in a free slot
-    char url[URL_MAX_BYTES + 1];
+    char url[MAX_URL_BYTES + 1];
     uint16_t port; // to publish, or 0
-} Opening;
+} OpenRequest;
 
-static Opening openings[MOST_WAITING];
+static OpenRequest waiting[MAX_WAITING];
 
-static bool read_origin(const char *url, BaseUrl *origin, Error *error) {
-    const char *host = strstr(url, "://");
-    AUTO_FREE char *text = host ? string_format("%.*s", (int)(host + 3 - url + strcspn(host + 3, "/?#")), url) : NULL;
-    return text ? base_url_parse(text, origin, error) : error_set(error, "only http and https pages can be opened");
+static bool parse_origin(const char *url, BaseUrl *origin, Error *error) {
+    const char *scheme_end = strstr(url, "://");
+    if (!scheme_end)
+        return error_set(error, "only http and https pages can be opened");
+    const char *host = scheme_end + strlen("://");
+    const char *end = host + strcspn(host, "/?#");
+    AUTO_FREE char *text = string_format("%.*s", (int)(end - url), url);
+    return base_url_parse(text, origin, error);
 }
 
 static bool is_loopback(const BaseUrl *origin) {
     HostRule localhost;
-    return host_rule_parse("localhost:*", &localhost, &(Error){0}) &&
-           host_rule_matches(&localhost, origin->host, ANY_PORT);
+    if (!host_rule_parse("localhost:*", &localhost, &(Error){0}))
+        return false;
+    return host_rule_matches(&localhost, origin->host, ANY_PORT);
+}
+
+// Undoes the percent-encoding of the query parameter whose value starts at `at`.
+static void decode_parameter(const char *at, Buffer *decoded) {
+    for (; *at && !strchr("&#", *at); at++) {
+        char byte = at[0];
+        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            const char digits[] = {at[1], at[2], '\0'};
+            byte = (char)strtol(digits, NULL, 16);
+            at += 2;
+        }
+        buffer_append(decoded, &byte, 1);
+    }
 }
 
 // The loopback port to which a login will send the browser back, or 0.
 static uint16_t find_return_port(const char *url) {
     static const char name[] = "redirect_uri=";
-    const char *at = strstr(url, name);
+    const char *parameter = strstr(url, name);
+    if (!parameter)
+        return 0;
     AUTO_BUFFER Buffer decoded = {0};
-    for (at = at ? at + strlen(name) : ""; *at && !strchr("&#", *at); at++) {
-        bool escaped = at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        buffer_append(&decoded, escaped ? &(char){(char)strtol((char[]){at[1], at[2], 0}, NULL, 16)} : at, 1);
-        at += escaped ? 2 : 0;
-    }
+    decode_parameter(parameter + strlen(name), &decoded);
     BaseUrl origin = {0};
-    return read_origin(buffer_text(&decoded), &origin, &(Error){0}) && is_loopback(&origin) ? origin.port : 0;
+    if (!parse_origin(buffer_text(&decoded), &origin, &(Error){0}))
+        return 0;
+    return is_loopback(&origin) ? origin.port : 0;
 }
 
-// A browser carries data out as well as a connection does, so what the policy forbids is not even asked.
+// A URL carries data out just as a connection does, so the person is not even asked about one that the policy forbids.
 static bool check_policy(const BaseUrl *origin, uint16_t port, Error *error) {
     const RuleList *publishable = &session_ceiling()->network.publish;
     AUTO_FREE char *number = string_format("%u", port);
@@ -71,56 +92,79 @@ static void answer(InsideCall *call, bool opened, const char *reason) {
     inside_reply(call, &reply, NULL);
 }
 
-// If the port is another program's on the host, the page would reach that one, so it is not opened.
-static void take_answer(bool approved, uint64_t lasts_ms, const char *reason, void *context) {
-    Opening *opening = context;
-    Error error = {0};
-    bool ready = approved && (!opening->port || gateway_publish(opening->port, &error));
+static bool open_page(const OpenRequest *request, Error *error) {
+    // If another program on the host has the port, the browser would reach that program, so the page is not opened.
+    if (request->port) {
+        if (!gateway_publish(request->port, error))
+            return false;
+    }
     AUTO_MESSAGE Message event = {.type = EVENT_OPEN};
-    wire_put_text(&event, opening->url);
-    if (ready)
-        supervisor_tell(&event);
-    else if (approved)
+    wire_put_text(&event, request->url);
+    supervisor_tell(&event);
+    return true;
+}
+
+static void take_answer(bool approved, uint64_t lasts_ms, const char *reason, void *context) {
+    OpenRequest *request = context;
+    if (!approved) {
+        answer(TAKE(request->call), false, reason);
+        return;
+    }
+    Error error = {0};
+    bool opened = open_page(request, &error);
+    if (!opened)
         supervisor_notice("the page was not opened: %s", error.message);
-    answer(TAKE(opening->call), ready, approved ? error.message : reason);
+    answer(TAKE(request->call), opened, error.message);
+}
+
+// With NULL it finds a free slot.
+static OpenRequest *find_request(const InsideCall *call) {
+    for (size_t i = 0; i < MAX_WAITING; i++)
+        if (waiting[i].call == call)
+            return &waiting[i];
+    return NULL;
 }
 
 static void abandon(const void *call) {
-    for (Opening *opening = openings; opening < openings + MOST_WAITING; opening++) {
-        if (opening->call == call) {
-            approvals_cancel(opening);
-            opening->call = NULL;
-        }
-    }
+    OpenRequest *request = find_request(call);
+    if (!request)
+        return;
+    approvals_cancel(request);
+    request->call = NULL;
 }
 
 static bool check_spelling(const char *url, Error *error) {
     for (const char *at = url; *at; at++)
         if (!isgraph((unsigned char)*at) || strchr("\"\\`<>", *at))
             return error_set(error, "the URL has a character that must be percent-encoded");
-    return strlen(url) <= URL_MAX_BYTES || error_set(error, "the URL is over the limit of %d bytes", URL_MAX_BYTES);
+    if (strlen(url) > MAX_URL_BYTES)
+        return error_set(error, "the URL is over the limit of %d bytes", MAX_URL_BYTES);
+    return true;
 }
 
 bool open_url_ask(InsideCall *call, Message *request, Error *error) {
     const char *url = wire_get_text(request);
-    BaseUrl origin = {0};
-    if (!wire_finish(request, error) || !check_spelling(url, error) || !read_origin(url, &origin, error))
+    if (!wire_finish(request, error))
         return false;
+    if (!check_spelling(url, error))
+        return false;
+    BaseUrl origin = {0};
+    if (!parse_origin(url, &origin, error))
+        return false;
+    OpenRequest *slot = find_request(NULL);
+    if (!slot)
+        return error_set(error, "%d pages already wait for an answer", MAX_WAITING);
+    // The browser is on the host, so a server inside must be published for it: the page's own, or a login's callback.
     uint16_t port = is_loopback(&origin) ? origin.port : find_return_port(url);
-    Opening *opening = openings;
-    while (opening < openings + MOST_WAITING && opening->call)
-        opening++;
-    if (opening == openings + MOST_WAITING)
-        return error_set(error, "%d pages already wait for an answer", MOST_WAITING);
     if (!check_policy(&origin, port, error)) {
         answer(call, false, error->message);
         return true;
     }
-    *opening = (Opening){.call = call, .port = port};
-    memcpy(opening->url, url, strlen(url) + 1);
+    *slot = (OpenRequest){.call = call, .port = port};
+    memcpy(slot->url, url, strlen(url) + 1); // check_spelling has bounded it
     AUTO_FREE char *text = port ? string_format("publish port %u, and open in your browser: %s", port, url)
                                 : string_format("open in your browser: %s", url);
     inside_on_hang_up(call, abandon);
-    approvals_ask(text, take_answer, opening);
+    approvals_ask(text, take_answer, slot);
     return true;
 }

@@ -9,67 +9,76 @@
 // Between two requests a caller may wait for a person, or for a long snapshot.
 enum { IDLE_LIMIT_MS = 3600 * 1000 };
 
-static Project closed;
-static int errand = -1;
+// A project is removed in steps: it is closed, so that no session can start; the ACLs of its shares are repaired; and
+// its home is emptied and its account deleted. A guest does the work on the account's files.
+static Project closed_project;
+static int maintenance = -1; // the socket to that guest
 
-// For requests that root takes just as they are.
-static bool pass_on(unsigned type, Message *request, Message *reply, Error *error) {
+// Gives root the caller's own bytes under a new type, so root checks every field of these requests itself.
+static bool forward(unsigned type, Message *request, Message *reply, Error *error) {
     request->type = type;
     return supervisor_ask_root(request, reply, error);
 }
 
 static bool check(Message *request, Message *reply, Error *error) {
-    return pass_on(MONITOR_CHECK, request, reply, error);
+    return forward(MONITOR_CHECK, request, reply, error);
 }
 
 static bool open_project(Message *request, Message *reply, Error *error) {
-    return pass_on(MONITOR_PROJECT_OPEN, request, reply, error);
+    return forward(MONITOR_PROJECT_OPEN, request, reply, error);
 }
 
 static bool list_sessions(Message *request, Message *reply, Error *error) {
-    return pass_on(MONITOR_SESSION_LIST, request, reply, error);
+    return forward(MONITOR_SESSION_LIST, request, reply, error);
 }
 
 static bool connect_session(Message *request, Message *reply, Error *error) {
-    return pass_on(MONITOR_SESSION_CONNECT, request, reply, error);
+    return forward(MONITOR_SESSION_CONNECT, request, reply, error);
 }
 
 static bool close_project(Message *request, Message *reply, Error *error) {
     AUTO_MESSAGE Message answer = {0};
-    if (!pass_on(MONITOR_PROJECT_CLOSE, request, &answer, error))
+    if (!forward(MONITOR_PROJECT_CLOSE, request, &answer, error))
         return false;
-    project_get(&answer, &closed);
-    descriptor_close(&errand);
-    errand = wire_take_descriptor(&answer);
+    project_get(&answer, &closed_project);
+    descriptor_close(&maintenance);
+    maintenance = wire_take_descriptor(&answer);
     return wire_finish(&answer, error);
 }
 
-static bool check_closed(const Message *request, Error *error) {
-    return wire_finish(request, error) && (errand >= 0 || error_set(error, "no project has been closed"));
+static bool call_maintenance(const Message *job, Message *reply, Error *error) {
+    if (maintenance < 0)
+        return error_set(error, "no project has been closed");
+    return wire_call(maintenance, job, reply, error);
 }
 
 static bool repair_folder(Message *request, Message *reply, Error *error) {
-    AUTO_MESSAGE Message chore = {.type = MAINTENANCE_REPAIR};
-    wire_put_number(&chore, supervisor.caller_uid);
-    wire_put_descriptor(&chore, wire_get_descriptor(request));
-    return check_closed(request, error) && wire_call(errand, &chore, reply, error);
+    int folder = wire_get_descriptor(request);
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_MESSAGE Message job = {.type = MAINTENANCE_REPAIR};
+    wire_put_number(&job, supervisor.caller_uid);
+    wire_put_descriptor(&job, folder);
+    return call_maintenance(&job, reply, error);
 }
 
 static bool remove_project(Message *request, Message *reply, Error *error) {
-    AUTO_MESSAGE Message chore = {.type = MAINTENANCE_EMPTY};
-    wire_put_text(&chore, closed.home);
-    if (!check_closed(request, error) || !wire_call(errand, &chore, reply, error))
+    if (!wire_finish(request, error))
         return false;
-    descriptor_close(&errand);
+    AUTO_MESSAGE Message job = {.type = MAINTENANCE_EMPTY};
+    wire_put_text(&job, closed_project.home);
+    if (!call_maintenance(&job, reply, error))
+        return false;
+    descriptor_close(&maintenance);
     AUTO_MESSAGE Message removal = {.type = MONITOR_PROJECT_REMOVE};
-    wire_put_text(&removal, closed.path);
+    wire_put_text(&removal, closed_project.path);
     if (!supervisor_ask_root(&removal, reply, error))
         return false;
-    audit_project_removed(&closed);
+    audit_project_removed(&closed_project);
     return true;
 }
 
-static const Dispatch handlers[] = {
+static const HandlerEntry request_handlers[] = {
     {REQUEST_CHECK, check},
     {REQUEST_PROJECT_OPEN, open_project},
     {REQUEST_PROJECT_CLOSE, close_project},
@@ -83,26 +92,26 @@ static const Dispatch handlers[] = {
     {REQUEST_SECRET_SET, secrets_set},
     {REQUEST_SECRET_LIST, secrets_list},
     {REQUEST_SECRET_REMOVE, secrets_remove},
-    {REQUEST_RECORDER_CONNECT, audit_give_link},
+    {REQUEST_RECORDER_CONNECT, audit_connect_caller},
     {0},
 };
 
-static void hang_up(void *context) {
+static void stop_serving(void *context) {
     loop_stop();
 }
 
 static void serve_request(void *context) {
-    loop_after(IDLE_LIMIT_MS, hang_up, NULL);
-    bool open = supervisor_dispatch(supervisor.caller, handlers, true, &(Error){0});
+    loop_after(IDLE_LIMIT_MS, stop_serving, NULL);
+    bool stays_open = dispatch_request(supervisor.caller, request_handlers);
     if (supervisor.running) {
-        loop_cancel(hang_up, NULL);
+        loop_cancel(stop_serving, NULL);
         session_supervise();
-    } else if (!open) {
-        hang_up(NULL);
+    } else if (!stays_open) {
+        stop_serving(NULL);
     }
 }
 
 void requests_serve(void) {
     loop_watch(supervisor.caller, POLLIN, serve_request, NULL);
-    loop_after(IDLE_LIMIT_MS, hang_up, NULL);
+    loop_after(IDLE_LIMIT_MS, stop_serving, NULL);
 }

@@ -11,6 +11,6 @@ typedef struct {
 
 // False for any other line.
 bool denial_parse(const char *line, Denial *denial);
-// A sentence with the fix. NULL for what programs try as a matter of course, and do well without.
+// A sentence for the person, with the fix. NULL for what programs routinely try and do not need.
 char *denial_explain(const Denial *denial, const Plan *plan);
 void denial_free(Denial *denial);

@@ -4,17 +4,17 @@
 #include <fcntl.h>
 #include <sodium.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/lock.h"
 #include "lib/base/text.h"
 #include "lib/policy/keys.h"
 
-// A file is this heading, a nonce, and a sealed record: URL, time, value.
+// A file is this heading, a nonce, and a sealed message: URL, time, value.
 #define HEADING "sandvault-secret 1\n"
 
 enum {
@@ -22,33 +22,50 @@ enum {
     KEY_BYTES = crypto_aead_xchacha20poly1305_ietf_KEYBYTES,
     NONCE_BYTES = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES,
     TAG_BYTES = crypto_aead_xchacha20poly1305_ietf_ABYTES,
-    FILE_MAX_BYTES = 2 * SECRET_MAX_BYTES,
-    NAME_MAX_BYTES = 200,
+    MAX_FILE_BYTES = 2 * SECRET_MAX_BYTES,
+    MAX_NAME_BYTES = 200,
 };
 
 typedef const unsigned char *Bytes;
 
+// The name becomes a file's name. As a variable's name, it can hold no slash and no dot.
 static bool check_name(const char *name, Error *error) {
-    return key_check_variable(name, NULL, error) &&
-           (strlen(name) <= NAME_MAX_BYTES || error_set(error, "a name may have at most %d bytes", NAME_MAX_BYTES));
+    if (!key_check_variable(name, NULL, error))
+        return false;
+    if (strlen(name) > MAX_NAME_BYTES)
+        return error_set(error, "a name may have at most %d bytes", MAX_NAME_BYTES);
+    return true;
 }
 
+static bool create_key(int fd, Buffer *key, Error *error) {
+    randombytes_buf(buffer_reserve(key, KEY_BYTES), KEY_BYTES);
+    buffer_commit(key, KEY_BYTES);
+    if (!descriptor_write_all(fd, key->data, KEY_BYTES))
+        return error_errno(error, "cannot save the secret store's key");
+    if (fsync(fd) != 0)
+        return error_errno(error, "cannot save the secret store's key to disk");
+    return true;
+}
+
+// The first use makes the key. The lock keeps two supervisors from each making their own.
 static bool read_key(const SecretStore *store, Buffer *key, Error *error) {
     if (sodium_init() < 0)
         return error_set(error, "cannot start libsodium");
     AUTO_CLOSE int fd = store->open_key(error);
-    if (fd < 0 || (flock(fd, LOCK_EX) != 0 && !error_errno(error, "cannot lock the secret store's key")) ||
-        !file_read_descriptor(fd, KEY_BYTES, key, error))
+    if (fd < 0)
         return false;
-    if (key->length == 0) {
-        randombytes_buf(buffer_reserve(key, KEY_BYTES), KEY_BYTES);
-        buffer_commit(key, KEY_BYTES);
-        if (!descriptor_write_all(fd, key->data, KEY_BYTES) || fsync(fd) != 0)
-            return error_errno(error, "cannot save the secret store's key");
-    }
-    return key->length == KEY_BYTES || error_set(error, "the secret store's key is damaged; root can remove it");
+    if (flock(fd, LOCK_EX) != 0)
+        return error_errno(error, "cannot lock the secret store's key");
+    if (!file_read_descriptor(fd, KEY_BYTES, key, error))
+        return false;
+    if (key->length == 0)
+        return create_key(fd, key, error);
+    if (key->length != KEY_BYTES)
+        return error_set(error, "the secret store's key is damaged; root can remove it");
+    return true;
 }
 
+// The cipher's associated data, which ties a file to its name and its owner.
 static char *binding_of(const SecretStore *store, const char *name) {
     return string_format(HEADING "%s\n%s", name, store->owner);
 }
@@ -83,65 +100,94 @@ static bool unseal(const Buffer *key, const char *binding, const Buffer *file, B
     return true;
 }
 
-bool secret_store_set(const SecretStore *store, const char *name, const char *url, const char *value, Error *error) {
-    AUTO_BUFFER Buffer key = {0}, file = {0};
-    if (!check_name(name, error) || !key_check_url(url, NULL, error) || !secret_check_value(value, error) ||
-        !read_key(store, &key, error))
-        return false;
+// Returns the folder, locked, or -1.
+static int lock_folder(const SecretStore *store, Error *error) {
     mkdir(store->folder, 0700);
-    AUTO_CLOSE int folder = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || flock(folder, LOCK_EX) != 0)
-        return error_errno(error, "cannot open the secret store %s (`sudo sandvault setup` makes it)", store->folder);
+    int folder = lock_open(AT_FDCWD, store->folder, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
+    if (folder < 0) {
+        errno = error->code;
+        error_errno(error, "cannot open the secret store %s (`sudo sandvault setup` makes it)", store->folder);
+    }
+    return folder;
+}
+
+static bool check_room(const SecretStore *store, const char *name, Error *error) {
     AUTO_LIST StringList names = {0};
     secret_store_names(store, &names);
     if (names.count >= SECRETS_PER_CALLER && !list_contains(&names, name))
         return error_set(error, "you have reached the limit of %d stored secrets; remove one first",
                          SECRETS_PER_CALLER);
-    AUTO_MESSAGE Message record = {0};
-    wire_put_text(&record, url);
-    wire_put_number(&record, (uint64_t)time(NULL));
-    wire_put_text(&record, value);
+    return true;
+}
+
+bool secret_store_set(const SecretStore *store, const char *name, const char *url, const char *value, Error *error) {
+    if (!check_name(name, error))
+        return false;
+    if (!key_check_url(url, NULL, error))
+        return false;
+    if (!secret_check_value(value, error))
+        return false;
+    AUTO_BUFFER Buffer key = {0}, file = {0};
+    if (!read_key(store, &key, error))
+        return false;
+    AUTO_CLOSE int folder = lock_folder(store, error);
+    if (folder < 0)
+        return false;
+    if (!check_room(store, name, error))
+        return false;
+    AUTO_MESSAGE Message plain = {0};
+    wire_put_text(&plain, url);
+    wire_put_number(&plain, (uint64_t)time(NULL));
+    wire_put_text(&plain, value);
     AUTO_FREE char *binding = binding_of(store, name);
-    seal(&key, binding, &record.body, &file);
+    seal(&key, binding, &plain.body, &file);
     return file_replace(folder, name, file.data, file.length, 0600, error);
 }
 
 bool secret_store_get(const SecretStore *store, const char *name, StoredSecret *secret, Error *error) {
-    AUTO_FREE char *path = string_format("%s/%s", store->folder, name), *binding = binding_of(store, name);
-    AUTO_BUFFER Buffer key = {0}, file = {0};
     if (!check_name(name, error))
         return false;
-    if (!file_read(AT_FDCWD, path, FILE_MAX_BYTES, &file, error))
-        return error->code == ENOENT && refuse_missing(name, error);
+    AUTO_FREE char *path = string_format("%s/%s", store->folder, name);
+    AUTO_BUFFER Buffer key = {0}, file = {0};
+    if (!file_read(AT_FDCWD, path, MAX_FILE_BYTES, &file, error)) {
+        if (error->code == ENOENT)
+            return refuse_missing(name, error);
+        return false;
+    }
     if (!read_key(store, &key, error))
         return false;
-    if (!unseal(&key, binding, &file, &secret->record.body))
+    AUTO_FREE char *binding = binding_of(store, name);
+    if (!unseal(&key, binding, &file, &secret->storage.body))
         return error_set(error,
                          "the stored secret %s is damaged, or was sealed with another key; store it again with "
                          "`sandvault secret set`",
                          name);
-    secret->url = wire_get_text(&secret->record);
-    secret->saved = wire_get_number(&secret->record, INT64_MAX);
-    secret->value = wire_get_text(&secret->record);
-    return wire_finish(&secret->record, error);
+    secret->url = wire_get_text(&secret->storage);
+    secret->saved = wire_get_number(&secret->storage, INT64_MAX);
+    secret->value = wire_get_text(&secret->storage);
+    return wire_finish(&secret->storage, error);
 }
 
 bool secret_store_remove(const SecretStore *store, const char *name, Error *error) {
-    AUTO_FREE char *path = string_format("%s/%s", store->folder, name);
     if (!check_name(name, error))
         return false;
-    return unlink(path) == 0 ||
-           (errno == ENOENT ? refuse_missing(name, error) : error_errno(error, "cannot remove the secret %s", name));
+    AUTO_FREE char *path = string_format("%s/%s", store->folder, name);
+    if (unlink(path) == 0)
+        return true;
+    if (errno == ENOENT)
+        return refuse_missing(name, error);
+    return error_errno(error, "cannot remove the secret %s", name);
 }
 
 void secret_store_names(const SecretStore *store, StringList *names) {
     AUTO_FOLDER DIR *folder = opendir(store->folder);
-    for (const char *name = NULL; (name = folder_next(folder));)
+    // The check leaves out a draft that a crash left behind.
+    for (const char *name = folder_next(folder); name; name = folder_next(folder))
         if (check_name(name, &(Error){0}))
             list_add(names, name);
     list_sort(names);
 }
 
 void stored_secret_free(StoredSecret *secret) {
-    wire_free(&secret->record);
+    wire_free(&secret->storage);
 }

@@ -23,10 +23,10 @@ typedef struct {
     const char *url, *value;
     uint64_t saved; // seconds since 1970
     bool is_organisations;
-    Message record; // holds the two texts
+    Message storage; // holds the two texts
 } StoredSecret;
 
-// Checks all three, and replaces any secret of that name.
+// Checks the name, the URL and the value, and replaces any secret of that name.
 bool secret_store_set(const SecretStore *store, const char *name, const char *url, const char *value, Error *error);
 // For these two, no such secret is an error with code ENOENT.
 bool secret_store_get(const SecretStore *store, const char *name, StoredSecret *secret, Error *error);

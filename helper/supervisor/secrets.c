@@ -10,8 +10,9 @@
 
 static int open_key(Error *error) {
     AUTO_MESSAGE Message reply = {0};
-    bool opened = supervisor_ask_root(&(Message){.type = MONITOR_SECRET_KEY}, &reply, error);
-    return opened ? wire_take_descriptor(&reply) : -1;
+    if (!supervisor_ask_root(&(Message){.type = MONITOR_SECRET_KEY}, &reply, error))
+        return -1;
+    return wire_take_descriptor(&reply);
 }
 
 static const SecretStore *secrets_of_caller(void) {
@@ -26,58 +27,77 @@ static const SecretStore *secrets_of_caller(void) {
 bool secrets_find(const char *name, StoredSecret *secret, Error *error) {
     if (secret_store_get(secrets_of_caller(), name, secret, error))
         return true;
-    Error missing = *error;
-    if (missing.code != ENOENT || !fleet_secrets_read(&secret->record, error))
+    if (error->code != ENOENT)
         return false;
-    for (FleetSecret each; fleet_secret_next(&secret->record, &each);) {
+    Error missing = *error;
+    if (!fleet_secrets_read(&secret->storage, error))
+        return false;
+    for (FleetSecret each; fleet_secret_next(&secret->storage, &each);) {
+        if (strcmp(each.name, name) != 0)
+            continue;
         secret->url = each.url;
         secret->value = each.value;
         secret->is_organisations = true;
-        if (strcmp(each.name, name) == 0)
-            return true;
+        return true;
     }
     *error = missing;
     return false;
 }
 
-bool secrets_set(Message *request, Message *reply, Error *error) {
-    const char *name = wire_get_text(request), *url_text = wire_get_text(request), *value = wire_get_text(request);
-    AUTO_POLICY Policy ceiling = {0};
+static bool check_url_against_ceiling(const char *text, Error *error) {
     BaseUrl url;
-    if (!wire_finish(request, error) || !base_url_parse(url_text, &url, error) ||
-        !ceiling_read(LAYOUT_CEILING, supervisor.caller_home, &ceiling, error) ||
-        !ceiling_check_host(&ceiling, url.host, url.port, error) ||
-        !secret_store_set(secrets_of_caller(), name, url_text, value, error))
+    if (!base_url_parse(text, &url, error))
         return false;
-    audit_record(AUDIT_SECRET_SET, json_pack("{s:s, s:o}", "secret", name, "url", json_from_text(url_text)));
+    AUTO_POLICY Policy ceiling = {0};
+    if (!ceiling_read(LAYOUT_CEILING, supervisor.caller_home, &ceiling, error))
+        return false;
+    return ceiling_check_host(&ceiling, url.host, url.port, error);
+}
+
+bool secrets_set(Message *request, Message *reply, Error *error) {
+    const char *name = wire_get_text(request);
+    const char *url = wire_get_text(request);
+    const char *value = wire_get_text(request);
+    if (!wire_finish(request, error))
+        return false;
+    if (!check_url_against_ceiling(url, error))
+        return false;
+    if (!secret_store_set(secrets_of_caller(), name, url, value, error))
+        return false;
+    audit_record(AUDIT_SECRET_SET, json_pack("{s:s, s:o}", "secret", name, "url", json_from_text(url)));
     return true;
 }
 
+static void put_listing(Message *reply, const char *name, const char *url, uint64_t saved) {
+    wire_put_text(reply, name);
+    wire_put_text(reply, url);
+    wire_put_number(reply, saved);
+}
+
 bool secrets_list(Message *request, Message *reply, Error *error) {
+    if (!wire_finish(request, error))
+        return false;
     AUTO_LIST StringList names = {0};
     secret_store_names(secrets_of_caller(), &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_STORED_SECRET StoredSecret secret = {0};
-        bool opened = secret_store_get(secrets_of_caller(), names.items[i], &secret, error);
-        wire_put_text(reply, names.items[i]);
-        wire_put_text(reply, opened ? secret.url : "");
-        wire_put_number(reply, secret.saved);
+        bool opened = secret_store_get(secrets_of_caller(), names.items[i], &secret, &(Error){0});
+        put_listing(reply, names.items[i], opened ? secret.url : "", secret.saved);
     }
+    // The caller's own secret hides the organisation's of the same name.
     AUTO_MESSAGE Message organisations = {0};
-    fleet_secrets_read(&organisations, error);
-    for (FleetSecret each; fleet_secret_next(&organisations, &each);) {
-        if (list_contains(&names, each.name))
-            continue;
-        wire_put_text(reply, each.name);
-        wire_put_text(reply, each.url);
-        wire_put_number(reply, 0);
-    }
-    return wire_finish(request, error);
+    fleet_secrets_read(&organisations, &(Error){0});
+    for (FleetSecret each; fleet_secret_next(&organisations, &each);)
+        if (!list_contains(&names, each.name))
+            put_listing(reply, each.name, each.url, 0);
+    return true;
 }
 
 bool secrets_remove(Message *request, Message *reply, Error *error) {
     const char *name = wire_get_text(request);
-    if (!wire_finish(request, error) || !secret_store_remove(secrets_of_caller(), name, error))
+    if (!wire_finish(request, error))
+        return false;
+    if (!secret_store_remove(secrets_of_caller(), name, error))
         return false;
     audit_record(AUDIT_SECRET_REMOVED, json_pack("{s:s}", "secret", name));
     return true;

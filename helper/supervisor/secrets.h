@@ -4,8 +4,9 @@
 #include "helper/supervisor/secret_store.h"
 #include "helper/supervisor/supervisor.h"
 
-// The caller's own, or else the organisation's. Neither is an error with code ENOENT.
+// The caller's own, or else the organisation's. If neither has one of that name, the error's code is ENOENT.
 bool secrets_find(const char *name, StoredSecret *secret, Error *error);
 
-// The REQUEST_SECRET messages.
-Handler secrets_set, secrets_list, secrets_remove;
+Handler secrets_set;    // REQUEST_SECRET_SET
+Handler secrets_list;   // REQUEST_SECRET_LIST
+Handler secrets_remove; // REQUEST_SECRET_REMOVE

@@ -1,10 +1,11 @@
-// From the caller's request to a running command.
-
+// Starting a session: check the caller's request, have root build the sandbox, record the start, open the network, and
+// have the guest run the command.
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "helper/supervisor/audit.h"
+#include "helper/supervisor/confinement.h"
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/session_policy.h"
@@ -14,7 +15,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 
-static bool read_request(Message *request, Error *error) {
+static bool read_request(Message *request, StringList *secret_values, Error *error) {
     // The caller may have asked for the terms before.
     plan_free(&supervisor.plan);
     launch_free(&supervisor.launch);
@@ -23,36 +24,57 @@ static bool read_request(Message *request, Error *error) {
     launch_get(request, &supervisor.launch);
     upstream_get(request, &supervisor.upstream);
     const char *policy = wire_get_text(request);
+    wire_get_list(request, secret_values);
+    if (!wire_finish(request, error))
+        return false;
+    return policy_from_text(policy, &supervisor.policy, error);
+}
+
+// Every check of a start. The caller may be any program, so nothing that the CLI checks is taken on trust.
+static bool accept_request(Message *request, Error *error) {
     AUTO_LIST StringList secret_values = {0};
-    wire_get_list(request, &secret_values);
-    return wire_finish(request, error) && policy_from_text(policy, &supervisor.policy, error) &&
-           session_policy_accept(&secret_values, error) && view_accept(error) && walls_accept(error) &&
-           limits_accept(error) && workflow_join(error);
+    if (!read_request(request, &secret_values, error))
+        return false;
+    // The ceiling comes first. It judges the project's own paths, which view_accept may change, and the later steps
+    // must see the policy as the ceiling leaves it.
+    if (!session_policy_accept(&secret_values, error))
+        return false;
+    if (!view_accept(error))
+        return false;
+    if (!confinement_accept(error))
+        return false;
+    if (!limits_accept(error))
+        return false;
+    // Last, so that a refused request does not count as one of its workflow's calls.
+    return workflow_join(error);
 }
 
 static bool build_sandbox(Error *error) {
-    AUTO_MESSAGE Message request = {.type = MONITOR_SESSION_START};
-    AUTO_MESSAGE Message built = {0};
+    // Root keeps the command only as a line of text for `ps`.
     AUTO_FREE char *quoted = text_quote_words(&supervisor.launch.command);
     AUTO_FREE char *shortened = string_format("%.*s", SESSION_COMMAND_SIZE - 1, quoted);
+    AUTO_MESSAGE Message request = {.type = MONITOR_SESSION_START};
     plan_put(&request, &supervisor.plan);
     wire_put_text(&request, shortened);
+    AUTO_MESSAGE Message built = {0};
     if (!supervisor_ask_root(&request, &built, error))
         return false;
     project_get(&built, &supervisor.project);
+    supervisor.agent_root = string_copy(wire_get_text(&built));
+    supervisor.guest = wire_take_descriptor(&built);
+    control_serve(wire_take_descriptor(&built));
+    // An ephemeral session's account is not that of the project in which it works.
     if (supervisor.plan.ephemeral)
         snprintf(supervisor.project.path, sizeof supervisor.project.path, "%s", supervisor.plan.project);
     if (!supervisor.launch.directory[0]) {
         free(supervisor.launch.directory);
         supervisor.launch.directory = string_copy(supervisor.project.shared);
     }
-    supervisor.agent_root = string_copy(wire_get_text(&built));
-    supervisor.guest = wire_take_descriptor(&built);
-    control_serve(wire_take_descriptor(&built));
     return wire_finish(&built, error);
 }
 
-static void describe_session(StringList *environment) {
+// The variables whose values the CLI could not know before the sandbox was built.
+static void add_session_variables(StringList *environment) {
     const Project *project = &supervisor.project;
     AUTO_FREE char *temporary = string_format("%s/tmp", supervisor.agent_root);
     const char *const defaults[][2] = {
@@ -74,25 +96,30 @@ static void describe_session(StringList *environment) {
         variables_set(environment, "XDG_CACHE_HOME", cache);
 }
 
+// The folders whose ACLs the guest repairs when the command has ended.
 static void list_acl_folders(StringList *folders) {
-    if (!supervisor.plan.ephemeral || supervisor.plan.sharing == SHARING_ACL)
+    const Plan *plan = &supervisor.plan;
+    bool shares_by_acl = plan->sharing == SHARING_ACL;
+    if (!plan->ephemeral || shares_by_acl)
         list_add(folders, supervisor.project.shared);
-    for (size_t i = 0; supervisor.plan.sharing == SHARING_ACL && i < supervisor.plan.share_count; i++)
-        if (supervisor.plan.shares[i].access == SHARE_WRITE)
-            list_add(folders, supervisor.plan.shares[i].path);
+    if (!shares_by_acl)
+        return;
+    for (size_t i = 0; i < plan->share_count; i++)
+        if (plan->shares[i].access == SHARE_WRITE)
+            list_add(folders, plan->shares[i].path);
 }
 
 // Passes the streams that the guest made on to the caller.
-static bool launch_command(Message *reply, Error *error) {
-    // Root's own files would be the agent's in a nested namespace.
-    AUTO_CONFINEMENT Confinement confinement = {
-        .network = true, .programs = true, .nesting = supervisor.policy.nesting.number && supervisor.caller_uid != 0};
-    AUTO_LIST StringList acl_folders = {0};
-    AUTO_MESSAGE Message start = {.type = GUEST_START};
-    describe_session(&supervisor.launch.environment);
-    if (!walls_of_command(&confinement, error))
+static bool ask_guest_to_start(Message *reply, Error *error) {
+    add_session_variables(&supervisor.launch.environment);
+    // Root never gets nesting: in a nested user namespace, root's own files would be the agent's.
+    bool may_nest = supervisor.policy.nesting.number && supervisor.caller_uid != 0;
+    AUTO_CONFINEMENT Confinement confinement = {.network = true, .programs = true, .nesting = may_nest};
+    if (!confinement_for_command(&confinement, error))
         return false;
+    AUTO_LIST StringList acl_folders = {0};
     list_acl_folders(&acl_folders);
+    AUTO_MESSAGE Message start = {.type = GUEST_START};
     wire_put_text(&start, supervisor.upstream.certificates);
     launch_put(&start, &supervisor.launch);
     confinement_put(&start, &confinement);
@@ -108,20 +135,30 @@ static bool launch_command(Message *reply, Error *error) {
     return wire_finish(&started, error);
 }
 
-// Once root has built the sandbox. Puts the command's streams in `reply`.
+static bool open_network_and_start(Message *reply, Error *error) {
+    if (!gateway_open(error))
+        return false;
+    return ask_guest_to_start(reply, error);
+}
+
+// Call it once root has built the sandbox, which a failure takes down again. Puts the command's streams in `reply`.
 static bool run_command(Message *reply, Error *error) {
-    // While the guest is still loading, so that it adds no time.
-    bool recorded = audit_start_session(error);
-    supervisor.running = recorded && gateway_open(error) && launch_command(reply, error);
-    if (recorded && !supervisor.running)
-        audit_end_session(STATUS_REFUSED, "it did not start", NULL);
-    if (!supervisor.running)
+    // No command runs unrecorded. The guest is still loading now, so the wait for the recorder adds no time.
+    if (!audit_start_session(error)) {
         session_release(true);
-    return supervisor.running;
+        return false;
+    }
+    if (!open_network_and_start(reply, error)) {
+        audit_end_session(STATUS_REFUSED, "it did not start", NULL);
+        session_release(true);
+        return false;
+    }
+    supervisor.running = true;
+    return true;
 }
 
 bool start_session(Message *request, Message *reply, Error *error) {
-    if (!read_request(request, error))
+    if (!accept_request(request, error))
         return false;
     if (!build_sandbox(error))
         return false;
@@ -146,12 +183,12 @@ static bool ask_root_for_terms(Message *reply, Error *error) {
 // The request is judged as a start would be, so a caller who gets terms can prepare for them without being refused.
 bool start_offer_terms(Message *request, Message *reply, Error *error) {
     bool may_start = wire_get_number(request, 1);
-    if (!read_request(request, error))
+    if (!accept_request(request, error))
         return false;
     if (!may_start)
         return ask_root_for_terms(reply, error);
     if (build_sandbox(error)) {
-        terms_put(reply, &(Terms){supervisor.plan.sharing, supervisor.plan.view_kind});
+        terms_put(reply, &(Terms){.sharing = supervisor.plan.sharing, .view_kind = supervisor.plan.view_kind});
         return run_command(reply, error);
     }
     // Root has changed nothing if the plan only needs other terms.

@@ -6,10 +6,10 @@
 #include "helper/supervisor/supervisor.h"
 #include "lib/policy/host.h"
 
-enum { MOST_HOSTS = 1000, MOST_NOTICES = 20 };
+enum { MAX_HOSTS = 1000, MAX_NOTICES = 20 };
 
 static json_t *totals, *rows_by_key;
-static StringList told;
+static StringList told; // the subjects of the denials that the person has been told of
 
 const json_t *traffic_totals(void) {
     if (!totals) {
@@ -19,15 +19,25 @@ const json_t *traffic_totals(void) {
     return totals;
 }
 
+static json_t *add_row(const char *host, json_int_t port) {
+    json_t *row = json_pack("{so sI si si si si sb}", "host", json_from_text(host), "port", port, "connections", 0,
+                            "sent", 0, "received", 0, "denied", 0, "quiet", false);
+    json_array_append_new(totals, row);
+    return row;
+}
+
+// The agent chooses the hosts, so all past MAX_HOSTS share one last row.
 static json_t *find_row(const char *host, json_int_t port) {
-    bool full = json_array_size(traffic_totals()) >= MOST_HOSTS;
+    size_t count = json_array_size(traffic_totals());
     AUTO_FREE char *key = string_format("%s %d", host, (int)port);
     json_t *row = json_object_get(rows_by_key, key);
-    if (row || json_array_size(totals) > MOST_HOSTS)
-        return row ? row : json_array_get(totals, MOST_HOSTS);
-    row = json_pack("{so sI si si si si sb}", "host", json_from_text(full ? "others" : host), "port", full ? 0 : port,
-                    "connections", 0, "sent", 0, "received", 0, "denied", 0, "quiet", false);
-    json_array_append_new(totals, row);
+    if (row)
+        return row;
+    if (count > MAX_HOSTS)
+        return json_array_get(totals, MAX_HOSTS);
+    if (count == MAX_HOSTS)
+        return add_row("others", 0);
+    row = add_row(host, port);
     json_object_set(rows_by_key, key, row);
     return row;
 }
@@ -35,15 +45,17 @@ static json_t *find_row(const char *host, json_int_t port) {
 static void add_to(json_t *row, const char *key, json_int_t amount) {
     json_t *total = json_object_get(row, key);
     json_int_t sum = 0;
-    json_integer_set(total, __builtin_add_overflow(json_integer_value(total), amount, &sum) ? INT64_MAX : sum);
+    if (__builtin_add_overflow(json_integer_value(total), amount, &sum))
+        sum = INT64_MAX;
+    json_integer_set(total, sum);
 }
 
 static json_int_t get_count(Message *message) {
     return (json_int_t)wire_get_number(message, INT64_MAX);
 }
 
-// Adds secret, method and path.
-static json_t *describe_request(Message *message, const char *host) {
+// Reads the next three fields, which describe a request that used a secret. They are "" for any other connection.
+static json_t *read_request_fields(Message *message, const char *host) {
     json_t *fields = json_pack("{so}", "host", json_from_text(host));
     static const char *const keys[] = {"secret", "method", "path"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -55,19 +67,22 @@ static bool is_brokered(const json_t *request) {
     return json_string_length(json_object_get(request, "secret")) > 0;
 }
 
-bool traffic_note_visit(Message *message, Message *reply, Error *error) {
+bool traffic_take_connection(Message *message, Message *reply, Error *error) {
     const char *host = wire_get_text(message);
-    json_int_t port = get_count(message), sent = get_count(message), received = get_count(message);
-    AUTO_JSON *request = describe_request(message, host);
+    json_int_t port = get_count(message);
+    json_int_t sent = get_count(message);
+    json_int_t received = get_count(message);
+    AUTO_JSON *request = read_request_fields(message, host);
     json_object_set_new(request, "status", json_integer(get_count(message)));
     json_object_set_new(request, "tokens", json_integer(get_count(message)));
     if (!wire_finish(message, error))
         return false;
-    if (is_brokered(request))
+    if (is_brokered(request)) {
         audit_record(AUDIT_SECRET_USED, json_incref(request));
-    // A brokered request that got no further than its address has been reported as a denial.
-    if (is_brokered(request) && received == 0)
-        return true;
+        // It never reached its server, and the gateway has reported that as a denial.
+        if (received == 0)
+            return true;
+    }
     audit_record(AUDIT_NETWORK_ALLOWED, json_pack("{so sI sI sI}", "host", json_from_text(host), "port", port, "sent",
                                                   sent, "received", received));
     json_t *row = find_row(host, port);
@@ -78,24 +93,25 @@ bool traffic_note_visit(Message *message, Message *reply, Error *error) {
 }
 
 static void tell_once(const char *subject, const char *reason) {
-    if (told.count > MOST_NOTICES || list_contains(&told, subject))
+    if (told.count > MAX_NOTICES || list_contains(&told, subject))
         return;
     list_add(&told, subject);
-    if (told.count > MOST_NOTICES)
+    if (told.count > MAX_NOTICES)
         supervisor_notice("more is being blocked; `sandvault audit log` has it all");
     else
         supervisor_notice("blocked: %s", reason);
 }
 
-bool traffic_note_denial(Message *message, Message *reply, Error *error) {
+bool traffic_take_denial(Message *message, Message *reply, Error *error) {
     const char *host = wire_get_text(message);
     json_int_t port = get_count(message);
     const char *address = wire_get_text(message);
-    AUTO_JSON *request = describe_request(message, host);
+    AUTO_JSON *request = read_request_fields(message, host);
     const char *reason = wire_get_text(message);
-    bool tell = wire_get_number(message, 1), brokered = is_brokered(request);
+    bool tell = wire_get_number(message, 1);
     if (!wire_finish(message, error))
         return false;
+    bool brokered = is_brokered(request);
     json_t *fields = brokered ? json_incref(request) : json_pack("{so sI}", "host", json_from_text(host), "port", port);
     json_object_set_new(fields, "reason", json_from_text(reason));
     if (address[0])

@@ -2,12 +2,12 @@
 // each host to the person.
 #pragma once
 
+#include "helper/supervisor/dispatch.h"
 #include "lib/base/json.h"
-#include "lib/proto/wire.h"
 
-// These take a GATEWAY_VISITED and a GATEWAY_DENIED.
-bool traffic_note_visit(Message *message, Message *reply, Error *error);
-bool traffic_note_denial(Message *message, Message *reply, Error *error);
+Handler traffic_take_connection; // GATEWAY_VISITED
+Handler traffic_take_denial;     // GATEWAY_DENIED
+
 // An array of {host, port, connections, sent, received, denied, quiet}, in order of first use. Port 0 is a name
 // look-up.
 const json_t *traffic_totals(void);

@@ -4,8 +4,9 @@
 
 #include "lib/proto/plan.h"
 
-// Checks the supervisor's plan's view, and puts one that stands apart in the project's place.
+// Checks the view in the supervisor's plan. One at a path of its own becomes the first share, in place of the project.
 bool view_accept(Error *error);
 // Where the agent finds a path of the project.
 char *view_locate(const char *path);
+// Gives each mask the path at which the agent finds its file.
 void view_move_masks(Masks *masks);

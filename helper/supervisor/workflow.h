@@ -5,12 +5,13 @@
 #include "helper/supervisor/inside.h"
 #include "helper/supervisor/supervisor.h"
 
-// Before the sandbox is built. A refusal has one of lib/proto/protocol.h's REFUSAL codes.
+// Call it before the sandbox is built. A refusal has one of lib/proto/protocol.h's REFUSAL codes.
 bool workflow_join(Error *error);
-// Once the session runs: a tool ends at the fuse, and with the workflow's first session.
+// Call it once the session runs. It ends a tool when the fuse blows, or when the workflow's first session ends.
 void workflow_watch(void);
-// Names the outcome of a session that failed after its workflow refused a call.
-void workflow_settle(int status);
+// Call it when the command has ended. If it failed after its workflow had refused a call, that becomes the exit reason.
+void workflow_finish(int status);
 
-Handler workflow_tell_place, workflow_admit; // CONTROL_WORKFLOW_PLACE, CONTROL_WORKFLOW_ADMIT
-InsideHandler workflow_pass_call;            // INSIDE_TOOL
+Handler workflow_tell_place;      // CONTROL_WORKFLOW_PLACE
+Handler workflow_admit;           // CONTROL_WORKFLOW_ADMIT
+InsideHandler workflow_pass_call; // INSIDE_TOOL

@@ -1,3 +1,6 @@
+// On macOS a session is confined by a Seatbelt profile, which is written here from its policy.
+#include "helper/supervisor/confinement.h"
+
 #include "helper/supervisor/darwin/denials.h"
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/session_policy.h"
@@ -5,37 +8,39 @@
 #include "lib/seatbelt/names.h"
 #include "lib/seatbelt/session.h"
 
-const bool walls_end_with_guest = false;
+const bool confinement_ends_with_guest = false;
 
-static bool holds_by_seatbelt(const Policy *ceiling) {
+// Whether it has rules on files or hosts, which only Seatbelt can enforce.
+static bool needs_seatbelt(const Policy *ceiling) {
     const RuleList *const lists[] = {&ceiling->files.read,     &ceiling->files.write,   &ceiling->files.hide,
                                      &ceiling->files.protect,  &ceiling->network.allow, &ceiling->network.deny,
                                      &ceiling->network.publish};
-    bool any = ceiling->network.offline.number;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        any |= lists[i]->present;
-    return any;
+        if (lists[i]->present)
+            return true;
+    return ceiling->network.offline.number;
 }
 
-bool walls_accept(Error *error) {
+bool confinement_accept(Error *error) {
     const Plan *plan = &supervisor.plan;
+    const Policy *ceiling = session_ceiling();
     if (!supervisor.policy.unconfined.number)
         return true;
-    if (holds_by_seatbelt(session_ceiling()) && !session_ceiling()->unconfined.number)
+    if (needs_seatbelt(ceiling) && !ceiling->unconfined.number)
         return error_set(error,
                          "--no-sandbox would lift the administrator's rules on files and hosts; only an administrator "
                          "can allow it, with \"unconfined\": true in %s",
                          LAYOUT_CEILING);
-    if (supervisor.policy.network.offline.number || plan->view_kind ||
-        (plan->project[0] && plan->share_count && plan->shares[0].access != SHARE_WRITE))
+    bool is_read_only = plan->project[0] && plan->share_count && plan->shares[0].access != SHARE_WRITE;
+    if (supervisor.policy.network.offline.number || is_read_only || plan->view_kind)
         return error_set(error, "with --no-sandbox nothing could enforce --offline, --read-only or --overlay; leave "
                                 "one of the two out");
     return true;
 }
 
-bool walls_of_command(Confinement *confinement, Error *error) {
+bool confinement_for_command(Confinement *confinement, Error *error) {
     const Plan *plan = &supervisor.plan;
-    // Seatbelt has the profile instead. The guest watches how full these get.
+    // Seatbelt goes by the profile alone. This list only tells the guest which folders count towards the disk limits.
     const char *const own[] = {supervisor.agent_root, supervisor.project.home, supervisor.project.shared};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         list_add(&confinement->write, own[i]);
@@ -44,9 +49,18 @@ bool walls_of_command(Confinement *confinement, Error *error) {
             list_add(&confinement->write, plan->shares[i].path);
     AUTO_SEATBELT Seatbelt profile = {0};
     AUTO_FREE char *tag = string_format("%s%s", SEATBELT_TAG_PREFIX, supervisor.id);
-    SeatbeltSession session = {&supervisor.policy,     plan,          &supervisor.project, tag, supervisor.agent_root,
-                               supervisor.caller_home, gateway_port()};
-    if (!denials_watch(error) || !seatbelt_write_session(&profile, &session, error))
+    SeatbeltSession session = {
+        .policy = &supervisor.policy,
+        .plan = plan,
+        .project = &supervisor.project,
+        .tag = tag,
+        .agent_root = supervisor.agent_root,
+        .caller_home = supervisor.caller_home,
+        .gateway_port = gateway_port(),
+    };
+    if (!denials_watch(error))
+        return false;
+    if (!seatbelt_write_session(&profile, &session, error))
         return false;
     confinement->profile = string_copy(profile.text.data);
     list_extend(&confinement->parameters, &profile.parameters);
@@ -54,7 +68,7 @@ bool walls_of_command(Confinement *confinement, Error *error) {
     return true;
 }
 
-void walls_of_supervisor(Confinement *confinement) {
+void confinement_for_supervisor(Confinement *confinement) {
     list_add(&confinement->read, LAYOUT_CONFIG);
     list_add(&confinement->write, LAYOUT_SECRETS);
 }

@@ -11,7 +11,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-enum { LONGEST_LINE = 1 << 16, MOST_NOTICES = 10 };
+enum { MAX_LINE_BYTES = 1 << 16, MAX_NOTICES = 10 };
 
 static int stream = -1;
 static Buffer unread;
@@ -25,26 +25,38 @@ static void take_line(const char *line) {
                  json_pack("{so so so}", "program", json_from_text(denial.program), "operation",
                            json_from_text(denial.operation), "target", json_from_text(denial.target)));
     AUTO_FREE char *notice = denial_explain(&denial, &supervisor.plan);
-    if (!notice || told.count == MOST_NOTICES || list_contains(&told, notice))
+    if (!notice || told.count == MAX_NOTICES || list_contains(&told, notice))
         return;
     list_add(&told, notice);
     supervisor_notice("%s", notice);
 }
 
-static void read_stream(void *context) {
-    ssize_t count = read(stream, buffer_reserve(&unread, LONGEST_LINE), LONGEST_LINE);
-    if (count == 0 || (count < 0 && errno != EINTR)) {
-        loop_unwatch(stream, POLLIN);
-        descriptor_close(&stream);
-    }
-    buffer_commit(&unread, count > 0 ? (size_t)count : 0);
+static void take_whole_lines(void) {
     size_t taken = 0;
-    for (char *end = NULL; (end = memchr(unread.data + taken, '\n', unread.length - taken));) {
+    for (;;) {
+        char *end = memchr(unread.data + taken, '\n', unread.length - taken);
+        if (!end)
+            break;
         *end = '\0';
         take_line(unread.data + taken);
         taken = (size_t)(end + 1 - unread.data);
     }
-    buffer_consume(&unread, unread.length - taken > LONGEST_LINE ? unread.length : taken);
+    // An unfinished line waits for its rest, unless it is too long already.
+    bool is_too_long = unread.length - taken > MAX_LINE_BYTES;
+    buffer_consume(&unread, is_too_long ? unread.length : taken);
+}
+
+static void read_stream(void *context) {
+    ssize_t count = read(stream, buffer_reserve(&unread, MAX_LINE_BYTES), MAX_LINE_BYTES);
+    if (count < 0 && errno == EINTR)
+        return;
+    if (count <= 0) {
+        loop_unwatch(stream, POLLIN);
+        descriptor_close(&stream);
+        return;
+    }
+    buffer_commit(&unread, (size_t)count);
+    take_whole_lines();
 }
 
 bool denials_watch(Error *error) {

@@ -8,16 +8,23 @@ static Reading peaks;
 void meter_prepare(Confinement *confinement) {
 }
 
-// No defaults: the system caps each account's processes itself, and a watch on memory would wake every idle session.
-bool meter_complete(Limits *limits, Error *error) {
+// A preset's limits.cpus is passed over, since presets serve both platforms.
+bool meter_accept(Error *error) {
     const Setting *cpus = &supervisor.policy.limits.cpus;
-    return !cpus->present || cpus->layer.kind <= LAYER_PRESET ||
-           error_set(error, "limits.cpus (%s) cannot be held on macOS; drop the key, or use limits.cpu_time",
-                     cpus->layer.name);
+    if (cpus->present && cpus->layer.kind > LAYER_PRESET)
+        return error_set(error, "limits.cpus (%s) cannot be held on macOS; drop the key, or use limits.cpu_time",
+                         cpus->layer.name);
+    return true;
+}
+
+// The system caps each account's processes itself, and a watch on memory would wake every idle session.
+bool meter_has_default(LimitKind kind) {
+    return false;
 }
 
 static void raise_peak(uint64_t *peak, uint64_t figure) {
-    *peak = figure > *peak ? figure : *peak;
+    if (figure > *peak)
+        *peak = figure;
 }
 
 bool meter_take_report(Message *report, Message *reply, Error *error) {
@@ -29,9 +36,13 @@ bool meter_take_report(Message *report, Message *reply, Error *error) {
 
 Reading meter_read(const Limits *limits) {
     Reading reading = peaks;
-    uint64_t memory = limits->most[LIMIT_MEMORY], processes = limits->most[LIMIT_PROCESSES];
-    reading.over = memory && peaks.peak_memory > memory;
-    bool full = processes && peaks.peak_processes >= processes;
-    reading.met = reading.over ? EXIT_REASON_MEMORY : full ? EXIT_REASON_PROCESSES : EXIT_REASON_EXITED;
+    uint64_t max_memory = limits->most[LIMIT_MEMORY];
+    uint64_t max_processes = limits->most[LIMIT_PROCESSES];
+    if (max_memory && peaks.peak_memory > max_memory) {
+        reading.met = EXIT_REASON_MEMORY;
+        reading.must_end = true;
+    } else if (max_processes && peaks.peak_processes >= max_processes) {
+        reading.met = EXIT_REASON_PROCESSES;
+    }
     return reading;
 }

@@ -1,17 +1,23 @@
+// On Linux the mounts decide what a session sees. These rules, for Landlock, are a second layer behind them.
+#include "helper/supervisor/confinement.h"
+
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/encoding.h"
 #include "lib/base/layout.h"
 
-const bool walls_end_with_guest = true;
+const bool confinement_ends_with_guest = true;
 
-bool walls_accept(Error *error) {
-    return !supervisor.policy.unconfined.number ||
-           error_set(error, "--no-sandbox (unconfined) is for macOS, where sandboxes do not nest; here, a tool with a "
-                            "sandbox of its own needs \"nesting\": true in the policy");
+bool confinement_accept(Error *error) {
+    if (supervisor.policy.unconfined.number)
+        return error_set(error,
+                         "--no-sandbox (unconfined) is for macOS, where sandboxes do not nest; here, a tool with "
+                         "a sandbox of its own needs \"nesting\": true in the policy");
+    return true;
 }
 
-bool walls_of_command(Confinement *confinement, Error *error) {
-    // The new root, which holds only what may be read. A file of the host's, reached some other way, is not under it.
+bool confinement_for_command(Confinement *confinement, Error *error) {
+    // This is the sandbox's own root, which holds only what may be read. A file of the host's that is reached some
+    // other way does not lie under it, so Landlock refuses it.
     list_add(&confinement->read, "/");
     const char *const writable[] = {
         "/tmp", "/var/tmp", "/dev", "/proc", supervisor.agent_root, supervisor.project.home, supervisor.project.shared,
@@ -24,7 +30,7 @@ bool walls_of_command(Confinement *confinement, Error *error) {
     return true;
 }
 
-void walls_of_supervisor(Confinement *confinement) {
+void confinement_for_supervisor(Confinement *confinement) {
     list_add(&confinement->read, LAYOUT_CONFIG);
     encoding_list_converter_folders(&confinement->read); // for a ceiling in UTF-16
     list_add(&confinement->write, LAYOUT_SECRETS);
