@@ -67,7 +67,7 @@ static void keep_worktree(const char *record, void *context) {
         return;
     AUTO_MASKS Masks masks = {0};
     list_add(session->started ? &masks.paths[MASK_PROTECT] : &session->plan.masks.paths[MASK_PROTECT], record);
-    AUTO_MESSAGE Message order = {.type = ORDER_MASK};
+    AUTO_MESSAGE Message order = {.type = CALLER_MASK};
     masks_put(&order, &masks);
     if (session->started)
         session_order(session, &order);
@@ -158,7 +158,7 @@ bool session_prepare_guard(Session *session, Error *error) {
 }
 
 static void fail_session(const Error *failure, void *context) {
-    AUTO_MESSAGE Message order = {.type = ORDER_FAIL};
+    AUTO_MESSAGE Message order = {.type = CALLER_FAIL};
     wire_put_text(&order, failure->message);
     session_order(context, &order);
 }

@@ -76,12 +76,12 @@ static bool add_dotfiles(Session *session, const char *source, const char *copy,
     }
     AUTO_BUFFER Buffer contents = {0};
     *room -= *room ? 1 : 0;
-    if (depth > DOTFILES_MOST_DEPTH || seed_files->count >= SEED_FILES_MOST_FILES || *room == 0 ||
+    if (depth > DOTFILES_MOST_DEPTH || seed_files->count >= SEED_FILES_MAX_FILES || *room == 0 ||
         (S_ISREG(status.st_mode) && (size_t)status.st_size >= *room))
         return error_set(error,
                          "%s brings your dotfiles over the limit of %d files, 2M or %d folders deep; share it "
                          "with files.read instead",
-                         source, SEED_FILES_MOST_FILES, DOTFILES_MOST_DEPTH);
+                         source, SEED_FILES_MAX_FILES, DOTFILES_MOST_DEPTH);
     if (S_ISREG(status.st_mode)) {
         if (!file_read(AT_FDCWD, real, *room, &contents, error))
             return false;
@@ -156,6 +156,6 @@ bool session_seed_home(Session *session, Error *error) {
     if (session->is_shell)
         add_prompt(session);
     AUTO_FREE char *dotfiles = string_format("%s/home", caller_config_folder());
-    size_t room = SEED_FILES_MOST_BYTES;
+    size_t room = SEED_FILES_MAX_BYTES;
     return access(dotfiles, F_OK) != 0 || add_dotfiles(session, dotfiles, "~", 0, &room, error);
 }

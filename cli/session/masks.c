@@ -39,7 +39,7 @@ void session_mask_git_ahead(Session *session) {
 
 static void mask_again(const MaskSearch *search, const Error *failure, void *context) {
     Session *session = context;
-    AUTO_MESSAGE Message order = {.type = failure ? ORDER_FAIL : ORDER_MASK};
+    AUTO_MESSAGE Message order = {.type = failure ? CALLER_FAIL : CALLER_MASK};
     if (failure)
         wire_put_text(&order, failure->message);
     else

@@ -13,7 +13,7 @@ void session_order(const Session *session, const Message *order) {
 }
 
 static void forward_signal(int signal, void *context) {
-    AUTO_MESSAGE Message order = {.type = ORDER_SIGNAL};
+    AUTO_MESSAGE Message order = {.type = CALLER_SIGNAL};
     wire_put_number(&order, (uint64_t)signal);
     session_order(context, &order);
 }

@@ -175,9 +175,9 @@ static bool take_failure(Message *message, Message *reply, Error *error) {
 }
 
 static const HandlerEntry caller_handlers[] = {
-    {ORDER_SIGNAL, take_signal},
-    {ORDER_MASK, take_masks},
-    {ORDER_FAIL, take_failure},
+    {CALLER_SIGNAL, take_signal},
+    {CALLER_MASK, take_masks},
+    {CALLER_FAIL, take_failure},
     {0},
 };
 

@@ -29,11 +29,11 @@ enum {
     REQUEST_SESSION_TERMS,    // may it start at once?, as REQUEST_SESSION_START -> Terms, Streams if it has started
 };
 
-// While a session runs, the CLI sends orders and the supervisor sends events. Neither has a reply.
+// While a session runs, the CLI sends CALLER messages and the supervisor sends events. Neither has a reply.
 enum {
-    ORDER_SIGNAL = 200, // signal
-    ORDER_MASK,         // Masks
-    ORDER_FAIL,         // why the session cannot safely go on
+    CALLER_SIGNAL = 200, // signal
+    CALLER_MASK,         // Masks
+    CALLER_FAIL,         // why the session cannot safely go on
 };
 enum {
     EVENT_ENDED = 300, // Outcome

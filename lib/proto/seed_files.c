@@ -38,7 +38,7 @@ void seed_files_put(Message *message, const SeedFiles *all) {
 
 void seed_files_get(Message *message, SeedFiles *all) {
     wire_get_list(message, &all->variables);
-    uint64_t count = wire_get_number(message, 2 * (uint64_t)SEED_FILES_MOST_FILES);
+    uint64_t count = wire_get_number(message, 2 * (uint64_t)SEED_FILES_MAX_FILES);
     for (uint64_t i = 0; i < count && !message->malformed; i++) {
         const char *path = wire_get_text(message);
         mode_t mode = (mode_t)wire_get_number(message, S_IFLNK);

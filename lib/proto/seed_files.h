@@ -11,7 +11,7 @@
 #define SEED_FILES_FOLDER ".sandvault"
 #define SEED_FILES_ROOT_MARK "${AGENT_ROOT}"
 
-enum { SEED_FILES_MOST_FILES = 4096, SEED_FILES_MOST_BYTES = 2 << 20 };
+enum { SEED_FILES_MAX_FILES = 4096, SEED_FILES_MAX_BYTES = 2 << 20 };
 
 typedef struct {
     char *path;

@@ -82,7 +82,7 @@ static void a_count_with_nothing_behind_it_costs_no_memory(void **state) {
     AUTO_MESSAGE Message message = {0};
     AUTO(seed_files_free) SeedFiles seed_files = {0};
     wire_put_list(&message, &(StringList){0});
-    wire_put_number(&message, SEED_FILES_MOST_FILES);
+    wire_put_number(&message, SEED_FILES_MAX_FILES);
     seed_files_get(&message, &seed_files);
     assert_true(message.malformed);
     assert_in_range(seed_files.count, 0, 1);
