@@ -7,6 +7,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
+#include "lib/proto/streams.h"
 #include "tests/unit/scratch.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -171,6 +172,24 @@ static void a_tool_that_fails_gives_its_status_and_output(void **state) {
     assert_string_equal(error.message, "/bin/sh failed with status 3: output\nerror");
 }
 
+// Only a process that has a controlling terminal can open /dev/tty.
+static int open_own_terminal(bool input_is_terminal) {
+    StreamLayout layout = {.is_terminal[STREAM_INPUT] = input_is_terminal, .modes = streams_usual_modes()};
+    AUTO(streams_close) Streams inner = NO_STREAMS, outer = NO_STREAMS;
+    assert_true(streams_open(&layout, &inner, &outer));
+    Spawn spawn = spawn_new(SHELL("true </dev/tty"));
+    streams_give(&inner, &spawn);
+    return run(&spawn);
+}
+
+static void a_terminal_among_the_streams_becomes_the_controlling_one(void **state) {
+    assert_int_equal(open_own_terminal(true), 0);
+}
+
+static void a_program_on_pipes_has_no_controlling_terminal(void **state) {
+    assert_int_not_equal(open_own_terminal(false), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(descriptors_may_take_each_others_numbers),
@@ -184,6 +203,8 @@ int main(void) {
         scratch_test(an_orphan_runs_but_is_not_our_child),
         scratch_test(the_start_of_an_orphan_can_be_confirmed),
         scratch_test(a_tool_that_fails_gives_its_status_and_output),
+        scratch_test(a_terminal_among_the_streams_becomes_the_controlling_one),
+        scratch_test(a_program_on_pipes_has_no_controlling_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
