@@ -129,13 +129,6 @@ static void append_counted(Buffer *bytes, const char *name, const Entry *entry, 
     folder->size += entry->omitted ? 0 : entry->size;
 }
 
-// Which comes first: less than 0 for the old listing's item `at`, more for the changed `name`, and 0 if they are one.
-static int compare_next(const Listing *old, size_t at, const char *name) {
-    if (at == old->count)
-        return 1;
-    return name ? strcmp(old->items[at].name, name) : -1;
-}
-
 // Takes the changes at and below `path`. The old listing and the changes are both in order, so one pass joins them.
 static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *error) {
     if (patch->next < patch->end && strcmp(patch->next->path, path) == 0) {
@@ -152,15 +145,18 @@ static bool patch_entry(Patch *patch, const char *path, Entry *entry, Error *err
     Entry folder = *entry;
     folder.size = 0;
     for (size_t at = 0; name || at < old.count;) {
-        int order = compare_next(&old, at, name);
-        if (order < 0) {
-            append_counted(&bytes, old.items[at].name, &old.items[at].entry, &folder);
+        const Item *item = at < old.count ? &old.items[at] : NULL;
+        // An item that comes before the next change is kept as it is.
+        if (item && (!name || strcmp(item->name, name) < 0)) {
+            append_counted(&bytes, item->name, &item->entry, &folder);
             at++;
             continue;
         }
         Entry child = {0};
-        if (order == 0)
-            child = old.items[at++].entry;
+        if (item && strcmp(item->name, name) == 0) {
+            child = item->entry;
+            at++;
+        }
         AUTO_FREE char *below = path_join(path, name);
         if (!patch_entry(patch, below, &child, error))
             return false;
