@@ -195,6 +195,13 @@ def test_a_mistake_in_the_settings_stops_every_session_and_is_named(common):
         assert result.returncode == 125 and "helper.conf:2: unknown key 'max_session'" in result.stderr
 
 
+def test_settings_saved_as_utf16_are_refused_with_the_cause(common):
+    with temporary_file(SETTINGS, "max_sessions = 3\n".encode("utf-16")):
+        result = common.run("true")
+        assert result.returncode == 125
+        assert "helper.conf is not UTF-8: it has a NUL byte, as UTF-16 does" in result.stderr
+
+
 # Refuses one system call to the helper and all that it starts, as a kernel without the feature would.
 WITHOUT_CALL = """
 import ctypes, os, struct, sys
