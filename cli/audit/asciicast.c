@@ -12,8 +12,9 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/text.h"
 
-// A token may arrive in pieces, so output is held until its line is whole, or a private key until its end.
-enum { MOST_HELD_BYTES = 16 << 10, MOST_HELD_PIECES = 1024, KEPT_BYTES = 512, LONGEST_CHARACTER = 4 };
+// A token may arrive in pieces, so output is held until its line is whole, or a private key until its end. Of a line
+// that outgrows the limit, the last KEPT_BYTES are still held.
+enum { MAX_HELD_BYTES = 16 << 10, MAX_HELD_PIECES = 1024, KEPT_BYTES = 512, MAX_CHARACTER_BYTES = 4 };
 
 typedef struct {
     size_t end; // in `held`
@@ -21,12 +22,13 @@ typedef struct {
 } Piece;
 
 struct Asciicast {
-    int fd, failure;
+    int fd;
+    int failure; // the errno of the first write that failed
     uint64_t written;
-    int64_t latest;
+    int64_t latest; // the time of the last event; the format does not let it go back
     crypto_generichash_state *hash;
     Buffer held;
-    Piece pieces[MOST_HELD_PIECES];
+    Piece pieces[MAX_HELD_PIECES];
     size_t piece_count;
 };
 
@@ -38,7 +40,7 @@ static void write_line(Asciicast *cast, const char *line) {
 }
 
 static void write_event(Asciicast *cast, int64_t milliseconds, const char *code, const char *bytes, size_t size) {
-    if (!size || cast->written > ASCIICAST_MOST_BYTES)
+    if (!size || cast->written > ASCIICAST_MAX_BYTES)
         return;
     cast->latest = milliseconds > cast->latest ? milliseconds : cast->latest;
     AUTO_JSON *value = json_from_bytes(bytes, size);
@@ -47,15 +49,17 @@ static void write_event(Asciicast *cast, int64_t milliseconds, const char *code,
     AUTO_FREE char *line = string_format("[%s,\"%s\",%s]\n", time, code, text);
     write_line(cast, line);
     AUTO_FREE char *marker = string_format("[%s,\"m\",\"the recording reached its limit\"]\n", time);
-    if (cast->written > ASCIICAST_MOST_BYTES)
+    if (cast->written > ASCIICAST_MAX_BYTES)
         write_line(cast, marker);
 }
 
 Asciicast *asciicast_begin(int fd, unsigned columns, unsigned rows, const StringList *command) {
     Asciicast *cast = memory_allocate(1, sizeof *cast);
     cast->fd = fd;
-    if (sodium_init() < 0 ||
-        posix_memalign((void **)&cast->hash, _Alignof(crypto_generichash_state), sizeof *cast->hash))
+    if (sodium_init() < 0)
+        abort();
+    // The state needs a stricter alignment than malloc gives.
+    if (posix_memalign((void **)&cast->hash, _Alignof(crypto_generichash_state), sizeof *cast->hash) != 0)
         abort();
     crypto_generichash_init(cast->hash, NULL, 0, AUDIT_HASH_SIZE / 2);
     AUTO_JSON *titled = json_pack("{so}", "command", json_from_list(command));
@@ -70,7 +74,7 @@ Asciicast *asciicast_begin(int fd, unsigned columns, unsigned rows, const String
 }
 
 static size_t character_start(const char *text, size_t at) {
-    for (size_t back = 0; back < LONGEST_CHARACTER && back <= at; back++)
+    for (size_t back = 0; back < MAX_CHARACTER_BYTES && back <= at; back++)
         if ((text[at - back] & 0xc0) != 0x80)
             return at - back;
     return at;
@@ -91,11 +95,13 @@ static void release(Asciicast *cast, size_t size) {
             buffer_append_text(&clean, REDACTED);
             done = found.start + found.length;
         }
-        buffer_append(&clean, text + done, end > done ? end - done : 0);
-        done = end > done ? end : done;
+        if (end > done) {
+            buffer_append(&clean, text + done, end - done);
+            done = end;
+        }
         write_event(cast, piece.milliseconds, "o", clean.data, clean.length);
         if (piece.end > size)
-            cast->pieces[kept++] = (Piece){piece.end - size, piece.milliseconds};
+            cast->pieces[kept++] = (Piece){.end = piece.end - size, .milliseconds = piece.milliseconds};
     }
     cast->piece_count = kept;
     buffer_consume(&cast->held, size);
@@ -104,27 +110,30 @@ static void release(Asciicast *cast, size_t size) {
 // How much can go without cutting through what may be a credential.
 static size_t settled_size(const Asciicast *cast) {
     const char *text = buffer_text(&cast->held);
-    size_t length = cast->held.length, size = length;
+    size_t length = cast->held.length;
+    size_t size = length;
     while (size > 0 && text[size - 1] != '\n')
         size--;
-    if (length - size > MOST_HELD_BYTES)
+    if (length - size > MAX_HELD_BYTES)
         size = character_start(text, length - KEPT_BYTES);
     Credential found = {0};
-    for (size_t from = 0; redact_find(text, length, from, &found); from = found.start + found.length)
-        if (found.start < size && found.start + found.length >= size && length - found.start <= MOST_HELD_BYTES)
+    for (size_t from = 0; redact_find(text, length, from, &found); from = found.start + found.length) {
+        bool would_be_cut = found.start < size && found.start + found.length >= size;
+        if (would_be_cut && length - found.start <= MAX_HELD_BYTES)
             return found.start;
+    }
     return size;
 }
 
 void asciicast_output(Asciicast *cast, int64_t milliseconds, const char *bytes, size_t size) {
-    if (!size || cast->written > ASCIICAST_MOST_BYTES)
+    if (!size || cast->written > ASCIICAST_MAX_BYTES)
         return;
     buffer_append(&cast->held, bytes, size);
     // A screen that is redrawn without newlines gives many small pieces; the older half then goes.
-    if (cast->piece_count == MOST_HELD_PIECES)
-        release(cast, character_start(cast->held.data, cast->pieces[MOST_HELD_PIECES / 2].end));
-    cast->pieces[cast->piece_count++] = (Piece){cast->held.length, milliseconds};
-    if (memchr(bytes, '\n', size) || cast->held.length > MOST_HELD_BYTES)
+    if (cast->piece_count == MAX_HELD_PIECES)
+        release(cast, character_start(cast->held.data, cast->pieces[MAX_HELD_PIECES / 2].end));
+    cast->pieces[cast->piece_count++] = (Piece){.end = cast->held.length, .milliseconds = milliseconds};
+    if (memchr(bytes, '\n', size) || cast->held.length > MAX_HELD_BYTES)
         release(cast, settled_size(cast));
 }
 
@@ -144,6 +153,8 @@ bool asciicast_end(Asciicast *cast, char digest[AUDIT_HASH_SIZE], Error *error) 
     buffer_free(&cast->held);
     memory_release(&cast->hash);
     memory_release(&cast);
+    if (!failure)
+        return true;
     errno = failure;
-    return !failure || error_errno(error, "cannot write the recording");
+    return error_errno(error, "cannot write the recording");
 }

@@ -3,7 +3,7 @@
 
 #include "lib/audit/record.h"
 
-enum { ASCIICAST_MOST_BYTES = 256 << 20 }; // past this a recording ends with a marker that says so
+enum { ASCIICAST_MAX_BYTES = 256 << 20 }; // past this a recording ends with a marker that says so
 
 typedef struct Asciicast Asciicast;
 

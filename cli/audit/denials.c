@@ -1,11 +1,12 @@
+#include "cli/audit/denials.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/audit/evidence.h"
-#include "cli/audit/suggest.h"
 #include "lib/audit/fields.h"
 
-enum { MOST_DENIALS = 500 };
+enum { MAX_DENIALS = 500 };
 
 typedef struct {
     Denials *denials;
@@ -19,37 +20,56 @@ static void add(Denials *denials, const char *event, const json_t *record, json_
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(denial, keys[i], json_object_get(record, keys[i]));
     AUTO_FREE char *name = audit_json_text(denial);
-    if (!json_object_get(denials->records, name) && json_text_at(denial, "host")[0] &&
-        json_object_size(denials->records) < MOST_DENIALS)
+    if (json_object_get(denials->records, name))
+        return;
+    if (json_text_at(denial, "host")[0] && json_object_size(denials->records) < MAX_DENIALS)
         json_object_set(denials->records, name, denial);
-    denials->unnamed += json_object_get(denials->records, name) ? 0 : count;
+    else
+        denials->unnamed += count;
 }
 
+// A later session that fits the search takes the place of an earlier one.
 static void start_session(Search *search, const json_t *record) {
-    if (search->project &&
-        (strcmp(json_text_at(record, "project"), search->project) != 0 || json_integer_at(record, "uid") != getuid()))
-        return;
-    search->ambiguous |= !search->project && search->denials->session;
+    const char *project = json_text_at(record, "project");
+    if (search->project) {
+        if (strcmp(project, search->project) != 0 || json_integer_at(record, "uid") != getuid())
+            return;
+    } else if (search->denials->session) {
+        search->ambiguous = true;
+    }
     denials_free(search->denials);
-    *search->denials = (Denials){string_copy(json_text_at(record, "session")),
-                                 string_copy(json_text_at(record, "project")), json_object()};
+    *search->denials = (Denials){.session = string_copy(json_text_at(record, "session")),
+                                 .project = string_copy(project),
+                                 .records = json_object()};
+}
+
+// A flood's summary still names the hosts, so rules can be suggested for them.
+static void add_flood(Denials *denials, const json_t *record) {
+    const char *event = json_text_at(record, "of");
+    if (audit_event_find(event) != AUDIT_NETWORK_DENIED)
+        return;
+    const json_t *groups = json_object_get(record, "groups");
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        add(denials, event, group, json_integer_at(group, "count"));
+    }
 }
 
 static bool visit(const char *line, size_t size, void *context) {
     Search *search = context;
     AUTO_JSON *record = json_loadb(line, size, 0, NULL);
-    const char *event = json_text_at(record, "event"), *flooded = json_text_at(record, "of");
-    if (audit_event_find(event) == AUDIT_SESSION_START) {
+    const char *name = json_text_at(record, "event");
+    AuditEvent event = audit_event_find(name);
+    if (event == AUDIT_SESSION_START) {
         start_session(search, record);
         return true;
     }
     if (!search->denials->session || strcmp(search->denials->session, json_text_at(record, "session")) != 0)
         return true;
-    if (audit_event_find(event) != AUDIT_FLOOD)
-        add(search->denials, event, record, 1);
-    const json_t *groups = audit_event_find(flooded) == AUDIT_NETWORK_DENIED ? json_object_get(record, "groups") : NULL;
-    for (size_t i = 0; i < json_array_size(groups); i++)
-        add(search->denials, flooded, json_array_get(groups, i), json_integer_at(json_array_get(groups, i), "count"));
+    if (event == AUDIT_FLOOD)
+        add_flood(search->denials, record);
+    else
+        add(search->denials, name, record, 1);
     return true;
 }
 
@@ -61,16 +81,18 @@ bool denials_read(const char *id, const char *project, Denials *denials, Error *
                         .events = AUDIT_BIT(AUDIT_SESSION_START) | AUDIT_BIT(AUDIT_NETWORK_DENIED) |
                                   AUDIT_BIT(AUDIT_SECRET_DENIED) | AUDIT_BIT(AUDIT_FLOOD)};
     snprintf(query.session, sizeof query.session, "%s", id ? id : "");
-    Search search = {denials, id ? NULL : project};
-    AUTO_JSON *answer = evidence_query(&(Evidence){0}, &query, (AuditVisitor){visit, &search}, error);
+    Search search = {.denials = denials, .project = id ? NULL : project};
+    AuditVisitor visitor = {.visit = visit, .context = &search};
+    AUTO_JSON *answer = evidence_query(&(Evidence){0}, &query, visitor, error);
     if (!answer)
         return false;
     if (search.ambiguous)
         return error_set(error, "more than one session's ID starts with %s; give more of it", id);
     if (denials->session)
         return true;
-    return id ? error_set(error, "you have no session %s; see: sandvault audit log --event session.start", id)
-              : error_set(error, "this project has had no session yet; run one, or give an ID");
+    if (id)
+        return error_set(error, "you have no session %s; see: sandvault audit log --event session.start", id);
+    return error_set(error, "this project has had no session yet; run one, or give an ID");
 }
 
 void denials_free(Denials *denials) {

@@ -7,41 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-// Parts are set apart by |. One that names a field which is absent or empty is left out.
-static const char *const wordings[AUDIT_EVENT_COUNT] = {
-    [AUDIT_SESSION_START] = "{command}|, in {project}|, as {account}",
-    [AUDIT_SESSION_END] =
-        "status {status}| after {duration_ms}|, {cpu_ms} of processor|, {peak_memory} of memory| ({reason})",
-    [AUDIT_REFUSED] = "{request}: |{reason}",
-    [AUDIT_NETWORK_ALLOWED] = "{destination}|, sent {sent}|, received {received}",
-    [AUDIT_NETWORK_DENIED] = "{destination}| at {address}| ({cause})",
-    [AUDIT_SECRET_USED] = "{secret}|: {method}| {host}|{path}|, status {status}|, {tokens} tokens",
-    [AUDIT_SECRET_DENIED] = "{secret}|: {method}| {host}|{path}| ({cause})",
-    [AUDIT_SECRET_SET] = "{secret}| for {url}",
-    [AUDIT_SECRET_REMOVED] = "{secret}",
-    [AUDIT_APPROVAL_ASKED] = "{id}: |{text}",
-    [AUDIT_APPROVAL_ANSWERED] = "{id}: |{text}|: {approved}| ({reason})",
-    [AUDIT_PROGRAM_RUN] = "{program}|: {command}",
-    [AUDIT_PROJECT_REMOVED] = "{project}|, account {account}",
-    [AUDIT_SANDBOX_DENIED] = "{program}|: {operation}| {target}",
-    [AUDIT_SESSION_CHANGES] = "{added} added|, {modified} modified|, {deleted} deleted|, {flagged} flagged",
-    [AUDIT_GUARD] = "{path}| ({reason})",
-    [AUDIT_TOOL_CALL] = "{tool}|, succeeded: {ok}|, code {code}|, {duration_ms}",
-    [AUDIT_UNDO] = "{files} files|, {conflicts} conflicts",
-    [AUDIT_APPLY] = "{files} files|, {conflicts} conflicts",
-    [AUDIT_DISCARD] = "{project}",
-    [AUDIT_POLICY_TRUSTED] = "{path}|, digest {digest}",
-    [AUDIT_SETUP] = "{action}| {path}|, version {version}|, enrolled {enrolled}|, digest {digest}",
-    [AUDIT_VERIFY] = "{checks} checks|, all held: {ok}",
-    [AUDIT_RECORDING] = "{path}|, digest {digest}",
-    [AUDIT_FLOOD] = "{count} more of {of}, counted in {groups} groups",
-    [AUDIT_POLICY] = "the rules of policy {policy}",
-    [AUDIT_LOG_OPENED] = "on {host}|, by sandvault {version}",
-    [AUDIT_LOG_RECOVERED] = "{reason}",
-    [AUDIT_LOG_PRUNED] = "{file}|, {records} records",
-    [AUDIT_CHECKPOINT] = "signs {previous}",
-};
-
+// The fields that count bytes.
 static const char *const sizes[] = {"sent", "received", "peak_memory"};
 
 // "HOST:PORT", or the host alone for a name look-up.
@@ -50,7 +16,8 @@ static char *describe_destination(const json_t *object) {
     json_int_t port = json_integer_at(object, "port");
     if (!port)
         return string_copy(host);
-    return strchr(host, ':') ? string_format("[%s]:%lld", host, port) : string_format("%s:%lld", host, port);
+    bool is_ipv6 = strchr(host, ':') != NULL;
+    return string_format(is_ipv6 ? "[%s]:%lld" : "%s:%lld", host, port);
 }
 
 static char *describe_number(const char *key, json_int_t number) {
@@ -79,6 +46,7 @@ char *describe_field(const json_t *object, const char *key) {
         return describe_number(key, json_integer_value(value));
     if (!json_is_array(value))
         return audit_json_text(value);
+    // Two arrays are shown word by word. Any other is counted.
     if (strcmp(key, "command") != 0 && strcmp(key, "enrolled") != 0)
         return string_format("%zu", json_array_size(value));
     AUTO_LIST StringList words = {0};
@@ -87,14 +55,16 @@ char *describe_field(const json_t *object, const char *key) {
     return text_quote_words(&words);
 }
 
+// One part of an event's wording, with its fields filled in. Nothing is appended if one of them is empty.
 static void append_part(Buffer *line, const char *part, const json_t *record) {
     AUTO_BUFFER Buffer filled = {0};
-    for (const char *open = NULL; (open = strchr(part, '{')); part = strchr(open, '}') + 1) {
+    for (const char *open = strchr(part, '{'); open; open = strchr(part, '{')) {
         AUTO_FREE char *key = string_format("%.*s", (int)strcspn(open + 1, "}"), open + 1);
         AUTO_FREE char *value = describe_field(record, key);
         if (!value[0])
             return;
         text_append(&filled, "%.*s%s", (int)(open - part), part, value);
+        part = strchr(open, '}') + 1;
     }
     text_append(line, "%s%s", buffer_text(&filled), part);
 }
@@ -102,7 +72,7 @@ static void append_part(Buffer *line, const char *part, const json_t *record) {
 char *describe_record(const json_t *record) {
     AuditEvent event = audit_event_find(json_text_at(record, "event"));
     AUTO_LIST StringList parts = {0};
-    list_split(&parts, event < AUDIT_EVENT_COUNT && wordings[event] ? wordings[event] : "", '|');
+    list_split(&parts, audit_event_info(event)->wording, '|');
     AUTO_BUFFER Buffer line = {0};
     for (size_t i = 0; i < parts.count; i++)
         append_part(&line, parts.items[i], record);

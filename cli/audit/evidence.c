@@ -10,41 +10,50 @@
 #include "cli/ui/output.h"
 #include "lib/audit/lines.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/file.h"
 #include "lib/proto/recorder_protocol.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
+// `verdict` may be NULL, and is returned as it is.
 static json_t *label(json_t *verdict, const char *source, bool everyone) {
     json_object_set_new(verdict, "source", json_from_text(source));
     json_object_set_new(verdict, "everyone", json_boolean(everyone));
     return verdict;
 }
 
-static json_t *receive_answer(int link, AuditVisitor visitor, Error *error) {
-    AUTO_LINES Lines lines = {.fd = link};
-    while (lines_next(&lines) && lines.size) {
+static json_t *receive_answer(int connection, AuditVisitor visitor, Error *error) {
+    AUTO_LINES Lines lines = {.fd = connection};
+    while (lines_next(&lines)) {
+        if (lines.size == 0)
+            break;
+        char tag = lines.text[0];
         const char *text = lines.text + 1;
-        if (lines.text[0] == ANSWER_FAILED) {
-            error_set(error, "%.*s", (int)lines.size - 1, text);
+        size_t size = lines.size - 1;
+        if (tag == ANSWER_FAILED) {
+            error_set(error, "%.*s", (int)size, text);
             return NULL;
         }
-        json_t *verdict = lines.text[0] == ANSWER_VERDICT ? json_loadb(text, lines.size - 1, 0, NULL) : NULL;
-        if (verdict)
-            return verdict;
-        if (visitor.visit &&
-            !visitor.visit(lines.text[0] == ANSWER_RECORD ? text : NULL, lines.size - 1, visitor.context))
+        if (tag == ANSWER_VERDICT) {
+            json_t *verdict = json_loadb(text, size, 0, NULL);
+            if (verdict)
+                return verdict;
+        }
+        if (!visitor.visit)
+            continue;
+        if (!visitor.visit(tag == ANSWER_RECORD ? text : NULL, size, visitor.context))
             return json_object();
     }
     error_set(error, "the recorder stopped before it had answered; see: sandvault doctor");
     return NULL;
 }
 
-static bool ask_recorder(int link, const AuditQuery *query, Buffer *head, bool *everyone, Error *error) {
+static bool ask_recorder(int connection, const AuditQuery *query, Buffer *head, bool *everyone, Error *error) {
     AUTO_MESSAGE Message request = {.type = RECORDER_READ};
     AUTO_MESSAGE Message reply = {0};
     audit_query_put(&request, query);
-    if (!wire_call(link, &request, &reply, error))
+    if (!wire_call(connection, &request, &reply, error))
         return error_wrap(error, "cannot read the audit log");
     buffer_append_text(head, wire_get_text(&reply));
     *everyone = wire_get_number(&reply, 1);
@@ -58,7 +67,9 @@ static bool may_read_directly(const Error *error) {
 
 static bool read_stored_head(Buffer *line, AuditHead *head, Error *error) {
     AUTO_CLOSE int state = open(AUDIT_STATE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return audit_head_read(state, line, head, error) || error_wrap(error, AUDIT_STATE);
+    if (!audit_head_read(state, line, head, error))
+        return error_wrap(error, AUDIT_STATE);
+    return true;
 }
 
 static json_t *query_files(AuditQuery query, AuditVisitor visitor, Error *error) {
@@ -67,26 +78,30 @@ static json_t *query_files(AuditQuery query, AuditVisitor visitor, Error *error)
     AuditLog log = {.folder = folder};
     if (!read_stored_head(&head, &log.head, error))
         return NULL;
-    query.trust.keys = (StringList){(char *[]){log.head.key, NULL}, 1};
+    // Only the recorder's account and root can write the stored head, so its key is taken as this host's.
+    query.trust.keys = (StringList){.items = (char *[]){log.head.key, NULL}, .count = 1};
     if (query.selection == SELECT_ALL)
         visitor.visit(head.data, head.length, visitor.context);
     return label(audit_query_log(&log, &query, visitor, error), AUDIT_FOLDER, true);
 }
 
 static json_t *query_host(const AuditQuery *query, AuditVisitor visitor, Error *error) {
-    AUTO_CLOSE int link = recorder_client_open(error);
-    if (link < 0)
-        return !query->follow && may_read_directly(error) ? query_files(*query, visitor, error) : NULL;
+    AUTO_CLOSE int connection = recorder_client_open(error);
+    if (connection < 0) {
+        if (query->follow || !may_read_directly(error))
+            return NULL;
+        return query_files(*query, visitor, error);
+    }
     AUTO_BUFFER Buffer head = {0};
     bool everyone = false;
-    if (!ask_recorder(link, query, &head, &everyone, error))
+    if (!ask_recorder(connection, query, &head, &everyone, error))
         return NULL;
     if (query->selection == SELECT_ALL)
         visitor.visit(head.data, head.length, visitor.context);
-    return label(receive_answer(link, visitor, error), AUDIT_FOLDER, everyone);
+    return label(receive_answer(connection, visitor, error), AUDIT_FOLDER, everyone);
 }
 
-// The recorder holds the log to its own key, so the reader's keys are compared here.
+// The recorder checks the log against its own key, so any keys that the reader gave are compared here.
 static void check_host_key(json_t *verdict, const StringList *keys) {
     const char *key = json_string_value(json_object_get(verdict, "key"));
     if (!key || !keys->count || list_contains(keys, key))
@@ -95,6 +110,22 @@ static void check_host_key(json_t *verdict, const StringList *keys) {
     json_array_insert_new(json_object_get(verdict, "problems"), 0,
                           json_pack("{sO sn si ss+}", "record", json_object_get(verdict, "first"), "file", "line", 0,
                                     "text", "it is signed with another key, ", key));
+}
+
+static json_t *query_bundle(const char *path, const AuditQuery *query, AuditVisitor visitor, Error *error) {
+    const char *name = path;
+    AUTO_CLOSE int fd = -1;
+    if (strcmp(path, "-") == 0) {
+        name = "standard input";
+        fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    } else {
+        fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    }
+    if (fd < 0) {
+        error_errno(error, "cannot open %s", name);
+        return NULL;
+    }
+    return label(audit_query_bundle(fd, name, query, visitor, error), name, true);
 }
 
 json_t *evidence_query(const Evidence *evidence, const AuditQuery *query, AuditVisitor visitor, Error *error) {
@@ -110,13 +141,7 @@ json_t *evidence_query(const Evidence *evidence, const AuditQuery *query, AuditV
         check_host_key(verdict, &evidence->trust.keys);
         return verdict;
     }
-    bool piped = strcmp(evidence->bundle, "-") == 0;
-    const char *name = piped ? "standard input" : evidence->bundle;
-    AUTO_CLOSE int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(name, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0)
-        return label(audit_query_bundle(fd, name, &trusting, visitor, error), name, true);
-    error_errno(error, "cannot open %s", name);
-    return NULL;
+    return query_bundle(evidence->bundle, &trusting, visitor, error);
 }
 
 json_t *evidence_verify(const Evidence *evidence, Error *error) {
@@ -160,27 +185,42 @@ static bool add_digits(const char *text, StringList *keys) {
 bool evidence_add_key(const char *text, StringList *keys, Error *error) {
     if (add_digits(text, keys))
         return true;
-    AUTO_BUFFER Buffer file = {0};
+    // Not encoding_read_file, which would refuse a pipe such as <(ssh host sandvault audit key).
     AUTO_CLOSE int fd = open(text, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(error, "'%s' is neither a key of %d digits nor a file with one", text, AUDIT_KEY_SIZE - 1);
+    AUTO_BUFFER Buffer file = {0};
     if (!file_read_descriptor(fd, AUDIT_LONGEST_HEAD, &file, error))
         return error_wrap(error, "%s", text);
-    // Dropping all but printable ASCII also reads a file with a byte-order mark, or in UTF-16.
+    AUTO_BUFFER Buffer decoded = {0};
+    if (!encoding_decode(buffer_text(&file), file.length, &decoded, error))
+        return error_wrap(error, "%s does not hold a public key", text);
     AUTO_BUFFER Buffer digits = {0};
-    for (size_t i = 0; i < file.length; i++)
-        buffer_append(&digits, file.data + i, file.data[i] > ' ' && file.data[i] <= '~');
-    return add_digits(buffer_text(&digits), keys) ||
-           error_set(error, "%s does not hold a public key, as `sandvault audit key` prints it", text);
+    for (const char *at = buffer_text(&decoded); *at; at++)
+        if (!isspace((unsigned char)*at))
+            buffer_append(&digits, at, 1);
+    if (!add_digits(buffer_text(&digits), keys))
+        return error_set(error, "%s does not hold a public key, as `sandvault audit key` prints it", text);
+    return true;
+}
+
+static bool read_host_head(AuditHead *head, Error *error) {
+    AUTO_CLOSE int connection = recorder_client_open(error);
+    AUTO_BUFFER Buffer line = {0};
+    if (connection < 0) {
+        if (!may_read_directly(error))
+            return false;
+        return read_stored_head(&line, head, error);
+    }
+    // The reply to a query that selects nothing still carries the head.
+    if (!ask_recorder(connection, &(AuditQuery){0}, &line, &(bool){false}, error))
+        return false;
+    return audit_head_parse(buffer_text(&line), line.length, head, error);
 }
 
 bool evidence_host_key(char key[AUDIT_KEY_SIZE], Error *error) {
-    AUTO_CLOSE int link = recorder_client_open(error);
-    AUTO_BUFFER Buffer line = {0};
     AuditHead head = {0};
-    bool found = link < 0 ? may_read_directly(error) && read_stored_head(&line, &head, error)
-                          : ask_recorder(link, &(AuditQuery){0}, &line, &(bool){false}, error) &&
-                                audit_head_parse(buffer_text(&line), line.length, &head, error);
+    bool is_found = read_host_head(&head, error);
     memcpy(key, head.key, AUDIT_KEY_SIZE);
-    return found;
+    return is_found;
 }

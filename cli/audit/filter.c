@@ -22,34 +22,68 @@ const Option filter_options[] = {
     {0},
 };
 
+// Nothing, "Z", or an offset such as +01:00, +0100 or +01.
+static bool apply_zone(const char *zone, int64_t *milliseconds) {
+    if (!zone[0] || strcasecmp(zone, "Z") == 0)
+        return true;
+    if (zone[0] != '+' && zone[0] != '-')
+        return false;
+    const char *form = "%H";
+    if (strchr(zone, ':'))
+        form = "%H:%M";
+    else if (strlen(zone) == strlen("+0100"))
+        form = "%H%M";
+    struct tm parts = {0};
+    const char *end = strptime(zone + 1, form, &parts);
+    if (!end || *end)
+        return false;
+    int64_t offset = (int64_t)(parts.tm_hour * 60 + parts.tm_min) * 60 * 1000;
+    *milliseconds += zone[0] == '-' ? offset : -offset;
+    return true;
+}
+
 // What may follow the minutes: seconds, a fraction and a zone.
 static bool parse_clock_rest(const char *rest, int64_t *milliseconds) {
-    struct tm seconds = {0}, zone = {0};
-    if (rest[0] == ':' && !(rest = strptime(rest, ":%S", &seconds)))
-        return false;
-    *milliseconds += seconds.tm_sec * 1000;
-    if (rest[0] == '.')
-        for (int scale = 100; isdigit((unsigned char)*++rest); scale /= 10)
+    if (rest[0] == ':') {
+        struct tm parts = {0};
+        rest = strptime(rest, ":%S", &parts);
+        if (!rest)
+            return false;
+        *milliseconds += parts.tm_sec * 1000;
+    }
+    if (rest[0] == '.') {
+        rest++;
+        for (int scale = 100; isdigit((unsigned char)*rest); rest++) {
             *milliseconds += (*rest - '0') * scale;
-    if (!rest[0] || strcasecmp(rest, "Z") == 0)
-        return true;
-    const char *form = strchr(rest, ':') ? "%H:%M" : strlen(rest) == strlen("+0100") ? "%H%M" : "%H";
-    const char *end = rest[0] == '+' || rest[0] == '-' ? strptime(rest + 1, form, &zone) : NULL;
-    *milliseconds -= (rest[0] == '-' ? -1 : 1) * (int64_t)(zone.tm_hour * 60 + zone.tm_min) * 60 * 1000;
-    return end && !*end;
+            scale /= 10;
+        }
+    }
+    return apply_zone(rest, milliseconds);
 }
 
 bool filter_parse_date(const char *text, bool is_end, int64_t *milliseconds) {
     struct tm parts = {0};
     const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    bool has_clock = rest && rest[0];
-    if (has_clock)
-        rest = strchr("Tt ", rest[0]) ? strptime(rest + 1, "%H:%M", &parts) : NULL;
+    if (!rest)
+        return false;
+    bool has_clock = rest[0] != '\0';
+    if (has_clock) {
+        if (!strchr("Tt ", rest[0]))
+            return false;
+        rest = strptime(rest + 1, "%H:%M", &parts);
+        if (!rest)
+            return false;
+    }
     int day = parts.tm_mday;
-    *milliseconds = (int64_t)timegm(&parts) * 1000 + (is_end && !has_clock ? DAY_MS : 0);
-    // timegm turns 30 February into March.
-    return rest && parts.tm_mday == day && parse_clock_rest(rest, milliseconds) && *milliseconds >= 0 &&
-           parts.tm_year + 1900 < 9999;
+    *milliseconds = (int64_t)timegm(&parts) * 1000;
+    // timegm turns 30 February into a day in March.
+    if (parts.tm_mday != day)
+        return false;
+    if (is_end && !has_clock)
+        *milliseconds += DAY_MS;
+    if (!parse_clock_rest(rest, milliseconds))
+        return false;
+    return *milliseconds >= 0 && parts.tm_year + 1900 < 9999;
 }
 
 static bool parse_time(const char *text, bool is_end, char time[AUDIT_TIME_SIZE], Error *error) {
@@ -81,23 +115,32 @@ static bool add_events(const char *typed, uint64_t *events, Error *error) {
     if (found)
         return true;
     const char *nearest = text_nearest(typed, &known);
+    if (nearest)
+        return error_set(error, "unknown event '%s'; did you mean '%s'?", typed, nearest);
     AUTO_FREE char *all = list_join(&known, ", ");
-    return nearest ? error_set(error, "unknown event '%s'; did you mean '%s'?", typed, nearest)
-                   : error_set(error, "unknown event '%s'; the events are %s", typed, all);
+    return error_set(error, "unknown event '%s'; the events are %s", typed, all);
 }
 
-// "." is the project here, from any of its folders.
+// An absolute path, or a folder's bare name. "." is the current project, from any of its folders.
 static char *name_project(const Arguments *arguments, const char *typed) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
-    if (strcmp(typed, ".") == 0 && current_policy_find(arguments, &here, &(Error){0}) && here.project)
-        return string_copy(here.project);
-    return strpbrk(typed, "/~") || !typed[strspn(typed, ".")] ? caller_resolve(typed) : string_copy(typed);
+    if (strcmp(typed, ".") == 0) {
+        AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+        bool is_found = current_policy_find(arguments, &current, &(Error){0});
+        if (is_found && current.project)
+            return string_copy(current.project);
+    }
+    bool is_only_dots = typed[strspn(typed, ".")] == '\0';
+    if (is_only_dots || strpbrk(typed, "/~"))
+        return caller_resolve(typed);
+    return string_copy(typed);
 }
 
 bool filter_from_arguments(const Arguments *arguments, Filter *filter, Error *error) {
     *filter = (Filter){.query = {.selection = SELECT_MATCHES, .uid = AUDIT_NO_USER}};
-    const char *session = arguments_value(arguments, "session"), *project = arguments_value(arguments, "project");
-    const char *since = arguments_value(arguments, "since"), *until = arguments_value(arguments, "until");
+    const char *session = arguments_value(arguments, "session");
+    const char *project = arguments_value(arguments, "project");
+    const char *since = arguments_value(arguments, "since");
+    const char *until = arguments_value(arguments, "until");
     const char *user = arguments_value(arguments, "user");
     if (session && (!session[0] || !audit_session_is_valid(session)))
         return error_set(error, "'%s' is not a session's ID; see: sandvault audit log --event session.start", session);
@@ -112,8 +155,11 @@ bool filter_from_arguments(const Arguments *arguments, Filter *filter, Error *er
     for (size_t i = 0; i < events.count; i++)
         if (!add_events(events.items[i], &filter->query.events, error))
             return false;
-    return (!since || parse_time(since, false, filter->query.since, error)) &&
-           (!until || parse_time(until, true, filter->query.until, error));
+    if (since && !parse_time(since, false, filter->query.since, error))
+        return false;
+    if (until && !parse_time(until, true, filter->query.until, error))
+        return false;
+    return true;
 }
 
 json_t *filter_take(const Filter *filter, const char *line, size_t size) {

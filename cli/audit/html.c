@@ -20,8 +20,13 @@ void html_print(FILE *page, const char *markup, ...) {
     va_list arguments;
     va_start(arguments, markup);
     for (const char *at = markup; *at; at++) {
-        if (*at != '%' || *++at == '%') {
+        if (*at != '%') {
             fputc(*at, page);
+            continue;
+        }
+        at++;
+        if (*at == '%') {
+            fputc('%', page);
         } else if (*at == 's') {
             print_text(page, va_arg(arguments, const char *));
         } else if (text_starts_with(at, "lld")) {

@@ -1,6 +1,6 @@
 #include "cli/audit/output_file.h"
 
-#include <stdlib.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,28 +14,34 @@ bool output_file_open(const char *path, OutputFile *output, Error *error) {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file; for standard output, write -o -", path);
-    AUTO_FREE char *draft = string_format("%s.XXXXXX", path);
-    AUTO_CLOSE int fd = mkstemp(draft);
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!stream)
+    AUTO_FREE char *name = draft_unique_name(path);
+    if (!draft_create(&output->draft, AT_FDCWD, name, 0600))
         return error_errno(error, "cannot write %s", path);
-    descriptor_take(&fd);
-    *output = (OutputFile){stream, path, TAKE(draft)};
+    FILE *stream = fdopen(output->draft.fd, "w");
+    if (!stream)
+        return error_errno(error, "cannot open a stream to %s", path);
+    descriptor_take(&output->draft.fd);
+    output->stream = stream;
+    output->path = path;
     return true;
 }
 
 bool output_file_commit(OutputFile *output, Error *error) {
-    if (fflush(output->stream) != 0 || ferror(output->stream) ||
-        (output->draft && (fsync(fileno(output->stream)) != 0 || rename(output->draft, output->path) != 0)))
+    fflush(output->stream);
+    // This also tells of any earlier write that failed.
+    if (ferror(output->stream))
         return error_errno(error, "cannot write %s", output->path);
-    memory_release(&output->draft);
+    if (output->stream == stdout)
+        return true;
+    if (fsync(fileno(output->stream)) != 0)
+        return error_errno(error, "cannot write %s to the disk", output->path);
+    if (!draft_commit(&output->draft, output->path))
+        return error_errno(error, "cannot put %s in place", output->path);
     return true;
 }
 
 void output_file_discard(OutputFile *output) {
     if (output->stream && output->stream != stdout)
         fclose(output->stream);
-    if (output->draft)
-        unlink(output->draft);
-    memory_release(&output->draft);
+    draft_discard(&output->draft);
 }

@@ -4,14 +4,14 @@
 
 #include <stdio.h>
 
-#include "lib/base/memory.h"
+#include "lib/base/draft.h"
 
 #define AUTO_OUTPUT_FILE AUTO(output_file_discard)
 
 typedef struct {
     FILE *stream;
     const char *path;
-    char *draft;
+    Draft draft; // none for standard output; `stream` owns its descriptor
 } OutputFile;
 
 // NULL, "-" and "/dev/stdout" mean standard output.

@@ -13,10 +13,11 @@ static const char *const columns[] = {"sequence", "time",     "event",   "sessio
                                       "project",  "reported", "host",    "port",    "sent",
                                       "received", "status",   "summary", "fields",  "hash"};
 
-static const Colour colours[AUDIT_EVENT_COUNT + 1] = {
-    [AUDIT_SESSION_START] = COLOUR_CYAN, [AUDIT_SESSION_END] = COLOUR_CYAN,  [AUDIT_REFUSED] = COLOUR_RED,
-    [AUDIT_NETWORK_DENIED] = COLOUR_RED, [AUDIT_SECRET_DENIED] = COLOUR_RED, [AUDIT_GUARD] = COLOUR_YELLOW,
-    [AUDIT_SANDBOX_DENIED] = COLOUR_RED, [AUDIT_FLOOD] = COLOUR_YELLOW,      [AUDIT_LOG_RECOVERED] = COLOUR_YELLOW,
+static const Colour colours[] = {
+    [AUDIT_TONE_PLAIN] = COLOUR_NONE,
+    [AUDIT_TONE_SESSION] = COLOUR_CYAN,
+    [AUDIT_TONE_WARNING] = COLOUR_YELLOW,
+    [AUDIT_TONE_DENIAL] = COLOUR_RED,
 };
 
 static char *escaped_at(const json_t *record, const char *key) {
@@ -30,9 +31,10 @@ char *render_text(const json_t *record) {
     AUTO_FREE char *event = escaped_at(record, "event");
     AUTO_FREE char *description = describe_record(record);
     AUTO_FREE char *safe = text_escape(description);
+    Colour colour = colours[audit_event_info(audit_event_find(event))->tone];
     const char *plain = output_colour(stdout, COLOUR_NONE);
     return string_format("%s%.19sZ%s  %-12s  %-8s  %s%-17s%s  %s%s\n", output_colour(stdout, COLOUR_DIM), time, plain,
-                         session, user, output_colour(stdout, colours[audit_event_find(event)]), event, plain,
+                         session, user, output_colour(stdout, colour), event, plain,
                          json_is_true_at(record, "reported") ? "(reported) " : "", safe);
 }
 
@@ -43,13 +45,18 @@ char *render_json(const json_t *record) {
 
 static void append_cell(Buffer *row, const char *text) {
     AUTO_FREE char *safe = text_escape(text);
-    bool quoted = strpbrk(safe, ",;\"");
-    buffer_append_text(row, quoted ? "\"" : "");
-    const char *first = safe + strspn(safe, " ");
-    buffer_append_text(row, *first && strchr("=+-@", *first) ? "'" : "");
-    for (const char *at = safe; *at; at++)
-        buffer_append(row, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
-    buffer_append_text(row, quoted ? "\"" : "");
+    const char *quote = strpbrk(safe, ",;\"") ? "\"" : "";
+    buffer_append_text(row, quote);
+    char first = safe[strspn(safe, " ")];
+    bool looks_like_a_formula = first != '\0' && strchr("=+-@", first);
+    if (looks_like_a_formula)
+        buffer_append_text(row, "'");
+    for (const char *at = safe; *at; at++) {
+        if (*at == '"')
+            buffer_append_text(row, "\"");
+        buffer_append(row, at, 1);
+    }
+    buffer_append_text(row, quote);
 }
 
 static char *cell_text(const json_t *record, const char *column) {

@@ -20,7 +20,7 @@ static bool gather(const char *line, size_t size, void *context) {
     return true;
 }
 
-static bool holds(const json_t *object) {
+static bool is_ok(const json_t *object) {
     return json_is_true_at(object, "ok");
 }
 
@@ -37,10 +37,10 @@ static void print_scope(FILE *page, const Summary *summary, const Filter *filter
         html_print_time(page, summary->last_time);
         html_print(page, " UTC");
     }
-    html_print(page, " &middot; %s",
-               !json_is_true_at(first, "everyone") ? "one user's own records"
-               : filter->user                      ? "one user"
-                                                   : "all users");
+    if (!json_is_true_at(first, "everyone"))
+        html_print(page, " &middot; %s", "one user's own records");
+    else
+        html_print(page, " &middot; %s", filter->user ? "one user" : "all users");
     const char *const limits[][2] = {{"user", filter->user},
                                      {"project", filter->project},
                                      {"session", filter->query.session},
@@ -51,28 +51,39 @@ static void print_scope(FILE *page, const Summary *summary, const Filter *filter
             html_print(page, " &middot; %s <code>%s</code>", limits[i][0], limits[i][1]);
 }
 
+static void print_banner(FILE *page, const char *section, const char *tone, const char *title, const char *detail) {
+    html_print(page, "<a href=\"#%s\" class=\"banner %s\"><b>%s</b><span>%s</span></a>", section, tone, title, detail);
+}
+
 static void print_banners(FILE *page, const Summary *summary) {
-    size_t count = json_array_size(summary->sources), broken = 0, failed = 0, untested = 0;
-    for (size_t i = 0; i < count; i++) {
-        const json_t *source = json_array_get(summary->sources, i), *verify = json_object_get(source, "verify");
-        broken += !holds(source);
-        failed += verify && !holds(verify);
-        untested += !verify;
+    bool is_broken = false, has_failed = false, is_untested = false;
+    for (size_t i = 0; i < json_array_size(summary->sources); i++) {
+        const json_t *source = json_array_get(summary->sources, i);
+        const json_t *verify = json_object_get(source, "verify");
+        if (!is_ok(source))
+            is_broken = true;
+        if (!verify)
+            is_untested = true;
+        else if (!is_ok(verify))
+            has_failed = true;
     }
-    html_print(page, "<div class=\"banners\"><a href=\"#chain\" class=\"banner %s\"><b>%s</b><span>%s</span></a>",
-               broken ? "bad" : "good", broken ? "The log is broken" : "The log is intact",
-               broken ? "Records were altered, removed or signed by another key. Do not rely on this page."
-                      : "Every record is in the hash chain, and the chain's head is signed.");
-    html_print(page, "<a href=\"#verify\" class=\"banner %s\"><b>%s</b><span>%s</span></a></div>\n",
-               failed     ? "bad"
-               : untested ? "unknown"
-                          : "good",
-               failed     ? "A sandbox check failed"
-               : untested ? "The sandbox is not verified"
-                          : "The sandbox held",
-               failed     ? "The latest run of sandvault verify found a promise that does not hold."
-               : untested ? "These records lack a run of sandvault verify for a machine."
-                          : "The latest run of sandvault verify passed every check.");
+    html_print(page, "<div class=\"banners\">");
+    if (is_broken)
+        print_banner(page, "chain", "bad", "The log is broken",
+                     "Records were altered, removed or signed by another key. Do not rely on this page.");
+    else
+        print_banner(page, "chain", "good", "The log is intact",
+                     "Every record is in the hash chain, and the chain's head is signed.");
+    if (has_failed)
+        print_banner(page, "verify", "bad", "A sandbox check failed",
+                     "The latest run of sandvault verify found a promise that does not hold.");
+    else if (is_untested)
+        print_banner(page, "verify", "unknown", "The sandbox is not verified",
+                     "These records lack a run of sandvault verify for a machine.");
+    else
+        print_banner(page, "verify", "good", "The sandbox held",
+                     "The latest run of sandvault verify passed every check.");
+    html_print(page, "</div>\n");
 }
 
 static void print_figures(FILE *page, const Summary *summary) {
@@ -81,10 +92,10 @@ static void print_figures(FILE *page, const Summary *summary) {
         json_int_t count;
     } figures[] = {
         {"Sessions", "sessions", "", summary->session_count},
-        {"Denials", "denials", "denied", summary->tables[TABLE_DENIALS].total},
-        {"Flagged changes", "flagged", "flagged", summary->tables[TABLE_FLAGGED].total},
-        {"Connections", "hosts", "", summary->tables[TABLE_HOSTS].total},
-        {"Uses of a secret", "secrets", "", summary->tables[TABLE_SECRETS].total},
+        {"Denials", "denials", "denied", summary->tables[AUDIT_SECTION_DENIALS].total},
+        {"Flagged changes", "flagged", "flagged", summary->tables[AUDIT_SECTION_FLAGGED].total},
+        {"Connections", "hosts", "", summary->tables[AUDIT_SECTION_HOSTS].total},
+        {"Uses of a secret", "secrets", "", summary->tables[AUDIT_SECTION_SECRETS].total},
         {"Model tokens", "secrets", "", summary->tokens},
     };
     html_print(page, "<nav class=\"figures\">");
@@ -99,7 +110,7 @@ static void print_figures(FILE *page, const Summary *summary) {
 
 static void print_chain(FILE *page, const json_t *source) {
     html_print(page, "<div class=\"card padded\"><h3><span class=\"pill %s\">%s</span> %s</h3><ul class=\"findings\">",
-               holds(source) ? "good" : "bad", holds(source) ? "intact" : "broken", json_text_at(source, "host"));
+               is_ok(source) ? "good" : "bad", is_ok(source) ? "intact" : "broken", json_text_at(source, "host"));
     const json_t *problems = json_object_get(source, "problems"), *notes = json_object_get(source, "notes");
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const json_t *problem = json_array_get(problems, i);
@@ -128,14 +139,14 @@ static void print_verify(FILE *page, const json_t *source) {
         return;
     }
     html_print(page, "<div class=\"card padded\"><h3><span class=\"pill %s\">%s</span> %s <small>run by %s at ",
-               holds(verify) ? "good" : "bad", holds(verify) ? "held" : "failed", json_text_at(source, "host"),
+               is_ok(verify) ? "good" : "bad", is_ok(verify) ? "held" : "failed", json_text_at(source, "host"),
                json_text_at(verify, "user"));
     html_print_time(page, json_text_at(verify, "time"));
     html_print(page, "</small> <span class=\"tag\">reported</span></h3><ul class=\"checks\">");
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *check = json_array_get(checks, i);
-        html_print(page, "<li class=\"%s\"><b>%s</b> <span>%s%s</span>", holds(check) ? "good" : "bad",
-                   json_text_at(check, "check"), holds(check) ? "" : "FAILED: ", json_text_at(check, "detail"));
+        html_print(page, "<li class=\"%s\"><b>%s</b> <span>%s%s</span>", is_ok(check) ? "good" : "bad",
+                   json_text_at(check, "check"), is_ok(check) ? "" : "FAILED: ", json_text_at(check, "detail"));
     }
     html_print(page, "</ul></div>\n");
 }
@@ -186,16 +197,18 @@ json_t *report_write(const Evidence *evidence, size_t count, const Filter *filte
     summary_begin(&summary);
     AuditQuery query = filter->query;
     query.verify = true;
-    query.events = ~(AUDIT_BIT(AUDIT_CHECKPOINT) | AUDIT_BIT(AUDIT_POLICY));
+    query.events = audit_query_usual_events();
+    AuditVisitor visitor = {.visit = gather, .context = &(Gathering){.filter = filter, .summary = &summary}};
     AUTO_JSON *verdicts = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_t *verdict =
-            evidence_query(&evidence[i], &query, (AuditVisitor){gather, &(Gathering){filter, &summary}}, error);
+        json_t *verdict = evidence_query(&evidence[i], &query, visitor, error);
         if (!verdict)
             return NULL;
         summary_add_verdict(&summary, verdict);
         json_array_append_new(verdicts, verdict);
     }
     print_page(output.stream, &summary, filter);
-    return output_file_commit(&output, error) ? TAKE(verdicts) : NULL;
+    if (!output_file_commit(&output, error))
+        return NULL;
+    return TAKE(verdicts);
 }

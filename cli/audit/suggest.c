@@ -30,8 +30,12 @@ static bool was_dialled(const Denials *denials, const char *host) {
 }
 
 static bool is_private(const char *host) {
+    if (strcmp(host, "localhost") == 0)
+        return true;
     Address address;
-    return strcmp(host, "localhost") == 0 || (address_parse(host, &address) && address_is_private(&address));
+    if (!address_parse(host, &address))
+        return false;
+    return address_is_private(&address);
 }
 
 static void suggest_host(Suggestion *suggestion, const json_t *denial) {
@@ -39,8 +43,10 @@ static void suggest_host(Suggestion *suggestion, const json_t *denial) {
     const char *refused_address = json_text_at(denial, "address");
     uint16_t port = (uint16_t)json_integer_at(denial, "port");
     char host[HOST_SIZE];
-    if (!host_normalise(refused_address[0] ? refused_address : json_text_at(denial, "host"), host) ||
-        (port == ANY_PORT && was_dialled(suggestion->denials, host)))
+    if (!host_normalise(refused_address[0] ? refused_address : json_text_at(denial, "host"), host))
+        return;
+    // A look-up has no port. If the host was dialled too, that denial gives the narrower rule.
+    if (port == ANY_PORT && was_dialled(suggestion->denials, host))
         return;
     AUTO_FREE char *rule = host_rule_for(host, port);
     HostDecision decision = policy_judge_host(policy, host, port);
@@ -67,12 +73,17 @@ static bool can_add(const LoadedPolicy *loaded, const char *name, const char *ru
     // The agent wrote the request, and a star in it would become a wildcard.
     if (strchr(rule, '*'))
         return error_set(error, "no exact rule matches it");
-    AUTO_FREE char *text = policy_to_text(&loaded->policy), *key = string_format("secrets.%s.allow", name);
+    AUTO_FREE char *text = policy_to_text(&loaded->policy);
+    AUTO_FREE char *key = string_format("secrets.%s.allow", name);
     AUTO_JSON *rules = json_pack("[s]", rule);
     AUTO_POLICY Policy trial = {0};
-    return policy_from_text(text, &trial, error) &&
-           policy_add_value(&trial, key, rules, (Layer){LAYER_FLAGS, "suggested"}, error) &&
-           (!secret || ceiling_apply(&loaded->ceiling, &trial, error));
+    if (!policy_from_text(text, &trial, error))
+        return false;
+    if (!policy_add_value(&trial, key, rules, (Layer){LAYER_FLAGS, "suggested"}, error))
+        return false;
+    if (!secret)
+        return true;
+    return ceiling_apply(&loaded->ceiling, &trial, error);
 }
 
 static void suggest_request(Suggestion *suggestion, const json_t *denial) {
@@ -95,7 +106,7 @@ static void suggest_request(Suggestion *suggestion, const json_t *denial) {
 
 json_t *suggest_addition(const Denials *denials, const LoadedPolicy *loaded, StringList *notes) {
     AUTO_JSON *secrets = json_object();
-    Suggestion suggestion = {denials, loaded, .secrets = secrets, .notes = notes};
+    Suggestion suggestion = {.denials = denials, .loaded = loaded, .secrets = secrets, .notes = notes};
     const char *name = NULL;
     json_t *denial = NULL;
     json_object_foreach(denials->records, name, denial) {

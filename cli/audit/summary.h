@@ -5,33 +5,23 @@
 
 #define AUTO_SUMMARY AUTO(summary_free)
 
-enum { SUMMARY_MOST_SESSIONS = 1000, SUMMARY_MOST_ROWS = 2000, SUMMARY_MOST_ROWS_PER_SESSION = 100 };
-
-typedef enum {
-    TABLE_DENIALS,
-    TABLE_FLAGGED,
-    TABLE_HOSTS,
-    TABLE_SECRETS,
-    TABLE_APPROVALS,
-    TABLE_TOOLS,
-    TABLE_PROGRAMS,
-    TABLE_CHANGES, // of set-up, and undo
-    TABLE_COUNT,
-} TableName;
+enum { SUMMARY_MAX_SESSIONS = 1000, SUMMARY_MAX_ROWS = 2000, SUMMARY_MAX_ROWS_PER_SESSION = 100 };
 
 typedef struct {
-    json_t *rows;     // an object whose values are the rows, oldest first
-    json_t *shares;   // how many rows each session has brought
-    json_int_t total; // occurrences, with those left out
-    json_int_t left_out, source_rows;
+    json_t *rows;            // an object whose values are the rows, oldest first
+    json_t *rows_of_session; // how many rows each session has brought
+    json_int_t total;        // occurrences, with those left out
+    json_int_t left_out;     // occurrences that have no row
+    json_int_t source_rows;  // how many rows the source being read has brought
 } Table;
 
-// Each row and session has "source", an index into `sources`. A row also has "count" and "time", that of the last.
+// A source is a host's log or a bundle. Each row and session has "source", an index into `sources`. A row also has
+// "count" and "time", that of the last.
 typedef struct {
     json_t *sources;  // a verdict for each, with "verify", its latest record of that event
     json_t *verify;   // the same for the source being read
     json_t *sessions; // an object whose values are the sessions, oldest first; a row's "anchor" is a key
-    Table tables[TABLE_COUNT];
+    Table tables[AUDIT_SECTION_COUNT];
     json_int_t session_count, source_sessions, sessions_left_out, tokens;
     char first_time[AUDIT_TIME_SIZE], last_time[AUDIT_TIME_SIZE];
 } Summary;

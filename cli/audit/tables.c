@@ -7,7 +7,7 @@
 #include "cli/audit/html.h"
 #include "lib/base/path.h"
 
-enum { ROWS_AT_FIRST = 12, LONGEST_UNFOLDED = 120 };
+enum { ROWS_AT_FIRST = 12, MAX_UNFOLDED_BYTES = 120 };
 
 typedef enum {
     CELL_WORD,
@@ -39,81 +39,84 @@ typedef struct {
 #define LAST_COLUMN                                                                                                    \
     { "Last", "time", CELL_TIME }
 
-static const Section sections[TABLE_COUNT] = {
-    [TABLE_DENIALS] = {"denials",
-                       "Denials",
-                       "Connections, uses of a secret and requests that were refused.",
-                       "Nothing was denied.",
-                       "time",
-                       {LAST_COLUMN,
-                        SESSION_COLUMN,
-                        USER_COLUMN,
-                        {"Event", "event"},
-                        {"What", "what", CELL_CODE},
-                        {"Times", "count", CELL_COUNT}}},
-    [TABLE_FLAGGED] = {"flagged",
-                       "Flagged changes",
-                       "Changes that could make a person's own tools run an agent's code.",
-                       "No change was flagged.",
-                       "time",
-                       {LAST_COLUMN,
-                        SESSION_COLUMN,
-                        {"Project", "project", CELL_PROJECT},
-                        {"Path", "path", CELL_CODE},
-                        {"Why", "reason", CELL_TEXT}}},
-    [TABLE_HOSTS] = {"hosts",
-                     "Hosts reached",
-                     "Connections that the gateway let through.",
-                     "No host was reached.",
-                     "count",
-                     {{"Host", "destination", CELL_CODE},
-                      USER_COLUMN,
-                      {"Connections", "count", CELL_COUNT},
-                      {"Sent", "sent", CELL_AMOUNT},
-                      {"Received", "received", CELL_AMOUNT},
-                      LAST_COLUMN}},
-    [TABLE_SECRETS] = {"secrets",
-                       "Secrets used",
-                       "Requests to which the gateway added a key. The log holds no value.",
-                       "No secret was used.",
-                       "count",
-                       {{"Secret", "secret", CELL_CODE},
-                        {"Sent to", "host", CELL_CODE},
-                        USER_COLUMN,
-                        {"Requests", "count", CELL_COUNT},
-                        {"Tokens", "tokens", CELL_COUNT},
-                        LAST_COLUMN}},
-    [TABLE_APPROVALS] = {"approvals",
-                         "Approvals",
-                         "What agents asked for, and the answers.",
-                         NULL,
-                         "time",
-                         {LAST_COLUMN,
-                          SESSION_COLUMN,
-                          USER_COLUMN,
-                          {"Request", "text", CELL_CODE},
-                          {"Approved", "approved"},
-                          {"Reason", "reason", CELL_TEXT}}},
-    [TABLE_TOOLS] =
-        {"tools",
-         "Tool calls",
-         "Programs that agents called as tools.",
-         NULL,
-         "count",
-         {{"Tool", "tool", CELL_CODE}, USER_COLUMN, {"Succeeded", "ok"}, {"Calls", "count", CELL_COUNT}, LAST_COLUMN}},
-    [TABLE_PROGRAMS] = {"programs",
-                        "Programs run",
-                        "In the sessions whose policy asks for this.",
-                        NULL,
-                        "count",
-                        {{"Program", "program", CELL_CODE}, USER_COLUMN, {"Runs", "count", CELL_COUNT}, LAST_COLUMN}},
-    [TABLE_CHANGES] =
-        {"changes",
-         "Set-up and undo",
-         "Changes to the service, to secrets and to trust, and work undone.",
-         NULL,
-         "time",
-         {{"Time", "time", CELL_TIME}, USER_COLUMN, {"Event", "event"}, {"What", "what", CELL_CODE}, SESSION_COLUMN}},
+static const Section sections[AUDIT_SECTION_COUNT] = {
+    [AUDIT_SECTION_DENIALS] = {.id = "denials",
+                               .title = "Denials",
+                               .about = "Connections, uses of a secret and requests that were refused.",
+                               .when_empty = "Nothing was denied.",
+                               .order = "time",
+                               .columns = {LAST_COLUMN,
+                                           SESSION_COLUMN,
+                                           USER_COLUMN,
+                                           {"Event", "event"},
+                                           {"What", "what", CELL_CODE},
+                                           {"Times", "count", CELL_COUNT}}},
+    [AUDIT_SECTION_FLAGGED] = {.id = "flagged",
+                               .title = "Flagged changes",
+                               .about = "Changes that could make a person's own tools run an agent's code.",
+                               .when_empty = "No change was flagged.",
+                               .order = "time",
+                               .columns = {LAST_COLUMN,
+                                           SESSION_COLUMN,
+                                           {"Project", "project", CELL_PROJECT},
+                                           {"Path", "path", CELL_CODE},
+                                           {"Why", "reason", CELL_TEXT}}},
+    [AUDIT_SECTION_HOSTS] = {.id = "hosts",
+                             .title = "Hosts reached",
+                             .about = "Connections that the gateway let through.",
+                             .when_empty = "No host was reached.",
+                             .order = "count",
+                             .columns = {{"Host", "destination", CELL_CODE},
+                                         USER_COLUMN,
+                                         {"Connections", "count", CELL_COUNT},
+                                         {"Sent", "sent", CELL_AMOUNT},
+                                         {"Received", "received", CELL_AMOUNT},
+                                         LAST_COLUMN}},
+    [AUDIT_SECTION_SECRETS] = {.id = "secrets",
+                               .title = "Secrets used",
+                               .about = "Requests to which the gateway added a key. The log holds no value.",
+                               .when_empty = "No secret was used.",
+                               .order = "count",
+                               .columns = {{"Secret", "secret", CELL_CODE},
+                                           {"Sent to", "host", CELL_CODE},
+                                           USER_COLUMN,
+                                           {"Requests", "count", CELL_COUNT},
+                                           {"Tokens", "tokens", CELL_COUNT},
+                                           LAST_COLUMN}},
+    [AUDIT_SECTION_APPROVALS] = {.id = "approvals",
+                                 .title = "Approvals",
+                                 .about = "What agents asked for, and the answers.",
+                                 .order = "time",
+                                 .columns = {LAST_COLUMN,
+                                             SESSION_COLUMN,
+                                             USER_COLUMN,
+                                             {"Request", "text", CELL_CODE},
+                                             {"Approved", "approved"},
+                                             {"Reason", "reason", CELL_TEXT}}},
+    [AUDIT_SECTION_TOOLS] = {.id = "tools",
+                             .title = "Tool calls",
+                             .about = "Programs that agents called as tools.",
+                             .order = "count",
+                             .columns = {{"Tool", "tool", CELL_CODE},
+                                         USER_COLUMN,
+                                         {"Succeeded", "ok"},
+                                         {"Calls", "count", CELL_COUNT},
+                                         LAST_COLUMN}},
+    [AUDIT_SECTION_PROGRAMS] =
+        {.id = "programs",
+         .title = "Programs run",
+         .about = "In the sessions whose policy asks for this.",
+         .order = "count",
+         .columns = {{"Program", "program", CELL_CODE}, USER_COLUMN, {"Runs", "count", CELL_COUNT}, LAST_COLUMN}},
+    [AUDIT_SECTION_CHANGES] = {.id = "changes",
+                               .title = "Set-up and undo",
+                               .about = "Changes to the service, to secrets and to trust, and work undone.",
+                               .order = "time",
+                               .columns = {{"Time", "time", CELL_TIME},
+                                           USER_COLUMN,
+                                           {"Event", "event"},
+                                           {"What", "what", CELL_CODE},
+                                           SESSION_COLUMN}},
 };
 
 static const Section sessions_section = {
@@ -140,12 +143,18 @@ typedef struct {
     const json_t *row, *rank;
 } Entry;
 
+// The larger first: times by their text, and counts by their value.
+static int compare_ranks(const json_t *one, const json_t *other) {
+    if (json_is_string(one) && json_is_string(other))
+        return strcmp(json_string_value(other), json_string_value(one));
+    if (json_integer_value(one) == json_integer_value(other))
+        return 0;
+    return json_integer_value(one) > json_integer_value(other) ? -1 : 1;
+}
+
 static int compare_entries(const void *first, const void *second) {
     const Entry *one = first, *other = second;
-    json_int_t mine = json_integer_value(one->rank), theirs = json_integer_value(other->rank);
-    int order = json_is_string(one->rank) && json_is_string(other->rank)
-                    ? strcmp(json_string_value(other->rank), json_string_value(one->rank))
-                    : (theirs > mine) - (theirs < mine);
+    int order = compare_ranks(one->rank, other->rank);
     return order ? order : strcmp(one->name, other->name);
 }
 
@@ -165,7 +174,7 @@ static void print_cell(FILE *page, const Summary *summary, const Column *column,
     else if (column->kind == CELL_SESSION && json_object_get(row, "account"))
         html_print(page, "<code title=\"account %s, policy %s\">%s</code>", json_text_at(row, "account"),
                    json_text_at(row, "policy"), text);
-    else if (strlen(text) > LONGEST_UNFOLDED)
+    else if (strlen(text) > MAX_UNFOLDED_BYTES)
         html_print(page, "<div class=\"long\" tabindex=\"0\">%s</div>", text);
     else
         html_print(page, "%s", text);
@@ -193,7 +202,7 @@ static void print_table(FILE *page, const Summary *summary, const Section *secti
     const char *name = NULL;
     json_t *row = NULL;
     json_object_foreach(rows, name, row)
-        entries[count++] = (Entry){name, row, json_object_get(row, section->order)};
+        entries[count++] = (Entry){.name = name, .row = row, .rank = json_object_get(row, section->order)};
     qsort(entries, count, sizeof *entries, compare_entries);
     html_print(page, "<div class=\"card\"><table><thead><tr>");
     if (json_array_size(summary->sources) > 1)
@@ -228,7 +237,7 @@ void tables_print_sessions(FILE *page, const Summary *summary) {
 }
 
 void tables_print_all(FILE *page, const Summary *summary) {
-    for (TableName name = 0; name < TABLE_COUNT; name++) {
+    for (AuditSection name = AUDIT_SECTION_NONE + 1; name < AUDIT_SECTION_COUNT; name++) {
         const Section *section = &sections[name];
         const Table *table = &summary->tables[name];
         if (!table->total && !section->when_empty)

@@ -7,7 +7,7 @@
 #include "cli/audit/html.h"
 #include "lib/base/path.h"
 
-enum { MOST_TICKS = 8, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MOST_TRACKS = 6 };
+enum { MAX_TICKS = 8, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MAX_TRACKS = 6 };
 
 // A bar is never drawn thinner than this share of the axis, in percent.
 #define THINNEST 0.5
@@ -16,14 +16,16 @@ typedef struct {
     int64_t start, end, step; // in milliseconds
 } Axis;
 
-static int64_t moment(const char *time) {
+static int64_t milliseconds_of(const char *time) {
     int64_t milliseconds = 0;
-    return filter_parse_date(time, false, &milliseconds) ? milliseconds : 0;
+    if (!filter_parse_date(time, false, &milliseconds))
+        return 0;
+    return milliseconds;
 }
 
-// One that has no end in the log runs to the end of the report.
+// A session that has no end in the log runs to the end of the report.
 static int64_t end_of(const Summary *summary, const json_t *session) {
-    return moment(json_object_get(session, "ended") ? json_text_at(session, "ended") : summary->last_time);
+    return milliseconds_of(json_object_get(session, "ended") ? json_text_at(session, "ended") : summary->last_time);
 }
 
 static Axis fit_axis(const Summary *summary) {
@@ -34,15 +36,17 @@ static Axis fit_axis(const Summary *summary) {
     const char *key = NULL;
     json_t *session = NULL;
     json_object_foreach(summary->sessions, key, session) {
-        int64_t start = moment(json_text_at(session, "time")), end = end_of(summary, session);
+        int64_t start = milliseconds_of(json_text_at(session, "time"));
+        int64_t end = end_of(summary, session);
         first = start < first ? start : first;
         last = end > last ? end : last;
         last = start > last ? start : last;
     }
+    // The smallest round step that gives few enough ticks. Past a week, it doubles.
     int64_t step = 0;
-    for (size_t i = 0; !step || (last - first) / step >= MOST_TICKS; i++)
+    for (size_t i = 0; !step || (last - first) / step >= MAX_TICKS; i++)
         step = i < COUNT_OF(steps) ? steps[i] * (int64_t)1000 : step * 2;
-    return (Axis){first - first % step, last - last % step + step, step};
+    return (Axis){.start = first - first % step, .end = last - last % step + step, .step = step};
 }
 
 static double position(const Axis *axis, int64_t when) {
@@ -69,24 +73,28 @@ static void print_axis(FILE *page, const Axis *axis) {
 static const char *bar_class(const json_t *session) {
     if (json_integer_at(session, "flagged"))
         return "flagged";
-    return json_integer_at(session, "denied") ? "denied" : json_object_get(session, "ended") ? "quiet" : "open";
+    if (json_integer_at(session, "denied"))
+        return "denied";
+    return json_object_get(session, "ended") ? "quiet" : "open";
 }
 
 // Sessions that overlap go on tracks below one another. Returns how many tracks that took.
 static long long print_bars(FILE *page, const Summary *summary, const Axis *axis, json_t *lane) {
-    double track_ends[MOST_TRACKS] = {0};
+    double track_ends[MAX_TRACKS] = {0};
     long long used = 1;
     const char *anchor = NULL;
     json_t *session = NULL;
     json_object_foreach(lane, anchor, session) {
-        double left = position(axis, moment(json_text_at(session, "time")));
+        double left = position(axis, milliseconds_of(json_text_at(session, "time")));
         double width = position(axis, end_of(summary, session)) - left;
         width = width > THINNEST ? width : THINNEST;
         long long track = 0;
-        while (track < MOST_TRACKS - 1 && track_ends[track] > left)
+        while (track < MAX_TRACKS - 1 && track_ends[track] > left)
             track++;
-        track_ends[track] = left + width > track_ends[track] ? left + width : track_ends[track];
-        used = track >= used ? track + 1 : used;
+        if (left + width > track_ends[track])
+            track_ends[track] = left + width;
+        if (track >= used)
+            used = track + 1;
         html_print(
             page,
             "<a class=\"bar %s\" href=\"#s%s\" style=\"left:%.2f%%;width:%.2f%%;--track:%lld\" title=\"%s: %s\"></a>",

@@ -10,15 +10,19 @@
 #include "lib/base/descriptor.h"
 #include "lib/proto/recorder_protocol.h"
 
-enum { RECORDER_PATIENCE_MS = 15000 };
+enum { RECORDER_TIMEOUT_MS = 15000 };
 
 static int recorder = -1;
-static pid_t owner; // a child must not share its parent's replies
+// The process that opened it. A forked child opens its own, or the two would take each other's replies.
+static pid_t owner;
 
 static bool try_report(const Message *request, Error *error) {
+    if (recorder < 0)
+        return false;
+    if (!wire_send(recorder, request, error))
+        return false;
     AUTO_MESSAGE Message reply = {0};
-    return recorder >= 0 && wire_send(recorder, request, error) &&
-           wire_await(recorder, &reply, clock_now_ms() + RECORDER_PATIENCE_MS, error);
+    return wire_await(recorder, &reply, clock_now_ms() + RECORDER_TIMEOUT_MS, error);
 }
 
 void audit_report(AuditEvent event, const char *session, const char *project, json_t *fields) {
@@ -30,12 +34,16 @@ void audit_report(AuditEvent event, const char *session, const char *project, js
     wire_put_text(&request, project ? project : "");
     wire_put_text(&request, text);
     Error error = {0};
-    if (owner == getpid() && try_report(&request, &error))
-        return;
-    if (owner == getpid())
+    if (owner == getpid()) {
+        if (try_report(&request, &error))
+            return;
+        // The recorder may have been restarted since the last report.
         descriptor_close(&recorder);
+    }
     owner = getpid();
     recorder = recorder_client_open(&error);
-    if (!try_report(&request, &error) && error.code != ECONNREFUSED)
+    if (try_report(&request, &error))
+        return;
+    if (error.code != ECONNREFUSED)
         output_notice("warning: the audit log did not take the %s record: %s", audit_event_name(event), error.message);
 }

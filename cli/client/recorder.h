@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 
-// A new link, made by the helper; see lib/proto/recorder_protocol.h. With no helper running, the error's code is
+// A new connection, made by the helper; see lib/proto/recorder_protocol.h. With no helper running, the error's code is
 // ECONNREFUSED.
 int recorder_client_open(Error *error);
 // Whether the log could take a session's start now.

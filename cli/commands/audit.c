@@ -1,3 +1,4 @@
+// `sandvault audit`: log, verify, export, report and key.
 #include <string.h>
 #include <unistd.h>
 
@@ -5,23 +6,26 @@
 #include "cli/audit/render.h"
 #include "cli/audit/report.h"
 #include "cli/ui/output.h"
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
-#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/proto/recorder_protocol.h"
 
-enum { MOST_LAST_LINES = 100000, LINES_BEFORE_FOLLOWING = 10 };
+enum { MAX_LAST_LINES = 100000, LINES_BEFORE_FOLLOWING = 10 };
 
 typedef struct {
     const Filter *filter;
     char *(*render)(const json_t *record);
-    char **last; // a ring of the latest lines, until they are printed
-    uint64_t capacity, count;
+    char **last;       // a ring of the latest lines, until they are printed; NULL to print each line at once
+    uint64_t capacity; // of the ring
+    uint64_t count;    // of the records that matched
 } Listing;
 
 static void print_last(Listing *listing) {
-    uint64_t first = listing->count > listing->capacity ? listing->count - listing->capacity : 0;
-    for (uint64_t i = first; listing->last && i < listing->count; i++) {
+    if (!listing->last)
+        return;
+    uint64_t kept = listing->count < listing->capacity ? listing->count : listing->capacity;
+    for (uint64_t i = listing->count - kept; i < listing->count; i++) {
         AUTO_FREE char *text = listing->last[i % listing->capacity];
         fputs(text, stdout);
     }
@@ -48,35 +52,65 @@ static bool list_record(const char *line, size_t size, void *context) {
     return !ferror(stdout);
 }
 
-static int run_log(const Arguments *arguments, Error *error) {
-    AUTO_FILTER Filter filter = {0};
-    bool json = arguments_has(arguments, "json"), csv = arguments_has(arguments, "csv");
-    const char *lines = arguments_value(arguments, "lines"), *bundle = arguments_word(arguments, 0);
-    Listing listing = {&filter, json ? render_json : csv ? render_csv : render_text, NULL, LINES_BEFORE_FOLLOWING};
-    if (!filter_from_arguments(arguments, &filter, error) ||
-        (lines && !units_parse_count(lines, 0, MOST_LAST_LINES, &listing.capacity, error)))
-        return COMMAND_FAILED;
-    filter.query.follow = arguments_has(arguments, "follow");
-    if ((json && csv) || (bundle && filter.query.follow)) {
-        error_set(error, json && csv ? "give either --json or --csv" : "a bundle does not grow, so leave out --follow");
-        return COMMAND_FAILED;
-    }
-    if (!filter.query.events && !json && !csv)
-        filter.query.events = ~(AUDIT_BIT(AUDIT_CHECKPOINT) | AUDIT_BIT(AUDIT_POLICY));
-    if (lines || (filter.query.follow && !filter.query.since[0] && !filter.query.session[0]))
-        listing.last = memory_allocate(listing.capacity + 1, sizeof *listing.last);
-    AUTO_FREE char *heading = render_csv_heading();
-    fputs(csv ? heading : "", stdout);
-    AUTO_JSON *answer =
-        evidence_query(&(Evidence){bundle}, &filter.query, (AuditVisitor){list_record, &listing}, error);
-    listing.count = listing.capacity || !listing.last ? listing.count : 0;
-    print_last(&listing);
-    if (answer && !listing.count && listing.capacity && !json && !csv)
-        output_notice("no record matches");
-    return answer ? 0 : COMMAND_FAILED;
+// Sets up the filter and the listing from the options of `audit log`.
+static bool parse_log_options(const Arguments *arguments, Filter *filter, Listing *listing, Error *error) {
+    if (!filter_from_arguments(arguments, filter, error))
+        return false;
+    const char *lines = arguments_value(arguments, "lines");
+    if (lines && !units_parse_count(lines, 0, MAX_LAST_LINES, &listing->capacity, error))
+        return false;
+    bool json = arguments_has(arguments, "json");
+    bool csv = arguments_has(arguments, "csv");
+    if (json && csv)
+        return error_set(error, "give either --json or --csv");
+    AuditQuery *query = &filter->query;
+    query->follow = arguments_has(arguments, "follow");
+    if (query->follow && arguments_word(arguments, 0))
+        return error_set(error, "a bundle does not grow, so leave out --follow");
+    if (json)
+        listing->render = render_json;
+    else if (csv)
+        listing->render = render_csv;
+    else if (!query->events)
+        query->events = audit_query_usual_events();
+    bool follows_from_the_end = query->follow && !query->since[0] && !query->session[0];
+    if (lines || follows_from_the_end)
+        listing->last = memory_allocate(listing->capacity + 1, sizeof *listing->last);
+    return true;
 }
 
-// Without --key, a bundle is held to this host's own key, and never to the one that it carries.
+static int run_log(const Arguments *arguments, Error *error) {
+    AUTO_FILTER Filter filter = {0};
+    Listing listing = {.filter = &filter, .render = render_text, .capacity = LINES_BEFORE_FOLLOWING};
+    if (!parse_log_options(arguments, &filter, &listing, error))
+        return COMMAND_FAILED;
+    if (listing.render == render_csv) {
+        AUTO_FREE char *heading = render_csv_heading();
+        fputs(heading, stdout);
+    }
+    Evidence evidence = {.bundle = arguments_word(arguments, 0)};
+    AuditVisitor visitor = {.visit = list_record, .context = &listing};
+    AUTO_JSON *answer = evidence_query(&evidence, &filter.query, visitor, error);
+    // What was read before a failure is still shown.
+    print_last(&listing);
+    if (!answer)
+        return COMMAND_FAILED;
+    if (listing.count == 0 && listing.capacity > 0 && listing.render == render_text)
+        output_notice("no record matches");
+    return 0;
+}
+
+// The text may have been pasted from a file, as in --head "$(cat FILE)", with its byte-order mark and carriage return.
+static bool parse_head(const char *typed, AuditPoint *point, Error *error) {
+    AUTO_BUFFER Buffer decoded = {0};
+    if (!encoding_decode(typed, strlen(typed), &decoded, error))
+        return error_wrap(error, "--head");
+    const char *text = buffer_text(&decoded);
+    AUTO_FREE char *line = string_format("%.*s", (int)strcspn(text, "\r\n"), text);
+    return audit_point_parse(line, point, error);
+}
+
+// Without --key, a bundle is checked against this host's own key, and never against the one that it carries.
 static bool load_trust(const Arguments *arguments, AuditTrust *trust, Error *error) {
     AUTO_LIST StringList given = {0};
     arguments_values(arguments, "key", &given);
@@ -91,12 +125,11 @@ static bool load_trust(const Arguments *arguments, AuditTrust *trust, Error *err
         list_add(&trust->keys, own);
     }
     const char *head = arguments_value(arguments, "head");
-    if (head && arguments->words.count > 1)
+    if (!head)
+        return true;
+    if (arguments->words.count > 1)
         return error_set(error, "--head belongs to one log, so give one bundle");
-    // It may come from a file, with a byte-order mark and CRLF.
-    const char *start = head ? head + text_mark_length(head) : "";
-    AUTO_FREE char *point = string_format("%.*s", (int)strcspn(start, "\r\n"), start);
-    return !head || audit_point_parse(point, &trust->remembered, error);
+    return parse_head(head, &trust->remembered, error);
 }
 
 // The bundles that were named, or else this host. `trust` is the caller's to free.
@@ -106,7 +139,7 @@ static Evidence *load_evidence(const Arguments *arguments, AuditTrust *trust, si
     *count = arguments->words.count ? arguments->words.count : 1;
     Evidence *evidence = memory_allocate(*count, sizeof *evidence);
     for (size_t i = 0; i < *count; i++)
-        evidence[i] = (Evidence){arguments_word(arguments, i), *trust};
+        evidence[i] = (Evidence){.bundle = arguments_word(arguments, i), .trust = *trust};
     return evidence;
 }
 
@@ -122,7 +155,8 @@ static int run_verify(const Arguments *arguments, Error *error) {
         json_t *verdict = evidence_verify(&evidence[i], error);
         if (!verdict)
             return COMMAND_FAILED;
-        intact &= json_is_true_at(verdict, "ok");
+        if (!json_is_true_at(verdict, "ok"))
+            intact = false;
         json_object_del(verdict, "everyone");
         json_array_append_new(verdicts, verdict);
         if (!arguments_has(arguments, "json"))
@@ -140,7 +174,9 @@ static void warn_if_broken(const json_t *verdict) {
 }
 
 static bool export_line(const char *line, size_t size, void *stream) {
-    return fwrite(line, 1, size, stream) == size && fputc('\n', stream) != EOF;
+    if (fwrite(line, 1, size, stream) != size)
+        return false;
+    return fputc('\n', stream) != EOF;
 }
 
 static int run_export(const Arguments *arguments, Error *error) {
@@ -152,8 +188,11 @@ static int run_export(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     }
     AuditQuery query = {.selection = SELECT_ALL, .verify = true, .uid = AUDIT_NO_USER};
-    AUTO_JSON *verdict = evidence_query(&(Evidence){0}, &query, (AuditVisitor){export_line, output.stream}, error);
-    if (!verdict || !output_file_commit(&output, error))
+    AuditVisitor visitor = {.visit = export_line, .context = output.stream};
+    AUTO_JSON *verdict = evidence_query(&(Evidence){0}, &query, visitor, error);
+    if (!verdict)
+        return COMMAND_FAILED;
+    if (!output_file_commit(&output, error))
         return COMMAND_FAILED;
     warn_if_broken(verdict);
     if (output.stream != stdout)
@@ -173,10 +212,14 @@ static int run_report(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     size_t count = 0;
     AUTO_FREE Evidence *evidence = load_evidence(arguments, &filter.query.trust, &count, error);
-    AUTO_JSON *verdicts = evidence ? report_write(evidence, count, &filter, path, error) : NULL;
+    if (!evidence)
+        return COMMAND_FAILED;
+    AUTO_JSON *verdicts = report_write(evidence, count, &filter, path, error);
+    if (!verdicts)
+        return COMMAND_FAILED;
     for (size_t i = 0; i < json_array_size(verdicts); i++)
         warn_if_broken(json_array_get(verdicts, i));
-    return verdicts ? 0 : COMMAND_FAILED;
+    return 0;
 }
 
 static int run_key(const Arguments *arguments, Error *error) {

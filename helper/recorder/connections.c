@@ -15,97 +15,125 @@
 
 enum {
     READ_BYTES = 16 << 10,
-    LONGEST_CALLER_MESSAGE = 2 * AUDIT_LONGEST_FIELDS,
+    MAX_CALLER_MESSAGE = 2 * AUDIT_LONGEST_FIELDS,
     CATCH_UP_TURNS = 32,
-    LINGER_MS = 1000
+    LINGER_MS = 1000, // how long the recorder stays after its last connection
 };
 
-static Connection *links;
+static Connection *connections;
 static int listening = -1;
 
-// Reads once, so that every link gets its turn. False if there was nothing to read.
-static bool take_input(Connection *link) {
-    ssize_t count = read(link->fd, buffer_reserve(&link->input, READ_BYTES), READ_BYTES);
-    link->done |= count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
-    buffer_commit(&link->input, count > 0 ? (size_t)count : 0);
-    while (!link->done) {
+static void dispatch_frames(Connection *connection) {
+    while (!connection->done) {
+        // The first frame decides the role, so this is looked up for each.
+        size_t limit = connection->role == ROLE_SUPERVISOR ? WIRE_MAX_BYTES : MAX_CALLER_MESSAGE;
         AUTO_MESSAGE Message request = {0};
-        if (!wire_take_frame(&link->input, link->role == LINK_SERVICE ? WIRE_MAX_BYTES : LONGEST_CALLER_MESSAGE,
-                             &request))
-            break;
+        if (!wire_take_frame(&connection->input, limit, &request))
+            return;
         if (request.malformed)
-            link->done = true;
+            connection->done = true;
         else
-            requests_dispatch(link, &request);
+            requests_dispatch(connection, &request);
     }
-    return count > 0 && !link->done;
+}
+
+// Reads only once, so that every connection gets its turn. Returns whether another read might bring more.
+static bool take_input(Connection *connection) {
+    if (connection->done)
+        return false;
+    ssize_t count = read(connection->fd, buffer_reserve(&connection->input, READ_BYTES), READ_BYTES);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    if (count <= 0) {
+        connection->done = true;
+        return false;
+    }
+    buffer_commit(&connection->input, (size_t)count);
+    dispatch_frames(connection);
+    return !connection->done;
 }
 
 void connections_catch_up(void) {
-    for (Connection *link = links; link; link = link->next)
-        for (int turn = 0; link->caller && link->role == LINK_SERVICE && turn < CATCH_UP_TURNS; turn++)
-            if (link->done || !take_input(link))
+    for (Connection *connection = connections; connection; connection = connection->next) {
+        bool is_supervisor = connection->caller && connection->role == ROLE_SUPERVISOR;
+        if (!is_supervisor)
+            continue;
+        for (int turn = 0; turn < CATCH_UP_TURNS; turn++)
+            if (!take_input(connection))
                 break;
+    }
 }
 
 static void leave_if_idle(void *context) {
-    if (!links && !descriptor_wait(listening, POLLIN, 0))
+    if (connections)
+        return;
+    bool is_someone_waiting = descriptor_wait(listening, POLLIN, 0);
+    if (!is_someone_waiting)
         loop_stop();
 }
 
-static void close_link(Connection *link) {
-    requests_end(link);
-    Connection **place = &links;
-    while (*place != link)
+static void close_connection(Connection *connection) {
+    requests_end(connection);
+    Connection **place = &connections;
+    while (*place != connection)
         place = &(*place)->next;
-    *place = link->next;
-    pollset_remove(link->fd);
-    descriptor_close(&link->fd);
-    buffer_free(&link->input);
-    memory_release(&link);
-    if (!links)
+    *place = connection->next;
+    pollset_remove(connection->fd);
+    descriptor_close(&connection->fd);
+    buffer_free(&connection->input);
+    memory_release(&connection);
+    if (!connections)
         loop_after(LINGER_MS, leave_if_idle, NULL);
 }
 
-static void hear(void *context) {
-    Connection *link = context;
-    if (!link->done)
-        take_input(link);
-    if (link->done)
-        close_link(link);
+static void on_readable(void *context) {
+    Connection *connection = context;
+    take_input(connection);
+    if (connection->done)
+        close_connection(connection);
 }
 
-static void accept_link(void *context) {
+static void accept_connection(void *context) {
     AUTO_CLOSE int fd = socket_accept(listening);
-    uid_t peer = 1;
-    if (fd < 0 && errno != EAGAIN)
-        clock_sleep_ms(10);
-    if (fd < 0 || !platform_peer_uid(fd, &peer) || peer != 0 || !descriptor_set_nonblocking(fd))
+    if (fd < 0) {
+        // With no descriptor to spare, the listener stays readable and the loop would spin.
+        if (errno != EAGAIN)
+            clock_sleep_ms(10);
         return;
-    Connection *link = memory_allocate(1, sizeof *link);
-    *link = (Connection){.fd = descriptor_take(&fd), .next = links};
-    links = link;
-    if (!pollset_add(link->fd, hear, link))
-        close_link(link);
+    }
+    // The first message says who is at the other end, and only root is believed.
+    uid_t peer = (uid_t)-1;
+    if (!platform_peer_uid(fd, &peer))
+        return;
+    if (peer != 0)
+        return;
+    if (!descriptor_set_nonblocking(fd))
+        return;
+    Connection *connection = memory_allocate(1, sizeof *connection);
+    *connection = (Connection){.fd = descriptor_take(&fd), .next = connections};
+    connections = connection;
+    if (!pollset_add(connection->fd, on_readable, connection))
+        close_connection(connection);
 }
 
 void connections_serve(int listener) {
     listening = listener;
-    loop_watch(listener, POLLIN, accept_link, NULL);
+    loop_watch(listener, POLLIN, accept_connection, NULL);
     loop_after(LINGER_MS, leave_if_idle, NULL);
 }
 
 void connections_close_all(void) {
     descriptor_close(&listening);
-    // On macOS, shutdown throws away what has not been read.
+    // Read first, because on macOS shutdown throws away what has not been read.
     connections_catch_up();
-    // From here a supervisor's write fails, and it turns to the next recorder. Its session has not ended.
-    for (Connection *link = links; link; link = link->next) {
-        shutdown(link->fd, SHUT_RD);
-        link->running = false;
+    // From here a supervisor's write fails, and it turns to the next recorder. Its session goes on, so no end is
+    // recorded for it.
+    for (Connection *connection = connections; connection; connection = connection->next) {
+        shutdown(connection->fd, SHUT_RD);
+        connection->running = false;
     }
     connections_catch_up();
-    while (links)
-        close_link(links);
-    author_settle_callers();
+    while (connections)
+        close_connection(connections);
+    event_source_summarise_callers();
 }

@@ -5,5 +5,5 @@
 void connections_serve(int listener);
 // Takes in what the supervisors have sent, so that a session that has just ended is whole in the log.
 void connections_catch_up(void);
-// Takes in what each link has sent so far, then closes them all.
+// Takes in what each connection has sent so far, then closes them all.
 void connections_close_all(void);

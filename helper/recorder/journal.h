@@ -1,5 +1,5 @@
 // The writing end of the log: appends records to the chain, and keeps them in memory while the disk will not take them.
-// Nothing here signs on its own accord or waits for the disk; helper/recorder/signing.h does both, out of the way.
+// helper/recorder/signing.h decides when to sign and when to wait for the disk.
 #pragma once
 
 #include "helper/recorder/settings.h"
@@ -9,14 +9,16 @@ typedef struct {
     AuditSettings settings;
     AuditSigner signer;
     char host[256];
-    int folder, state;
+    int folder, state;  // of the log's files; and of the key and the signed head, which is held locked
     int fd, retired_fd; // the current file, and the one before it until that has been synced
     char file[STORE_NAME_SIZE];
     uint64_t size;
-    AuditPoint start, written, tip; // records between `written` and `tip` are in `pending`
+    AuditPoint start;        // what precedes the oldest record that is kept
+    AuditPoint written, tip; // the records between these two are in `pending`
     Buffer pending;
-    uint64_t last_signed, lost;
-    json_t *digests; // settings_digests, as last recorded
+    uint64_t last_signed; // the sequence number that the last checkpoint has
+    uint64_t lost;        // records dropped because `pending` was full
+    json_t *digests;      // audit_settings_digests, as last recorded
 } Journal;
 
 // Takes the folders' descriptors over. Waits until no other recorder has them.
@@ -35,6 +37,6 @@ bool journal_checkpoint(Journal *journal, Error *error);
 char *journal_head(const Journal *journal);
 // Waits for the disk, then stores the head. In that order, so that a crash cannot leave the head ahead of the log.
 bool journal_sync(const Journal *journal, Error *error);
-// Drops the oldest file if it is past its time.
+// Deletes the oldest file if all of its records are older than the settings keep.
 void journal_prune(Journal *journal);
 void journal_close(Journal *journal);

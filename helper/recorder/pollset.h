@@ -1,5 +1,5 @@
-// Input on thousands of descriptors, heard in lib/base/loop.h's loop. On Linux a turn costs the same however many are
-// idle.
+// Watches thousands of descriptors for input, inside lib/base/loop.h's loop. On Linux a turn costs the same however
+// many are idle.
 #pragma once
 
 #include "lib/base/loop.h"

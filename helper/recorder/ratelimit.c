@@ -9,12 +9,13 @@ enum {
     PROGRAM_BURST_BYTES = 8 << 20, // a build runs programs by the thousand
     REFILL_BYTES_PER_SECOND = 256,
     SESSION_BYTES = 64 << 20,
-    MOST_GROUPS = 64,
-    LONGEST_NAME = 256,
+    MAX_GROUPS = 64,
+    MAX_NAME_BYTES = 256,
     FIRST_DELAY_MS = 2000,
-    MOST_DOUBLINGS = 10,
+    MAX_DOUBLINGS = 10,
 };
 
+// Records that agree in these fields are counted as one group, in which the others are added up.
 static const char *const naming_keys[] = {"host", "port", "address", "secret", "program", "tool", "request"};
 static const char *const summed_keys[] = {"sent", "received", "tokens"};
 
@@ -24,7 +25,7 @@ static json_t *group_of(const char *session, const json_t *fields) {
         json_object_set_new(group, "session", json_from_text(session));
     for (size_t i = 0; i < COUNT_OF(naming_keys); i++) {
         json_t *value = json_object_get(fields, naming_keys[i]);
-        if (json_is_integer(value) || (json_is_string(value) && json_string_length(value) <= LONGEST_NAME))
+        if (json_is_integer(value) || (json_is_string(value) && json_string_length(value) <= MAX_NAME_BYTES))
             json_object_set(group, naming_keys[i], value);
     }
     return group;
@@ -37,59 +38,79 @@ static void add_to(json_t *group, const char *key, json_int_t amount) {
     json_object_set_new(group, key, json_integer(sum));
 }
 
-static void count(FloodGate *gate, const char *session, const json_t *fields) {
-    if (gate->count++ == 0)
-        gate->groups = json_object();
-    AUTO_JSON *fresh = group_of(session, fields);
-    AUTO_FREE char *name = audit_json_text(fresh);
+static json_t *find_or_add_group(json_t *groups, const char *session, const json_t *fields) {
+    AUTO_JSON *group = group_of(session, fields);
+    AUTO_FREE char *key = audit_json_text(group);
+    json_t *existing = json_object_get(groups, key);
+    if (existing)
+        return existing;
+    if (json_object_size(groups) < MAX_GROUPS) {
+        json_object_set(groups, key, group);
+        return group;
+    }
     // Past the limit, one group without a name takes the rest, so the sums stay right.
-    bool fits = json_object_get(gate->groups, name) || json_object_size(gate->groups) < MOST_GROUPS;
-    const char *key = fits ? name : "{}";
-    if (!json_object_get(gate->groups, key))
-        json_object_set_new(gate->groups, key, fits ? json_incref(fresh) : json_object());
-    json_t *group = json_object_get(gate->groups, key);
+    if (!json_object_get(groups, "{}"))
+        json_object_set_new(groups, "{}", json_object());
+    return json_object_get(groups, "{}");
+}
+
+static void count_left_out(Allowance *allowance, const char *session, const json_t *fields) {
+    if (allowance->count == 0)
+        allowance->groups = json_object();
+    allowance->count++;
+    json_t *group = find_or_add_group(allowance->groups, session, fields);
     add_to(group, "count", 1);
     for (size_t i = 0; i < COUNT_OF(summed_keys); i++)
         if (json_is_integer(json_object_get(fields, summed_keys[i])))
             add_to(group, summed_keys[i], json_integer_at(fields, summed_keys[i]));
 }
 
-bool flood_admit(Flood *flood, AuditEvent event, const char *session, const json_t *fields, size_t size,
-                 int64_t now_ms) {
-    FloodGate *gate = &flood->gates[event];
-    int64_t seconds = (now_ms - gate->updated_ms) / 1000, refill = seconds * REFILL_BYTES_PER_SECOND;
-    gate->spent = gate->spent > refill ? gate->spent - refill : 0;
-    gate->updated_ms += seconds * 1000;
-    // A caller's reports have no end at which a total could start afresh.
-    bool has_total = event < AUDIT_FIRST_REPORTED && event != AUDIT_REFUSED;
-    if (gate->spent + (int64_t)size > (event == AUDIT_PROGRAM_RUN ? PROGRAM_BURST_BYTES : BURST_BYTES) ||
-        (has_total && flood->total + size > SESSION_BYTES)) {
-        count(gate, session, fields);
+// By whole seconds. The rest of a second is left for the next call.
+static void refill(Allowance *allowance, int64_t now_ms) {
+    int64_t seconds = (now_ms - allowance->updated_ms) / 1000;
+    int64_t earned = seconds * REFILL_BYTES_PER_SECOND;
+    allowance->spent = allowance->spent > earned ? allowance->spent - earned : 0;
+    allowance->updated_ms += seconds * 1000;
+}
+
+bool ratelimit_admit(RateLimit *limit, AuditEvent event, const char *session, const json_t *fields, size_t size,
+                     int64_t now_ms) {
+    Allowance *allowance = &limit->allowances[event];
+    refill(allowance, now_ms);
+    int64_t burst = event == AUDIT_PROGRAM_RUN ? PROGRAM_BURST_BYTES : BURST_BYTES;
+    bool is_over_rate = allowance->spent + (int64_t)size > burst;
+    // A session's total starts afresh with the next session. A caller's reports and refusals have no such end, so a
+    // total would silence them for good.
+    bool has_total = audit_event_info(event)->reporter == AUDIT_BY_SERVICE && event != AUDIT_REFUSED;
+    bool is_over_total = has_total && limit->total + size > SESSION_BYTES;
+    if (is_over_rate || is_over_total) {
+        count_left_out(allowance, session, fields);
         return false;
     }
-    gate->spent += (int64_t)size;
-    flood->total += has_total ? size : 0;
+    allowance->spent += (int64_t)size;
+    if (has_total)
+        limit->total += size;
     return true;
 }
 
-json_t *flood_take_summary(Flood *flood) {
+json_t *ratelimit_take_summary(RateLimit *limit) {
     for (AuditEvent event = 0; event < AUDIT_EVENT_COUNT; event++) {
-        FloodGate *gate = &flood->gates[event];
-        if (!gate->count)
+        Allowance *allowance = &limit->allowances[event];
+        if (!allowance->count)
             continue;
-        AUTO_JSON *by_name = TAKE(gate->groups);
+        AUTO_JSON *by_name = TAKE(allowance->groups);
         json_t *groups = json_array();
         for (void *each = json_object_iter(by_name); each; each = json_object_iter_next(by_name, each))
             json_array_append(groups, json_object_iter_value(each));
-        json_t *summary =
-            json_pack("{ss sI so}", "of", audit_event_name(event), "count", (json_int_t)gate->count, "groups", groups);
-        gate->count = 0;
-        flood->summaries++;
+        json_t *summary = json_pack("{ss sI so}", "of", audit_event_name(event), "count", (json_int_t)allowance->count,
+                                    "groups", groups);
+        allowance->count = 0;
+        limit->summaries++;
         return summary;
     }
     return NULL;
 }
 
-int64_t flood_summary_delay_ms(const Flood *flood) {
-    return (int64_t)FIRST_DELAY_MS << (flood->summaries < MOST_DOUBLINGS ? flood->summaries : MOST_DOUBLINGS);
+int64_t ratelimit_summary_delay_ms(const RateLimit *limit) {
+    return (int64_t)FIRST_DELAY_MS << (limit->summaries < MAX_DOUBLINGS ? limit->summaries : MAX_DOUBLINGS);
 }

@@ -3,8 +3,8 @@
 
 #include "helper/recorder/journal.h"
 
-// Starts to answer `query` on `link`, which the caller should then close. `reader` is who asks.
-bool reader_start(Journal *journal, int link, int64_t reader, AuditQuery *query, Error *error);
+// Starts to answer `query` on `connection`, which the caller should then close. `uid` is who asks.
+bool reader_start(Journal *journal, int connection, int64_t uid, AuditQuery *query, Error *error);
 // Starts or stops sending each new record to syslog, as the settings say.
 void reader_forward(Journal *journal);
 // Whether a child needs every file to stay where it is.

@@ -1,4 +1,4 @@
-// What may be asked on a link, and by whom.
+// What may be asked on a connection, and by whom.
 #pragma once
 
 #include "helper/recorder/source.h"
@@ -6,22 +6,22 @@
 #include "lib/proto/wire.h"
 
 typedef enum {
-    LINK_SERVICE, // a supervisor: records what the service sees, under one session
-    LINK_CALLER,  // a CLI: reports, and reads the caller's own records
-    LINK_AUDITOR, // a CLI that may read them all
-} LinkRole;
+    ROLE_SUPERVISOR, // a supervisor: records what the service sees, under one session
+    ROLE_CALLER,     // a CLI: reports, and reads the caller's own records
+    ROLE_AUDITOR,    // a CLI that may read them all
+} Role;
 
 typedef struct Connection {
     int fd;
     Buffer input;
-    Author *caller; // NULL until root has said who it is
-    LinkRole role;
-    Author session;
+    EventSource *caller; // NULL until root has said who it is
+    Role role;
+    EventSource session;
     bool running; // its session's start is in the log, and its end is not
     bool done;    // to be closed
     struct Connection *next;
 } Connection;
 
-void requests_dispatch(Connection *link, Message *request);
-// Records what a link leaves unsaid.
-void requests_end(Connection *link);
+void requests_dispatch(Connection *connection, Message *request);
+// For a connection that is closing: writes its summaries, and the end of its session if the supervisor did not.
+void requests_end(Connection *connection);

@@ -14,20 +14,28 @@ enum { DEFAULT_FILE_SIZE = 64 << 20, SMALLEST_FILE_SIZE = 4 << 10 };
 
 static bool apply(const char *key, const json_t *value, AuditSettings *settings, Error *error) {
     const char *text = json_is_string(value) ? json_string_value(value) : "";
-    if (strcmp(key, "version") == 0)
-        return json_integer_value(value) == AUDIT_FORMAT || error_set(error, "must be %d", AUDIT_FORMAT);
-    if (strcmp(key, "keep") == 0)
-        return units_parse_duration(text, &settings->keep_ms, error);
-    if (strcmp(key, "file_size") == 0)
-        return units_parse_size(text, &settings->file_size, error) &&
-               (settings->file_size >= SMALLEST_FILE_SIZE || error_set(error, "must be at least 4K"));
-    if (strcmp(key, "syslog") != 0)
+    if (strcmp(key, "version") == 0) {
+        if (json_integer_value(value) != AUDIT_FORMAT)
+            return error_set(error, "must be %d", AUDIT_FORMAT);
+    } else if (strcmp(key, "keep") == 0) {
+        if (!units_parse_duration(text, &settings->keep_ms, error))
+            return false;
+    } else if (strcmp(key, "file_size") == 0) {
+        if (!units_parse_size(text, &settings->file_size, error))
+            return false;
+        if (settings->file_size < SMALLEST_FILE_SIZE)
+            return error_set(error, "must be at least 4K");
+    } else if (strcmp(key, "syslog") == 0) {
+        if (!json_is_boolean(value))
+            return error_set(error, "must be true or false");
+        settings->syslog = json_is_true(value);
+    } else {
         return error_set(error, "unknown key; the keys are file_size, keep, syslog and version");
-    settings->syslog = json_is_true(value);
-    return json_is_boolean(value) || error_set(error, "must be true or false");
+    }
+    return true;
 }
 
-bool settings_load(const char *path, AuditSettings *settings, Error *error) {
+bool audit_settings_load(const char *path, AuditSettings *settings, Error *error) {
     *settings = (AuditSettings){.file_size = DEFAULT_FILE_SIZE};
     AUTO_SOURCE Source source = {0};
     if (!source_read(path, &source, error))
@@ -36,13 +44,16 @@ bool settings_load(const char *path, AuditSettings *settings, Error *error) {
         return error_set(error, "%s must hold an object, in { }", path);
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(source.document, key, value)
-        if (!apply(key, value, settings, error))
-            return error_wrap(error, "%s", key) || source_locate(&source, error);
+    json_object_foreach(source.document, key, value) {
+        if (!apply(key, value, settings, error)) {
+            error_wrap(error, "%s", key);
+            return source_locate(&source, error);
+        }
+    }
     return true;
 }
 
-json_t *settings_digests(void) {
+json_t *audit_settings_digests(void) {
     static const char *const paths[] = {LAYOUT_CEILING, LAYOUT_SETTINGS, AUDIT_SETTINGS};
     json_t *digests = json_object();
     for (size_t i = 0; i < COUNT_OF(paths); i++) {

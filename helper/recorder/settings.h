@@ -10,6 +10,6 @@ typedef struct {
 } AuditSettings;
 
 // A missing file gives the defaults.
-bool settings_load(const char *path, AuditSettings *settings, Error *error);
+bool audit_settings_load(const char *path, AuditSettings *settings, Error *error);
 // An object from the path of each file that steers the service to its hash, or null if it is absent.
-json_t *settings_digests(void);
+json_t *audit_settings_digests(void);

@@ -5,12 +5,12 @@
 #include "helper/recorder/journal.h"
 
 // Opens the journal if it is not open yet. NULL if that fails; a later call tries again.
-Journal *seal_journal(Error *error);
+Journal *signing_journal(Error *error);
 // Reads the settings again. After a mistake in them the old ones stand.
-bool seal_read_settings(Error *error);
+bool signing_read_settings(Error *error);
 // Call after adding a record.
-void seal_soon(void);
+void signing_schedule(void);
 // Call for each child that has ended.
-void seal_reaped(pid_t child);
+void signing_reaped(pid_t child);
 // Signs and syncs what is left, and closes the journal.
-void seal_finish(void);
+void signing_finish(void);

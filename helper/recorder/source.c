@@ -7,62 +7,79 @@
 #include "lib/base/clock.h"
 #include "lib/base/loop.h"
 
+// About what the fields that every record has take up.
 enum { COMMON_FIELDS_BYTES = 200 };
 
-static Author *callers;
+static EventSource *callers;
 
-Author *author_for_caller(int64_t uid, const char *user) {
-    Author *author = callers;
-    while (author && author->uid != uid)
-        author = author->next;
-    if (!author) {
-        author = memory_allocate(1, sizeof *author);
-        author->uid = uid;
-        author->next = callers;
-        callers = author;
+EventSource *event_source_for_caller(int64_t uid, const char *user) {
+    EventSource *source = callers;
+    while (source && source->uid != uid)
+        source = source->next;
+    if (!source) {
+        source = memory_allocate(1, sizeof *source);
+        source->uid = uid;
+        source->next = callers;
+        callers = source;
     }
-    snprintf(author->user, sizeof author->user, "%s", user);
-    return author;
+    snprintf(source->user, sizeof source->user, "%s", user);
+    return source;
 }
 
 static void append(AuditEvent event, const AuditSubject *subject, const char *fields) {
-    Journal *journal = seal_journal(&(Error){0});
+    Journal *journal = signing_journal(&(Error){0});
     if (journal)
         journal_append(journal, event, subject, fields);
-    seal_soon();
+    signing_schedule();
 }
 
-static void summarise(void *author) {
-    author_settle(author);
+static void on_summary_due(void *source) {
+    event_source_summarise(source);
 }
 
-void author_settle(Author *author) {
-    loop_cancel(summarise, author);
-    author->summary_due = false;
-    for (json_t *summary = NULL; (summary = flood_take_summary(&author->flood)); json_decref(summary)) {
-        bool reported = audit_event_find(json_string_value(json_object_get(summary, "of"))) >= AUDIT_FIRST_REPORTED;
+void event_source_summarise(EventSource *source) {
+    loop_cancel(on_summary_due, source);
+    source->summary_due = false;
+    for (;;) {
+        AUTO_JSON *summary = ratelimit_take_summary(&source->limit);
+        if (!summary)
+            return;
+        // A summary of a caller's reports is no more to be trusted than they are.
+        AuditEvent left_out = audit_event_find(json_text_at(summary, "of"));
+        AuditSubject subject = {.uid = source->uid,
+                                .user = source->user,
+                                .session = source->session,
+                                .project = source->project,
+                                .reported = audit_event_info(left_out)->reporter == AUDIT_BY_CALLER};
         AUTO_FREE char *fields = audit_fields_text(summary);
-        append(AUDIT_FLOOD, &(AuditSubject){author->uid, author->user, author->session, author->project, reported},
-               fields);
+        append(AUDIT_FLOOD, &subject, fields);
     }
 }
 
-void author_settle_callers(void) {
-    for (Author *author = callers; author; author = author->next)
-        author_settle(author);
+void event_source_summarise_callers(void) {
+    for (EventSource *source = callers; source; source = source->next)
+        event_source_summarise(source);
 }
 
-void author_record(Author *author, AuditEvent event, const AuditSubject *subject, json_t *fields) {
+// A session has one end, and only a person can say yes to a question. No flood may turn either into a mere count.
+static bool is_exempt(AuditEvent event, const json_t *fields) {
+    return event == AUDIT_SESSION_END || (event == AUDIT_APPROVAL_ANSWERED && json_is_true_at(fields, "approved"));
+}
+
+void event_source_record(EventSource *source, AuditEvent event, const AuditSubject *subject, json_t *fields) {
     AUTO_FREE char *text = audit_fields_text(fields);
-    size_t size = COMMON_FIELDS_BYTES + strlen(text) + (subject->project ? strlen(subject->project) : 0);
-    const char *session = author->session[0] || !subject->session ? "" : subject->session;
-    // Only a person can say yes, so no flood of questions may turn that into a mere count.
-    bool approved = event == AUDIT_APPROVAL_ANSWERED && json_is_true_at(fields, "approved");
-    if (event == AUDIT_SESSION_END || approved ||
-        flood_admit(&author->flood, event, session, fields, size, clock_now_ms())) {
+    if (is_exempt(event, fields)) {
         append(event, subject, text);
-    } else if (!author->summary_due) {
-        author->summary_due = true;
-        loop_after(flood_summary_delay_ms(&author->flood), summarise, author);
+        return;
+    }
+    size_t size = COMMON_FIELDS_BYTES + strlen(text) + (subject->project ? strlen(subject->project) : 0);
+    // A caller's summary may span several sessions, so its groups name theirs.
+    bool is_caller = source->session[0] == '\0';
+    const char *session = is_caller && subject->session ? subject->session : "";
+    if (ratelimit_admit(&source->limit, event, session, fields, size, clock_now_ms())) {
+        append(event, subject, text);
+    } else if (!source->summary_due) {
+        source->summary_due = true;
+        loop_after(ratelimit_summary_delay_ms(&source->limit), on_summary_due, source);
     }
 }

@@ -1,23 +1,23 @@
-// Someone whose records share one allowance: a session, or a caller outside any session.
+// A source of events, which has a rate limit of its own: a session, or a caller outside any session.
 #pragma once
 
 #include "helper/recorder/ratelimit.h"
 
-typedef struct Author {
+typedef struct EventSource {
     int64_t uid;
     char user[256];
     char session[AUDIT_SESSION_SIZE]; // "" for a caller
     char *project;
-    Flood flood;
+    RateLimit limit;
     bool summary_due;
-    size_t links; // a caller's open links
-    struct Author *next;
-} Author;
+    size_t connections; // a caller's open connections
+    struct EventSource *next;
+} EventSource;
 
 // It lasts as long as the recorder, so that connecting again brings no new allowance.
-Author *author_for_caller(int64_t uid, const char *user);
-// Cleans `fields`, then writes the record or counts it.
-void author_record(Author *author, AuditEvent event, const AuditSubject *subject, json_t *fields);
-// Writes the summaries that are owed.
-void author_settle(Author *author);
-void author_settle_callers(void);
+EventSource *event_source_for_caller(int64_t uid, const char *user);
+// Redacts `fields` and cuts them to size. Then writes the record or, if it is over the limit, counts it.
+void event_source_record(EventSource *source, AuditEvent event, const AuditSubject *subject, json_t *fields);
+// Writes the summaries of what the rate limit has left out.
+void event_source_summarise(EventSource *source);
+void event_source_summarise_callers(void);

@@ -6,7 +6,7 @@
 
 // The head's signature vouches for every record. Checkpoints only narrow down where a forgery starts, and each costs
 // as much as hashing 64 KiB, so a long log has only a sample of them checked.
-enum { MOST_LISTED = 20, FREE_SIGNATURES = 1000, BYTES_PER_SIGNATURE = 64 << 10 };
+enum { MAX_LISTED = 20, FREE_SIGNATURES = 1000, BYTES_PER_SIGNATURE = 64 << 10 };
 
 __attribute__((format(printf, 1, 0))) static json_t *sentence(const char *format, va_list arguments) {
     char text[512];
@@ -15,7 +15,7 @@ __attribute__((format(printf, 1, 0))) static json_t *sentence(const char *format
 }
 
 void chain_fail(Chain *chain, const char *format, ...) {
-    if (json_array_size(chain->problems) >= MOST_LISTED)
+    if (json_array_size(chain->problems) >= MAX_LISTED)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -29,18 +29,21 @@ void chain_fail(Chain *chain, const char *format, ...) {
 void chain_note(Chain *chain, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    if (json_array_size(chain->notes) < MOST_LISTED)
+    if (json_array_size(chain->notes) < MAX_LISTED)
         json_array_append_new(chain->notes, sentence(format, arguments));
     va_end(arguments);
 }
 
-// Holds the tip against the two places whose hash is known.
-static void check_landmarks(Chain *chain, const AuditPoint *point) {
-    if (point->sequence == chain->remembered.sequence && point->sequence &&
-        strcmp(point->hash, chain->remembered.hash) != 0)
+// Two places have a hash that is known from outside the log: the one that the reader remembers, and the signed head.
+static void check_known_hashes(Chain *chain, const AuditPoint *point) {
+    bool is_remembered = point->sequence != 0 && point->sequence == chain->remembered.sequence;
+    if (is_remembered && strcmp(point->hash, chain->remembered.hash) != 0)
         chain_fail(chain, "record %" PRIu64 " is not the one remembered: the log up to there was rewritten",
                    point->sequence);
-    if (point->sequence == chain->head.end.sequence && strcmp(point->hash, chain->head.end.hash) != 0 && !chain->forged)
+    // A checkpoint that failed has said this already, and more exactly.
+    if (chain->forged)
+        return;
+    if (point->sequence == chain->head.end.sequence && strcmp(point->hash, chain->head.end.hash) != 0)
         chain_fail(chain,
                    "the signed head does not match: the log was rewritten between records %" PRIu64 " and %" PRIu64,
                    chain->last_signed + 1, point->sequence);
@@ -68,7 +71,7 @@ void chain_begin(Chain *chain, const AuditHead *head, const AuditTrust *trust) {
     if (remembered && remembered < head->start.sequence)
         chain_fail(chain, "the remembered record %" PRIu64 " has been pruned, so nothing ties this log to it",
                    remembered);
-    check_landmarks(chain, &chain->tip);
+    check_known_hashes(chain, &chain->tip);
 }
 
 static void check_signature(Chain *chain, const char *line, size_t size) {
@@ -100,6 +103,7 @@ void chain_add(Chain *chain, const char *line, size_t size, const AuditRecord *r
         return;
     }
     uint64_t found = record->point.sequence;
+    // The line before was not a record, and has been reported. It stood for the one that is missing here.
     if (chain->tip_unknown && found == due + 1)
         chain->tip.sequence++;
     else if (found == due + 1)
@@ -115,7 +119,7 @@ void chain_add(Chain *chain, const char *line, size_t size, const AuditRecord *r
         check_signature(chain, line, size);
     else if (strcmp(record->event, audit_event_name(AUDIT_LOG_RECOVERED)) == 0)
         note_recovery(chain, line, size, record);
-    check_landmarks(chain, &record->point);
+    check_known_hashes(chain, &record->point);
     // Going on from what the line claims keeps one fault from being reported again on every later line.
     chain->tip = record->point;
     chain->tip_unknown = false;

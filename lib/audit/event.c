@@ -2,46 +2,26 @@
 
 #include <string.h>
 
-static const char *const names[AUDIT_EVENT_COUNT] = {
-    [AUDIT_SESSION_START] = "session.start",
-    [AUDIT_SESSION_END] = "session.end",
-    [AUDIT_REFUSED] = "refused",
-    [AUDIT_NETWORK_ALLOWED] = "network.allowed",
-    [AUDIT_NETWORK_DENIED] = "network.denied",
-    [AUDIT_SECRET_USED] = "secret.used",
-    [AUDIT_SECRET_DENIED] = "secret.denied",
-    [AUDIT_SECRET_SET] = "secret.set",
-    [AUDIT_SECRET_REMOVED] = "secret.removed",
-    [AUDIT_APPROVAL_ASKED] = "approval.asked",
-    [AUDIT_APPROVAL_ANSWERED] = "approval.answered",
-    [AUDIT_PROGRAM_RUN] = "program.run",
-    [AUDIT_PROJECT_REMOVED] = "project.removed",
-    [AUDIT_SANDBOX_DENIED] = "sandbox.denied",
-    [AUDIT_SESSION_CHANGES] = "session.changes",
-    [AUDIT_GUARD] = "guard",
-    [AUDIT_TOOL_CALL] = "tool.call",
-    [AUDIT_UNDO] = "undo",
-    [AUDIT_APPLY] = "apply",
-    [AUDIT_DISCARD] = "discard",
-    [AUDIT_POLICY_TRUSTED] = "policy.trusted",
-    [AUDIT_SETUP] = "setup",
-    [AUDIT_VERIFY] = "verify",
-    [AUDIT_RECORDING] = "session.recording",
-    [AUDIT_FLOOD] = "flood",
-    [AUDIT_POLICY] = "session.policy",
-    [AUDIT_LOG_OPENED] = "log.opened",
-    [AUDIT_LOG_RECOVERED] = "log.recovered",
-    [AUDIT_LOG_PRUNED] = "log.pruned",
-    [AUDIT_CHECKPOINT] = "checkpoint",
+static const AuditEventInfo events[AUDIT_EVENT_COUNT + 1] = {
+#define EVENT(symbol, number, ...) [symbol] = {__VA_ARGS__},
+#include "lib/audit/event_table.h"
+#undef EVENT
+    [AUDIT_EVENT_COUNT] = {.name = "", .reporter = AUDIT_BY_NOBODY, .wording = ""},
 };
 
+const AuditEventInfo *audit_event_info(AuditEvent event) {
+    return &events[event];
+}
+
 const char *audit_event_name(AuditEvent event) {
-    return names[event];
+    return events[event].name;
 }
 
 AuditEvent audit_event_find(const char *name) {
-    AuditEvent event = 0;
-    while (event < AUDIT_EVENT_COUNT && !(name && strcmp(names[event], name) == 0))
-        event++;
-    return event;
+    if (!name)
+        return AUDIT_EVENT_COUNT;
+    for (AuditEvent event = 0; event < AUDIT_EVENT_COUNT; event++)
+        if (strcmp(events[event].name, name) == 0)
+            return event;
+    return AUDIT_EVENT_COUNT;
 }

@@ -1,46 +1,55 @@
-// What the audit log can hold. Beside each event are its own fields; docs/audit.md has those that all share.
+// The kinds of event in the audit log. All that is known of each is in its row of lib/audit/event_table.h.
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum {
-    // Seen by the service.
-    AUDIT_SESSION_START,     // account, command[], policy (a hash)
-    AUDIT_SESSION_END,       // status, reason, duration_ms, cpu_ms, peak_memory
-    AUDIT_REFUSED,           // request, reason
-    AUDIT_NETWORK_ALLOWED,   // host, port, sent, received
-    AUDIT_NETWORK_DENIED,    // host, port (0 for a name look-up), reason; address, if that is what was refused
-    AUDIT_SECRET_USED,       // secret, host, method, path, status, tokens
-    AUDIT_SECRET_DENIED,     // secret, host, method, path, reason
-    AUDIT_SECRET_SET,        // secret, url
-    AUDIT_SECRET_REMOVED,    // secret
-    AUDIT_APPROVAL_ASKED,    // id, text
-    AUDIT_APPROVAL_ANSWERED, // id, text, approved, reason
-    AUDIT_PROGRAM_RUN,       // program, command[]
-    AUDIT_PROJECT_REMOVED,   // project, account
-    AUDIT_SANDBOX_DENIED,    // program, operation, target; from the system log of macOS
-    // The CLI may report these, and the record then says so.
-    AUDIT_SESSION_CHANGES, // added, modified, deleted, flagged[] of {path, reason}
-    AUDIT_GUARD,           // path, reason
-    AUDIT_TOOL_CALL,       // tool, ok, code, duration_ms, called_by
-    AUDIT_UNDO,            // files, conflicts
-    AUDIT_APPLY,           // files, conflicts
-    AUDIT_DISCARD,
-    AUDIT_POLICY_TRUSTED, // path, digest
-    AUDIT_SETUP,          // action, and what it acted on
-    AUDIT_VERIFY,         // ok, checks[] of {check, ok, detail}
-    AUDIT_RECORDING,      // path, digest
-    // The recorder's own.
-    AUDIT_FLOOD,         // of (an event), count, groups[] of what was left out, each with its count and sums
-    AUDIT_POLICY,        // policy (the hash), rules; when it is not yet in this file for this caller
-    AUDIT_LOG_OPENED,    // format, version, host, key, settings (the hash of each of the administrator's files)
-    AUDIT_LOG_RECOVERED, // reason, and how much it concerns
-    AUDIT_LOG_PRUNED,    // file
-    AUDIT_CHECKPOINT,    // previous, signature
+#define EVENT(symbol, number, ...) symbol = (number),
+#include "lib/audit/event_table.h"
+#undef EVENT
     AUDIT_EVENT_COUNT,
-    AUDIT_FIRST_REPORTED = AUDIT_SESSION_CHANGES,
-    AUDIT_FIRST_OWN = AUDIT_FLOOD,
 } AuditEvent;
 
-// As in the log, such as "session.start".
+// Who may put an event in the log. The recorder refuses it from anyone else.
+typedef enum {
+    AUDIT_BY_NOBODY,
+    AUDIT_BY_SERVICE,  // a supervisor, which saw it happen
+    AUDIT_BY_CALLER,   // the CLI, whose word cannot be checked, so the record is marked "reported"
+    AUDIT_BY_RECORDER, // the recorder itself
+} AuditReporter;
+
+// Decides its colour in `audit log`.
+typedef enum { AUDIT_TONE_PLAIN, AUDIT_TONE_SESSION, AUDIT_TONE_WARNING, AUDIT_TONE_DENIAL } AuditTone;
+
+// The tables of `audit report`, in their order on the page.
+typedef enum {
+    AUDIT_SECTION_NONE,
+    AUDIT_SECTION_DENIALS,
+    AUDIT_SECTION_FLAGGED,
+    AUDIT_SECTION_HOSTS,
+    AUDIT_SECTION_SECRETS,
+    AUDIT_SECTION_APPROVALS,
+    AUDIT_SECTION_TOOLS,
+    AUDIT_SECTION_PROGRAMS,
+    AUDIT_SECTION_CHANGES, // of set-up, and undo
+    AUDIT_SECTION_COUNT,
+} AuditSection;
+
+typedef struct {
+    const char *name; // as in the log, such as "session.start"
+    AuditReporter reporter;
+    // The record in words. {key} stands for a field. Parts are set apart by |, and one that names a field which is
+    // absent or empty is left out.
+    const char *wording;
+    // The rest are optional.
+    AuditTone tone;
+    AuditSection section;
+    bool shows_session;  // for AUDIT_SECTION_CHANGES, whose rows otherwise name no session
+    bool is_bookkeeping; // left out of reports, and of the plain listing unless it is asked for
+} AuditEventInfo;
+
+// For AUDIT_EVENT_COUNT, a row with no name or wording, which nobody may report.
+const AuditEventInfo *audit_event_info(AuditEvent event);
 const char *audit_event_name(AuditEvent event);
 // AUDIT_EVENT_COUNT if there is none of that name, or `name` is NULL.
 AuditEvent audit_event_find(const char *name);

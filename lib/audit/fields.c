@@ -5,7 +5,7 @@
 
 #include "lib/audit/redact.h"
 
-enum { DEEPEST = 6, SHORTEST_CUT = 16 };
+enum { MAX_DEPTH = 6, SHORTEST_CUT = 16 };
 
 static const char *const reserved[] = {"sequence", "time",    "event",    "session", "uid",
                                        "user",     "project", "reported", "hash"};
@@ -15,24 +15,38 @@ char *audit_json_text(const json_t *value) {
     return text ? text : string_copy("null");
 }
 
-// Keeps `most` bytes of each string, and that many items of each array. A NUL ends a string.
-static void cut(json_t *value, size_t most, unsigned depth, bool *changed) {
-    const char *text = json_string_value(value);
-    if (text && strnlen(text, most) < json_string_length(value)) {
-        size_t length = strnlen(text, most);
-        while ((text[length] & 0xc0) == 0x80)
-            length--;
-        AUTO_FREE char *shorter = string_format("%.*s...", (int)length, text);
-        *changed |= json_string_set(value, shorter) == 0;
+// Keeps `limit` bytes, and no part of a character. A NUL also ends the string. Returns whether it changed.
+static bool cut_string(json_t *string, size_t limit) {
+    const char *text = json_string_value(string);
+    size_t length = strnlen(text, limit);
+    if (length == json_string_length(string))
+        return false;
+    while ((text[length] & 0xc0) == 0x80)
+        length--;
+    AUTO_FREE char *shorter = string_format("%.*s...", (int)length, text);
+    return json_string_set(string, shorter) == 0;
+}
+
+// Keeps `limit` bytes of each string and that many items of each array, and empties whatever is nested too deeply.
+static void cut(json_t *value, size_t limit, unsigned depth, bool *changed) {
+    if (json_is_string(value)) {
+        if (cut_string(value, limit))
+            *changed = true;
+        return;
     }
-    while (json_array_size(value) > (depth < DEEPEST ? most : 0))
-        *changed |= json_array_remove(value, json_array_size(value) - 1) == 0;
-    if (depth >= DEEPEST && json_object_size(value))
-        *changed |= json_object_clear(value) == 0;
+    size_t items = depth < MAX_DEPTH ? limit : 0;
+    while (json_array_size(value) > items) {
+        json_array_remove(value, json_array_size(value) - 1);
+        *changed = true;
+    }
+    if (depth >= MAX_DEPTH && json_object_size(value) > 0) {
+        json_object_clear(value);
+        *changed = true;
+    }
     for (size_t i = 0; i < json_array_size(value); i++)
-        cut(json_array_get(value, i), most, depth + 1, changed);
+        cut(json_array_get(value, i), limit, depth + 1, changed);
     for (void *each = json_object_iter(value); each; each = json_object_iter_next(value, each))
-        cut(json_object_iter_value(each), most, depth + 1, changed);
+        cut(json_object_iter_value(each), limit, depth + 1, changed);
 }
 
 char *audit_fields_text(json_t *fields) {
@@ -42,9 +56,9 @@ char *audit_fields_text(json_t *fields) {
         json_object_del(fields, reserved[i]);
     // Before cutting, which could leave too little of a token to know it by.
     redact_json(fields);
-    for (size_t most = AUDIT_LONGEST_FIELDS / 2; most >= SHORTEST_CUT; most /= 2) {
+    for (size_t limit = AUDIT_LONGEST_FIELDS / 2; limit >= SHORTEST_CUT; limit /= 2) {
         bool changed = false;
-        cut(fields, most, 0, &changed);
+        cut(fields, limit, 0, &changed);
         if (changed)
             json_object_set_new(fields, "truncated", json_true());
         AUTO_FREE char *text = audit_json_text(fields);

@@ -17,50 +17,105 @@ typedef struct {
     bool stopped;
 } Scan;
 
+uint64_t audit_query_usual_events(void) {
+    // Starting from every bit keeps the events that only a newer recorder knows.
+    uint64_t events = UINT64_MAX;
+    for (AuditEvent event = 0; event < AUDIT_EVENT_COUNT; event++)
+        if (audit_event_info(event)->is_bookkeeping)
+            events &= ~AUDIT_BIT(event);
+    return events;
+}
+
 static bool matches(const AuditQuery *query, const AuditRecord *record) {
-    return (query->uid == AUDIT_NO_USER || query->uid == record->uid) &&
-           text_starts_with(record->session, query->session) && strcmp(record->time, query->since) >= 0 &&
-           (!query->until[0] || strcmp(record->time, query->until) < 0) &&
-           (!query->events || query->events >> audit_event_find(record->event) & 1);
+    if (query->uid != AUDIT_NO_USER && query->uid != record->uid)
+        return false;
+    if (!text_starts_with(record->session, query->session))
+        return false;
+    if (strcmp(record->time, query->since) < 0)
+        return false;
+    if (query->until[0] && strcmp(record->time, query->until) >= 0)
+        return false;
+    return !query->events || query->events & AUDIT_BIT(audit_event_find(record->event));
+}
+
+// `record` is NULL for a line that is not one.
+static bool is_selected(const Scan *scan, const AuditRecord *record) {
+    const AuditQuery *query = scan->query;
+    if (query->selection == SELECT_MATCHES)
+        return record && matches(query, record);
+    if (query->selection != SELECT_ALL)
+        return false;
+    // What a crash left unsigned has no place in a bundle.
+    bool is_unsigned = record && record->point.sequence > scan->chain->head.end.sequence;
+    return !query->verify || !is_unsigned;
 }
 
 static void scan_line(Scan *scan, const Lines *lines) {
-    const AuditQuery *query = scan->query;
-    AuditRecord record;
-    bool parsed = audit_record_parse(lines->text, lines->size, &record);
+    AuditRecord parsed;
+    bool is_record = audit_record_parse(lines->text, lines->size, &parsed);
+    const AuditRecord *record = is_record ? &parsed : NULL;
     scan->chain->line = lines->number;
-    if (query->verify)
-        chain_add(scan->chain, lines->text, lines->size, parsed ? &record : NULL);
-    // What a crash left unsigned has no place in a bundle.
-    if (query->selection == SELECT_ALL && query->verify && parsed &&
-        record.point.sequence > scan->chain->head.end.sequence)
-        return;
-    if (query->selection == SELECT_ALL || (query->selection == SELECT_MATCHES && parsed && matches(query, &record)))
+    if (scan->query->verify)
+        chain_add(scan->chain, lines->text, lines->size, record);
+    if (is_selected(scan, record))
         scan->stopped = !scan->visitor.visit(lines->text, lines->size, scan->visitor.context);
 }
 
+// Scans whole lines until the offset `end`, or until there are no more.
+static void scan_lines(Scan *scan, Lines *lines, uint64_t end) {
+    while (!scan->stopped && lines->offset < end) {
+        if (!lines_next(lines))
+            return;
+        scan_line(scan, lines);
+    }
+}
+
+static json_t *finish(const Scan *scan) {
+    if (!scan->query->verify)
+        return json_object();
+    return chain_finish(scan->chain);
+}
+
 static bool check_read(const Lines *lines, const char *name, Error *error) {
+    if (!lines->failure)
+        return true;
     errno = lines->failure;
-    return !lines->failure || error_errno(error, "cannot read %s", name);
+    return error_errno(error, "cannot read %s", name);
 }
 
 // The name of the file after `name`, or NULL.
 static char *next_file(int folder, const char *name) {
     AUTO_LIST StringList names = {0};
+    // This sorts after `name`, and before the name of any later file.
     AUTO_FREE char *after = string_format("%s+", name);
-    return store_list(folder, after, &names, &(Error){0}) && names.count ? string_copy(names.items[0]) : NULL;
+    if (!store_list(folder, after, &names, &(Error){0}))
+        return NULL;
+    return names.count ? string_copy(names.items[0]) : NULL;
 }
 
-// Reads on until the recorder has moved to another file. It has finished this one before it makes the next.
+// Reads on until the recorder has moved to another file.
 static void follow_file(Scan *scan, int folder, const char *name, Lines *lines) {
-    for (bool finished = false; !finished && !scan->stopped;) {
+    while (!scan->stopped) {
+        // The recorder finishes a file before it makes the next. So look first, and no last record is missed.
         AUTO_FREE char *next = next_file(folder, name);
-        finished = next;
-        while (!scan->stopped && lines_next(lines))
-            scan_line(scan, lines);
-        if (!finished && !scan->stopped)
-            scan->stopped = !scan->visitor.visit(NULL, 0, scan->visitor.context);
+        scan_lines(scan, lines, UINT64_MAX);
+        if (next || scan->stopped)
+            return;
+        scan->stopped = !scan->visitor.visit(NULL, 0, scan->visitor.context);
     }
+}
+
+// A last line with no newline is harmless only at the very end of a log that no recorder is writing, after all that
+// was signed. Anywhere else it is checked like any other line.
+static void scan_torn_line(Scan *scan, const AuditLog *log, Lines *lines, bool is_last_file) {
+    if (!lines_rest(lines))
+        return;
+    bool has_recorder = log->last_file[0] != '\0';
+    bool is_past_head = scan->chain->tip.sequence >= log->head.end.sequence;
+    if (is_last_file && !has_recorder && is_past_head)
+        chain_note(scan->chain, "the last line is torn, as after a crash; the recorder mends that when it starts");
+    else
+        scan_line(scan, lines);
 }
 
 static bool scan_file(Scan *scan, const AuditLog *log, const char *name, bool is_last, Error *error) {
@@ -73,13 +128,9 @@ static bool scan_file(Scan *scan, const AuditLog *log, const char *name, bool is
     uint64_t end = strcmp(name, log->last_file) == 0 ? log->last_size : UINT64_MAX;
     if (scan->query->follow)
         follow_file(scan, log->folder, name, &lines);
-    while (!scan->stopped && lines.offset < end && lines_next(&lines))
-        scan_line(scan, &lines);
-    bool torn = !scan->stopped && lines.offset < end && lines_rest(&lines);
-    if (torn && is_last && !log->last_file[0] && scan->chain->tip.sequence >= log->head.end.sequence)
-        chain_note(scan->chain, "the last line is torn, as after a crash; the recorder mends that when it starts");
-    else if (torn)
-        scan_line(scan, &lines);
+    scan_lines(scan, &lines, end);
+    if (!scan->stopped && lines.offset < end)
+        scan_torn_line(scan, log, &lines, is_last);
     return check_read(&lines, name, error);
 }
 
@@ -98,38 +149,56 @@ static bool follow_log(Scan *scan, const AuditLog *log, const char *first, Error
 json_t *audit_query_log(const AuditLog *log, const AuditQuery *query, AuditVisitor visitor, Error *error) {
     AUTO_CHAIN Chain chain = {0};
     chain_begin(&chain, &log->head, &query->trust);
-    Scan scan = {query, visitor, &chain};
+    Scan scan = {.query = query, .visitor = visitor, .chain = &chain};
     char first[STORE_NAME_SIZE];
     store_file_name(log->head.start.sequence + 1, first);
     AUTO_LIST StringList names = {0};
     if (!store_list(log->folder, first, &names, error))
         return NULL;
-    if (query->follow && names.count)
-        return follow_log(&scan, log, names.items[0], error) ? json_object() : NULL;
+    if (query->follow && names.count) {
+        if (!follow_log(&scan, log, names.items[0], error))
+            return NULL;
+        return json_object();
+    }
     for (size_t i = 0; i < names.count && !scan.stopped; i++) {
         if (log->last_file[0] && strcmp(names.items[i], log->last_file) > 0)
             break;
         if (scan_file(&scan, log, names.items[i], i + 1 == names.count, error))
             continue;
+        // For a check, a file that cannot be read is a finding and not a failure.
         if (!query->verify)
             return NULL;
         chain_fail(&chain, "%s", error->message);
     }
     if (chain.tip.sequence > log->head.end.sequence)
         chain_note(&chain, "the records after %" PRIu64 " are not signed yet", log->head.end.sequence);
-    return query->verify ? chain_finish(&chain) : json_object();
+    return finish(&scan);
+}
+
+// A bundle may be too large to hold in memory, so it is not read through lib/base/encoding.h. It is ASCII, and only
+// the mark that an editor may put before UTF-8 is skipped.
+static void skip_byte_order_mark(Lines *lines) {
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (lines->size >= mark && memcmp(lines->text, BYTE_ORDER_MARK, mark) == 0) {
+        lines->text += mark;
+        lines->size -= mark;
+    }
+}
+
+static bool next_line_or_rest(Lines *lines) {
+    if (lines_next(lines))
+        return true;
+    return lines_rest(lines);
 }
 
 // A bundle that went through mail or an editor may have gained a byte-order mark, carriage returns or blank lines.
 static bool next_bundle_line(Lines *lines) {
-    while (lines_next(lines) || lines_rest(lines)) {
-        size_t mark = strlen(BYTE_ORDER_MARK);
-        if (lines->number == 1 && lines->size >= mark && memcmp(lines->text, BYTE_ORDER_MARK, mark) == 0) {
-            lines->text += mark;
-            lines->size -= mark;
-        }
-        lines->size -= lines->size && lines->text[lines->size - 1] == '\r';
-        if (lines->size)
+    while (next_line_or_rest(lines)) {
+        if (lines->number == 1)
+            skip_byte_order_mark(lines);
+        if (lines->size > 0 && lines->text[lines->size - 1] == '\r')
+            lines->size--;
+        if (lines->size > 0)
             return true;
     }
     lines->size = 0;
@@ -148,8 +217,10 @@ json_t *audit_query_bundle(int fd, const char *name, const AuditQuery *query, Au
         json_array_clear(chain.problems);
         chain_fail(&chain, "not a whole bundle from `sandvault audit export`: %s", unsigned_reason.message);
     }
-    Scan scan = {query, visitor, &chain};
-    while (is_bundle && !scan.stopped && next_bundle_line(&lines)) {
+    Scan scan = {.query = query, .visitor = visitor, .chain = &chain};
+    while (is_bundle && !scan.stopped) {
+        if (!next_bundle_line(&lines))
+            break;
         chain.line = lines.number;
         if (query->verify && chain.tip.sequence == head.end.sequence)
             chain_fail(&chain, "this line follows the last signed record, %" PRIu64 ": it was added or moved",
@@ -162,7 +233,7 @@ json_t *audit_query_bundle(int fd, const char *name, const AuditQuery *query, Au
         error_set(error, "%s is not a bundle from `sandvault audit export`: %s", name, unsigned_reason.message);
         return NULL;
     }
-    return query->verify ? chain_finish(&chain) : json_object();
+    return finish(&scan);
 }
 
 void audit_query_put(Message *message, const AuditQuery *query) {
@@ -180,6 +251,7 @@ void audit_query_put(Message *message, const AuditQuery *query) {
 void audit_query_get(Message *message, AuditQuery *query) {
     query->selection = (AuditSelection)wire_get_number(message, SELECT_ALL);
     query->verify = wire_get_number(message, 1);
+    // A check needs an end, so it cannot follow.
     query->follow = wire_get_number(message, !query->verify);
     wire_copy_text(message, query->session, sizeof query->session);
     wire_copy_text(message, query->since, sizeof query->since);

@@ -7,11 +7,11 @@
 
 #define AUDIT_BIT(event) ((uint64_t)1 << (event))
 
-// Over a link, each line of the answer starts with one of these.
+// Each line of the recorder's answer starts with one of these.
 enum {
     ANSWER_RECORD = 'R',
     ANSWER_CAUGHT_UP = 'C',
-    ANSWER_VERDICT = 'V', // the last line, as is the next
+    ANSWER_VERDICT = 'V', // the last line is this or the next
     ANSWER_FAILED = 'F',
 };
 
@@ -52,7 +52,10 @@ json_t *audit_query_log(const AuditLog *log, const AuditQuery *query, AuditVisit
 // A bundle is a signed head on one line, then the log. `name` is for messages. `fd` may be a pipe.
 json_t *audit_query_bundle(int fd, const char *name, const AuditQuery *query, AuditVisitor visitor, Error *error);
 
-// The uid and the keys do not travel: the recorder sets them.
+// The `events` of a query for all but those that are marked as bookkeeping.
+uint64_t audit_query_usual_events(void);
+
+// The uid and the keys are not sent: the recorder sets them.
 void audit_query_put(Message *message, const AuditQuery *query);
 void audit_query_get(Message *message, AuditQuery *query);
 void audit_query_free(AuditQuery *query);

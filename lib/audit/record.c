@@ -14,12 +14,15 @@
 
 enum {
     HASH_DIGITS = AUDIT_HASH_SIZE - 1,
-    ENDING_SIZE = sizeof HASH_OPENING - 1 + HASH_DIGITS + 2,
-    LONGEST_NUMBER = 18,
+    TRAILER_SIZE = sizeof HASH_OPENING - 1 + HASH_DIGITS + 2, // the hash's member, and the closing brace
+    MAX_NUMBER_DIGITS = 18,
 };
 
+// What is left of a line. A step that does not find what it expects sets `failed`, so the parser checks once, at its
+// end.
 typedef struct {
     const char *at, *end;
+    bool failed;
 } Cursor;
 
 static void hash_after(const char *previous, const void *bytes, size_t size, char hash[AUDIT_HASH_SIZE]) {
@@ -67,7 +70,8 @@ void audit_record_format(Buffer *lines, AuditPoint *tip, AuditEvent event, const
     size_t start = lines->length;
     char now[AUDIT_TIME_SIZE];
     audit_time_format(audit_time_now(), now);
-    text_append(lines, "{\"sequence\":%" PRIu64 ",\"time\":\"%s\",\"event\":\"%s\"", ++tip->sequence, now,
+    tip->sequence++;
+    text_append(lines, "{\"sequence\":%" PRIu64 ",\"time\":\"%s\",\"event\":\"%s\"", tip->sequence, now,
                 audit_event_name(event));
     append_member(lines, "session", subject->session);
     if (subject->uid == AUDIT_NO_USER)
@@ -79,62 +83,84 @@ void audit_record_format(Buffer *lines, AuditPoint *tip, AuditEvent event, const
         append_member(lines, "project", subject->project);
     if (subject->reported)
         buffer_append_text(lines, ",\"reported\":true");
+    // The members of `fields`, without its braces.
     if (strlen(fields) > 2)
         text_append(lines, ",%.*s", (int)strlen(fields) - 2, fields + 1);
     hash_after(tip->hash, lines->data + start, lines->length - start, tip->hash);
     text_append(lines, HASH_OPENING "%s\"}\n", tip->hash);
 }
 
-static bool take(Cursor *cursor, const char *literal) {
+// Moves past `literal` if it comes next.
+static bool skip(Cursor *cursor, const char *literal) {
     size_t length = strlen(literal);
-    bool found = (size_t)(cursor->end - cursor->at) >= length && memcmp(cursor->at, literal, length) == 0;
-    cursor->at += found ? length : 0;
-    return found;
-}
-
-static bool take_number(Cursor *cursor, uint64_t *number) {
-    const char *start = cursor->at;
-    for (*number = 0; cursor->at < cursor->end && cursor->at - start < LONGEST_NUMBER; cursor->at++) {
-        if (*cursor->at < '0' || *cursor->at > '9')
-            break;
-        *number = *number * 10 + (uint64_t)(*cursor->at - '0');
-    }
-    return cursor->at > start;
-}
-
-// A string without escapes.
-static bool take_text(Cursor *cursor, char *text, size_t capacity) {
-    const char *close = take(cursor, "\"") ? memchr(cursor->at, '"', (size_t)(cursor->end - cursor->at)) : NULL;
-    if (!close || (size_t)(close - cursor->at) >= capacity)
+    if ((size_t)(cursor->end - cursor->at) < length || memcmp(cursor->at, literal, length) != 0)
         return false;
-    memcpy(text, cursor->at, (size_t)(close - cursor->at));
-    text[close - cursor->at] = '\0';
-    cursor->at = close + 1;
+    cursor->at += length;
     return true;
 }
 
+static void expect(Cursor *cursor, const char *literal) {
+    if (!skip(cursor, literal))
+        cursor->failed = true;
+}
+
+static uint64_t expect_number(Cursor *cursor) {
+    const char *start = cursor->at;
+    uint64_t number = 0;
+    for (; cursor->at < cursor->end && cursor->at - start < MAX_NUMBER_DIGITS; cursor->at++) {
+        if (*cursor->at < '0' || *cursor->at > '9')
+            break;
+        number = number * 10 + (uint64_t)(*cursor->at - '0');
+    }
+    if (cursor->at == start)
+        cursor->failed = true;
+    return number;
+}
+
+// A string without escapes.
+static void expect_text(Cursor *cursor, char *text, size_t capacity) {
+    expect(cursor, "\"");
+    const char *close = memchr(cursor->at, '"', (size_t)(cursor->end - cursor->at));
+    if (!close || (size_t)(close - cursor->at) >= capacity) {
+        cursor->failed = true;
+        return;
+    }
+    memcpy(text, cursor->at, (size_t)(close - cursor->at));
+    text[close - cursor->at] = '\0';
+    cursor->at = close + 1;
+}
+
 bool audit_record_parse(const char *line, size_t size, AuditRecord *record) {
-    if (size < ENDING_SIZE)
+    if (size < TRAILER_SIZE)
         return false;
-    Cursor start = {line, line + size - ENDING_SIZE}, ending = {start.end, line + size};
-    uint64_t uid = (uint64_t)AUDIT_NO_USER;
+    Cursor front = {.at = line, .end = line + size - TRAILER_SIZE};
+    expect(&front, "{\"sequence\":");
+    record->point.sequence = expect_number(&front);
+    expect(&front, ",\"time\":");
+    expect_text(&front, record->time, sizeof record->time);
+    expect(&front, ",\"event\":");
+    expect_text(&front, record->event, sizeof record->event);
+    expect(&front, ",\"session\":");
     record->session[0] = '\0';
-    bool valid = take(&start, "{\"sequence\":") && take_number(&start, &record->point.sequence) &&
-                 take(&start, ",\"time\":") && take_text(&start, record->time, sizeof record->time) &&
-                 take(&start, ",\"event\":") && take_text(&start, record->event, sizeof record->event) &&
-                 take(&start, ",\"session\":") &&
-                 (take(&start, "null") || take_text(&start, record->session, sizeof record->session)) &&
-                 take(&start, ",\"uid\":") && (take(&start, "null") || take_number(&start, &uid)) &&
-                 take(&start, ",\"user\":") && take(&ending, ",\"hash\":") &&
-                 take_text(&ending, record->point.hash, AUDIT_HASH_SIZE) && take(&ending, "}");
-    record->uid = (int64_t)uid;
-    return valid && ending.at == ending.end;
+    if (!skip(&front, "null"))
+        expect_text(&front, record->session, sizeof record->session);
+    expect(&front, ",\"uid\":");
+    record->uid = AUDIT_NO_USER;
+    if (!skip(&front, "null"))
+        record->uid = (int64_t)expect_number(&front);
+    expect(&front, ",\"user\":");
+
+    Cursor trailer = {.at = front.end, .end = line + size};
+    expect(&trailer, ",\"hash\":");
+    expect_text(&trailer, record->point.hash, AUDIT_HASH_SIZE);
+    expect(&trailer, "}");
+    return !front.failed && !trailer.failed && trailer.at == trailer.end;
 }
 
 bool audit_record_follows(const char *line, size_t size, const AuditPoint *previous) {
     char hash[AUDIT_HASH_SIZE];
-    hash_after(previous->hash, line, size - ENDING_SIZE, hash);
-    return memcmp(hash, line + size - ENDING_SIZE + strlen(HASH_OPENING), HASH_DIGITS) == 0;
+    hash_after(previous->hash, line, size - TRAILER_SIZE, hash);
+    return memcmp(hash, line + size - TRAILER_SIZE + strlen(HASH_OPENING), HASH_DIGITS) == 0;
 }
 
 char *audit_point_format(const AuditPoint *point) {
@@ -142,9 +168,11 @@ char *audit_point_format(const AuditPoint *point) {
 }
 
 bool audit_point_parse(const char *text, AuditPoint *point, Error *error) {
-    Cursor cursor = {text, text + strlen(text)};
-    if (!take_number(&cursor, &point->sequence) || !take(&cursor, ":") || strlen(cursor.at) != HASH_DIGITS ||
-        strspn(cursor.at, "0123456789abcdefABCDEF") != HASH_DIGITS)
+    Cursor cursor = {.at = text, .end = text + strlen(text)};
+    point->sequence = expect_number(&cursor);
+    expect(&cursor, ":");
+    bool is_hash = strlen(cursor.at) == HASH_DIGITS && strspn(cursor.at, "0123456789abcdefABCDEF") == HASH_DIGITS;
+    if (cursor.failed || !is_hash)
         return error_set(error, "'%s' is not a chain head: a record's sequence, a colon, and its hash of %d digits",
                          text, HASH_DIGITS);
     for (size_t i = 0; i < AUDIT_HASH_SIZE; i++)

@@ -41,12 +41,18 @@ bool store_list(int folder, const char *from, StringList *names, Error *error) {
 
 int store_open(int folder, const char *name, Error *error) {
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    if (fd < 0) {
         error_errno(error, "cannot open %s", name);
-    else if (!S_ISREG(status.st_mode))
+        return -1;
+    }
+    struct stat status;
+    if (fstat(fd, &status) != 0) {
+        error_errno(error, "cannot examine %s", name);
+        return -1;
+    }
+    if (!S_ISREG(status.st_mode)) {
         error_set(error, "%s is not a regular file", name);
-    else
-        return descriptor_take(&fd);
-    return -1;
+        return -1;
+    }
+    return descriptor_take(&fd);
 }

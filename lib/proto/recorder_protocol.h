@@ -1,6 +1,6 @@
-// A link is a connection to the recorder. Only root can make one, and it says who will be at the other end before it
-// hands the link on, so no one can write or read under another's name. lib/proto/root_protocol.h has that first
-// message.
+// The messages on a connection to the recorder. Only root can connect. It tells the recorder who will be at the other
+// end before it hands the connection on, so no one can write or read under another's name. That first message is in
+// lib/proto/root_protocol.h.
 #pragma once
 
 #include "lib/base/layout.h"

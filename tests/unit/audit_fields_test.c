@@ -23,16 +23,16 @@ static void a_huge_command_line_is_cut_and_says_so(void **state) {
 }
 
 static void a_flood_is_counted_exactly_and_spares_other_events(void **state) {
-    Flood flood = {0};
+    RateLimit limit = {0};
     json_int_t written = 0, counted = 0, sent = 0;
     for (int i = 0; i < 10000; i++) {
         AUTO_JSON *fields = json_pack("{so si}", "host", json_sprintf("h%d.example", i), "sent", 3);
-        written += flood_admit(&flood, AUDIT_NETWORK_ALLOWED, "", fields, 256, 5000);
+        written += ratelimit_admit(&limit, AUDIT_NETWORK_ALLOWED, "", fields, 256, 5000);
     }
     assert_int_equal(written, 1024);
-    assert_true(flood_admit(&flood, AUDIT_NETWORK_DENIED, "", NULL, 256, 5000));
-    assert_true(flood_admit(&flood, AUDIT_NETWORK_ALLOWED, "", NULL, 256, 6000));
-    AUTO_JSON *summary = flood_take_summary(&flood);
+    assert_true(ratelimit_admit(&limit, AUDIT_NETWORK_DENIED, "", NULL, 256, 5000));
+    assert_true(ratelimit_admit(&limit, AUDIT_NETWORK_ALLOWED, "", NULL, 256, 6000));
+    AUTO_JSON *summary = ratelimit_take_summary(&limit);
     const json_t *groups = json_object_get(summary, "groups");
     for (size_t i = 0; i < json_array_size(groups); i++) {
         counted += json_integer_at(json_array_get(groups, i), "count");
@@ -42,16 +42,16 @@ static void a_flood_is_counted_exactly_and_spares_other_events(void **state) {
     assert_int_equal(json_integer_at(summary, "count"), 10000 - written);
     assert_int_equal(counted, 10000 - written);
     assert_int_equal(sent, 3 * counted);
-    assert_null(flood_take_summary(&flood));
+    assert_null(ratelimit_take_summary(&limit));
 }
 
 static void a_slow_flood_that_never_ends_stops_at_64_megabytes(void **state) {
-    Flood flood = {0};
+    RateLimit limit = {0};
     int64_t written = 0;
     for (int64_t hour = 0; hour < 5000; hour++)
-        written += flood_admit(&flood, AUDIT_NETWORK_DENIED, "", NULL, 32 << 10, hour * 3600 * 1000) ? 32 << 10 : 0;
+        written += ratelimit_admit(&limit, AUDIT_NETWORK_DENIED, "", NULL, 32 << 10, hour * 3600 * 1000) ? 32 << 10 : 0;
     assert_int_equal(written, 64 << 20);
-    json_decref(flood_take_summary(&flood));
+    json_decref(ratelimit_take_summary(&limit));
 }
 
 static void an_agents_text_stays_text_in_csv_and_on_a_terminal(void **state) {

@@ -1,27 +1,32 @@
+// One epoll instance holds the descriptors, and the loop watches only that.
 #include "helper/recorder/pollset.h"
 
 #include <stddef.h>
 #include <sys/epoll.h>
 
-enum { MOST_IN_A_TURN = 64 };
+enum { MAX_IN_A_TURN = 64 };
 
-static int crowd = -1;
-static LoopHandler *hear;
+static int epoll = -1;
+static LoopHandler *shared_handler;
 
-static void hear_ready(void *context) {
-    struct epoll_event ready[MOST_IN_A_TURN];
-    int count = epoll_wait(crowd, ready, MOST_IN_A_TURN, 0);
+static void dispatch_ready(void *context) {
+    struct epoll_event ready[MAX_IN_A_TURN];
+    int count = epoll_wait(epoll, ready, MAX_IN_A_TURN, 0);
     for (int i = 0; i < count; i++)
-        hear(ready[i].data.ptr);
+        shared_handler(ready[i].data.ptr);
 }
 
 bool pollset_add(int fd, LoopHandler *handler, void *context) {
-    if (crowd < 0 && (crowd = epoll_create1(EPOLL_CLOEXEC)) >= 0)
-        loop_watch(crowd, POLLIN, hear_ready, NULL);
-    hear = handler;
-    return epoll_ctl(crowd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.ptr = context}}) == 0;
+    if (epoll < 0) {
+        epoll = epoll_create1(EPOLL_CLOEXEC);
+        if (epoll < 0)
+            return false;
+        loop_watch(epoll, POLLIN, dispatch_ready, NULL);
+    }
+    shared_handler = handler;
+    return epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN, .data.ptr = context}) == 0;
 }
 
 void pollset_remove(int fd) {
-    epoll_ctl(crowd, EPOLL_CTL_DEL, fd, NULL);
+    epoll_ctl(epoll, EPOLL_CTL_DEL, fd, NULL);
 }

@@ -264,6 +264,19 @@ def test_root_finds_a_cut_off_log_while_the_service_is_stopped(common, root):
         root.sv("audit", "verify", check=True)
 
 
+def test_a_key_in_utf16_is_read_only_with_its_byte_order_mark(common, auditor, stranger):
+    session_of(common)
+    bundle = stranger.write("bundle.jsonl", auditor.sv("audit", "export", check=True).stdout)
+    digits = auditor.sv("audit", "key", check=True).stdout
+    key = stranger.write("host.pub", "")
+    key.write_bytes(digits.encode("utf-16"))
+    assert stranger.sv("audit", "verify", bundle, "--key", key).returncode == 0
+    key.write_bytes(digits.encode("utf-16-le"))
+    result = stranger.sv("audit", "verify", bundle, "--key", key)
+    assert result.returncode == 125
+    assert "UTF-16" in result.stderr
+
+
 def test_a_bundle_verifies_with_the_public_key_alone_and_by_the_documented_format(common, auditor, stranger):
     session_of(common)
     bundle = stranger.write("bundle.jsonl", auditor.sv("audit", "export", check=True).stdout)

@@ -20,10 +20,11 @@ def secret_policy(user, **secret):
 
 
 def test_every_event_is_in_the_manual_and_has_a_wording():
-    events = re.findall(r'\[(AUDIT_\w+)\] = "([a-z.]+)"', (SOURCE / "lib/audit/event.c").read_text())
-    manual, wordings = (SOURCE / "docs/audit.md").read_text(), (SOURCE / "cli/audit/describe.c").read_text()
+    table, manual = (SOURCE / "lib/audit/event_table.h").read_text(), (SOURCE / "docs/audit.md").read_text()
+    events = re.findall(r'^EVENT\(AUDIT_\w+, \d+, \.name = "([a-z.]+)"(.*?)\)$', table, re.MULTILINE | re.DOTALL)
     assert len(events) > 25
-    assert [name for symbol, name in events if f"`{name}`" not in manual or f"[{symbol}] =" not in wordings] == []
+    assert len(events) == table.count("\nEVENT(")
+    assert [name for name, columns in events if f"`{name}`" not in manual or ".wording =" not in columns] == []
 
 
 def test_hosts_reached_and_denied_are_recorded_with_byte_counts(common, alice, web):
