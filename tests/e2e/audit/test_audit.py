@@ -125,7 +125,7 @@ def test_a_caller_can_only_report_under_their_own_name_and_cannot_stall_the_reco
         return wire.frame(LINK_REPORT, wire.fields(event, "forged", "", '{"user":"bob","reported":false}'))
 
     with wire.connect(alice) as helper:
-        helper.sendall(wire.frame("REQUEST_AUDIT_LINK"))
+        helper.sendall(wire.frame("REQUEST_RECORDER_CONNECT"))
         link = socket.socket(fileno=socket.recv_fds(helper, 8, 1)[1][0])
     with link:
         for event, answer in ("session.end", wire.FAILED), ("checkpoint", wire.FAILED), ("undo", wire.OK):
