@@ -22,7 +22,7 @@ typedef struct {
 // Fails, naming the missing kernel feature, rather than confine less.
 bool confine_self(const Confinement *confinement, Error *error);
 // Whether this kernel can refuse a Unix socket by its path. If not, the CLI hides the sockets in a share.
-bool confine_covers_sockets(void);
+bool confine_restricts_sockets(void);
 // What confines here, such as "Landlock ABI 6 and seccomp". NULL, with the fix, if something is missing.
 char *confine_describe(Error *error);
 

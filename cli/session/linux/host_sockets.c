@@ -94,7 +94,7 @@ static bool hide_if_socket(int folder, const char *name, const struct stat *stat
 }
 
 bool session_hide_host_sockets(Session *session, Error *error) {
-    if (confine_covers_sockets())
+    if (confine_restricts_sockets())
         return true;
     Search search = {session};
     if (!list_sockets(&search)) {

@@ -72,7 +72,7 @@ bool confine_self(const Confinement *confinement, Error *error) {
     return confine_service(confinement, error);
 }
 
-bool confine_covers_sockets(void) {
+bool confine_restricts_sockets(void) {
     return true;
 }
 

@@ -146,7 +146,7 @@ static void apply_mask(Acl *acl) {
         entry->e_perm &= mask->e_perm;
 }
 
-// Until it caps nobody.
+// Raises the mask until it caps nobody.
 static void widen_mask(Acl *acl) {
     Entry *mask = find_or_add(acl, ACL_MASK, NO_ID);
     for (const Entry *entry = acl->stored.entries + 1; entry < mask; entry++)

@@ -127,7 +127,7 @@ bool confine_self(const Confinement *confinement, Error *error) {
     return seccomp_apply(confinement, error);
 }
 
-bool confine_covers_sockets(void) {
+bool confine_restricts_sockets(void) {
     return landlock_abi() >= ABI_SOCKETS;
 }
 
