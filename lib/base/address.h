@@ -1,4 +1,4 @@
-// IP addresses.
+// IP addresses: reading and writing them, and the ranges that they lie in.
 #pragma once
 
 #include <stdint.h>
@@ -6,12 +6,26 @@
 
 #include "lib/base/error.h"
 
-enum { HOST_SIZE = 256, V4_PREFIX_BITS = 96 };
+enum {
+    HOST_SIZE = 256,
+    V4_PREFIX_BITS = 96,            // of an Address, before the IPv4 address in it
+    V4_OFFSET = V4_PREFIX_BITS / 8, // the same in bytes
+};
 
 // IPv6, with IPv4 as ::ffff:a.b.c.d, so that no second spelling of an address escapes a rule.
 typedef struct {
     uint8_t bytes[16];
 } Address;
+
+// Initialisers for an Address.
+#define ADDRESS_V4(first, second, third, fourth)                                                                       \
+    {                                                                                                                  \
+        { [10] = 0xff, 0xff, first, second, third, fourth }                                                            \
+    }
+#define ADDRESS_V6_LOOPBACK                                                                                            \
+    {                                                                                                                  \
+        { [15] = 1 }                                                                                                   \
+    }
 
 // Dotted decimal or IPv6, without brackets.
 bool address_parse(const char *text, Address *address);

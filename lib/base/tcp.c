@@ -7,16 +7,19 @@
 
 #include "lib/base/descriptor.h"
 
-const Address tcp_loopbacks[2] = {{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, {{[15] = 1}}};
+const Address tcp_loopbacks[2] = {ADDRESS_V4(127, 0, 0, 1), ADDRESS_V6_LOOPBACK};
 
 socklen_t tcp_socket_address(const Address *address, uint16_t port, struct sockaddr_storage *storage) {
-    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
+    if (address_is_v4(address)) {
+        struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
+        memcpy(&v4.sin_addr, address->bytes + V4_OFFSET, sizeof v4.sin_addr);
+        memcpy(storage, &v4, sizeof v4);
+        return sizeof v4;
+    }
     struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    memcpy(&v4.sin_addr, address->bytes + V4_PREFIX_BITS / 8, sizeof v4.sin_addr);
     memcpy(&v6.sin6_addr, address->bytes, sizeof v6.sin6_addr);
-    socklen_t size = address_is_v4(address) ? sizeof v4 : sizeof v6;
-    memcpy(storage, address_is_v4(address) ? (void *)&v4 : (void *)&v6, size);
-    return size;
+    memcpy(storage, &v6, sizeof v6);
+    return sizeof v6;
 }
 
 bool tcp_local_end(int fd, Address *address, uint16_t *port) {
@@ -25,35 +28,57 @@ bool tcp_local_end(int fd, Address *address, uint16_t *port) {
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
     } local = {.v6 = {0}};
-    if (getsockname(fd, &local.any, &(socklen_t){sizeof local}) != 0 || !address_from_socket(&local.any, address))
+    socklen_t size = sizeof local;
+    if (getsockname(fd, &local.any, &size) != 0)
+        return false;
+    if (!address_from_socket(&local.any, address))
         return false;
     *port = ntohs(local.any.sa_family == AF_INET ? local.v4.sin_port : local.v6.sin6_port);
     return true;
 }
 
+// The result is not checked: no option that is set here restricts who can reach a socket.
 static void set_option(int fd, int level, int name, int value) {
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
 int tcp_open(const Address *address, int type) {
     AUTO_CLOSE int fd = socket(address_is_v4(address) ? AF_INET : AF_INET6, type, 0);
-    return fd >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && descriptor_set_nonblocking(fd) ? descriptor_take(&fd) : -1;
+    if (fd < 0)
+        return -1;
+    // macOS has neither SOCK_CLOEXEC nor SOCK_NONBLOCK.
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
+        return -1;
+    if (!descriptor_set_nonblocking(fd))
+        return -1;
+    return descriptor_take(&fd);
 }
 
 bool tcp_bind(int fd, const Address *address, uint16_t port) {
     int type = 0;
-    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, type == SOCK_STREAM);
+    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0)
+        return false;
+    bool is_stream = type == SOCK_STREAM;
+    // For TCP this only frees a port from connections that have ended. For UDP it would let another socket share it.
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, is_stream);
     if (!address_is_v4(address))
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     struct sockaddr_storage storage;
     socklen_t size = tcp_socket_address(address, port, &storage);
-    return bind(fd, (struct sockaddr *)&storage, size) == 0 && (type != SOCK_STREAM || listen(fd, SOMAXCONN) == 0);
+    if (bind(fd, (struct sockaddr *)&storage, size) != 0)
+        return false;
+    if (!is_stream)
+        return true;
+    return listen(fd, SOMAXCONN) == 0;
 }
 
 int tcp_listen(const Address *address, uint16_t port, int type) {
     AUTO_CLOSE int fd = tcp_open(address, type);
-    return fd >= 0 && tcp_bind(fd, address, port) ? descriptor_take(&fd) : -1;
+    if (fd < 0)
+        return -1;
+    if (!tcp_bind(fd, address, port))
+        return -1;
+    return descriptor_take(&fd);
 }
 
 void tcp_prepare(int fd) {
@@ -63,5 +88,6 @@ void tcp_prepare(int fd) {
 }
 
 void tcp_reset_on_close(int fd) {
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    struct linger no_wait = {.l_onoff = 1, .l_linger = 0};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &no_wait, sizeof no_wait);
 }

@@ -1,4 +1,4 @@
-// IP sockets. A function that returns a descriptor returns -1, with errno, if it fails.
+// Opening and binding IP sockets; lib/base/dial.h connects them. A function that fails returns -1 or false, with errno.
 #pragma once
 
 #include "lib/base/address.h"
@@ -13,7 +13,7 @@ bool tcp_local_end(int fd, Address *address, uint16_t *port);
 int tcp_open(const Address *address, int type);
 // Binds a socket of tcp_open and, if it is a stream, listens. "::" takes IPv4 too. Port 0 is any free port.
 bool tcp_bind(int fd, const Address *address, uint16_t port);
-// Both of those.
+// tcp_open, then tcp_bind.
 int tcp_listen(const Address *address, uint16_t port, int type);
 // Makes a connection block, send small writes at once, and notice in the end when its peer has vanished.
 void tcp_prepare(int fd);
