@@ -5,11 +5,13 @@
 
 enum { GATEWAY_MAX_REPORTED_BYTES = 1024 }; // of a path or a reason
 
-// From the session's token, which is "" where the session has a network of its own, and the secret's name.
+// What a session holds in place of a secret. The arguments are the session's token, which is "" where the session has
+// a network of its own, and the secret's name.
 #define GATEWAY_PLACEHOLDER_FORMAT "sandvault-%s%s-placeholder"
 // The user name that git sends with a placeholder. A code host reads the token alone.
 #define GATEWAY_GIT_USER "x-access-token"
 
+// Beside each message are its fields, in order.
 typedef enum {
     // From the supervisor. The first two get a GATEWAY_REPLY.
     GATEWAY_START = 2000, // policy, token, port, Upstream, a list of NAME=VALUE, the names that are the organisation's
@@ -17,7 +19,7 @@ typedef enum {
     GATEWAY_LISTEN,       // a listening TCP socket, or the resolver's UDP socket
     GATEWAY_GRANT,        // rule, milliseconds (0: for good)
     GATEWAY_ANSWER,       // question's number, yes, milliseconds, reason; after a yes to GATEWAY_ASK_SOCKET, the socket
-    // From the gateway. A question ends with its number.
+    // From the gateway. Each GATEWAY_ASK ends with a number, which its GATEWAY_ANSWER repeats.
     GATEWAY_REPLY,      // why it failed, or ""
     GATEWAY_ASK_HOST,   // host, port
     GATEWAY_ASK_TEXT,   // text

@@ -12,7 +12,7 @@
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define PEM_END "-----END CERTIFICATE-----"
 
-enum { MOST_BUNDLE_BYTES = 2 << 20 };
+enum { MAX_BUNDLE_BYTES = 2 << 20 };
 
 const char *const upstream_bundle_variables[] = {"SSL_CERT_FILE",  "CURL_CA_BUNDLE",      "REQUESTS_CA_BUNDLE",
                                                  "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", NULL};
@@ -20,13 +20,20 @@ const char *const upstream_bundle_variables[] = {"SSL_CERT_FILE",  "CURL_CA_BUND
 static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 
-bool upstream_is_system_bundle(const char *path) {
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(system_bundles) && access(system_bundles[i], F_OK) != 0)
-        i++;
-    return strcmp(path, system_bundles[i]) == 0;
+// The first that exists, or else the last.
+static const char *find_system_bundle(void) {
+    size_t last = COUNT_OF(system_bundles) - 1;
+    for (size_t i = 0; i < last; i++)
+        if (access(system_bundles[i], F_OK) == 0)
+            return system_bundles[i];
+    return system_bundles[last];
 }
 
+bool upstream_is_system_bundle(const char *path) {
+    return strcmp(path, find_system_bundle()) == 0;
+}
+
+// The value of the first of these variables that is not empty, or "".
 static char *first_set(const char *const *names) {
     for (; *names; names++) {
         const char *value = getenv(*names);
@@ -36,49 +43,65 @@ static char *first_set(const char *const *names) {
     return string_copy("");
 }
 
-// The same file may hold a private key, which must not go inside.
+// Copies the certificates alone: the same file may hold a private key, which must not reach the sandbox.
 static bool add_certificates(const char *path, Buffer *bundle, Error *error) {
     AUTO_BUFFER Buffer contents = {0};
-    if (!file_read(AT_FDCWD, path, MOST_BUNDLE_BYTES, &contents, error))
+    if (!file_read(AT_FDCWD, path, MAX_BUNDLE_BYTES, &contents, error))
         return false;
-    for (const char *at = buffer_text(&contents), *end; (at = strstr(at, PEM_BEGIN)); at = end) {
-        end = strstr(at + strlen(PEM_BEGIN), "-----");
-        if (!end)
+    const char *start = strstr(buffer_text(&contents), PEM_BEGIN);
+    while (start) {
+        // The next marker of any kind. If it is not the certificate's end, the certificate was cut short.
+        const char *marker = strstr(start + strlen(PEM_BEGIN), "-----");
+        if (!marker)
             break;
-        if (text_starts_with(end, PEM_END)) {
-            buffer_append(bundle, at, (size_t)(end - at));
+        if (text_starts_with(marker, PEM_END)) {
+            buffer_append(bundle, start, (size_t)(marker - start));
             buffer_append_text(bundle, PEM_END "\n");
         }
+        start = strstr(marker, PEM_BEGIN);
     }
     return true;
 }
 
-static bool read_bundle(Buffer *bundle, Error *error) {
+static bool add_callers_certificates(Buffer *bundle, Error *error) {
     AUTO_LIST StringList paths = {0};
     for (const char *const *name = upstream_bundle_variables; *name; name++) {
         const char *path = getenv(*name);
         if (!path || list_contains(&paths, path) || upstream_is_system_bundle(path))
             continue;
         list_add(&paths, path);
+        bool added = add_certificates(path, bundle, error);
         // Other programs pass over a file that is gone, so a stale variable is common.
-        if (!add_certificates(path, bundle, error) && error->code != ENOENT)
+        if (!added && error->code != ENOENT)
             return error_wrap(error, "cannot use %s; mend or unset it", *name);
     }
-    for (size_t i = 0; bundle->length && i < COUNT_OF(system_bundles); i++)
+    return true;
+}
+
+// Stays empty if the caller adds nothing to the system's.
+static bool read_bundle(Buffer *bundle, Error *error) {
+    if (!add_callers_certificates(bundle, error))
+        return false;
+    if (bundle->length == 0)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
         if (add_certificates(system_bundles[i], bundle, error))
             break;
-    return bundle->length <= MOST_BUNDLE_BYTES ||
-           error_set(error, "the certificates in SSL_CERT_FILE and its like are over the limit of 2M; unset some");
+    if (bundle->length > MAX_BUNDLE_BYTES)
+        return error_set(error, "the certificates in SSL_CERT_FILE and its like are over the limit of 2M; unset some");
+    return true;
 }
 
 bool upstream_read(Upstream *upstream, Error *error) {
     AUTO_BUFFER Buffer bundle = {0};
     if (!read_bundle(&bundle, error))
         return false;
-    *upstream =
-        (Upstream){first_set((const char *[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL}),
-                   first_set((const char *[]){"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL}),
-                   first_set((const char *[]){"no_proxy", "NO_PROXY", NULL}), string_copy(buffer_text(&bundle))};
+    *upstream = (Upstream){
+        .http_proxy = first_set((const char *[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL}),
+        .https_proxy = first_set((const char *[]){"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL}),
+        .no_proxy = first_set((const char *[]){"no_proxy", "NO_PROXY", NULL}),
+        .certificates = string_copy(buffer_text(&bundle)),
+    };
     return true;
 }
 

@@ -1,4 +1,5 @@
-// How the caller's own programs reach the internet, which is how the gateway must.
+// The proxies and the extra certificate authorities in the caller's environment. The gateway uses the same ones, since
+// on the caller's network there may be no other way to the internet.
 #pragma once
 
 #include "lib/proto/wire.h"
@@ -15,7 +16,7 @@ typedef struct {
 // The variables that name a file of CAs, up to a NULL.
 extern const char *const upstream_bundle_variables[];
 
-// Such a file is trusted by the gateway and visible inside as it is, so it need not be copied.
+// The system's own bundle is trusted by the gateway and visible inside as it is, so it need not be copied.
 bool upstream_is_system_bundle(const char *path);
 // From this process's environment, and the files that it names.
 bool upstream_read(Upstream *upstream, Error *error);
