@@ -1,5 +1,5 @@
 # libssh is in a program of its own, off the start path.
-$(eval $(call program,libexec/sandvault/sandvault-ssh,cli/ssh,-lssh))
+$(eval $(call program,libexec/sandvault/sandvault-ssh,cli/ssh,-lssh $(ICONV)))
 EMBEDDED += pkg/ansible/roles/sandvault/files/provision.sh
 
 # For the test of pkg/nomad, which is skipped without it. This is conda-forge's last under the Mozilla licence.

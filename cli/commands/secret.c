@@ -1,13 +1,43 @@
+// sandvault secret set|list|remove: the keys that the broker adds to a session's requests.
+#include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/client/service.h"
 #include "cli/ui/output.h"
-#include "cli/ui/prompt.h"
+#include "lib/base/encoding.h"
+#include "lib/base/file.h"
+#include "lib/base/prompt.h"
 #include "lib/base/units.h"
 #include "lib/policy/keys.h"
 
+// From a terminal, one line that is not shown. Otherwise all of standard input.
+static bool read_input(const char *name, Buffer *bytes, Error *error) {
+    if (!isatty(STDIN_FILENO))
+        return file_read_descriptor(STDIN_FILENO, SECRET_MAX_BYTES, bytes, error);
+    AUTO_FREE char *question = string_format("Value of %s (not shown): ", name);
+    return prompt_on_input(question, SECRET_MAX_BYTES, bytes, error);
+}
+
+static void trim_spaces(Buffer *value) {
+    buffer_consume(value, strspn(buffer_text(value), " \t\r\n"));
+    while (value->length > 0 && isspace((unsigned char)value->data[value->length - 1]))
+        value->data[--value->length] = '\0';
+}
+
+static bool read_value(const char *name, Buffer *value, Error *error) {
+    AUTO_BUFFER Buffer bytes = {0};
+    if (!read_input(name, &bytes, error))
+        return error_wrap(error, "the value");
+    if (!encoding_decode(buffer_text(&bytes), bytes.length, value, error))
+        return error_wrap(error, "the value");
+    trim_spaces(value);
+    return true;
+}
+
 static bool store(const Arguments *arguments, Error *error) {
-    const char *name = arguments_word(arguments, 0), *url_text = arguments_value(arguments, "url");
+    const char *name = arguments_word(arguments, 0);
+    const char *url_text = arguments_value(arguments, "url");
     // What follows the name is not quoted back, since it is likely to be the value.
     if (arguments->words.count > 1 || strchr(name, '='))
         return error_set(error, "a value on the command line can be seen by other users and stays in your history; "
@@ -18,11 +48,14 @@ static bool store(const Arguments *arguments, Error *error) {
         return error_set(
             error, "say where the secret may go, as in: sandvault secret set %s --url https://api.example.com", name);
     BaseUrl url;
+    if (!base_url_parse(url_text, &url, error))
+        return false;
+    // Before the question, so that nobody types a value that cannot be stored.
     AUTO_SERVICE Service service = NO_SERVICE;
+    if (!service_connect(&service, error))
+        return false;
     AUTO_BUFFER Buffer value = {0};
-    AUTO_FREE char *prompt = string_format("Value of %s (not shown): ", name);
-    if (!base_url_parse(url_text, &url, error) || !service_connect(&service, error) ||
-        !prompt_hidden(prompt, SECRET_MAX_BYTES, &value, error))
+    if (!read_value(name, &value, error))
         return false;
     AUTO_MESSAGE Message request = {.type = REQUEST_SECRET_SET};
     wire_put_text(&request, name);
@@ -41,18 +74,22 @@ static bool store(const Arguments *arguments, Error *error) {
 }
 
 static int set(const Arguments *arguments, Error *error) {
-    return store(arguments, error) ? 0 : COMMAND_FAILED;
+    if (!store(arguments, error))
+        return COMMAND_FAILED;
+    return 0;
 }
 
 static int list(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
+    if (!service_connect(&service, error))
+        return COMMAND_FAILED;
     AUTO_MESSAGE Message reply = {0};
-    if (!service_connect(&service, error) ||
-        !service_call(&service, &(Message){.type = REQUEST_SECRET_LIST}, &reply, error))
+    if (!service_call(&service, &(Message){.type = REQUEST_SECRET_LIST}, &reply, error))
         return COMMAND_FAILED;
     AUTO_JSON *rows = json_array();
     while (wire_has_more(&reply)) {
-        const char *name = wire_get_text(&reply), *url = wire_get_text(&reply);
+        const char *name = wire_get_text(&reply);
+        const char *url = wire_get_text(&reply);
         time_t when = (time_t)wire_get_number(&reply, INT64_MAX); // 0 for an organisation's
         AUTO_FREE char *saved = units_format_time(when);
         if (!url[0])
@@ -66,12 +103,16 @@ static int list(const Arguments *arguments, Error *error) {
 
 static int remove_one(const Arguments *arguments, Error *error) {
     const char *name = arguments_word(arguments, 0);
+    if (!key_check_variable(name, NULL, error))
+        return COMMAND_FAILED;
     AUTO_SERVICE Service service = NO_SERVICE;
+    if (!service_connect(&service, error))
+        return COMMAND_FAILED;
+    if (!output_confirm(arguments, error, "Remove the secret %s? It cannot be brought back.", name))
+        return COMMAND_FAILED;
     AUTO_MESSAGE Message request = {.type = REQUEST_SECRET_REMOVE};
     wire_put_text(&request, name);
-    if (!key_check_variable(name, NULL, error) || !service_connect(&service, error) ||
-        !output_confirm(arguments, error, "Remove the secret %s? It cannot be brought back.", name) ||
-        !service_call(&service, &request, NULL, error))
+    if (!service_call(&service, &request, NULL, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "Removed %s. A session that is running keeps it until it ends.", name);
     return 0;

@@ -1,3 +1,4 @@
+// sandvault ssh-config: prints a stanza for ~/.ssh/config whose ProxyCommand starts an SSH server in a sandbox.
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
@@ -22,59 +23,99 @@ static const Option options[] = {
     {0},
 };
 
-// ssh starts the command in whatever folder it was itself started in.
+// These are made absolute, since ssh starts the command in whatever folder it was itself started in.
 static const char *const path_options[] = {"policy", "read", "write"};
 
-static char *choose_folder(const Arguments *arguments, Error *error) {
-    const char *named = arguments_value(arguments, "directory"), *host = arguments_value(arguments, "host");
-    AUTO_PLACE Place place = {0};
-    if (host && !named)
+static char *choose_remote_folder(const char *host, const char *named, Error *error) {
+    if (!named) {
         error_set(error, "with --host, name the folder there with -C");
-    else if (host)
-        return destination_parse(host, &(Destination){0}, error) ? string_copy(named) : NULL;
-    else if (place_find(&(ProjectList){0}, named, &place, error))
-        return string_copy(!place.directory ? caller_home() : named ? place.directory : place.project);
-    return NULL;
+        return NULL;
+    }
+    if (!destination_parse(host, &(Destination){0}, error))
+        return NULL;
+    return string_copy(named);
+}
+
+// The folder that a connection lands in.
+static char *choose_folder(const Arguments *arguments, Error *error) {
+    const char *named = arguments_value(arguments, "directory");
+    const char *host = arguments_value(arguments, "host");
+    if (host)
+        return choose_remote_folder(host, named, error);
+    AUTO_PLACE Place place = {0};
+    if (!place_find(&(ProjectList){0}, named, &place, error))
+        return NULL;
+    if (!place.directory)
+        return string_copy(caller_home());
+    return string_copy(named ? place.directory : place.project);
 }
 
 static char *choose_name(const Arguments *arguments, const char *folder, Error *error) {
     const char *given = arguments_value(arguments, "name");
-    if (given)
-        return destination_set_host(&(Destination){0}, given, error) ? string_copy(given) : NULL;
+    if (given) {
+        if (!destination_set_host(&(Destination){0}, given, error))
+            return NULL;
+        return string_copy(given);
+    }
     char *name = string_format("sandvault-%.100s", path_name(folder));
     for (char *at = name; *at; at++)
         *at = isalnum((unsigned char)*at) ? (char)tolower((unsigned char)*at) : '-';
     return name;
 }
 
+static bool names_local_path(const Arguments *arguments, const char *option) {
+    if (arguments_has(arguments, "host"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(path_options); i++)
+        if (strcmp(option, path_options[i]) == 0)
+            return true;
+    return false;
+}
+
+// The ProxyCommand: a session with this command's options, which runs the server.
 static char *write_command(const Arguments *arguments, const char *folder) {
     AUTO_LIST StringList words = {0};
     char self[PATH_MAX] = "sandvault";
-    // The service's copy stays where it is when a package manager moves the other.
+    // The service's copy of sandvault stays where it is when a package manager moves the other.
     if (access(LAYOUT_PROGRAMS "/sandvault", X_OK) == 0)
         strcpy(self, LAYOUT_PROGRAMS "/sandvault");
     else
         platform_executable_path(self);
     list_add(&words, self);
-    // Its standard error is the terminal that ssh reads.
+    // Its standard error is the terminal that ssh itself reads from, so the session must leave that alone.
     list_split(&words, "run --no-terminal -C", ' ');
     list_add(&words, folder);
     for (size_t i = 0; i < arguments->names.count; i++) {
-        const char *name = arguments->names.items[i], *value = arguments->values.items[i];
+        const char *name = arguments->names.items[i];
+        const char *value = arguments->values.items[i];
         if (strcmp(name, "name") == 0 || strcmp(name, "directory") == 0)
             continue;
-        bool is_path = false;
-        for (size_t k = 0; k < COUNT_OF(path_options); k++)
-            is_path |= strcmp(name, path_options[k]) == 0 && !arguments_has(arguments, "host");
         list_adopt(&words, string_format("--%s", name));
-        if (command_find_option(arguments->command, name)->value)
-            list_adopt(&words, is_path ? caller_resolve(value) : string_copy(value));
+        if (!command_find_option(arguments->command, name)->value)
+            continue;
+        if (names_local_path(arguments, name))
+            list_adopt(&words, caller_resolve(value));
+        else
+            list_add(&words, value);
     }
     list_split(&words, "-- sandvault-ssh serve", ' ');
     return text_quote_words(&words);
 }
 
-// ssh takes the first value that it finds, so at the end of the file these would beat the stanza's.
+// ssh takes "%" for the start of a token.
+static bool escape_for_ssh(const char *command, Buffer *line, Error *error) {
+    for (const char *at = command; *at; at++) {
+        if (iscntrl((unsigned char)*at))
+            return error_set(error, "ssh's configuration cannot hold a control character, as in: %.600s", command);
+        if (*at == '%')
+            buffer_append_text(line, "%%");
+        else
+            buffer_append(line, at, 1);
+    }
+    return true;
+}
+
+// ssh takes the first value that it finds, so these would beat those of a stanza at the end of the file.
 static void warn_of_earlier_settings(const char *name, const char *command) {
     static const char *const keys[] = {"ForwardAgent", "ForwardX11", "ProxyCommand", "ProxyJump"};
     AUTO_LIST StringList settings = {0};
@@ -82,32 +123,40 @@ static void warn_of_earlier_settings(const char *name, const char *command) {
     for (size_t i = 0; i < settings.count; i++) {
         char *value = settings.items[i];
         const char *key = strsep(&value, "=");
+        if (strcmp(value, "no") == 0 || strcmp(value, command) == 0)
+            continue;
         for (size_t k = 0; k < COUNT_OF(keys); k++)
-            if (strcasecmp(key, keys[k]) == 0 && strcmp(value, "no") != 0 && strcmp(value, command) != 0)
+            if (strcasecmp(key, keys[k]) == 0)
                 output_notice("your ssh configuration already sets %s for %s; put the stanza above that line%s",
                               keys[k], name, text_starts_with(key, "forward") ? ", or the sandbox can use it" : "");
     }
 }
 
+static bool output_is_appended(void) {
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) != 0)
+        return false;
+    return S_ISREG(output.st_mode) && output.st_size > 0;
+}
+
 static int ssh_config(const Arguments *arguments, Error *error) {
+    // The policy is not used. A mistake in its flags is better found now than when ssh connects.
     AUTO_POLICY Policy checked = {0};
-    AUTO_FREE char *folder = policy_add_flags(&checked, arguments, error) ? choose_folder(arguments, error) : NULL;
-    AUTO_FREE char *name = folder ? choose_name(arguments, folder, error) : NULL;
+    if (!policy_add_flags(&checked, arguments, error))
+        return COMMAND_FAILED;
+    AUTO_FREE char *folder = choose_folder(arguments, error);
+    if (!folder)
+        return COMMAND_FAILED;
+    AUTO_FREE char *name = choose_name(arguments, folder, error);
     if (!name)
         return COMMAND_FAILED;
     AUTO_FREE char *command = write_command(arguments, folder);
     AUTO_BUFFER Buffer line = {0};
-    for (const char *at = command; *at; at++) {
-        if (iscntrl((unsigned char)*at)) {
-            error_set(error, "ssh's configuration cannot hold a control character, as in: %.600s", command);
-            return COMMAND_FAILED;
-        }
-        buffer_append(&line, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-    }
+    if (!escape_for_ssh(command, &line, error))
+        return COMMAND_FAILED;
     warn_of_earlier_settings(name, buffer_text(&line));
     // The file that this is appended to may lack a final newline.
-    struct stat output;
-    if (fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode) && output.st_size > 0)
+    if (output_is_appended())
         putchar('\n');
     printf("Host %s\n"
            "    ProxyCommand %s\n"

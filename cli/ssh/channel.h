@@ -4,23 +4,26 @@
 #include "cli/ssh/channel_io.h"
 #include "lib/proto/launch.h"
 
-typedef struct Served {
-    struct Served *next;
-    ssh_channel channel;
+typedef struct Channel {
+    struct Channel *next;
+    ssh_channel handle;
     struct ssh_channel_callbacks_struct callbacks;
     StreamLayout layout;
-    StringList environment;
-    Streams streams;
-    Flow input, output, errors;
-    bool started, is_port, sent_end, closed;
+    StringList environment; // what the client asks to add to ours
+    Streams streams;        // our ends of the program's streams; for a port, its socket
+    ChannelIo input, output, errors;
+    bool is_port;
+    bool started; // there is a program or a socket to carry bytes for
+    bool sent_eof;
+    bool closed; // by the client
     pid_t child; // 0 once it has been reaped
     int status;
-} Served;
+} Channel;
 
 // A channel on which the client will ask for a program.
-Served *served_for_program(ssh_channel channel);
+Channel *channel_for_program(ssh_channel handle);
 // Takes a connected socket over.
-Served *served_for_port(ssh_channel channel, int socket);
-// False once the channel is finished.
-bool served_step(Served *served, Turn *turn);
-void served_free(Served *served);
+Channel *channel_for_port(ssh_channel handle, int socket);
+// Moves what bytes it can. False once the channel is finished.
+bool channel_step(Channel *channel, ChannelLoop *loop);
+void channel_destroy(Channel *channel);

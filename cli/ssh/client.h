@@ -7,8 +7,8 @@
 typedef struct {
     const char *host, *user, *port, *identity; // all but the first may be "", for what ~/.ssh/config says
     const char *command;
-    int64_t patience_ms;
-    bool is_link; // the input is frames, among which a beat is sent, and the command must speak first
+    int64_t timeout_ms;
+    bool speaks_frames; // the input is frames, among which a beat is sent, and the command must speak first
 } Client;
 
 bool client_log_in(ssh_session session, const Client *client, Error *error);

@@ -1,4 +1,4 @@
-// libssh, without its names from before 0.5, two of which are also ours.
+// libssh's headers, without the names that it keeps from before version 0.5, two of which collide with ours.
 #pragma once
 
 #define LIBSSH_LEGACY_0_4

@@ -3,8 +3,8 @@
 
 #include "cli/ssh/client.h"
 #include "cli/ssh/host_key.h"
-#include "cli/ssh/prompt.h"
 #include "cli/ssh/ssh_config.h"
+#include "lib/base/prompt.h"
 
 enum { PASSWORD_TRIES = 3, MAX_ROUNDS = 10 };
 
@@ -13,7 +13,9 @@ static int ask_passphrase(const char *prompt, char *room, size_t size, int echo,
     ssh_userauth_publickey_auto_get_current_identity(session, &identity);
     AUTO_FREE char *question = string_format("Passphrase for %s: ", identity ? identity : "your key");
     AUTO_BUFFER Buffer answer = {0};
-    if (!prompt_ask(question, echo, &answer) || answer.length >= size)
+    if (!prompt_on_terminal(question, echo, &answer))
+        return -1;
+    if (answer.length >= size)
         return -1;
     memcpy(room, buffer_text(&answer), answer.length + 1);
     return 0;
@@ -22,8 +24,9 @@ static int ask_passphrase(const char *prompt, char *room, size_t size, int echo,
 static int try_password(ssh_session session, const char *host) {
     AUTO_FREE char *question = string_format("Password on %s: ", host);
     AUTO_BUFFER Buffer answer = {0};
-    return prompt_ask(question, false, &answer) ? ssh_userauth_password(session, NULL, buffer_text(&answer))
-                                                : SSH_AUTH_ERROR;
+    if (!prompt_on_terminal(question, false, &answer))
+        return SSH_AUTH_ERROR;
+    return ssh_userauth_password(session, NULL, buffer_text(&answer));
 }
 
 static int try_questions(ssh_session session, const char *host) {
@@ -35,8 +38,9 @@ static int try_questions(ssh_session session, const char *host) {
             // With the host's name before it, a server's question cannot pass for one of ours.
             AUTO_FREE char *question = string_format("(%s) %s", host, asked ? asked : "");
             AUTO_BUFFER Buffer answer = {0};
-            if (!prompt_ask(question, echo, &answer) ||
-                ssh_userauth_kbdint_setanswer(session, (unsigned)i, buffer_text(&answer)) < 0)
+            if (!prompt_on_terminal(question, echo, &answer))
+                return SSH_AUTH_ERROR;
+            if (ssh_userauth_kbdint_setanswer(session, (unsigned)i, buffer_text(&answer)) < 0)
                 return SSH_AUTH_ERROR;
         }
         result = ssh_userauth_kbdint(session, NULL, NULL);
@@ -50,24 +54,29 @@ static bool authenticate(ssh_session session, const char *host, Error *error) {
     if (result == SSH_AUTH_DENIED && !ssh_userauth_list(session, NULL))
         result = ssh_userauth_none(session, NULL);
     for (int tries = 0; tries < PASSWORD_TRIES && (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL); tries++) {
-        int methods = prompt_is_possible() ? ssh_userauth_list(session, NULL) : 0;
+        int methods = prompt_has_terminal() ? ssh_userauth_list(session, NULL) : 0;
         if (methods & SSH_AUTH_METHOD_INTERACTIVE)
             result = try_questions(session, host);
         else if (methods & SSH_AUTH_METHOD_PASSWORD)
             result = try_password(session, host);
     }
-    return result == SSH_AUTH_SUCCESS ||
-           error_set(error, "it refused the login; add your key to its authorized_keys, or to your ssh-agent");
+    if (result != SSH_AUTH_SUCCESS)
+        return error_set(error, "it refused the login; add your key to its authorized_keys, or to your ssh-agent");
+    return true;
 }
 
 static bool configure(ssh_session session, const Client *client, KnownHosts *known) {
     static struct ssh_callbacks_struct callbacks = {.auth_function = ask_passphrase};
     callbacks.userdata = session;
     ssh_callbacks_init(&callbacks);
-    long seconds = (long)((client->patience_ms + 999) / 1000);
-    return ssh_set_callbacks(session, &callbacks) == SSH_OK &&
-           ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &seconds) == SSH_OK && entry_apply(session, client, known) &&
-           ssh_options_set(session, SSH_OPTIONS_NODELAY, &(int){1}) == SSH_OK;
+    long seconds = (long)((client->timeout_ms + 999) / 1000);
+    if (ssh_set_callbacks(session, &callbacks) != SSH_OK)
+        return false;
+    if (ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &seconds) != SSH_OK)
+        return false;
+    if (!ssh_config_apply(session, client, known))
+        return false;
+    return ssh_options_set(session, SSH_OPTIONS_NODELAY, &(int){1}) == SSH_OK;
 }
 
 // libssh throws away what a proxy says.
@@ -87,6 +96,8 @@ bool client_log_in(ssh_session session, const Client *client, Error *error) {
                          ssh_get_error(session)[0] ? ": " : "", ssh_get_error(session));
     if (ssh_connect(session) != SSH_OK)
         return refuse_unreached(session, client->host, error);
-    entry_finish(session, &known);
-    return host_key_check(session, &known, client->host, error) && authenticate(session, client->host, error);
+    ssh_config_finish(session, &known);
+    if (!host_key_check(session, &known, client->host, error))
+        return false;
+    return authenticate(session, client->host, error);
 }

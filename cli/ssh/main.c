@@ -11,21 +11,42 @@
 #include "lib/base/units.h"
 #include "lib/proto/remote_protocol.h"
 
-// What a terminal or a shell sends to the whole job is for the CLI to pass on, over a connection that still stands.
+// A terminal or a shell sends these to the whole job. The CLI passes them on, so the connection must outlive them.
 static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE};
 
+// Where each of the client's arguments stands.
+enum { WORD_MODE = 1, WORD_HOST, WORD_USER, WORD_PORT, WORD_IDENTITY, WORD_TIMEOUT, WORD_COMMAND, WORD_COUNT };
+
+static bool parse_client(int count, char **words, Client *client) {
+    if (count != WORD_COUNT)
+        return false;
+    uint64_t timeout_ms = 0;
+    if (!units_parse_count(words[WORD_TIMEOUT], 1, INT64_MAX / 2, &timeout_ms, &(Error){0}))
+        return false;
+    *client = (Client){
+        .host = words[WORD_HOST],
+        .user = words[WORD_USER],
+        .port = words[WORD_PORT],
+        .identity = words[WORD_IDENTITY],
+        .command = words[WORD_COMMAND],
+        .timeout_ms = (int64_t)timeout_ms,
+        .speaks_frames = strcmp(words[WORD_MODE], "link") == 0,
+    };
+    return true;
+}
+
+// The exit status, or -1.
 static int run(int count, char **words, Error *error) {
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
-    if (count == 2 && strcmp(words[1], "serve") == 0)
+    if (count == 2 && strcmp(words[WORD_MODE], "serve") == 0)
         return server_run(error) ? 0 : -1;
-    uint64_t patience = 0;
-    if (count != 8 || !units_parse_count(words[6], 1, INT64_MAX / 2, &patience, error)) {
+    Client client;
+    if (!parse_client(count, words, &client)) {
         error_set(error, "this program is a part of sandvault; see: sandvault --help");
         return -1;
     }
-    bool is_link = strcmp(words[1], "link") == 0;
-    return client_run(&(Client){words[2], words[3], words[4], words[5], words[7], (int64_t)patience, is_link}, error);
+    return client_run(&client, error);
 }
 
 int main(int argc, char **argv) {
@@ -33,6 +54,6 @@ int main(int argc, char **argv) {
     int status = run(argc, argv, &error);
     if (status < 0)
         dprintf(STDERR_FILENO, "\n%s\n", error.message);
-    // Closing the socket ends the connection, and libssh's own ending would wait for a dead one.
+    // Exiting closes the socket, which ends the connection. libssh's own shutdown would wait on one that is dead.
     _exit(status < 0 ? TRANSPORT_FAILED : status);
 }

@@ -1,5 +1,5 @@
 // The server behind `sandvault ssh-config`. It runs inside the sandbox and speaks SSH on its standard streams, which
-// only the caller's own ssh holds. So it asks for no key, and has nothing to give that the session has not.
+// only the caller's own ssh holds. So it asks for no key, and a client gets no more than the session already has.
 #pragma once
 
 #include "lib/base/error.h"

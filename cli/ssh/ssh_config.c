@@ -5,8 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/ssh/dial.h"
+#include "lib/base/dial.h"
 #include "lib/base/openssh.h"
+#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 
 static const struct {
@@ -34,7 +35,9 @@ static const struct {
 static const char *const usual_keys[] = {"rsa", "dsa", "ecdsa", "ecdsa_sk", "ed25519", "ed25519_sk", "xmss"};
 
 static bool set_text(ssh_session session, enum ssh_options_e option, const char *text) {
-    return !text[0] || ssh_options_set(session, option, text) == SSH_OK;
+    if (!text[0])
+        return true;
+    return ssh_options_set(session, option, text) == SSH_OK;
 }
 
 static const char *home(void) {
@@ -45,10 +48,15 @@ static const char *home(void) {
 // libssh fills in %h, %p, %r and %u as ssh does. It has no %n, and takes %d for ~/.ssh.
 static bool set_with_tokens(ssh_session session, enum ssh_options_e option, const char *text, const char *typed) {
     AUTO_BUFFER Buffer filled = {0};
-    for (size_t length = 0; *text; text += length) {
-        length = text[0] == '%' && text[1] ? 2 : 1;
-        const char *value = text_starts_with(text, "%n") ? typed : text_starts_with(text, "%d") ? home() : NULL;
-        buffer_append(&filled, value ? value : text, value ? strlen(value) : length);
+    while (*text) {
+        size_t length = text[0] == '%' && text[1] ? 2 : 1;
+        if (text_starts_with(text, "%n"))
+            buffer_append_text(&filled, typed);
+        else if (text_starts_with(text, "%d"))
+            buffer_append_text(&filled, home());
+        else
+            buffer_append(&filled, text, length);
+        text += length;
     }
     return set_text(session, option, buffer_text(&filled));
 }
@@ -61,10 +69,13 @@ static const char *setting(const StringList *settings, const char *key) {
 static bool copy_settings(ssh_session session, const StringList *settings) {
     for (size_t i = 0; i < COUNT_OF(copied); i++) {
         const char *value = setting(settings, copied[i].key);
-        int is_on = strcmp(value, "no") != 0 && strcmp(value, "false") != 0;
-        if (copied[i].is_switch ? ssh_options_set(session, copied[i].option, &is_on) != SSH_OK
-                                : !set_text(session, copied[i].option, value))
+        if (copied[i].is_switch) {
+            int is_on = strcmp(value, "no") != 0 && strcmp(value, "false") != 0;
+            if (ssh_options_set(session, copied[i].option, &is_on) != SSH_OK)
+                return false;
+        } else if (!set_text(session, copied[i].option, value)) {
             return false;
+        }
     }
     return true;
 }
@@ -80,8 +91,9 @@ static bool is_usual_key(const char *path) {
 static bool set_identities(ssh_session session, const StringList *settings, const char *typed) {
     for (size_t i = settings->count; i-- > 0;) {
         const char *path = strchr(settings->items[i], '=') + 1;
-        if (text_starts_with(settings->items[i], "identityfile=") && !is_usual_key(path) &&
-            !set_with_tokens(session, SSH_OPTIONS_ADD_IDENTITY, path, typed))
+        if (!text_starts_with(settings->items[i], "identityfile=") || is_usual_key(path))
+            continue;
+        if (!set_with_tokens(session, SSH_OPTIONS_ADD_IDENTITY, path, typed))
             return false;
     }
     const char *agent = setting(settings, "identityagent");
@@ -118,23 +130,41 @@ static bool set_proxy(ssh_session session, const StringList *settings, const cha
     return set_with_tokens(session, SSH_OPTIONS_PROXYCOMMAND, command, typed);
 }
 
-static bool choose_address(ssh_session session, const StringList *settings, int64_t patience_ms) {
+// libssh tries only the first address of a name, where ssh tries each. So where there are several, it is handed a
+// connection. If there is only one, or none answers, libssh tries for itself and explains the failure.
+static bool choose_address(ssh_session session, const StringList *settings, int64_t timeout_ms) {
     if (setting(settings, "proxyjump")[0] || setting(settings, "proxycommand")[0] ||
         setting(settings, "bindaddress")[0])
         return true;
-    int fd = dial_any_address(setting(settings, "hostname"), setting(settings, "port"), patience_ms);
-    return fd < 0 || ssh_options_set(session, SSH_OPTIONS_FD, &fd) == SSH_OK;
+    DialAddresses addresses;
+    if (!dial_resolve(setting(settings, "hostname"), &addresses, &(Error){0}))
+        return true;
+    if (addresses.count == 1)
+        return true;
+    uint16_t port = (uint16_t)strtoul(setting(settings, "port"), NULL, 10);
+    DialTiming timing = {.timeout_ms = timeout_ms, .next_address_ms = timeout_ms / (int64_t)addresses.count};
+    int fd = dial_connect(&addresses, port, timing);
+    if (fd < 0)
+        return true;
+    tcp_prepare(fd);
+    return ssh_options_set(session, SSH_OPTIONS_FD, &fd) == SSH_OK;
 }
 
 // ssh prints the paths unquoted, so a blank ends one only where another starts.
 static void add_files(const char *paths, StringList *files) {
-    for (size_t length = 0; *paths; paths += length + (paths[length] == ' ')) {
-        for (length = 0; paths[length] && !(paths[length] == ' ' && strchr("/~", paths[length + 1]));)
+    while (*paths) {
+        int length = 0;
+        while (paths[length] && !(paths[length] == ' ' && strchr("/~", paths[length + 1])))
             length++;
-        bool is_in_home = text_starts_with(paths, "~/");
-        list_adopt(files, strcmp(paths, "none") == 0 ? string_copy("/dev/null")
-                                                     : string_format("%s%.*s", is_in_home ? home() : "",
-                                                                     (int)length - is_in_home, paths + is_in_home));
+        if (strcmp(paths, "none") == 0)
+            list_add(files, "/dev/null");
+        else if (text_starts_with(paths, "~/"))
+            list_adopt(files, string_format("%s%.*s", home(), length - 1, paths + 1));
+        else
+            list_adopt(files, string_format("%.*s", length, paths));
+        paths += length;
+        if (*paths == ' ')
+            paths++;
     }
 }
 
@@ -152,26 +182,51 @@ static bool set_host_keys(ssh_session session, const StringList *settings, Known
             if (!strstr(allowed.items[i], "-cert-") && (all || known_hosts_has_kind(known, allowed.items[i])))
                 list_add_unique(&ordered, allowed.items[i]);
     AUTO_FREE char *order = list_join(&ordered, ",");
-    return set_text(session, SSH_OPTIONS_HOSTKEYS, order) && set_text(session, SSH_OPTIONS_KNOWNHOSTS, "/dev/null") &&
-           set_text(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
+    if (!set_text(session, SSH_OPTIONS_HOSTKEYS, order))
+        return false;
+    if (!set_text(session, SSH_OPTIONS_KNOWNHOSTS, "/dev/null"))
+        return false;
+    return set_text(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
 }
 
-// The files come after what they match on or may change, and before what overrides them.
-static bool read_by_libssh(ssh_session session, const Client *client) {
-    return set_text(session, SSH_OPTIONS_HOST, client->host) && set_text(session, SSH_OPTIONS_USER, client->user) &&
-           ssh_options_parse_config(session, NULL) == SSH_OK && set_text(session, SSH_OPTIONS_USER, client->user) &&
-           set_text(session, SSH_OPTIONS_PORT_STR, client->port);
+static bool apply_from_openssh(ssh_session session, const StringList *settings, const Client *client,
+                               KnownHosts *known) {
+    if (ssh_options_set(session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false}) != SSH_OK)
+        return false;
+    if (!copy_settings(session, settings))
+        return false;
+    if (!set_identities(session, settings, client->host))
+        return false;
+    if (!set_proxy(session, settings, client->host))
+        return false;
+    if (!set_host_keys(session, settings, known))
+        return false;
+    return choose_address(session, settings, client->timeout_ms);
 }
 
-bool entry_apply(ssh_session session, const Client *client, KnownHosts *known) {
+// The host and the user are set first, since the files may match on them. The user and the port are set after the
+// files, which they override.
+static bool apply_from_libssh(ssh_session session, const Client *client) {
+    if (!set_text(session, SSH_OPTIONS_HOST, client->host))
+        return false;
+    if (!set_text(session, SSH_OPTIONS_USER, client->user))
+        return false;
+    if (ssh_options_parse_config(session, NULL) != SSH_OK)
+        return false;
+    if (!set_text(session, SSH_OPTIONS_USER, client->user))
+        return false;
+    return set_text(session, SSH_OPTIONS_PORT_STR, client->port);
+}
+
+bool ssh_config_apply(ssh_session session, const Client *client, KnownHosts *known) {
     AUTO_LIST StringList settings = {0};
-    bool applied = openssh_settings(client->host, client->user, client->port, &settings)
-                       ? ssh_options_set(session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false}) == SSH_OK &&
-                             copy_settings(session, &settings) && set_identities(session, &settings, client->host) &&
-                             set_proxy(session, &settings, client->host) && set_host_keys(session, &settings, known) &&
-                             choose_address(session, &settings, client->patience_ms)
-                       : read_by_libssh(session, client);
-    return applied && set_text(session, SSH_OPTIONS_ADD_IDENTITY, client->identity);
+    if (openssh_settings(client->host, client->user, client->port, &settings)) {
+        if (!apply_from_openssh(session, &settings, client, known))
+            return false;
+    } else if (!apply_from_libssh(session, client)) {
+        return false;
+    }
+    return set_text(session, SSH_OPTIONS_ADD_IDENTITY, client->identity);
 }
 
 static char *get_text(ssh_session session, enum ssh_options_e option) {
@@ -179,12 +234,13 @@ static char *get_text(ssh_session session, enum ssh_options_e option) {
     return string_copy(ssh_options_get(session, option, &text) == SSH_OK ? text : "");
 }
 
-void entry_finish(ssh_session session, KnownHosts *known) {
+void ssh_config_finish(ssh_session session, KnownHosts *known) {
     if (known->name)
         return;
     unsigned number = 0;
     ssh_options_get_port(session, &number);
-    AUTO_FREE char *host = get_text(session, SSH_OPTIONS_HOST), *port = string_format("%u", number);
+    AUTO_FREE char *host = get_text(session, SSH_OPTIONS_HOST);
+    AUTO_FREE char *port = string_format("%u", number);
     list_adopt(&known->files, get_text(session, SSH_OPTIONS_KNOWNHOSTS));
     list_adopt(&known->files, get_text(session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS));
     known_hosts_read(known, host, port);

@@ -5,7 +5,7 @@
 #include "cli/ssh/client.h"
 #include "cli/ssh/known_hosts.h"
 
-// Sets the session's options. Reads `known` too, unless libssh had to read the entry: see entry_finish.
-bool entry_apply(ssh_session session, const Client *client, KnownHosts *known);
+// Sets the session's options. Reads `known` too, unless libssh had to read the entry: see ssh_config_finish.
+bool ssh_config_apply(ssh_session session, const Client *client, KnownHosts *known);
 // Reads `known` if that is still to do. libssh names its files only once it has connected.
-void entry_finish(ssh_session session, KnownHosts *known);
+void ssh_config_finish(ssh_session session, KnownHosts *known);

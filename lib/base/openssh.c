@@ -1,28 +1,49 @@
 #include "lib/base/openssh.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
-#include "lib/base/status.h"
+#include "lib/base/spawn.h"
+
+#define SYSTEM_SSH "/usr/bin/ssh"
 
 enum { SETTINGS_MAX_BYTES = 1 << 20 };
 
-static _Noreturn void execute(char *const *words, int output) {
-    int nothing = open("/dev/null", O_RDWR);
-    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDERR_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0) {
-        // The system's comes first, since PATH may lead into a project, as a virtual environment's does.
-        execv("/usr/bin/ssh", words);
-        execvp("ssh", words);
-    }
-    _exit(STATUS_NOT_FOUND);
+static pid_t start_ssh(const StringList *words, int output) {
+    Spawn spawn = spawn_new((const char *const *)words->items);
+    // The system's comes first, since PATH may lead into a project, as a virtual environment's does.
+    if (access(SYSTEM_SSH, X_OK) == 0)
+        spawn.program = SYSTEM_SSH;
+    spawn.fds[STDIN_FILENO] = SPAWN_NULL;
+    spawn.fds[STDOUT_FILENO] = output;
+    spawn.fds[STDERR_FILENO] = SPAWN_NULL;
+    // A signal to the whole job that the caller ignores must not end ssh, which would look like a refusal.
+    spawn.keeps_signals = true;
+    return spawn_start(&spawn, &(Error){0});
+}
+
+// False unless ssh succeeds, and all that it printed is in `output`.
+static bool run_ssh(const StringList *words, Buffer *output) {
+    int ends[2];
+    if (!descriptor_pipe(ends))
+        return false;
+    AUTO_CLOSE int reader = ends[0];
+    pid_t child = start_ssh(words, ends[1]);
+    close(ends[1]);
+    if (child < 0)
+        return false;
+    bool is_whole = file_read_descriptor(reader, SETTINGS_MAX_BYTES, output, &(Error){0});
+    // Closed before the wait, so that an ssh with more to print does not block.
+    descriptor_close(&reader);
+    int status = process_wait(child);
+    return is_whole && status == 0;
 }
 
 bool openssh_settings(const char *host, const char *user, const char *port, StringList *settings) {
-    AUTO_LIST StringList words = {0}, lines = {0};
+    AUTO_LIST StringList words = {0};
     list_split(&words, "ssh -G", ' ');
     if (user[0])
         list_adopt(&words, string_format("-l%s", user));
@@ -30,19 +51,11 @@ bool openssh_settings(const char *host, const char *user, const char *port, Stri
         list_adopt(&words, string_format("-p%s", port));
     list_add(&words, "--");
     list_add(&words, host);
-    int ends[2];
-    if (!descriptor_pipe(ends))
+    AUTO_BUFFER Buffer output = {0};
+    if (!run_ssh(&words, &output))
         return false;
-    pid_t child = fork();
-    if (child == 0)
-        execute(words.items, ends[1]);
-    close(ends[1]);
-    AUTO_BUFFER Buffer said = {0};
-    bool is_whole = file_read_descriptor(ends[0], SETTINGS_MAX_BYTES, &said, &(Error){0});
-    close(ends[0]);
-    if (child < 0 || process_wait(child) != 0 || !is_whole)
-        return false;
-    list_split(&lines, buffer_text(&said), '\n');
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, buffer_text(&output), '\n');
     for (size_t i = 0; i < lines.count; i++) {
         char *blank = strchr(lines.items[i], ' ');
         if (blank) {
@@ -50,5 +63,5 @@ bool openssh_settings(const char *host, const char *user, const char *port, Stri
             list_add(settings, lines.items[i]);
         }
     }
-    return variables_get(settings, "hostname");
+    return variables_get(settings, "hostname") != NULL;
 }

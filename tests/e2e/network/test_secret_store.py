@@ -103,6 +103,19 @@ def test_the_server_gets_the_stored_value_unless_the_callers_variable_has_one(st
     assert common.sh("echo $DEMO_KEY").stdout == "\n"
 
 
+def test_a_piped_value_may_be_utf_16_only_with_its_mark(stored, common, alice, secure):
+    def store(encoding):
+        value = f"wide-{VALUE}\r\n".encode(encoding)
+        return alice.sv("secret", "set", "DEMO_KEY", "--url", "https://api.test", input=value)
+
+    refused = store("utf-16-le")
+    assert refused.returncode == 125
+    assert b"save it as UTF-8" in refused.stderr
+    assert store("utf-16").returncode == 0
+    common.sh('curl -sS -H "x-key: $DEMO_KEY" $URL/', *naming(alice, url_env="URL"), env=secure.trust, check=True)
+    assert secure.requests[0].headers["x-key"] == f"wide-{VALUE}"
+
+
 def test_a_policy_cannot_send_a_stored_value_to_another_url(stored, common, alice):
     for url in URL, URL + "/chat":
         assert common.sh("true", *naming(alice, url=url), check=True).stderr == ""

@@ -141,6 +141,26 @@ def test_known_hosts_is_read_as_people_save_it(olive, host, rack, form):
         assert said in result.stderr and result.returncode == (125 if said else 0)
 
 
+DAMAGED_KNOWN_HOSTS = {
+    "a NUL in an earlier line": lambda line: b"rub\0bish\n" + line.encode(),
+    "NULs that a crash left": lambda line: b"\0" * 9 + line.encode(),
+    "a byte-order mark and a NUL": lambda line: f"\ufeff{line}\0".encode(),
+    "UTF-16": lambda line: line.encode("utf-16"),
+    "UTF-16, cut short": lambda line: line.encode("utf-16") + b"x",
+    "UTF-16, to which ssh has added": lambda line: "# old\n".encode("utf-16") + b"\n" + line.encode(),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGED_KNOWN_HOSTS)
+def test_damage_to_known_hosts_hides_no_changed_key(olive, host, rack, case):
+    def connect(key):
+        with temporary_file(olive.home / ".ssh/known_hosts", DAMAGED_KNOWN_HOSTS[case](f"{host.address} {key}\n")):
+            return olive.sv("ps", "--host", host.name)
+
+    assert connect(host.key).returncode == 0
+    assert "has changed" in connect(rack[1].key).stderr
+
+
 def test_a_host_with_several_keys_is_asked_for_the_one_that_is_known(olive, host):
     keys = "-h /etc/ssh/test_key -h /tmp/other_key"
     host.root(f"ssh-keygen -qt ecdsa -N '' -f /tmp/other_key && /usr/sbin/sshd {keys} -p 2223 -o PidFile=/tmp/other")
