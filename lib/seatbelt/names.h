@@ -1,4 +1,4 @@
-// What root and the profile's writer must agree on.
+// Names that the root helper and the writer of a session's profile must agree on.
 #pragma once
 
 #include "lib/base/layout.h"

@@ -1,5 +1,5 @@
 // hide, show and protect as Seatbelt filters. A profile cannot change once it is applied, so it holds the patterns
-// themselves, and what appears later is covered from its first moment.
+// themselves, and a file that appears later is hidden or protected from its first moment.
 //
 // The filters follow lib/policy/files.h. A filter cannot always tell at which folder of a path each pattern matched,
 // and where that would decide, it denies. docs/macos.md lists those cases.
@@ -8,7 +8,7 @@
 #include "lib/policy/files.h"
 #include "lib/seatbelt/profile.h"
 
-// What one pattern of `rules` that is not negated matches, and all that lies in it.
+// A filter for what one pattern of `rules` matches, and for all that lies in it. The pattern must not be a negation.
 char *seatbelt_match(Seatbelt *profile, const FileRules *rules, const FileMatcher *matcher);
-// What the shows of one track take back from its hides.
+// A filter for what the show patterns of one track, the caller's or the ceiling's, take back from its hide patterns.
 char *seatbelt_shown(Seatbelt *profile, const FileRules *rules, int track);

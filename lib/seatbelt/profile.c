@@ -24,8 +24,10 @@ void seatbelt_include(Seatbelt *profile, const char *name) {
 
 void seatbelt_allow_path(Seatbelt *profile, const char *path, bool writable) {
     AUTO_FREE char *above = string_copy(path);
-    while (path_go_up(above) && above[1] && !list_contains(&profile->passages, above)) {
-        list_add(&profile->passages, above);
+    while (path_go_up(above)) {
+        if (strcmp(above, "/") == 0 || list_contains(&profile->traversable, above))
+            break;
+        list_add(&profile->traversable, above);
         seatbelt_allow(profile, "file-read-metadata", seatbelt_filter(profile, "literal", above));
     }
     // A rule that names an operation outranks one that names its family, so file-read-metadata is spelt out.
@@ -38,38 +40,51 @@ void seatbelt_allow_path(Seatbelt *profile, const char *path, bool writable) {
 void seatbelt_free(Seatbelt *profile) {
     buffer_free(&profile->text);
     list_free(&profile->parameters);
-    list_free(&profile->passages);
+    list_free(&profile->traversable);
+}
+
+// The key of the parameter that has this value, which is added if there is none.
+static const char *parameter_for(Seatbelt *profile, const char *value) {
+    StringList *parameters = &profile->parameters;
+    for (size_t at = 0; at < parameters->count; at += 2)
+        if (strcmp(parameters->items[at + 1], value) == 0)
+            return parameters->items[at];
+    char *key = string_format("P%zu", parameters->count / 2 + 1);
+    list_adopt(parameters, key);
+    list_add(parameters, value);
+    return key;
 }
 
 char *seatbelt_filter(Seatbelt *profile, const char *kind, const char *value) {
-    StringList *parameters = &profile->parameters;
-    size_t at = 0;
-    while (at < parameters->count && strcmp(parameters->items[at + 1], value) != 0)
-        at += 2;
-    if (at == parameters->count) {
-        list_adopt(parameters, string_format("P%zu", at / 2 + 1));
-        list_add(parameters, value);
-    }
-    return string_format("(%s (param \"%s\"))", kind, parameters->items[at]);
+    return string_format("(%s (param \"%s\"))", kind, parameter_for(profile, value));
 }
 
 char *seatbelt_either(char *first, char *second) {
-    if (!first || !second)
-        return first ? first : second;
-    AUTO_FREE char *one = first, *other = second;
+    if (!first)
+        return second;
+    if (!second)
+        return first;
+    AUTO_FREE char *one = first;
+    AUTO_FREE char *other = second;
+    // A list of choices is lengthened, not nested.
     if (text_starts_with(one, ANY))
         return string_format("%.*s %s)", (int)strlen(one) - 1, one, other);
     return string_format(ANY "%s %s)", one, other);
 }
 
 char *seatbelt_both(char *first, char *second) {
-    AUTO_FREE char *one = first, *other = second;
-    return one && other ? string_format("(require-all %s %s)", one, other) : NULL;
+    AUTO_FREE char *one = first;
+    AUTO_FREE char *other = second;
+    if (!one || !other)
+        return NULL;
+    return string_format("(require-all %s %s)", one, other);
 }
 
 char *seatbelt_except(char *filter, char *exception) {
+    if (!exception)
+        return filter;
     AUTO_FREE char *left_out = exception;
-    return left_out ? seatbelt_both(filter, string_format("(require-not %s)", left_out)) : filter;
+    return seatbelt_both(filter, string_format("(require-not %s)", left_out));
 }
 
 void seatbelt_allow(Seatbelt *profile, const char *operations, char *filter) {
@@ -85,8 +100,9 @@ void seatbelt_deny(Seatbelt *profile, const char *operations, char *filter) {
 }
 
 bool seatbelt_define(Seatbelt *profile, const char *name, char *filter) {
-    AUTO_FREE char *body = filter;
-    if (body)
-        text_append(&profile->text, "(define (%s) %s)\n", name, body);
-    return body;
+    if (!filter)
+        return false;
+    text_append(&profile->text, "(define (%s) %s)\n", name, filter);
+    free(filter);
+    return true;
 }

@@ -1,4 +1,5 @@
-// A Seatbelt profile as it is written. Its text is only ever ours: every path and pattern is a parameter.
+// Writes a profile for Seatbelt, the macOS sandbox. Every path and pattern is passed as a parameter, and never put in
+// the profile's text, so no file's name can inject a rule.
 #pragma once
 
 #include "lib/base/list.h"
@@ -10,8 +11,8 @@
 // Start one as `AUTO_SEATBELT Seatbelt profile = {0}`.
 typedef struct {
     Buffer text;
-    StringList parameters; // a key, its value, and so on
-    StringList passages;   // folders that may already be passed through
+    StringList parameters;  // a key, its value, and so on
+    StringList traversable; // folders that already have a rule that lets a path pass through them
     const char *tag;
 } Seatbelt;
 
@@ -23,7 +24,8 @@ void seatbelt_include(Seatbelt *profile, const char *name);
 void seatbelt_allow_path(Seatbelt *profile, const char *path, bool writable);
 void seatbelt_free(Seatbelt *profile);
 
-// Filters are text that the caller owns, and NULL is the filter that nothing matches. What takes one frees it.
+// A filter is text that the caller owns, and NULL is the filter that matches nothing. A function that is given a filter
+// takes it over.
 // `kind` is literal, subpath or regex.
 char *seatbelt_filter(Seatbelt *profile, const char *kind, const char *value);
 char *seatbelt_either(char *first, char *second);

@@ -1,4 +1,5 @@
-// Of the rules with a filter the last that matches wins, so shallow paths come before deep ones, and denials last.
+// Order matters here. Among rules that have a filter, the last one that matches wins. So shallow paths come before deep
+// ones, and denials come last.
 #include "lib/seatbelt/session.h"
 
 #include <string.h>
@@ -14,17 +15,17 @@
 #define HIDING "file-read-data file-read-xattr file-map-executable file-clone process-exec file-write* file-link"
 #define PROTECTING "file-write* file-link"
 
-enum { MOST_PORTS = 256, MOST_RULE_BYTES = 60000 };
+enum { MAX_PORTS = 256, MAX_RULE_BYTES = 60000 };
 
 static void include_presets(Seatbelt *profile, const Policy *policy) {
     AUTO_JSON *rules = policy_to_rules(policy);
     AUTO_LIST StringList fragments = {0};
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const char *layer = json_text_at(json_array_get(rules, i), "layer");
-        AUTO_FREE char *name =
-            text_starts_with(layer, "preset ") ? string_format("preset-%s", strchr(layer, ' ') + 1) : NULL;
-        if (name)
-            list_add_unique(&fragments, name);
+        if (!text_starts_with(layer, "preset "))
+            continue;
+        AUTO_FREE char *name = string_format("preset-%s", layer + strlen("preset "));
+        list_add_unique(&fragments, name);
     }
     for (size_t i = 0; i < fragments.count; i++)
         seatbelt_include(profile, fragments.items[i]);
@@ -34,7 +35,7 @@ static void allow_own_folders(Seatbelt *profile, const SeatbeltSession *session)
     buffer_append_text(&profile->text, ";; sandvault's programs, and the account's folders.\n");
     seatbelt_allow_path(profile, LAYOUT_PROGRAMS, false);
     seatbelt_allow_path(profile, session->project->shared, true);
-    // A socket in a folder that the caller uses too could be the caller's.
+    // Sockets are allowed only in the account's own folders. One in a folder that is shared could be the caller's.
     const char *const private[] = {session->project->home, session->agent_root};
     for (size_t i = 0; i < COUNT_OF(private); i++) {
         seatbelt_allow_path(profile, private[i], true);
@@ -69,8 +70,9 @@ static bool allow_network(Seatbelt *profile, const SeatbeltSession *session, Err
         for (unsigned port = rule->first_port; port <= rule->last_port; port++) {
             if (policy_judge_host(policy, "localhost", (uint16_t)port).verdict != HOST_ALLOWED)
                 continue;
-            if (++count > MOST_PORTS)
-                return error_set(error, "network.allow names over the limit of %d ports of localhost", MOST_PORTS);
+            count++;
+            if (count > MAX_PORTS)
+                return error_set(error, "network.allow names over the limit of %d ports of localhost", MAX_PORTS);
             text_append(&profile->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", port);
         }
     }
@@ -82,13 +84,13 @@ static bool allow_network(Seatbelt *profile, const SeatbeltSession *session, Err
 
 static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
     static const char *const shown_names[TRACK_COUNT] = {"shown-by-caller", "shown-by-ceiling"};
-    bool shows[TRACK_COUNT];
     char *shared = NULL;
     for (size_t i = 0; i < plan->share_count; i++)
         shared = seatbelt_either(shared, seatbelt_filter(profile, "subpath", plan->shares[i].path));
     buffer_append_text(&profile->text, "\n;; files.hide, files.show and files.protect.\n");
     if (!seatbelt_define(profile, "in-a-share", shared))
         return;
+    bool shows[TRACK_COUNT];
     for (int track = 0; track < TRACK_COUNT; track++)
         shows[track] = seatbelt_define(profile, shown_names[track], seatbelt_shown(profile, rules, track));
     for (const FileMatcher *matcher = rules->matchers; matcher < rules->matchers + rules->count; matcher++) {
@@ -102,14 +104,19 @@ static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan 
     }
 }
 
-// Rules go by path, so moving a folder would carry what it holds out from under them.
+// Rules go by path, so moving a folder would carry what it holds out from under them. This adds to `pinned` each shared
+// folder above `path`, which then cannot be renamed or removed.
 static void pin_above(const Plan *plan, const char *path, StringList *pinned) {
     AUTO_FREE char *above = string_copy(path);
-    while (path_go_up(above) && plan_find_share(plan, above))
+    while (path_go_up(above)) {
+        if (!plan_find_share(plan, above))
+            return;
         list_add_unique(pinned, above);
+    }
 }
 
-// In any case of its last name: a file that does not exist yet could be made under another, and found by this one.
+// Matches the path's last name in any letter case. On a volume that ignores case, a file that does not exist yet could
+// be made under another spelling, and then be found by this one.
 static char *write_any_spelling(Seatbelt *profile, const char *path) {
     AUTO_BUFFER Buffer regex = {0};
     AUTO_FREE char *folder = string_format("%.*s", (int)(path_name(path) - path), path);
@@ -120,8 +127,10 @@ static char *write_any_spelling(Seatbelt *profile, const char *path) {
     return seatbelt_filter(profile, "regex", regex.data);
 }
 
+// The masks that a pattern accounts for need no rule here, since deny_patterns has written one.
 static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
-    const StringList *hidden = &plan->masks.paths[MASK_HIDE], *protected = &plan->masks.paths[MASK_PROTECT];
+    const StringList *hidden = &plan->masks.paths[MASK_HIDE];
+    const StringList *protected = &plan->masks.paths[MASK_PROTECT];
     AUTO_LIST StringList pinned = {0};
     buffer_append_text(&profile->text,
                        "\n;; git's own, other names of covered files, and the folders above them all.\n");
@@ -133,8 +142,9 @@ static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *pl
     }
     for (size_t i = 0; i < protected->count; i++) {
         pin_above(plan, protected->items[i], &pinned);
-        if (!files_judge(rules, protected->items[i], true).protected &&
-            !files_judge(rules, protected->items[i], false).protected)
+        bool as_folder = files_judge(rules, protected->items[i], true).protected;
+        bool as_file = files_judge(rules, protected->items[i], false).protected;
+        if (!as_folder && !as_file)
             seatbelt_deny(profile, PROTECTING, write_any_spelling(profile, protected->items[i]));
     }
     for (size_t i = 0; i < plan->share_count; i++)
@@ -144,23 +154,23 @@ static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *pl
     seatbelt_deny(profile, "file-read* file-read-metadata", seatbelt_filter(profile, "subpath", LAYOUT_CONFIG));
 }
 
-static bool check_size(const Seatbelt *profile, Error *error) {
-    bool fits = true;
+static bool has_oversized_rule(const Seatbelt *profile) {
+    // The text ends with a newline.
     for (const char *line = profile->text.data; *line; line += strcspn(line, "\n") + 1)
-        fits &= strcspn(line, "\n") <= MOST_RULE_BYTES;
+        if (strcspn(line, "\n") > MAX_RULE_BYTES)
+            return true;
     for (size_t i = 0; i < profile->parameters.count; i++)
-        fits &= strlen(profile->parameters.items[i]) <= MOST_RULE_BYTES;
-    return fits || error_set(error,
-                             "a Seatbelt rule would be over the limit of %d bytes; use fewer patterns with ! or in "
-                             "files.show, or fewer shares",
-                             MOST_RULE_BYTES);
+        if (strlen(profile->parameters.items[i]) > MAX_RULE_BYTES)
+            return true;
+    return false;
 }
 
 bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, Error *error) {
     const Plan *plan = session->plan;
     const char *project = plan->view_kind == PLAN_VIEW_MOVED ? plan->shares[0].path : plan->project;
     AUTO_FILE_RULES FileRules rules = {0};
-    files_compile(session->policy, &(FilePlaces){project[0] ? project : NULL, session->caller_home, true}, &rules);
+    FilePlaces places = {.project = project[0] ? project : NULL, .home = session->caller_home, .deep = true};
+    files_compile(session->policy, &places, &rules);
     seatbelt_begin(profile, session->tag);
     seatbelt_include(profile, "session");
     include_presets(profile, session->policy);
@@ -171,5 +181,10 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, E
     deny_patterns(profile, &rules, plan);
     deny_masks(profile, &rules, plan);
     seatbelt_include(profile, "escapes");
-    return check_size(profile, error);
+    if (has_oversized_rule(profile))
+        return error_set(error,
+                         "a Seatbelt rule would be over the limit of %d bytes; use fewer patterns with ! or in "
+                         "files.show, or fewer shares",
+                         MAX_RULE_BYTES);
+    return true;
 }
