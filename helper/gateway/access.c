@@ -9,34 +9,39 @@
 #include "lib/base/text.h"
 #include "lib/policy/network.h"
 
+// The lock guards the two lists: network.allow followed by the grants, and when each of those rules expires.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-// network.allow, then the grants, each with its deadline.
 static RuleList allowed;
-static int64_t *deadlines;
+static int64_t *expiries;
+
+// Takes the place of a grant that has expired.
 static const HostRule matches_nothing = {.kind = HOST_NAME};
 
-static void add_rule(const Rule *rule, int64_t deadline) {
+// The lock must be held.
+static void add_rule(const Rule *rule, int64_t expiry) {
     rules_append(&allowed, rule);
-    deadlines = memory_resize(deadlines, allowed.count, sizeof *deadlines);
-    deadlines[allowed.count - 1] = deadline;
+    expiries = memory_resize(expiries, allowed.count, sizeof *expiries);
+    expiries[allowed.count - 1] = expiry;
 }
 
-// Needs the lock. The copy shares its lists, and is not freed.
-static Policy current_policy(void) {
-    Policy policy = gateway_settings.policy;
-    while (allowed.count < policy.network.allow.count)
-        add_rule(&policy.network.allow.items[allowed.count], NO_DEADLINE);
-    for (size_t i = policy.network.allow.count; i < allowed.count; i++)
-        if (deadlines[i] <= clock_now_ms())
+// The lock must be held. Copies the policy's rules on the first call, and disables each grant that has expired.
+static void refresh_allowed(void) {
+    const RuleList *from_policy = &gateway_settings.policy.network.allow;
+    while (allowed.count < from_policy->count)
+        add_rule(&from_policy->items[allowed.count], NO_DEADLINE);
+    for (size_t i = from_policy->count; i < allowed.count; i++)
+        if (expiries[i] <= clock_now_ms())
             *allowed.items[i].host = matches_nothing;
-    policy.network.allow = allowed;
-    return policy;
 }
 
-// Judges `address` if there is one. Only a deny rule, which never moves, is of use once the lock is gone.
+// Judges `address` if there is one, and otherwise the name. The decision points to the rule that made it. Callers may
+// read that only if it is a deny rule, since a later grant can move the allow rules in memory.
 static HostDecision judge(const Endpoint *endpoint, const Address *address) {
     pthread_mutex_lock(&lock);
-    Policy policy = current_policy();
+    refresh_allowed();
+    // A shallow copy, which is not freed.
+    Policy policy = gateway_settings.policy;
+    policy.network.allow = allowed;
     HostDecision decision = address ? policy_judge_address(&policy, endpoint->host, address, endpoint->port)
                                     : policy_judge_host(&policy, endpoint->host, endpoint->port);
     pthread_mutex_unlock(&lock);
@@ -56,10 +61,11 @@ static bool would_ask(const Endpoint *endpoint, HostDecision decision) {
            !is_quiet(endpoint);
 }
 
+// Reports the denial, and fills in the error, which is written for the agent to read. Returns false.
 static bool deny(const Denial *denial, const char *reason, Error *error) {
     channel_report_denial(denial, reason);
-    AUTO_FREE char *rule =
-        host_rule_for(denial->address ? denial->address : denial->endpoint->host, denial->endpoint->port);
+    const char *host = denial->address ? denial->address : denial->endpoint->host;
+    AUTO_FREE char *rule = host_rule_for(host, denial->endpoint->port);
     AUTO_FREE char *word = text_quote_word(rule);
     return http_error(error, 403,
                       "%s.\nThis block is deliberate: it is the sandbox's policy, not a fault of the network.\n"
@@ -67,76 +73,92 @@ static bool deny(const Denial *denial, const char *reason, Error *error) {
                       reason, word);
 }
 
-// A program that ignores its url_env would get no further if the host were allowed.
+// A secret for this host that has a url_env, or NULL.
 static const Secret *find_secret_for(const Endpoint *endpoint) {
     const SecretList *secrets = &gateway_settings.policy.secrets;
-    BaseUrl url;
-    for (const Secret *secret = secrets->items; secret && secret < secrets->items + secrets->count; secret++)
-        if (secret->url_env.text && base_url_parse(secret->url.text, &url, &(Error){0}) &&
-            strcmp(url.host, endpoint->host) == 0)
+    for (size_t i = 0; i < secrets->count; i++) {
+        const Secret *secret = &secrets->items[i];
+        if (!secret->url_env.text)
+            continue;
+        BaseUrl url;
+        if (!base_url_parse(secret->url.text, &url, &(Error){0}))
+            continue;
+        if (strcmp(url.host, endpoint->host) == 0)
             return secret;
+    }
     return NULL;
 }
 
 static bool deny_host(const Endpoint *endpoint, HostDecision decision, Error *error) {
+    Denial denial = {.endpoint = endpoint, .quiet = is_quiet(endpoint)};
     AUTO_FREE char *why = policy_explain_host(decision, endpoint->host, endpoint->port);
     const Secret *secret = decision.verdict == HOST_UNLISTED ? find_secret_for(endpoint) : NULL;
-    AUTO_FREE char *reason =
-        secret ? string_format("%s (but %s works only at $%s)", why, secret->name, secret->url_env.text) : TAKE(why);
-    return deny(&(Denial){endpoint, .quiet = is_quiet(endpoint)}, reason, error);
+    if (!secret)
+        return deny(&denial, why, error);
+    // The program has ignored the secret's url_env. Allowing the host would not help: it would get the placeholder.
+    AUTO_FREE char *reason = string_format("%s (but %s works only at $%s)", why, secret->name, secret->url_env.text);
+    return deny(&denial, reason, error);
 }
 
-bool gate_admits_name(const char *name) {
+bool access_precheck(const Endpoint *endpoint, Error *error) {
+    HostDecision decision = judge(endpoint, NULL);
+    if (decision.verdict == HOST_ALLOWED || would_ask(endpoint, decision))
+        return true;
+    return deny_host(endpoint, decision, error);
+}
+
+bool access_check_name(const char *name) {
     Endpoint endpoint = {.port = ANY_PORT};
     memcpy(endpoint.host, name, strlen(name) + 1);
-    HostDecision decision = judge(&endpoint, NULL);
-    return decision.verdict == HOST_ALLOWED || would_ask(&endpoint, decision) ||
-           deny_host(&endpoint, decision, &(Error){0});
+    return access_precheck(&endpoint, &(Error){0});
 }
 
-bool gate_refuses_outright(const Endpoint *endpoint, Error *error) {
+bool access_check(const Endpoint *endpoint, Error *error) {
     HostDecision decision = judge(endpoint, NULL);
-    return decision.verdict != HOST_ALLOWED && !would_ask(endpoint, decision) && !deny_host(endpoint, decision, error);
-}
-
-bool gate_admits(const Endpoint *endpoint, Error *error) {
-    HostDecision decision = judge(endpoint, NULL);
+    if (decision.verdict == HOST_ALLOWED)
+        return true;
     if (!would_ask(endpoint, decision))
-        return decision.verdict == HOST_ALLOWED || deny_host(endpoint, decision, error);
+        return deny_host(endpoint, decision, error);
     ChannelAnswer answer = channel_ask_host(endpoint);
     if (answer.yes)
         return true;
     AUTO_FREE char *rule = host_rule_for(endpoint->host, endpoint->port);
     AUTO_FREE char *reason = string_format("%s was not approved: %s", rule, answer.reason);
-    return deny(&(Denial){endpoint}, reason, error);
+    return deny(&(Denial){.endpoint = endpoint}, reason, error);
 }
 
-bool gate_filter_addresses(const Endpoint *endpoint, bool any_network, Address *addresses, size_t *count,
-                           Error *error) {
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        HostVerdict verdict = judge(endpoint, &addresses[i]).verdict;
-        if (verdict == HOST_ALLOWED || (any_network && verdict == HOST_PRIVATE))
-            addresses[kept++] = addresses[i];
+static bool deny_address(const Endpoint *endpoint, const Address *address, Error *error) {
+    char text[HOST_SIZE];
+    address_format(address, text);
+    AUTO_FREE char *why = policy_explain_host(judge(endpoint, address), text, endpoint->port);
+    AUTO_FREE char *reason = string_format("%s leads to %s, and %s", endpoint->host, text, why);
+    return deny(&(Denial){.endpoint = endpoint, .address = text}, reason, error);
+}
+
+bool access_filter_addresses(const Endpoint *endpoint, bool allows_private, DialAddresses *addresses, Error *error) {
+    DialAddresses kept = {0};
+    for (size_t i = 0; i < addresses->count; i++) {
+        // No rule can judge the scope of a link-local address, so the scope is not kept.
+        const Address *address = &addresses->items[i].address;
+        HostVerdict verdict = judge(endpoint, address).verdict;
+        if (verdict == HOST_ALLOWED || (allows_private && verdict == HOST_PRIVATE))
+            kept.items[kept.count++].address = *address;
     }
-    *count = kept;
-    if (kept > 0)
-        return true;
-    char address[HOST_SIZE];
-    address_format(&addresses[0], address);
-    AUTO_FREE char *why = policy_explain_host(judge(endpoint, &addresses[0]), address, endpoint->port);
-    AUTO_FREE char *reason = string_format("%s leads to %s, and %s", endpoint->host, address, why);
-    return deny(&(Denial){endpoint, .address = address}, reason, error);
+    if (kept.count == 0)
+        return deny_address(endpoint, &addresses->items[0].address, error);
+    *addresses = kept;
+    return true;
 }
 
-bool gate_grant(const char *rule, uint64_t lasts_ms, Error *error) {
+bool access_grant(const char *rule, uint64_t lasts_ms, Error *error) {
     HostRule host;
     if (!host_rule_parse(rule, &host, error))
         return false;
     pthread_mutex_lock(&lock);
-    current_policy();
-    add_rule(&(Rule){.text = (char *)rule, .host = &host, .layer = {LAYER_FLAGS, "approved"}},
-             lasts_ms ? clock_now_ms() + (int64_t)lasts_ms : NO_DEADLINE);
+    // The policy's own rules must be in the list before any grant.
+    refresh_allowed();
+    int64_t expiry = lasts_ms ? clock_now_ms() + (int64_t)lasts_ms : NO_DEADLINE;
+    add_rule(&(Rule){.text = (char *)rule, .host = &host, .layer = {LAYER_FLAGS, "approved"}}, expiry);
     pthread_mutex_unlock(&lock);
     return true;
 }

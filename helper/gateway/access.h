@@ -1,17 +1,18 @@
-// The policy, with the hosts that the person has approved since. Each refusal is reported, and is an error with code
-// 403.
+// Decides which hosts and addresses the session may reach: by the policy, and by what the person has approved since
+// the start. Each refusal is reported to the supervisor, and is an error with code 403. Any thread may call these.
 #pragma once
 
 #include "helper/gateway/target.h"
+#include "lib/base/dial.h"
 
-// Whether the resolver may answer for a name. It may if a connection there would be put to the person.
-bool gate_admits_name(const char *name);
-// Whether it is refused with no question to the person. Never waits.
-bool gate_refuses_outright(const Endpoint *endpoint, Error *error);
-// Waits for the person if the policy says to ask.
-bool gate_admits(const Endpoint *endpoint, Error *error);
-// Keeps those of an allowed name's addresses that may be dialled. False if that is none.
-// With `any_network` only deny rules count.
-bool gate_filter_addresses(const Endpoint *endpoint, bool any_network, Address *addresses, size_t *count, Error *error);
-// `lasts_ms` is 0 for the rest of the session.
-bool gate_grant(const char *rule, uint64_t lasts_ms, Error *error);
+// Whether the resolver may answer for a name. It also may if a connection there would be put to the person.
+bool access_check_name(const char *name);
+// Refuses only what would be refused without asking the person, so it never waits for them.
+bool access_precheck(const Endpoint *endpoint, Error *error);
+// Whether a connection may be made. Waits for the person if the policy says to ask.
+bool access_check(const Endpoint *endpoint, Error *error);
+// Keeps those of an allowed name's addresses that may be dialled. False if that is none. A private address needs a
+// rule of its own, unless `allows_private` is set, when only deny rules count.
+bool access_filter_addresses(const Endpoint *endpoint, bool allows_private, DialAddresses *addresses, Error *error);
+// Adds an allow rule. `lasts_ms` is 0 for the rest of the session.
+bool access_grant(const char *rule, uint64_t lasts_ms, Error *error);

@@ -11,22 +11,28 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
 
+// It lives on the stack of the thread that asks.
 typedef struct Question {
-    LIST_ENTRY(Question) link;
+    LIST_ENTRY(Question) neighbours;
     uint64_t number;
     bool answered;
     ChannelAnswer answer;
 } Question;
 
-static pthread_mutex_t send_lock = PTHREAD_MUTEX_INITIALIZER, question_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t send_lock = PTHREAD_MUTEX_INITIALIZER;
+// This guards the list, and each question while it is in the list.
+static pthread_mutex_t question_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t answer_came = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, Question) questions;
 static _Atomic uint64_t last_number;
 
+// No traffic may pass unrecorded. So a supervisor that is held up, as by a stopped terminal, holds the traffic up too,
+// and one that has gone ends the gateway.
 void channel_send(const Message *message) {
     pthread_mutex_lock(&send_lock);
-    // A supervisor that is held up, as by a stopped terminal, holds the traffic up too. None passes unrecorded.
-    if (!descriptor_wait(SERVICE_CHANNEL, POLLOUT, NO_DEADLINE) || !wire_send(SERVICE_CHANNEL, message, &(Error){0}))
+    if (!descriptor_wait(SERVICE_CHANNEL, POLLOUT, NO_DEADLINE))
+        _exit(STATUS_REFUSED);
+    if (!wire_send(SERVICE_CHANNEL, message, &(Error){0}))
         _exit(STATUS_REFUSED);
     pthread_mutex_unlock(&send_lock);
 }
@@ -54,14 +60,15 @@ void channel_report_denial(const Denial *denial, const char *reason) {
 static ChannelAnswer ask(Message *message) {
     Question question = {.number = ++last_number};
     wire_put_number(message, question.number);
+    // In the list before it is sent, since the answer may come at once.
     pthread_mutex_lock(&question_lock);
-    LIST_INSERT_HEAD(&questions, &question, link);
+    LIST_INSERT_HEAD(&questions, &question, neighbours);
     pthread_mutex_unlock(&question_lock);
     channel_send(message);
     pthread_mutex_lock(&question_lock);
     while (!question.answered)
         pthread_cond_wait(&answer_came, &question_lock);
-    LIST_REMOVE(&question, link);
+    LIST_REMOVE(&question, neighbours);
     pthread_mutex_unlock(&question_lock);
     return question.answer; // NOLINT(clang-analyzer-core.StackAddressEscape): it has left the list
 }
@@ -87,14 +94,16 @@ int channel_ask_socket(bool ipv6) {
 
 bool channel_take_answer(Message *message, Error *error) {
     uint64_t number = wire_get_number(message, UINT64_MAX);
-    ChannelAnswer answer = {.yes = wire_get_number(message, 1)};
+    ChannelAnswer answer = {.fd = -1};
+    answer.yes = wire_get_number(message, 1);
     answer.lasts_ms = wire_get_number(message, INT64_MAX / 2);
     snprintf(answer.reason, sizeof answer.reason, "%s", wire_get_text(message));
-    answer.fd = message->fd_count ? wire_take_descriptor(message) : -1;
+    if (message->fd_count > 0)
+        answer.fd = wire_take_descriptor(message);
     if (!wire_finish(message, error))
         return false;
     pthread_mutex_lock(&question_lock);
-    for (Question *question = LIST_FIRST(&questions); question; question = LIST_NEXT(question, link)) {
+    for (Question *question = LIST_FIRST(&questions); question; question = LIST_NEXT(question, neighbours)) {
         if (question->number == number) {
             question->answer = answer;
             question->answered = true;

@@ -1,4 +1,4 @@
-// The gateway's line to its supervisor. Any thread may call these.
+// The gateway's messages to its supervisor, and the answers to them. Any thread may call these.
 #pragma once
 
 #include "helper/gateway/target.h"
@@ -7,9 +7,9 @@
 
 typedef struct {
     bool yes;
-    uint64_t lasts_ms;
-    char reason[256];
-    int fd;
+    uint64_t lasts_ms; // how long a yes holds
+    char reason[256];  // for a no
+    int fd;            // the socket that was asked for, or -1
 } ChannelAnswer;
 
 typedef struct {
@@ -18,11 +18,13 @@ typedef struct {
     bool quiet;                                   // for the log, but not for the person
 } Denial;
 
+// Ends the gateway if the message cannot be sent.
 void channel_send(const Message *message);
+// Answers GATEWAY_START or GATEWAY_PUBLISH. `failure` is NULL for success.
 void channel_reply(const Error *failure);
 void channel_report_denial(const Denial *denial, const char *reason);
 
-// Each waits for its answer, so the main thread must not ask.
+// Each waits for its answer. The main thread delivers those, so it must not ask.
 ChannelAnswer channel_ask_host(const Endpoint *endpoint);
 ChannelAnswer channel_ask_text(const char *text);
 // An unconnected TCP socket of the session's network, or -1.

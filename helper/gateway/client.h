@@ -1,34 +1,22 @@
-// A connection from inside the session, with what has been read from it and not yet used.
+// The client's side of a connection: its socket, and what has been read from it and not yet used. The client is a
+// program in the session, or for a published port a program on the host.
 #pragma once
-
-#include <sys/types.h>
 
 #include "helper/gateway/http.h"
 
-enum { PEER_HEAD_MS = 10000, PEER_IDLE_MS = 120000 };
+enum { CLIENT_HEAD_TIMEOUT_MS = 10000, CLIENT_IDLE_TIMEOUT_MS = 120000 };
 
 typedef struct {
     int fd;
     Buffer pending;
-} Peer;
+} Client;
 
-// A request's body, whichever way it is framed.
-typedef struct {
-    Peer *peer;
-    bool chunked, in_chunk;
-    uint64_t left; // of the body, or of this chunk
-} RequestBody;
-
-// Reads some more. False at the end, or with ETIMEDOUT at the deadline.
-bool peer_fill(Peer *peer, int64_t deadline);
-// Takes a head, of which a byte is pending, off the input.
-bool peer_read_head(Peer *peer, HttpHead *head, Error *error);
-bool peer_send_text(Peer *peer, const char *text);
-// The last words on a connection: a reply whose status is the error's code, as text or as a model API's JSON error.
-void peer_refuse(Peer *peer, const Error *error, bool as_json);
-// The same with any body.
-void peer_conclude(Peer *peer, const char *status, const char *headers, const char *body);
-
-RequestBody request_body_start(Peer *peer, const HttpHead *head);
-// The number of bytes put in `bytes`: 0 at the body's end, and -1 if it is malformed or has stalled.
-ssize_t request_body_read(RequestBody *body, char *bytes, size_t capacity);
+// Reads some more into `pending`. False with errno 0 at the end of the input, and with ETIMEDOUT at the deadline.
+bool client_read_more(Client *client, int64_t deadline);
+// Takes a request's head off the input. Its time limit starts now, so call this once its first byte is pending.
+bool client_read_head(Client *client, HttpHead *head, Error *error);
+bool client_send_text(Client *client, const char *text);
+// Sends a whole reply, after which the connection can only be closed.
+void client_send_last_reply(Client *client, const char *status, const char *headers, const char *body);
+// A last reply whose status is the error's code. Its body is text, or an error in JSON as a model's API would send.
+void client_refuse(Client *client, const Error *error, bool as_json);

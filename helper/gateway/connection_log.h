@@ -1,4 +1,5 @@
-// One connection to a host, or one brokered request: counted while it lasts, and reported once.
+// What the audit log is told of one connection to a host, or of one brokered request. It is counted while it lasts,
+// and reported to the supervisor once.
 #pragma once
 
 #include <stdatomic.h>
@@ -6,15 +7,16 @@
 
 #include "helper/gateway/target.h"
 
-typedef struct Visit {
-    LIST_ENTRY(Visit) link;
+typedef struct ConnectionLog {
+    LIST_ENTRY(ConnectionLog) neighbours;
     Endpoint endpoint;
     const char *secret, *method, *path; // NULL unless brokered
-    _Atomic uint64_t sent, received, status, tokens;
-} Visit;
+    _Atomic uint64_t sent, received;    // bytes, to and from the server
+    _Atomic uint64_t status, tokens;    // of a brokered request's reply
+} ConnectionLog;
 
-// The visit must stay where it is until it ends.
-void visit_begin(Visit *visit);
-void visit_end(Visit *visit);
-// Reports the visits still under way. After this any thread that begins or ends one waits for good.
-void visit_end_all(void);
+// `log` must stay where it is until it ends.
+void connection_log_begin(ConnectionLog *log);
+void connection_log_end(ConnectionLog *log);
+// Reports those still under way, as the gateway exits. After this any thread that begins or ends one waits for good.
+void connection_log_end_all(void);

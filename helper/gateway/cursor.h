@@ -10,19 +10,21 @@ typedef struct {
     bool failed;
 } Cursor;
 
+// Moves past the next `size` bytes, and returns a cursor over them alone.
 static inline Cursor cursor_take(Cursor *cursor, size_t size) {
-    cursor->failed |= size > cursor->left;
+    if (size > cursor->left)
+        cursor->failed = true;
     if (cursor->failed) {
         cursor->left = 0;
-        return (Cursor){"", 0, true};
+        return (Cursor){.bytes = "", .failed = true};
     }
-    Cursor part = {cursor->bytes, size};
+    Cursor part = {.bytes = cursor->bytes, .left = size};
     cursor->bytes += size;
     cursor->left -= size;
     return part;
 }
 
-// Big-endian.
+// A big-endian number of `width` bytes.
 static inline size_t cursor_number(Cursor *cursor, size_t width) {
     Cursor digits = cursor_take(cursor, width);
     size_t number = 0;
@@ -33,5 +35,6 @@ static inline size_t cursor_number(Cursor *cursor, size_t width) {
 
 // A length of `width` bytes, then that many bytes.
 static inline Cursor cursor_vector(Cursor *cursor, size_t width) {
-    return cursor_take(cursor, cursor_number(cursor, width));
+    size_t size = cursor_number(cursor, width);
+    return cursor_take(cursor, size);
 }

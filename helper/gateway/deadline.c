@@ -9,8 +9,10 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/units.h"
 
-// How closely the other thread's sending is followed, as a part of the deadline.
-enum { LOOKS_PER_DEADLINE = 20, BLOCK_BYTES = 64 << 10 };
+enum {
+    CHECKS_PER_DEADLINE = 20, // how often the reply thread looks at whether the client's thread has sent more
+    BLOCK_BYTES = 64 << 10,
+};
 
 int64_t deadline_length_ms(void) {
     return (int64_t)gateway_settings.policy.workflow.http.number;
@@ -20,31 +22,37 @@ void deadline_report(const Endpoint *endpoint) {
     AUTO_FREE char *length = units_format_duration((uint64_t)deadline_length_ms());
     AUTO_FREE char *reason =
         string_format("a request to %s was cut off at its deadline of %s (workflow.http)", endpoint->host, length);
-    channel_report_denial(&(Denial){endpoint}, reason);
+    channel_report_denial(&(Denial){.endpoint = endpoint}, reason);
 }
 
-PumpState deadline_pass_back(Uplink *uplink) {
+PumpState deadline_pass_replies(ServerSide *server) {
     char block[BLOCK_BYTES];
-    int64_t length = deadline_length_ms(), asked = clock_now_ms(), heard = 0;
-    uint64_t sent = 0;
-    for (int64_t now = asked; now < asked + length;) {
-        bool ready = descriptor_wait(uplink->fd, POLLIN, now + length / LOOKS_PER_DEADLINE + 1);
+    int64_t length = deadline_length_ms();
+    int64_t now = clock_now_ms();
+    int64_t last_sent_at = now;
+    int64_t last_received_at = 0;
+    uint64_t bytes_sent = 0;
+    while (now < last_sent_at + length) {
+        bool is_readable = descriptor_wait(server->fd, POLLIN, now + length / CHECKS_PER_DEADLINE + 1);
         now = clock_now_ms();
-        uint64_t sent_by_now = uplink->visit.sent;
-        asked = sent_by_now != sent ? now : asked;
-        sent = sent_by_now;
-        if (!ready)
+        uint64_t sent_by_now = server->log.sent;
+        if (sent_by_now != bytes_sent)
+            last_sent_at = now;
+        bytes_sent = sent_by_now;
+        if (!is_readable)
             continue;
-        ssize_t count = read(uplink->fd, block, sizeof block);
+        ssize_t count = read(server->fd, block, sizeof block);
         if (count <= 0)
             return count == 0 ? PUMP_END : PUMP_READ_FAILED;
-        heard = now;
-        uplink->visit.received += (uint64_t)count;
-        if (!descriptor_write_all(uplink->peer->fd, block, (size_t)count))
+        last_received_at = now;
+        server->log.received += (uint64_t)count;
+        if (!descriptor_write_all(server->client->fd, block, (size_t)count))
             return PUMP_WRITE_FAILED;
     }
-    // Else the reply came long ago, and the connection was only being kept for another request.
-    if (sent && (heard < asked || heard > asked + length / 2))
-        deadline_report(&uplink->visit.endpoint);
+    // If the reply came long ago, the connection was only being kept for another request, and closing it is no denial.
+    bool is_unanswered = last_received_at < last_sent_at;
+    bool was_still_answering = last_received_at > last_sent_at + length / 2;
+    if (bytes_sent > 0 && (is_unanswered || was_still_answering))
+        deadline_report(&server->log.endpoint);
     return PUMP_READ_FAILED;
 }

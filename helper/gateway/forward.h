@@ -1,9 +1,10 @@
-// Passes a plain HTTP request on. It is written out afresh, so the server frames it as the gateway did.
+// Passes a plain HTTP request on. It is written out afresh, so that the server sees it end where the gateway did.
 #pragma once
 
 #include "helper/gateway/server_side.h"
 
 // Whether the request, and each host that it names, may go to `endpoint`.
-bool forward_admits(const HttpHead *head, const Target *target, const Endpoint *endpoint, Error *error);
-// `in_tunnel` keeps the request's target as it is. An error with code 0 means that a side has hung up.
-bool forward_request(Uplink *uplink, const HttpHead *head, const Target *target, bool in_tunnel, Error *error);
+bool forward_check(const HttpHead *head, const Target *target, const Endpoint *endpoint, Error *error);
+// `in_tunnel` is for a request that was not addressed to the gateway as a proxy, and so keeps its target and all its
+// headers. An error with code 0 means that the client or the server has hung up.
+bool forward_request(ServerSide *server, const HttpHead *head, const Target *target, bool in_tunnel, Error *error);

@@ -8,15 +8,16 @@
 
 enum { HTTP_MAX_HEAD_BYTES = 64 << 10, HTTP_MAX_HEADERS = 200, HTTP_MAX_METHOD_BYTES = 32 };
 
+// PARSE_MORE means that more bytes are needed to tell.
 typedef enum { PARSE_DONE, PARSE_MORE, PARSE_BAD } ParseResult;
 
 typedef struct {
     char *method, *target;
-    bool old; // HTTP/1.0
-    StringList names, values;
+    bool is_http_1_0;
+    StringList names, values; // of the headers, in order
     bool chunked, has_length;
-    uint64_t length;
-    size_t size; // of the head in the input
+    uint64_t length; // of the body, if `has_length`
+    size_t size;     // of the head in the input
 } HttpHead;
 
 // In the gateway an error's code is the HTTP status to answer with. Returns false.
@@ -29,9 +30,13 @@ void http_head_free(HttpHead *head);
 const char *http_header(const HttpHead *head, const char *name);
 // Whether a header of that name lists `word` among its comma-separated values.
 bool http_header_lists(const HttpHead *head, const char *name, const char *word);
+// Whether the client wants the connection closed after this request.
+bool http_is_last_request(const HttpHead *head);
+// Whether the method is one whose reply repeats the request, with any credentials in it.
+bool http_is_trace(const HttpHead *head);
 // Whether `name` is in a NULL-terminated list, in any letter case.
 bool http_name_in(const char *name, const char *const *names);
-// The line that starts a chunk. `used` is its size.
+// The line that starts a chunk. `length` is that of the chunk's data, and `used` that of the line.
 ParseResult http_parse_chunk_line(const char *bytes, size_t size, uint64_t *length, size_t *used);
 // An empty chunk ends a body.
 void http_append_chunk(Buffer *text, const char *bytes, size_t size);

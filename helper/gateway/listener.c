@@ -9,127 +9,172 @@
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/server_side.h"
+#include "helper/gateway/thread.h"
 #include "helper/gateway/tunnel.h"
-#include "helper/gateway/worker.h"
+#include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/dial.h"
 #include "lib/base/loop.h"
 #include "lib/base/tcp.h"
 
-enum { MOST_CONNECTIONS = 1024, PAUSE_MS = 100, SCREENING_MS = 1000 };
+enum { MAX_CONNECTIONS = 1024, ACCEPT_PAUSE_MS = 100, PRECHECK_TIMEOUT_MS = 1000 };
 
 #define TOO_MANY                                                                                                       \
     "HTTP/1.1 503 sandvault: the session is at its limit of 1024 connections\r\n"                                      \
     "Content-Length: 0\r\nConnection: close\r\n\r\n"
 
+// A listening socket, or a connection that one has accepted.
 typedef struct {
     int fd;
-    uint16_t published; // the port inside to which it leads, or 0 if connections come from inside
-} Doorway;
+    uint16_t published_port; // the port inside to which it leads, or 0 if its clients are inside
+} Socket;
 
-static atomic_int connection_count, unscreened_count;
-static int entrance = -1; // the first socket from inside, at which connections to hosts arrive
+// Only the main thread raises these counts.
+static atomic_int connection_count;
+static atomic_int unchecked_count; // connections whose threads have not yet finished proxy_precheck
+static int first_listener = -1;    // the one at which the session's connections to hosts arrive
 
-// A server inside may listen on either loopback address.
-static void carry_inward(Peer *peer, uint16_t port) {
+// A connection to a port inside, or -1. A server there may listen on either loopback address.
+static int connect_inside(uint16_t port) {
     for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
+        // The gateway is outside the session's network, so it borrows a socket that belongs to it.
         AUTO_CLOSE int fd = channel_ask_socket(!address_is_v4(&tcp_loopbacks[i]));
-        if (!dial_socket(fd, &tcp_loopbacks[i], port))
+        if (fd < 0)
             continue;
-        tcp_prepare(fd);
-        Uplink uplink = {.peer = peer};
-        if (uplink_adopt(&uplink, descriptor_take(&fd)))
-            uplink_pass(&uplink, PUMP_ALL);
-        uplink_finish(&uplink);
-        return;
+        if (dial_socket(fd, &tcp_loopbacks[i], port, OUTBOUND_CONNECT_TIMEOUT_MS))
+            return descriptor_take(&fd);
     }
-    tcp_reset_on_close(peer->fd);
+    return -1;
 }
 
-static void *serve(void *context) {
-    AUTO_FREE Doorway *accepted = context;
-    Peer peer = {accepted->fd};
-    tcp_prepare(peer.fd);
+static void serve_published_port(Client *client, uint16_t port) {
+    unchecked_count--;
+    int fd = connect_inside(port);
+    if (fd < 0) {
+        tcp_reset_on_close(client->fd);
+        return;
+    }
+    tcp_prepare(fd);
+    ServerSide server = {.client = client, .fd = -1};
+    if (!server_side_adopt(&server, fd))
+        return;
+    server_side_pass(&server, PUMP_ALL);
+    server_side_finish(&server);
+}
+
+static void serve_session(Client *client) {
     Error refusal;
-    bool passes = accepted->published || proxy_screen(&peer, &refusal);
-    unscreened_count--;
-    if (accepted->published)
-        carry_inward(&peer, accepted->published);
-    else if (passes)
-        proxy_serve(&peer);
+    bool may_pass = proxy_precheck(client, &refusal);
+    unchecked_count--;
+    if (may_pass)
+        proxy_serve(client);
     else
-        tunnel_refuse(&peer, &refusal);
-    buffer_free(&peer.pending);
+        tunnel_refuse(client, &refusal);
+}
+
+static void *run_client_thread(void *context) {
+    AUTO_FREE Socket *accepted = context;
+    Client client = {.fd = accepted->fd};
+    tcp_prepare(client.fd);
+    if (accepted->published_port)
+        serve_published_port(&client, accepted->published_port);
+    else
+        serve_session(&client);
+    buffer_free(&client.pending);
+    // Before the close, so that a client that sees it and connects again finds the place free.
     connection_count--;
-    close(peer.fd);
+    close(client.fd);
     return NULL;
+}
+
+static bool start_client_thread(int fd, uint16_t published_port) {
+    if (connection_count >= MAX_CONNECTIONS)
+        return false;
+    Socket *accepted = memory_allocate(1, sizeof *accepted);
+    *accepted = (Socket){.fd = fd, .published_port = published_port};
+    unchecked_count++;
+    connection_count++;
+    if (gateway_thread_start(NULL, run_client_thread, accepted))
+        return true;
+    unchecked_count--;
+    connection_count--;
+    free(accepted);
+    return false;
 }
 
 static void watch(void *context);
 
 static void accept_one(void *context) {
-    const Doorway *listening = context;
-    int fd = socket_accept(listening->fd);
+    const Socket *listener = context;
+    int fd = socket_accept(listener->fd);
     if (fd < 0) {
+        // With no descriptor to spare, say, the listener stays readable, and the loop would spin.
         if (errno != EAGAIN && errno != ECONNABORTED) {
-            loop_unwatch(listening->fd, POLLIN);
-            loop_after(PAUSE_MS, watch, context);
+            loop_unwatch(listener->fd, POLLIN);
+            loop_after(ACCEPT_PAUSE_MS, watch, context);
         }
         return;
     }
-    Doorway *accepted = memory_allocate(1, sizeof *accepted);
-    *accepted = (Doorway){fd, listening->published};
-    unscreened_count++;
-    if (++connection_count <= MOST_CONNECTIONS && worker_start(NULL, serve, accepted))
-        return;
-    unscreened_count--;
-    connection_count--;
-    send(fd, TOO_MANY, sizeof TOO_MANY - 1, MSG_DONTWAIT);
-    close(fd);
-    free(accepted);
+    if (!start_client_thread(fd, listener->published_port)) {
+        // The main thread must never wait for a client.
+        send(fd, TOO_MANY, sizeof TOO_MANY - 1, MSG_DONTWAIT);
+        close(fd);
+    }
 }
 
 static void watch(void *context) {
-    loop_watch(((const Doorway *)context)->fd, POLLIN, accept_one, context);
+    const Socket *listener = context;
+    loop_watch(listener->fd, POLLIN, accept_one, context);
 }
 
-static void add(int fd, uint16_t published) {
-    Doorway *listening = memory_allocate(1, sizeof *listening);
-    *listening = (Doorway){fd, published};
+static void start_accepting(int fd, uint16_t published_port) {
+    Socket *listener = memory_allocate(1, sizeof *listener);
+    *listener = (Socket){.fd = fd, .published_port = published_port};
     pump_tune_listener(fd);
-    watch(listening);
+    watch(listener);
 }
 
 bool listener_add(int fd, Error *error) {
     int type = 0;
     if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0)
         return error_errno(error, "cannot listen");
-    if (type == SOCK_DGRAM)
-        return resolver_start(fd) || error_set(error, "cannot start the resolver");
-    entrance = entrance < 0 ? fd : entrance;
-    add(fd, 0);
+    if (type == SOCK_DGRAM) {
+        if (!resolver_start(fd))
+            return error_set(error, "cannot start the resolver");
+        return true;
+    }
+    if (first_listener < 0)
+        first_listener = fd;
+    start_accepting(fd, 0);
     return true;
+}
+
+static bool explain_unpublished(uint16_t port, Error *error) {
+    const char *advice = errno == EACCES ? "choose one above 1023" : "stop what listens there, or choose another";
+    return error_errno(error, "cannot publish port %u (%s)", port, advice);
 }
 
 bool listener_publish(uint16_t port, Error *error) {
     AUTO_CLOSE int v4 = tcp_listen(&tcp_loopbacks[0], port, SOCK_STREAM);
-    int v6 = v4 < 0 ? -1 : tcp_listen(&tcp_loopbacks[1], port, SOCK_STREAM);
+    if (v4 < 0)
+        return explain_unpublished(port, error);
+    int v6 = tcp_listen(&tcp_loopbacks[1], port, SOCK_STREAM);
     // A host may lack IPv6. But if another program has the port there, "localhost" would lead to either.
-    if (v4 < 0 || (v6 < 0 && errno == EADDRINUSE))
-        return error_errno(error, "cannot publish port %u (%s)", port,
-                           errno == EACCES ? "choose one above 1023" : "stop what listens there, or choose another");
-    add(descriptor_take(&v4), port);
+    if (v6 < 0 && errno == EADDRINUSE)
+        return explain_unpublished(port, error);
+    start_accepting(descriptor_take(&v4), port);
     if (v6 >= 0)
-        add(v6, port);
+        start_accepting(v6, port);
     return true;
 }
 
 void listener_finish(void) {
-    for (int i = 0; i < MOST_CONNECTIONS; i++) {
-        AUTO_CLOSE int fd = socket_accept(entrance);
+    for (int i = 0; i < MAX_CONNECTIONS; i++) {
+        AUTO_CLOSE int fd = socket_accept(first_listener);
         if (fd < 0)
             break;
-        proxy_screen(&(Peer){fd}, &(Error){0});
+        proxy_precheck(&(Client){.fd = fd}, &(Error){0});
     }
-    for (int waited_ms = 0; unscreened_count > 0 && waited_ms < SCREENING_MS; waited_ms++)
-        poll(NULL, 0, 1);
+    for (int waited_ms = 0; unchecked_count > 0 && waited_ms < PRECHECK_TIMEOUT_MS; waited_ms++)
+        clock_sleep_ms(1);
 }

@@ -1,4 +1,4 @@
-// Accepts connections, up to a limit, and gives each a thread. These run on the main thread's loop.
+// Accepts connections, up to a limit, and gives each a thread. Only the main thread calls these.
 #pragma once
 
 #include <stdint.h>
@@ -9,5 +9,5 @@
 bool listener_add(int fd, Error *error);
 // Offers a port of the session on the host's loopback.
 bool listener_publish(uint16_t port, Error *error);
-// At the session's end: reports the refusal of connections that it made too late to have been judged.
+// At the session's end: judges the connections that it made at the last moment, so that each refusal is reported.
 void listener_finish(void);

@@ -1,5 +1,9 @@
 // sandvault-gateway: one session's proxy, resolver and credential broker. It runs under an account of its own, and
 // ends when the supervisor hangs up.
+//
+// The main thread reads the supervisor's messages and accepts connections, and never waits for a client or the person.
+// The resolver has a thread. Each connection has one that reads from the client (listener.c, proxy.c), and while it is
+// carried to a server a second that passes the replies back (server_side.c).
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,7 +24,15 @@
 #include "lib/confine/confine.h"
 
 // Two for each connection, and room to spare.
-enum { MOST_DESCRIPTORS = 8192 };
+enum { MAX_DESCRIPTORS = 8192 };
+
+static void set_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max < MAX_DESCRIPTORS ? limit.rlim_max : MAX_DESCRIPTORS;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 static bool confine(Error *error) {
     // Libraries, the resolver's files and the system's certificates, with the places to which those may be links.
@@ -36,76 +48,105 @@ static bool confine(Error *error) {
     AUTO(confinement_free) Confinement confinement = {.network = true};
     for (size_t i = 0; i < COUNT_OF(readable); i++)
         list_add(&confinement.read, readable[i]);
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max < MOST_DESCRIPTORS ? descriptors.rlim_max : MOST_DESCRIPTORS;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
     return confine_self(&confinement, error);
 }
 
-// The settings point into `message`.
-static bool start(Message *message, Error *error) {
+static bool receive_settings(Error *error) {
+    // Static, since the settings point into it.
+    static Message message;
+    if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, error))
+        return false;
     GatewaySettings *settings = &gateway_settings;
-    if (!wire_receive(SERVICE_CHANNEL, message, NO_DEADLINE, error))
+    const char *policy = wire_get_text(&message);
+    settings->token = wire_get_text(&message);
+    settings->port = (uint16_t)wire_get_number(&message, UINT16_MAX);
+    upstream_get(&message, &settings->upstream);
+    wire_get_list(&message, &settings->secret_values);
+    wire_get_list(&message, &settings->organisation_secrets);
+    if (message.type != GATEWAY_START)
+        message.malformed = true;
+    if (!wire_finish(&message, error))
         return false;
-    const char *policy = wire_get_text(message);
-    settings->token = wire_get_text(message);
-    settings->port = (uint16_t)wire_get_number(message, UINT16_MAX);
-    upstream_get(message, &settings->upstream);
-    wire_get_list(message, &settings->values);
-    wire_get_list(message, &settings->organisations);
-    message->malformed |= message->type != GATEWAY_START;
-    if (!wire_finish(message, error) || !policy_from_text(policy, &settings->policy, error))
+    return policy_from_text(policy, &settings->policy, error);
+}
+
+static bool start(Error *error) {
+    set_descriptor_limit();
+    // Before it reads anything, and before there is a second thread.
+    if (!confine(error))
         return false;
-    company_load();
+    if (!receive_settings(error))
+        return false;
+    upstream_proxy_load();
     return broker_load(error);
 }
 
-static bool obey(Message *message, Error *error) {
-    switch (message->type) {
+static bool handle_publish(Message *message, Error *error) {
+    uint16_t port = (uint16_t)wire_get_number(message, UINT16_MAX);
+    if (!wire_finish(message, error))
+        return false;
+    return listener_publish(port, error);
+}
+
+static bool handle_listen(Message *message, Error *error) {
+    int fd = wire_take_descriptor(message);
+    if (!wire_finish(message, error))
+        return false;
+    return listener_add(fd, error);
+}
+
+static bool handle_grant(Message *message, Error *error) {
+    const char *rule = wire_get_text(message);
+    uint64_t lasts_ms = wire_get_number(message, INT64_MAX / 2);
+    if (!wire_finish(message, error))
+        return false;
+    return access_grant(rule, lasts_ms, error);
+}
+
+// False ends the gateway.
+static bool handle_next_message(Error *error) {
+    AUTO_MESSAGE Message message = {0};
+    if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, error))
+        return false;
+    switch (message.type) {
     case GATEWAY_PUBLISH: {
-        uint16_t port = (uint16_t)wire_get_number(message, UINT16_MAX);
-        channel_reply(wire_finish(message, error) && listener_publish(port, error) ? NULL : error);
+        // A port that cannot be published is for the supervisor to explain.
+        bool is_published = handle_publish(&message, error);
+        channel_reply(is_published ? NULL : error);
         return true;
     }
-    case GATEWAY_LISTEN: {
-        int fd = wire_take_descriptor(message);
-        return wire_finish(message, error) && listener_add(fd, error);
-    }
-    case GATEWAY_GRANT: {
-        const char *rule = wire_get_text(message);
-        uint64_t lasts_ms = wire_get_number(message, INT64_MAX / 2);
-        return wire_finish(message, error) && gate_grant(rule, lasts_ms, error);
-    }
+    case GATEWAY_LISTEN:
+        return handle_listen(&message, error);
+    case GATEWAY_GRANT:
+        return handle_grant(&message, error);
     case GATEWAY_ANSWER:
-        return channel_take_answer(message, error);
+        return channel_take_answer(&message, error);
     default:
-        return error_set(error, "unexpected message of type %u", message->type);
+        return error_set(error, "unexpected message of type %u", message.type);
     }
 }
 
-static void read_channel(void *context) {
-    AUTO_MESSAGE Message message = {0};
-    if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, context) || !obey(&message, context))
+static void on_channel_readable(void *error) {
+    if (!handle_next_message(error))
         loop_stop();
 }
 
 int main(void) {
     signal(SIGPIPE, SIG_IGN);
-    static Message settings;
     Error error = {0};
-    bool started = confine(&error) && start(&settings, &error);
-    channel_reply(started ? NULL : &error);
-    if (!started)
+    if (!start(&error)) {
+        channel_reply(&error);
         _exit(STATUS_REFUSED);
-    // Watched first, so that a grant is heard before the connection that relies on it.
-    loop_watch(SERVICE_CHANNEL, POLLIN, read_channel, &error);
+    }
+    channel_reply(NULL);
+    // Watched before any listener, so that a grant is read before the connection that relies on it is accepted.
+    loop_watch(SERVICE_CHANNEL, POLLIN, on_channel_readable, &error);
     loop_run();
     listener_finish();
-    visit_end_all();
-    if (error.code != EPIPE)
+    connection_log_end_all();
+    bool supervisor_hung_up = error.code == EPIPE;
+    if (!supervisor_hung_up)
         fprintf(stderr, "sandvault-gateway: %s\n", error.message);
     // Not exit: other threads are still running, and must not see the libraries torn down.
-    _exit(error.code == EPIPE ? 0 : STATUS_REFUSED);
+    _exit(supervisor_hung_up ? 0 : STATUS_REFUSED);
 }

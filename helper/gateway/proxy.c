@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sodium.h>
 #include <string.h>
-#include <strings.h>
 
 #include "helper/gateway/access.h"
 #include "helper/gateway/broker.h"
@@ -17,108 +16,149 @@
 #define TUNNEL_IS_OPEN "HTTP/1.1 200 Connection established\r\n\r\n"
 
 typedef struct {
-    Peer *peer;
-    Uplink uplink;
+    Client *client;
+    ServerSide server;
     Fetcher fetcher;
-    Endpoint tunnel;          // where everything goes, once that is settled
-    bool any_protocol;        // the next bytes need not be HTTP
-    uint64_t received_before; // from the uplink, when the last request went
-} Conversation;
+    Endpoint tunnel;                  // where everything goes from now on; its host is "" until that is settled
+    bool any_protocol;                // the next bytes need not be HTTP
+    uint64_t received_before_request; // from the server, when the last request was sent
+} ProxyConnection;
 
 static bool is_gateway(const Endpoint *endpoint) {
     return endpoint->port == gateway_settings.port && endpoint_is_loopback(endpoint);
 }
 
-static bool shows_token(const HttpHead *head) {
+static bool is_in_tunnel(const ProxyConnection *connection) {
+    return connection->tunnel.host[0] != '\0';
+}
+
+// Where the session has a token, it must be the password in Proxy-Authorization.
+static bool is_authorized(const HttpHead *head) {
     size_t size = strlen(gateway_settings.token);
+    if (size == 0)
+        return true;
     AUTO_FREE char *pair = http_decode_basic(http_header(head, "proxy-authorization"));
     const char *colon = pair ? strchr(pair, ':') : NULL;
-    return size == 0 ||
-           (colon && strlen(colon + 1) == size && sodium_memcmp(colon + 1, gateway_settings.token, size) == 0);
+    if (!colon)
+        return false;
+    const char *password = colon + 1;
+    // In constant time, since anyone on the host can make guesses.
+    return strlen(password) == size && sodium_memcmp(password, gateway_settings.token, size) == 0;
 }
 
-// Replies are not parsed. A client that sends its next request only after a reply has begun is taken to have all of it.
-static void drop_uplink(Conversation *conversation) {
-    Uplink *uplink = &conversation->uplink;
-    uplink_drop(uplink, uplink->visit.sent > 0 && uplink->visit.received == conversation->received_before);
-    conversation->received_before = 0;
+// Leaves the last server, since the client has moved on. Replies are not parsed, so their ends are unknown. If a reply
+// has begun, the client is taken to have waited for all of it. If none has, it is still to come, and is passed on.
+static void leave_server(ProxyConnection *connection) {
+    ServerSide *server = &connection->server;
+    bool awaits_reply = server->log.sent > 0 && server->log.received == connection->received_before_request;
+    if (awaits_reply)
+        server_side_drain(server);
+    else
+        server_side_drop(server);
+    connection->received_before_request = 0;
 }
 
-static bool open_tunnel(Conversation *conversation, const Endpoint *endpoint, const char *greeting, Error *error) {
-    drop_uplink(conversation);
-    if (!gate_admits(endpoint, error))
+// `greeting`, unless it is NULL, tells the client that the tunnel is open.
+static bool open_tunnel(ProxyConnection *connection, const Endpoint *endpoint, const char *greeting, Error *error) {
+    leave_server(connection);
+    if (!access_check(endpoint, error))
         return false;
-    conversation->tunnel = *endpoint;
-    // Company proxies seldom allow CONNECT to port 80, so there each request is sent by itself.
-    if (endpoint->port == 80 && company_proxy_for(endpoint, true))
-        return !greeting || peer_send_text(conversation->peer, greeting);
-    conversation->any_protocol = true;
-    return uplink_open(&conversation->uplink, &(DialRequest){*endpoint}, greeting, error);
+    connection->tunnel = *endpoint;
+    // Upstream proxies seldom allow CONNECT to port 80, so there each request is forwarded by itself.
+    if (endpoint->port == 80 && upstream_proxy_for(endpoint, true)) {
+        if (!greeting)
+            return true;
+        return client_send_text(connection->client, greeting);
+    }
+    connection->any_protocol = true;
+    return server_side_open(&connection->server, &(OutboundRequest){.endpoint = *endpoint}, greeting, error);
 }
 
-static bool forward(Conversation *conversation, const HttpHead *head, const Target *target, Error *error) {
-    Uplink *uplink = &conversation->uplink;
-    bool in_tunnel = conversation->tunnel.host[0];
-    const Endpoint *endpoint = in_tunnel ? &conversation->tunnel : &target->endpoint;
-    if ((!in_tunnel && !gate_admits(endpoint, error)) || !forward_admits(head, target, endpoint, error))
-        return false;
-    // The proxy may answer these itself, by repeating the request with its password in it.
-    if ((strcasecmp(head->method, "TRACE") == 0 || strcasecmp(head->method, "TRACK") == 0) &&
-        company_proxy_for(endpoint, true))
-        return http_error(error, 403, "%s is not sent through the upstream proxy", head->method);
-    // Bytes that nothing has judged must never reach a company proxy, which would take them anywhere.
-    bool switches = http_header(head, "upgrade") || strcmp(head->method, "CONNECT") == 0;
-    if (!endpoint_equals(&uplink->visit.endpoint, endpoint) || (switches && uplink->proxy))
-        drop_uplink(conversation);
-    if (uplink->fd < 0 && !uplink_open(uplink, &(DialRequest){*endpoint, .plain_http = !switches}, NULL, error))
-        return false;
-    conversation->any_protocol = switches;
-    conversation->received_before = uplink->visit.received;
-    if (forward_request(uplink, head, target, in_tunnel, error))
+// Keeps the connection to the last server if this request can use it, and otherwise makes a new one.
+static bool reach_server(ProxyConnection *connection, const Endpoint *endpoint, bool switches_protocol, Error *error) {
+    ServerSide *server = &connection->server;
+    // After a switch the client's bytes go unparsed. An upstream proxy that takes plain requests would carry them to
+    // any host that they name, so a switch gets a CONNECT tunnel to the one host that was judged.
+    bool needs_tunnel = switches_protocol && server->proxy;
+    if (!endpoint_equals(&server->log.endpoint, endpoint) || needs_tunnel)
+        leave_server(connection);
+    if (server->fd >= 0)
         return true;
-    if (error->code)
-        uplink_drop(uplink, false);
+    OutboundRequest request = {.endpoint = *endpoint, .plain_http = !switches_protocol};
+    return server_side_open(server, &request, NULL, error);
+}
+
+// `endpoint` itself has been judged.
+static bool forward(ProxyConnection *connection, const HttpHead *head, const Target *target, const Endpoint *endpoint,
+                    Error *error) {
+    if (!forward_check(head, target, endpoint, error))
+        return false;
+    // The upstream proxy may answer this itself, by repeating the request with its own password in it.
+    if (http_is_trace(head) && upstream_proxy_for(endpoint, true))
+        return http_error(error, 403, "%s is not sent through the upstream proxy", head->method);
+    bool switches_protocol = http_header(head, "upgrade") || strcmp(head->method, "CONNECT") == 0;
+    if (!reach_server(connection, endpoint, switches_protocol, error))
+        return false;
+    ServerSide *server = &connection->server;
+    connection->any_protocol = switches_protocol;
+    connection->received_before_request = server->log.received;
+    if (forward_request(server, head, target, is_in_tunnel(connection), error))
+        return true;
+    // The server has part of a request, and would wait for the rest.
+    if (error->code != 0)
+        server_side_drop(server);
     return false;
 }
 
-// False ends the conversation, with a refusal if the error has a code.
-static bool serve_request(Conversation *conversation, Error *error) {
+// False ends the connection, with a refusal if the error has a code.
+static bool serve_request(ProxyConnection *connection, Error *error) {
     AUTO_HEAD HttpHead head = {0};
-    Target target;
-    if (!peer_read_head(conversation->peer, &head, error))
+    if (!client_read_head(connection->client, &head, error))
         return false;
+    Target target;
     if (!target_parse(&head, &target, error))
         return http_error(error, 400, "%s", error->message);
-    if (conversation->tunnel.host[0])
-        return forward(conversation, &head, &target, error);
-    bool connects = strcmp(head.method, "CONNECT") == 0;
-    if (!target.absolute || is_gateway(&target.endpoint)) {
-        drop_uplink(conversation);
-        return connects ? peer_send_text(conversation->peer, TUNNEL_IS_OPEN)
-                        : broker_serve(conversation->peer, &conversation->fetcher, &head, target.rest);
+    if (is_in_tunnel(connection))
+        return forward(connection, &head, &target, &connection->tunnel, error);
+    bool is_connect = strcmp(head.method, "CONNECT") == 0;
+    // A request for the gateway itself is for the broker, which does its own check of the token.
+    if (!target.is_absolute || is_gateway(&target.endpoint)) {
+        leave_server(connection);
+        // Some clients tunnel everything. Their next requests arrive on this connection, as if there were no tunnel.
+        if (is_connect)
+            return client_send_text(connection->client, TUNNEL_IS_OPEN);
+        return broker_serve(connection->client, &connection->fetcher, &head, target.rest);
     }
-    if (!shows_token(&head))
+    if (!is_authorized(&head))
         return http_error(error, 407, "this proxy serves one session, whose proxy variables hold its token");
-    return connects ? open_tunnel(conversation, &target.endpoint, TUNNEL_IS_OPEN, error)
-                    : forward(conversation, &head, &target, error);
+    if (is_connect)
+        return open_tunnel(connection, &target.endpoint, TUNNEL_IS_OPEN, error);
+    if (!access_check(&target.endpoint, error))
+        return false;
+    return forward(connection, &head, &target, &target.endpoint, error);
 }
 
-static bool await_request(Conversation *conversation) {
-    Peer *peer = conversation->peer;
-    if (conversation->any_protocol)
-        return tunnel_carry_unless_http(&conversation->uplink);
-    // While an uplink is open a reply may be streaming, and the far side decides how long is too long.
-    int64_t deadline = conversation->uplink.fd >= 0 ? NO_DEADLINE : clock_now_ms() + PEER_IDLE_MS;
-    if (peer->pending.length || peer_fill(peer, deadline))
+// True once a request has begun. False if the client has no more, or if it spoke another protocol, to its end.
+static bool await_request(ProxyConnection *connection) {
+    Client *client = connection->client;
+    if (connection->any_protocol)
+        return tunnel_carry_unless_http(&connection->server);
+    if (client->pending.length > 0)
         return true;
-    if (errno)
-        uplink_drop(&conversation->uplink, false);
+    // While the server's side is open a reply may be streaming, and the server decides how long is too long.
+    int64_t deadline = connection->server.fd >= 0 ? NO_DEADLINE : clock_now_ms() + CLIENT_IDLE_TIMEOUT_MS;
+    if (client_read_more(client, deadline))
+        return true;
+    // A client that has only finished sending may still be reading. One whose connection failed is not.
+    if (errno != 0)
+        server_side_drop(&connection->server);
     return false;
 }
 
-static bool find_dialled(const Peer *peer, Endpoint *endpoint) {
+// The local end of the socket is the address that the client dialled. The resolver knows which name that stands for.
+static bool find_dialled(const Client *client, Endpoint *endpoint) {
     Address address;
-    if (!tcp_local_end(peer->fd, &address, &endpoint->port))
+    if (!tcp_local_end(client->fd, &address, &endpoint->port))
         return false;
     if (address_is_loopback(&address))
         memcpy(endpoint->host, "localhost", sizeof "localhost");
@@ -127,33 +167,48 @@ static bool find_dialled(const Peer *peer, Endpoint *endpoint) {
     return true;
 }
 
-// Where there is a token the gateway shares the host's loopback, and nothing is carried without a request.
+// Where there is a token the gateway shares the host's loopback, so nothing is carried without a request that shows it.
 static bool is_for_a_host(const Endpoint *dialled) {
     return !gateway_settings.token[0] && !is_gateway(dialled);
 }
 
-bool proxy_screen(const Peer *peer, Error *error) {
+bool proxy_precheck(const Client *client, Error *error) {
     Endpoint dialled;
-    return !find_dialled(peer, &dialled) || !is_for_a_host(&dialled) || !gate_refuses_outright(&dialled, error);
+    // There is nothing to report, and proxy_serve will drop the connection.
+    if (!find_dialled(client, &dialled))
+        return true;
+    if (!is_for_a_host(&dialled))
+        return true;
+    return access_precheck(&dialled, error);
 }
 
-void proxy_serve(Peer *peer) {
-    Conversation conversation = {peer, .uplink = {.peer = peer, .fd = -1}};
+static void serve_requests(ProxyConnection *connection) {
+    while (await_request(connection)) {
+        Error error = {0};
+        if (serve_request(connection, &error))
+            continue;
+        if (error.code != 0) {
+            // First, so that the reply thread cannot write into the middle of the refusal.
+            leave_server(connection);
+            client_refuse(connection->client, &error, false);
+        }
+        return;
+    }
+}
+
+void proxy_serve(Client *client) {
+    ProxyConnection connection = {.client = client, .server = {.client = client, .fd = -1}};
     Endpoint dialled;
-    Error error = {0};
-    if (!find_dialled(peer, &dialled))
+    if (!find_dialled(client, &dialled))
         return;
-    if (is_for_a_host(&dialled) && !open_tunnel(&conversation, &dialled, NULL, &error)) {
-        tunnel_refuse(peer, &error);
-        return;
+    if (is_for_a_host(&dialled)) {
+        Error error = {0};
+        if (!open_tunnel(&connection, &dialled, NULL, &error)) {
+            tunnel_refuse(client, &error);
+            return;
+        }
     }
-    do
-        error.code = 0;
-    while (await_request(&conversation) && serve_request(&conversation, &error));
-    if (error.code) {
-        drop_uplink(&conversation);
-        peer_refuse(peer, &error, false);
-    }
-    uplink_finish(&conversation.uplink);
-    fetcher_free(&conversation.fetcher);
+    serve_requests(&connection);
+    server_side_finish(&connection.server);
+    fetcher_free(&connection.fetcher);
 }

@@ -7,7 +7,7 @@
 enum { BLOCK_BYTES = 64 << 10 };
 
 PumpState pump_run(Pump *pump) {
-    // On the stack, each new thread would fault all of it in.
+    // On the heap, and not zeroed. On the stack, each new thread would take a page fault for every page of it.
     AUTO_FREE char *block = memory_resize(NULL, BLOCK_BYTES, 1);
     PumpState state = PUMP_GOING;
     while (pump->left > 0 && state == PUMP_GOING) {
@@ -18,7 +18,9 @@ PumpState pump_run(Pump *pump) {
         *pump->moved += (uint64_t)count;
         if (!descriptor_write_all(pump->to, block, (size_t)count))
             return PUMP_WRITE_FAILED;
-        state = count == BLOCK_BYTES ? pump_bulk(pump) : PUMP_GOING;
+        // A full block suggests a large transfer.
+        if (count == BLOCK_BYTES)
+            state = pump_bulk(pump);
     }
     return state;
 }

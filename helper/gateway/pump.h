@@ -10,8 +10,8 @@ typedef enum { PUMP_GOING, PUMP_END, PUMP_READ_FAILED, PUMP_WRITE_FAILED } PumpS
 
 typedef struct {
     int from, to;
-    uint64_t left;
-    _Atomic uint64_t *moved;
+    uint64_t left;           // bytes still to move, or PUMP_ALL
+    _Atomic uint64_t *moved; // a count to add to, which other threads read
 } Pump;
 
 // Runs until `left` is 0, which leaves PUMP_GOING, or until a socket ends or fails.

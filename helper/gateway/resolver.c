@@ -6,52 +6,91 @@
 
 #include "helper/gateway/access.h"
 #include "helper/gateway/dns.h"
-#include "helper/gateway/worker.h"
+#include "helper/gateway/thread.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 #include "lib/base/text.h"
 
-enum { INDEX_BITS = 14, MOST_NAMES = 1 << INDEX_BITS };
+enum { INDEX_BITS = 14, MAX_NAMES = 1 << INDEX_BITS };
 
-// 198.19.192.0/18, of the range kept for benchmarks (RFC 2544), and a unique local prefix (RFC 4193).
-static const Address stand_ins[] = {{{[10] = 0xff, 0xff, 198, 19, 192, 0}}, {{0xfd, 0x73, 0x76, 0x61, 0x75, 0x6c}}};
+// A name's stand-in is one of these prefixes, with the name's index in the last INDEX_BITS. The first is
+// 198.19.192.0/18, of the range kept for benchmarks (RFC 2544), and the second a unique local prefix (RFC 4193).
+static const Address stand_in_prefixes[] = {ADDRESS_V4(198, 19, 192, 0), {{0xfd, 0x73, 0x76, 0x61, 0x75, 0x6c}}};
 
-// One thread adds to these, and never changes what it has added.
-static char *names[MOST_NAMES];
+// These need no lock. Only the resolver's thread writes them, it stores a name before it raises the count, and it never
+// changes a name. Index 0 is not used, so the count is also the last index.
+static char *names[MAX_NAMES];
 static atomic_size_t name_count;
 static int name_socket = -1;
 
+static Address stand_in_for(size_t index, bool ipv6) {
+    Address address = stand_in_prefixes[ipv6];
+    address.bytes[14] |= (uint8_t)(index >> 8);
+    address.bytes[15] = (uint8_t)index;
+    return address;
+}
+
+// The index in a stand-in, or 0 for any other address.
+static size_t index_in(const Address *address) {
+    for (size_t i = 0; i < COUNT_OF(stand_in_prefixes); i++)
+        if (address_in_network(address, &stand_in_prefixes[i], 128 - INDEX_BITS))
+            return (size_t)(address->bytes[14] << 8 | address->bytes[15]) % MAX_NAMES;
+    return 0;
+}
+
 bool resolver_find_name(const Address *address, char name[HOST_SIZE]) {
-    size_t index = (size_t)(address->bytes[14] << 8 | address->bytes[15]) % MOST_NAMES;
-    for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
-        if (address_in_network(address, &stand_ins[i], 128 - INDEX_BITS) && index > 0 && index <= name_count) {
-            memcpy(name, names[index], strlen(names[index]) + 1);
-            return true;
-        }
-    }
-    return false;
+    size_t index = index_in(address);
+    if (index == 0 || index > name_count)
+        return false;
+    memcpy(name, names[index], strlen(names[index]) + 1);
+    return true;
+}
+
+// The name's index, or 0 if it is new and the table is full.
+static size_t find_or_add(const char *name) {
+    size_t count = name_count;
+    for (size_t index = 1; index <= count; index++)
+        if (strcmp(names[index], name) == 0)
+            return index;
+    size_t added = count + 1;
+    if (added == MAX_NAMES)
+        return 0;
+    names[added] = string_copy(name);
+    name_count = added;
+    return added;
 }
 
 static DnsCode look_up(const char *name, bool ipv6, Address *address) {
-    *address = tcp_loopbacks[ipv6];
-    if (strcmp(name, "localhost") == 0 || text_ends_with(name, ".localhost"))
+    if (strcmp(name, "localhost") == 0 || text_ends_with(name, ".localhost")) {
+        *address = tcp_loopbacks[ipv6];
         return DNS_OK;
-    if (!gate_admits_name(name))
-        return DNS_NO_SUCH_NAME;
-    size_t index = 1;
-    while (index <= name_count && strcmp(names[index], name) != 0)
-        index++;
-    if (index == MOST_NAMES)
-        return DNS_FAILED;
-    if (index > name_count) {
-        names[index] = string_copy(name);
-        name_count = index;
     }
-    *address = stand_ins[ipv6];
-    address->bytes[14] |= (uint8_t)(index >> 8);
-    address->bytes[15] = (uint8_t)index;
+    if (!access_check_name(name))
+        return DNS_NO_SUCH_NAME;
+    size_t index = find_or_add(name);
+    if (index == 0)
+        return DNS_FAILED;
+    *address = stand_in_for(index, ipv6);
     return DNS_OK;
+}
+
+// False if the bytes are no query, and get no reply.
+static bool write_reply(const char *bytes, size_t size, Buffer *reply) {
+    DnsQuery query;
+    DnsCode code = dns_parse_query(bytes, size, &query);
+    if (code == DNS_IGNORE)
+        return false;
+    // A query of any other type gets an empty answer, whatever the name.
+    bool wants_address = query.type == DNS_TYPE_A || query.type == DNS_TYPE_AAAA;
+    if (code != DNS_OK || !wants_address) {
+        dns_write_reply(&query, code, NULL, reply);
+        return true;
+    }
+    Address address;
+    code = look_up(query.name, query.type == DNS_TYPE_AAAA, &address);
+    dns_write_reply(&query, code, code == DNS_OK ? &address : NULL, reply);
+    return true;
 }
 
 static void *serve(void *context) {
@@ -60,17 +99,11 @@ static void *serve(void *context) {
         struct sockaddr_storage sender;
         socklen_t sender_size = sizeof sender;
         ssize_t size = recvfrom(name_socket, bytes, sizeof bytes, 0, (struct sockaddr *)&sender, &sender_size);
-        DnsQuery query;
-        DnsCode code = size < 0 ? DNS_IGNORE : dns_parse_query(bytes, (size_t)size, &query);
-        if (code == DNS_IGNORE)
+        if (size < 0)
             continue;
-        // Every other kind of record is empty, whatever the name.
-        bool wants_address = code == DNS_OK && (query.type == DNS_TYPE_A || query.type == DNS_TYPE_AAAA);
-        Address address;
-        code = wants_address ? look_up(query.name, query.type == DNS_TYPE_AAAA, &address) : code;
         AUTO_BUFFER Buffer reply = {0};
-        dns_write_reply(&query, code, wants_address && code == DNS_OK ? &address : NULL, &reply);
-        sendto(name_socket, reply.data, reply.length, 0, (struct sockaddr *)&sender, sender_size);
+        if (write_reply(bytes, (size_t)size, &reply))
+            sendto(name_socket, reply.data, reply.length, 0, (struct sockaddr *)&sender, sender_size);
     }
     return NULL;
 }
@@ -79,5 +112,5 @@ bool resolver_start(int fd) {
     if (name_socket >= 0)
         return false;
     name_socket = fd;
-    return worker_start(NULL, serve, NULL);
+    return gateway_thread_start(NULL, serve, NULL);
 }

@@ -4,7 +4,7 @@
 
 #include "lib/base/address.h"
 
-// Answers on a UDP socket, for good, from a thread of its own.
+// Answers on a UDP socket, for good, from a thread of its own. There can be only one.
 bool resolver_start(int fd);
 // False unless `address` stands for a name.
 bool resolver_find_name(const Address *address, char name[HOST_SIZE]);

@@ -4,13 +4,13 @@
 #include "lib/base/list.h"
 
 typedef struct {
-    StringList spellings;
+    StringList spellings; // of the secret
     const char *replacement;
-    Buffer held;
+    Buffer held; // input that may be the start of a spelling
 } Scrubber;
 
 // Finds `secret`, which holds no control character, as it is, escaped for a URL or JSON, and within base64.
 void scrubber_start(Scrubber *scrubber, const char *secret, const char *replacement);
-// Appends to `clean`. `last` lets go of what is held.
-void scrubber_feed(Scrubber *scrubber, const char *bytes, size_t size, bool last, Buffer *clean);
+// Appends to `clean`. With `is_last`, nothing is held back.
+void scrubber_feed(Scrubber *scrubber, const char *bytes, size_t size, bool is_last, Buffer *clean);
 void scrubber_free(Scrubber *scrubber);

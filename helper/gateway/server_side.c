@@ -2,84 +2,108 @@
 
 #include "helper/gateway/deadline.h"
 #include "helper/gateway/pump.h"
-#include "helper/gateway/worker.h"
+#include "helper/gateway/thread.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 
-static void *pass_back(void *context) {
-    Uplink *uplink = context;
-    int peer = uplink->peer->fd;
-    bool has_deadline = deadline_length_ms() && uplink->visit.endpoint.host[0];
-    PumpState state = has_deadline ? deadline_pass_back(uplink)
-                                   : pump_run(&(Pump){uplink->fd, peer, PUMP_ALL, &uplink->visit.received});
-    if (uplink->keeps_peer)
+static bool leads_to_a_host(const ServerSide *server) {
+    return server->log.endpoint.host[0] != '\0';
+}
+
+static PumpState pass_replies(ServerSide *server) {
+    if (deadline_length_ms() > 0 && leads_to_a_host(server))
+        return deadline_pass_replies(server);
+    Pump pump = {.from = server->fd, .to = server->client->fd, .left = PUMP_ALL, .moved = &server->log.received};
+    return pump_run(&pump);
+}
+
+// It never closes a socket. The client's thread does, after joining this one, so no descriptor's number is reused
+// while either thread still holds it.
+static void *run_reply_thread(void *context) {
+    ServerSide *server = context;
+    PumpState state = pass_replies(server);
+    if (server->keeps_client)
         return NULL;
+    int client_fd = server->client->fd;
     if (state == PUMP_END) {
-        shutdown(peer, SHUT_WR);
+        shutdown(client_fd, SHUT_WR);
         return NULL;
     }
-    // These wake the other thread, wherever it waits.
-    tcp_reset_on_close(peer);
-    shutdown(peer, SHUT_RD);
-    shutdown(uplink->fd, SHUT_RDWR);
+    // The client must not take a reply that was cut short for a whole one.
+    tcp_reset_on_close(client_fd);
+    // These wake the client's thread, whether it is reading from the client or writing to the server.
+    shutdown(client_fd, SHUT_RD);
+    shutdown(server->fd, SHUT_RDWR);
     return NULL;
 }
 
-bool uplink_adopt(Uplink *uplink, int fd) {
-    uplink->fd = fd;
-    uplink->keeps_peer = false;
-    if (!worker_start(&uplink->thread, pass_back, uplink))
-        descriptor_close(&uplink->fd);
-    return uplink->fd >= 0;
+bool server_side_adopt(ServerSide *server, int fd) {
+    server->fd = fd;
+    server->keeps_client = false;
+    if (!gateway_thread_start(&server->reply_thread, run_reply_thread, server)) {
+        descriptor_close(&server->fd);
+        return false;
+    }
+    return true;
 }
 
-bool uplink_open(Uplink *uplink, const DialRequest *request, const char *greeting, Error *error) {
-    int fd = dial(request, error);
+bool server_side_open(ServerSide *server, const OutboundRequest *request, const char *greeting, Error *error) {
+    int fd = outbound_connect(request, error);
     if (fd < 0)
         return false;
-    uplink->proxy = request->plain_http ? company_proxy_for(&request->endpoint, true) : NULL;
-    uplink->visit = (Visit){.endpoint = request->endpoint};
-    visit_begin(&uplink->visit);
+    server->proxy = request->plain_http ? upstream_proxy_for(&request->endpoint, true) : NULL;
+    server->log = (ConnectionLog){.endpoint = request->endpoint};
+    connection_log_begin(&server->log);
+    // Before the reply thread starts, or a server that speaks first could get ahead of the greeting.
     if (greeting)
-        peer_send_text(uplink->peer, greeting);
-    if (uplink_adopt(uplink, fd))
-        return true;
-    visit_end(&uplink->visit);
-    return http_error(error, 503, "the gateway cannot start a thread");
+        client_send_text(server->client, greeting);
+    if (!server_side_adopt(server, fd)) {
+        connection_log_end(&server->log);
+        return http_error(error, 503, "the gateway cannot start a thread");
+    }
+    return true;
 }
 
-bool uplink_send(Uplink *uplink, const void *bytes, size_t size) {
-    uplink->visit.sent += size;
-    return descriptor_write_all(uplink->fd, bytes, size);
+bool server_side_send(ServerSide *server, const void *bytes, size_t size) {
+    server->log.sent += size;
+    return descriptor_write_all(server->fd, bytes, size);
 }
 
-bool uplink_pass(Uplink *uplink, uint64_t size) {
-    Buffer *pending = &uplink->peer->pending;
-    size_t early = pending->length < size ? pending->length : (size_t)size;
-    if (!uplink_send(uplink, pending->data, early))
+bool server_side_pass(ServerSide *server, uint64_t size) {
+    Buffer *pending = &server->client->pending;
+    size_t already_read = pending->length < size ? pending->length : (size_t)size;
+    if (!server_side_send(server, pending->data, already_read))
         return false;
-    buffer_consume(pending, early);
-    PumpState state = pump_run(&(Pump){uplink->peer->fd, uplink->fd, size - early, &uplink->visit.sent});
+    buffer_consume(pending, already_read);
+    Pump pump = {.from = server->client->fd, .to = server->fd, .left = size - already_read, .moved = &server->log.sent};
+    PumpState state = pump_run(&pump);
+    // The client has gone, so no reply is worth waiting for.
     if (state == PUMP_READ_FAILED)
-        shutdown(uplink->fd, SHUT_RDWR);
+        shutdown(server->fd, SHUT_RDWR);
     return state == PUMP_GOING;
 }
 
-static void end(Uplink *uplink, int how) {
-    if (uplink->fd < 0)
+// `how` is shutdown's. With SHUT_RDWR the reply thread stops reading at once.
+static void close_server_side(ServerSide *server, int how) {
+    if (server->fd < 0)
         return;
-    shutdown(uplink->fd, how);
-    pthread_join(uplink->thread, NULL);
-    descriptor_close(&uplink->fd);
-    if (uplink->visit.endpoint.host[0])
-        visit_end(&uplink->visit);
+    shutdown(server->fd, how);
+    pthread_join(server->reply_thread, NULL);
+    descriptor_close(&server->fd);
+    if (leads_to_a_host(server))
+        connection_log_end(&server->log);
 }
 
-void uplink_finish(Uplink *uplink) {
-    end(uplink, SHUT_WR);
+void server_side_finish(ServerSide *server) {
+    close_server_side(server, SHUT_WR);
 }
 
-void uplink_drop(Uplink *uplink, bool patient) {
-    uplink->keeps_peer = true;
-    end(uplink, patient ? SHUT_WR : SHUT_RDWR);
+void server_side_drain(ServerSide *server) {
+    server->keeps_client = true;
+    close_server_side(server, SHUT_WR);
+}
+
+void server_side_drop(ServerSide *server) {
+    server->keeps_client = true;
+    close_server_side(server, SHUT_RDWR);
 }

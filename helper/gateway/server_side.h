@@ -1,30 +1,35 @@
-// The far side of a peer's connection. What comes from there passes to the peer unread, on a thread of its own.
+// The server's side of a connection that the gateway carries. The client's thread sends to the server. A second
+// thread, the reply thread, passes what comes back to the client without parsing it.
 #pragma once
 
 #include <pthread.h>
 
 #include "helper/gateway/client.h"
 #include "helper/gateway/connection_log.h"
-#include "helper/gateway/dial.h"
+#include "helper/gateway/outbound.h"
 
-// Start one as `Uplink uplink = {.peer = peer, .fd = -1}`.
+// Start one as `ServerSide server = {.client = client, .fd = -1}`.
 typedef struct {
-    Peer *peer;
-    int fd;
-    const CompanyProxy *proxy; // if this leads to a proxy that takes plain requests
-    Visit visit;
-    pthread_t thread;
-    atomic_bool keeps_peer; // the peer's connection outlives this one
-} Uplink;
+    Client *client;
+    int fd;                     // -1 while there is no connection
+    const UpstreamProxy *proxy; // if this leads to a proxy that takes plain requests
+    ConnectionLog log;          // its host is "" for a published port
+    pthread_t reply_thread;
+    atomic_bool keeps_client; // the client's connection outlives this one
+} ServerSide;
 
-// Dials, sends the peer `greeting` if it is not NULL, and starts passing bytes back.
-bool uplink_open(Uplink *uplink, const DialRequest *request, const char *greeting, Error *error);
-// Starts passing bytes back from a connection that leads to no host, and so is not reported.
-bool uplink_adopt(Uplink *uplink, int fd);
-bool uplink_send(Uplink *uplink, const void *bytes, size_t size);
-// Passes on the peer's next `size` bytes, or with PUMP_ALL all that it will send. False if that many did not get there.
-bool uplink_pass(Uplink *uplink, uint64_t size);
-// The peer has no more to say. Waits until the far side has none either.
-void uplink_finish(Uplink *uplink);
-// Hangs up but leaves the peer connected. With `patient`, what the far side still has to say is passed on first.
-void uplink_drop(Uplink *uplink, bool patient);
+// Connects, sends the client `greeting` if it is not NULL, and starts the reply thread.
+bool server_side_open(ServerSide *server, const OutboundRequest *request, const char *greeting, Error *error);
+// Takes a connection over and starts the reply thread. Nothing is logged. On failure it closes `fd`.
+bool server_side_adopt(ServerSide *server, int fd);
+bool server_side_send(ServerSide *server, const void *bytes, size_t size);
+// Passes on the client's next `size` bytes, or with PUMP_ALL all that it will send. False if fewer got there.
+bool server_side_pass(ServerSide *server, uint64_t size);
+
+// Each of these closes the server's side, if it is open.
+// The client has no more to send. Waits until the server has none either.
+void server_side_finish(ServerSide *server);
+// The same, but the client stays connected, and is not told that the server has ended.
+void server_side_drain(ServerSide *server);
+// Hangs up on the server at once. The client stays connected.
+void server_side_drop(ServerSide *server);

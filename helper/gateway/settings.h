@@ -9,8 +9,8 @@ typedef struct {
     const char *token; // what a client must show; "" where only the session can connect
     uint16_t port;     // of the proxy and the broker
     Upstream upstream;
-    StringList values;        // NAME=VALUE for each secret
-    StringList organisations; // the names of those that are the organisation's
+    StringList secret_values;        // NAME=VALUE for each secret
+    StringList organisation_secrets; // the names of those that are the organisation's
 } GatewaySettings;
 
 extern GatewaySettings gateway_settings;

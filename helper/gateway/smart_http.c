@@ -10,12 +10,18 @@
 
 #define HEXADECIMAL "0123456789abcdef"
 
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, LENGTH_DIGITS = 4 };
+
 bool smart_http_reaches(const char *repository, const char *method, const char *path) {
     static const char *const requests[] = {"GET /info/refs", "POST /git-upload-pack", "POST /git-receive-pack"};
-    size_t length = strlen(repository) - (text_ends_with(repository, ".git") ? strlen(".git") : 0);
+    size_t length = strlen(repository);
+    if (text_ends_with(repository, ".git"))
+        length -= strlen(".git");
     if (strncmp(path, repository, length) != 0)
         return false;
-    path += length + (text_starts_with(path + length, ".git") ? strlen(".git") : 0);
+    path += length;
+    if (text_starts_with(path, ".git"))
+        path += strlen(".git");
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (target_matches_rule(requests[i], method, path))
             return true;
@@ -27,32 +33,50 @@ bool smart_http_is_push(const char *method, const char *path) {
     return strcmp(method, "GET") != 0 && strcasestr(decoded, "/git-receive-pack");
 }
 
-// "OLD NEW NAME", where an ID of zeros stands for no commit.
+// A command is "OLD NEW NAME", where an ID of zeros stands for no commit. NULL for any other line.
 static char *describe_command(const char *line) {
-    size_t width = strspn(line, HEXADECIMAL);
-    if ((width != 40 && width != 64) || line[width] != ' ')
+    const char *old_id = line;
+    size_t width = strspn(old_id, HEXADECIMAL);
+    if (width != SHA1_DIGITS && width != SHA256_DIGITS)
         return NULL;
-    const char *new_id = line + width + 1;
+    if (old_id[width] != ' ')
+        return NULL;
+    const char *new_id = old_id + width + 1;
     if (strspn(new_id, HEXADECIMAL) != width || new_id[width] != ' ')
         return NULL;
     const char *name = new_id + width + 1;
     if (strspn(new_id, "0") == width)
         return string_format("delete %s", name);
-    return strspn(line, "0") == width ? string_format("create %s at %.12s", name, new_id)
-                                      : string_format("update %s from %.12s to %.12s", name, line, new_id);
+    if (strspn(old_id, "0") == width)
+        return string_format("create %s at %.12s", name, new_id);
+    return string_format("update %s from %.12s to %.12s", name, old_id, new_id);
+}
+
+// A packet starts with its length, which counts these digits too.
+static bool read_packet_length(Cursor *input, size_t *length) {
+    Cursor prefix = cursor_take(input, LENGTH_DIGITS);
+    char digits[LENGTH_DIGITS + 1] = "";
+    memcpy(digits, prefix.bytes, prefix.left);
+    if (strspn(digits, HEXADECIMAL) != LENGTH_DIGITS)
+        return false;
+    *length = strtoul(digits, NULL, 16);
+    return true;
 }
 
 bool smart_http_parse_push(const char *bytes, size_t size, StringList *changes) {
-    for (Cursor input = {bytes, size};;) {
-        Cursor prefix = cursor_take(&input, 4);
-        char digits[5] = "";
-        memcpy(digits, prefix.bytes, prefix.left);
-        if (strspn(digits, HEXADECIMAL) != 4)
+    Cursor input = {.bytes = bytes, .left = size};
+    for (;;) {
+        size_t length = 0;
+        if (!read_packet_length(&input, &length))
             return false;
-        size_t length = strtoul(digits, NULL, 16);
+        // The flush packet, which ends the list.
         if (length == 0)
             return true;
-        Cursor packet = cursor_take(&input, length - 4);
+        if (length < LENGTH_DIGITS)
+            return false;
+        Cursor packet = cursor_take(&input, length - LENGTH_DIGITS);
+        if (packet.failed)
+            return false;
         // The capabilities come after a NUL, and so fall away.
         AUTO_FREE char *line = string_format("%.*s", (int)packet.left, packet.bytes);
         if (text_ends_with(line, "\n"))

@@ -12,84 +12,119 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 
-enum { REQUEST_LINE_MS = 500 };
+enum { REQUEST_LINE_TIMEOUT_MS = 500 };
 
-bool tunnel_admits_name(const Endpoint *endpoint, const char *host, Error *error) {
+typedef ParseResult Recogniser(const char *bytes, size_t size);
+
+bool tunnel_check_inner_host(const Endpoint *endpoint, const char *host, Error *error) {
     Endpoint named = {.port = endpoint->port};
     snprintf(named.host, sizeof named.host, "%s", host);
-    return !host[0] || endpoint_equals(&named, endpoint) || gate_admits(&named, error);
+    if (!host[0] || endpoint_equals(&named, endpoint))
+        return true;
+    return access_check(&named, error);
 }
 
-static bool report(const Uplink *uplink, const char *what) {
-    const Endpoint *endpoint = &uplink->visit.endpoint;
-    AUTO_FREE char *reason = string_format("a connection to %s was cut off: %s", endpoint->host, what);
-    channel_report_denial(&(Denial){endpoint}, reason);
-    return false;
+static void report_cut_off(const ServerSide *server, const char *why) {
+    const Endpoint *endpoint = &server->log.endpoint;
+    AUTO_FREE char *reason = string_format("a connection to %s was cut off: %s", endpoint->host, why);
+    channel_report_denial(&(Denial){.endpoint = endpoint}, reason);
 }
 
-static bool admits_hello(Uplink *uplink) {
-    Peer *peer = uplink->peer;
-    int64_t deadline = clock_now_ms() + PEER_HEAD_MS;
-    char host[HOST_SIZE];
-    ParseResult result = PARSE_MORE;
-    while ((result = tls_parse_hello(peer->pending.data, peer->pending.length, host)) == PARSE_MORE)
-        if (!peer_fill(peer, deadline))
+// The server gets no byte until the whole hello has been judged.
+static bool check_tls_hello(ServerSide *server) {
+    Client *client = server->client;
+    int64_t deadline = clock_now_ms() + CLIENT_HEAD_TIMEOUT_MS;
+    for (;;) {
+        char host[HOST_SIZE];
+        ParseResult result = tls_parse_hello(client->pending.data, client->pending.length, host);
+        if (result == PARSE_DONE)
+            return tunnel_check_inner_host(&server->log.endpoint, host, &(Error){0});
+        if (result == PARSE_BAD) {
+            report_cut_off(server, "its TLS hello is malformed, so the host that it names is unknown");
             return false;
-    return result == PARSE_DONE ? tunnel_admits_name(&uplink->visit.endpoint, host, &(Error){0})
-                                : report(uplink, "its TLS hello is malformed, so the host that it names is unknown");
+        }
+        if (!client_read_more(client, deadline))
+            return false;
+    }
 }
 
-// A protocol whose first message has no end of line waits for an answer, so the bytes must go. They stay under watch:
-// if they do turn into a request, it is too late to judge it.
-static bool admits_unfinished_line(Uplink *uplink) {
-    Buffer *pending = &uplink->peer->pending;
+// For bytes that are not TLS, and not yet an HTTP request. Some protocols send a first message with no line end and
+// wait for the answer, so the bytes cannot be held back. They are sent on, but watched until they cannot be HTTP. If
+// they do turn into a request line, it is too late to judge that request, and the connection is cut off.
+static bool check_other_protocol(ServerSide *server) {
+    Buffer *pending = &server->client->pending;
     size_t sent = 0;
-    ParseResult result = PARSE_MORE;
-    while ((result = http_recognise(pending->data, pending->length)) == PARSE_MORE) {
-        if (pending->length > HTTP_MAX_HEAD_BYTES)
-            return report(uplink, "its first line is over the limit of 64K");
-        bool going = uplink_send(uplink, pending->data + sent, pending->length - sent);
+    for (;;) {
+        ParseResult result = http_recognise(pending->data, pending->length);
+        if (result == PARSE_BAD)
+            break;
+        if (result == PARSE_DONE) {
+            report_cut_off(server, "its HTTP request line came too slowly to be judged");
+            return false;
+        }
+        if (pending->length > HTTP_MAX_HEAD_BYTES) {
+            report_cut_off(server, "its first line is over the limit of 64K");
+            return false;
+        }
+        bool was_sent = server_side_send(server, pending->data + sent, pending->length - sent);
         sent = pending->length;
-        if (!going || !peer_fill(uplink->peer, NO_DEADLINE))
+        if (!was_sent)
+            break;
+        if (!client_read_more(server->client, NO_DEADLINE))
             break;
     }
     buffer_consume(pending, sent);
-    return result != PARSE_DONE || report(uplink, "its HTTP request line came too slowly to be judged");
+    return true;
 }
 
-// Reads while `recognise` cannot tell, up to the deadline.
-static ParseResult await_verdict(Peer *peer, ParseResult (*recognise)(const char *, size_t), int64_t deadline) {
-    ParseResult result = PARSE_MORE;
-    while ((result = recognise(buffer_text(&peer->pending), peer->pending.length)) == PARSE_MORE &&
-           peer->pending.length <= HTTP_MAX_HEAD_BYTES && peer_fill(peer, deadline))
-        continue;
-    return result;
+// Reads until `recognise` can tell. PARSE_MORE if it still cannot at the deadline, the size limit or the input's end.
+static ParseResult await_recognition(Client *client, Recogniser *recognise, int64_t timeout_ms) {
+    int64_t deadline = clock_now_ms() + timeout_ms;
+    for (;;) {
+        ParseResult result = recognise(buffer_text(&client->pending), client->pending.length);
+        if (result != PARSE_MORE || client->pending.length > HTTP_MAX_HEAD_BYTES)
+            return result;
+        if (!client_read_more(client, deadline))
+            return PARSE_MORE;
+    }
 }
 
-bool tunnel_carry_unless_http(Uplink *uplink) {
-    Peer *peer = uplink->peer;
-    if (!peer->pending.length && !peer_fill(peer, NO_DEADLINE)) {
-        if (errno)
-            uplink_drop(uplink, false);
+// At least one byte is pending. Methods are written in capitals, so no other protocol is kept waiting.
+static bool await_http_request(Client *client) {
+    char first = client->pending.data[0];
+    bool may_be_method = first >= 'A' && first <= 'Z';
+    return await_recognition(client, http_recognise, may_be_method ? REQUEST_LINE_TIMEOUT_MS : 0) == PARSE_DONE;
+}
+
+bool tunnel_carry_unless_http(ServerSide *server) {
+    Client *client = server->client;
+    if (client->pending.length == 0 && !client_read_more(client, NO_DEADLINE)) {
+        // A client that has only finished sending may still be reading. One whose connection failed is not.
+        if (errno != 0)
+            server_side_drop(server);
         return false;
     }
-    bool is_tls = await_verdict(peer, tls_recognise, clock_now_ms() + PEER_HEAD_MS) != PARSE_BAD;
-    // Methods are written in capitals, so nothing else is kept waiting.
-    int64_t patience = peer->pending.data[0] >= 'A' && peer->pending.data[0] <= 'Z' ? REQUEST_LINE_MS : 0;
-    if (!is_tls && await_verdict(peer, http_recognise, clock_now_ms() + patience) == PARSE_DONE)
+    // What might still be TLS is held to TLS's rules, so that stalling gains nothing.
+    bool may_be_tls = await_recognition(client, tls_recognise, CLIENT_HEAD_TIMEOUT_MS) != PARSE_BAD;
+    bool is_allowed = false;
+    if (may_be_tls)
+        is_allowed = check_tls_hello(server);
+    else if (await_http_request(client))
         return true;
-    if (is_tls ? admits_hello(uplink) : admits_unfinished_line(uplink)) {
-        uplink_pass(uplink, PUMP_ALL);
+    else
+        is_allowed = check_other_protocol(server);
+    if (is_allowed) {
+        server_side_pass(server, PUMP_ALL);
     } else {
-        uplink_drop(uplink, false);
-        tcp_reset_on_close(peer->fd);
+        server_side_drop(server);
+        tcp_reset_on_close(client->fd);
     }
     return false;
 }
 
-void tunnel_refuse(Peer *peer, const Error *error) {
-    if (await_verdict(peer, http_recognise, clock_now_ms() + REQUEST_LINE_MS) == PARSE_DONE)
-        peer_refuse(peer, error, false);
+void tunnel_refuse(Client *client, const Error *error) {
+    if (await_recognition(client, http_recognise, REQUEST_LINE_TIMEOUT_MS) == PARSE_DONE)
+        client_refuse(client, error, false);
     else
-        tcp_reset_on_close(peer->fd);
+        tcp_reset_on_close(client->fd);
 }

@@ -13,12 +13,16 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/text.h"
 
-enum { ANSWER_MS = 30000 };
+#define END_OF_HEAD "\r\n\r\n"
 
-static CompanyProxy for_http, for_tunnels;
-static HostRule *exceptions;
+enum { ANSWER_TIMEOUT_MS = 30000 };
+
+// Written only by upstream_proxy_load. A proxy that is not set has a NULL `authorization`.
+static UpstreamProxy for_http, for_tunnels;
+static HostRule *exceptions; // from no_proxy
 static size_t exception_count;
 
+// "" if the URL has no such part.
 static char *url_part(CURLU *url, CURLUPart part, unsigned flags) {
     char *text = NULL;
     curl_url_get(url, part, &text, flags);
@@ -27,24 +31,41 @@ static char *url_part(CURLU *url, CURLUPart part, unsigned flags) {
     return copy;
 }
 
-static void load_proxy(CompanyProxy *proxy, const char *variable, const char *text) {
-    AUTO_FREE char *whole = string_format("%s%s", strstr(text, "://") ? "" : "http://", text);
-    CURLU *url = curl_url();
-    bool parsed = curl_url_set(url, CURLUPART_URL, whole, 0) == CURLUE_OK;
-    AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME, 0), *host = url_part(url, CURLUPART_HOST, 0);
+static bool read_endpoint(CURLU *url, Endpoint *endpoint) {
+    AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME, 0);
+    AUTO_FREE char *host = url_part(url, CURLUPART_HOST, 0);
     AUTO_FREE char *port = url_part(url, CURLUPART_PORT, CURLU_DEFAULT_PORT);
+    endpoint->port = (uint16_t)strtoul(port, NULL, 10);
+    if (strcmp(scheme, "http") != 0)
+        return false;
+    return host_normalise(host, endpoint->host);
+}
+
+static char *write_authorization(CURLU *url) {
     AUTO_FREE char *user = url_part(url, CURLUPART_USER, CURLU_URLDECODE);
+    if (!user[0])
+        return string_copy("");
     AUTO_FREE char *password = url_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+    AUTO_FREE char *pair = string_format("%s:%s", user, password);
+    AUTO_FREE char *encoded = base64_encode(pair);
+    return string_format("Proxy-Authorization: Basic %s\r\n", encoded);
+}
+
+// A proxy that cannot be used is still set, so that connections fail with its problem and do not go direct.
+static void load_proxy(UpstreamProxy *proxy, const char *variable, const char *text) {
+    AUTO_FREE char *with_scheme = string_format("%s%s", strstr(text, "://") ? "" : "http://", text);
+    CURLU *url = curl_url();
+    bool is_usable = false;
+    if (curl_url_set(url, CURLUPART_URL, with_scheme, 0) == CURLUE_OK)
+        is_usable = read_endpoint(url, &proxy->endpoint);
+    proxy->authorization = write_authorization(url);
     curl_url_cleanup(url);
     // The value is not quoted back, since it may hold a password.
-    if (!parsed || strcmp(scheme, "http") != 0 || !host_normalise(host, proxy->endpoint.host))
+    if (!is_usable)
         snprintf(proxy->problem, sizeof proxy->problem,
                  "the caller's %s is not like http://[USER:PASSWORD@]HOST:PORT, the only kind of upstream proxy that "
                  "sandvault can use",
                  variable);
-    proxy->endpoint.port = (uint16_t)strtoul(port, NULL, 10);
-    AUTO_FREE char *pair = string_format("%s:%s", user, password), *encoded = base64_encode(pair);
-    proxy->authorization = user[0] ? string_format("Proxy-Authorization: Basic %s\r\n", encoded) : string_copy("");
 }
 
 static void add_exception(const char *prefix, const char *entry) {
@@ -52,6 +73,7 @@ static void add_exception(const char *prefix, const char *entry) {
     HostRule rule;
     if (!host_rule_parse(text, &rule, &(Error){0}))
         return;
+    // In no_proxy, a host with no port means every port.
     if (!rule.first_port) {
         rule.first_port = 1;
         rule.last_port = UINT16_MAX;
@@ -60,23 +82,33 @@ static void add_exception(const char *prefix, const char *entry) {
     exceptions[exception_count++] = rule;
 }
 
-void company_load(void) {
-    if (strcmp(gateway_settings.upstream.no_proxy, "*") == 0)
-        return;
-    if (gateway_settings.upstream.http_proxy[0])
-        load_proxy(&for_http, "http_proxy", gateway_settings.upstream.http_proxy);
-    if (gateway_settings.upstream.https_proxy[0])
-        load_proxy(&for_tunnels, "https_proxy", gateway_settings.upstream.https_proxy);
-    for (const char *at = gateway_settings.upstream.no_proxy; *(at += strspn(at, ", *."));) {
-        AUTO_FREE char *entry = string_format("%.*s", (int)strcspn(at, ", "), at);
+// "example.com", ".example.com" and "*.example.com" each mean that name and all names below it.
+static void load_exceptions(const char *no_proxy) {
+    for (;;) {
+        no_proxy += strspn(no_proxy, ", *.");
+        size_t length = strcspn(no_proxy, ", ");
+        if (length == 0)
+            return;
+        AUTO_FREE char *entry = string_format("%.*s", (int)length, no_proxy);
         add_exception("", entry);
         add_exception("*.", entry);
-        at += strlen(entry);
+        no_proxy += length;
     }
 }
 
-const CompanyProxy *company_proxy_for(const Endpoint *endpoint, bool plain_http) {
-    const CompanyProxy *proxy = plain_http ? &for_http : &for_tunnels;
+void upstream_proxy_load(void) {
+    const Upstream *upstream = &gateway_settings.upstream;
+    if (strcmp(upstream->no_proxy, "*") == 0)
+        return;
+    if (upstream->http_proxy[0])
+        load_proxy(&for_http, "http_proxy", upstream->http_proxy);
+    if (upstream->https_proxy[0])
+        load_proxy(&for_tunnels, "https_proxy", upstream->https_proxy);
+    load_exceptions(upstream->no_proxy);
+}
+
+const UpstreamProxy *upstream_proxy_for(const Endpoint *endpoint, bool plain_http) {
+    const UpstreamProxy *proxy = plain_http ? &for_http : &for_tunnels;
     if (!proxy->authorization || endpoint_is_loopback(endpoint))
         return NULL;
     for (size_t i = 0; i < exception_count; i++)
@@ -85,18 +117,39 @@ const CompanyProxy *company_proxy_for(const Endpoint *endpoint, bool plain_http)
     return proxy;
 }
 
-bool company_open_tunnel(const CompanyProxy *proxy, int fd, const Endpoint *endpoint, Error *error) {
-    AUTO_FREE char *authority = endpoint_format(endpoint, 0);
-    AUTO_BUFFER Buffer request = {0}, answer = {0};
-    text_append(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", authority, authority, proxy->authorization);
-    bool open = descriptor_write_all(fd, request.data, request.length);
-    int64_t deadline = clock_now_ms() + ANSWER_MS;
-    while (answer.length < 4 || strcmp(answer.data + answer.length - 4, "\r\n\r\n") != 0) {
-        if (!open || answer.length == HTTP_MAX_HEAD_BYTES || !descriptor_wait(fd, POLLIN, deadline) ||
-            read(fd, buffer_reserve(&answer, 1), 1) != 1)
-            return http_error(error, 502, "no answer to CONNECT %s", authority);
-        buffer_commit(&answer, 1);
+static bool is_whole_head(const Buffer *head) {
+    size_t size = strlen(END_OF_HEAD);
+    return head->length >= size && memcmp(head->data + head->length - size, END_OF_HEAD, size) == 0;
+}
+
+// A byte at a time, since what follows the head belongs to the tunnel.
+static bool read_answer(int fd, Buffer *answer) {
+    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
+    while (!is_whole_head(answer)) {
+        if (answer->length == HTTP_MAX_HEAD_BYTES)
+            return false;
+        if (!descriptor_wait(fd, POLLIN, deadline))
+            return false;
+        if (read(fd, buffer_reserve(answer, 1), 1) != 1)
+            return false;
+        buffer_commit(answer, 1);
     }
-    long status = text_starts_with(answer.data, "HTTP/1.") ? strtol(answer.data + strlen("HTTP/1.1"), NULL, 10) : 0;
-    return status / 100 == 2 || http_error(error, 502, "CONNECT %s was answered with status %ld", authority, status);
+    return true;
+}
+
+bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, int fd, const Endpoint *endpoint, Error *error) {
+    AUTO_FREE char *authority = endpoint_format(endpoint, 0);
+    AUTO_BUFFER Buffer request = {0};
+    text_append(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", authority, authority, proxy->authorization);
+    if (!descriptor_write_all(fd, request.data, request.length))
+        return http_error(error, 502, "no answer to CONNECT %s", authority);
+    AUTO_BUFFER Buffer answer = {0};
+    if (!read_answer(fd, &answer))
+        return http_error(error, 502, "no answer to CONNECT %s", authority);
+    long status = 0;
+    if (text_starts_with(answer.data, "HTTP/1."))
+        status = strtol(answer.data + strlen("HTTP/1.1"), NULL, 10);
+    if (status / 100 != 2)
+        return http_error(error, 502, "CONNECT %s was answered with status %ld", authority, status);
+    return true;
 }

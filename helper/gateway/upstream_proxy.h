@@ -1,4 +1,4 @@
-// The upstream proxy that the caller's own https_proxy, http_proxy and no_proxy name.
+// The proxy that the caller's own https_proxy, http_proxy and no_proxy name, such as a company's.
 #pragma once
 
 #include "helper/gateway/target.h"
@@ -7,11 +7,11 @@ typedef struct {
     Endpoint endpoint;
     char *authorization; // a whole header line, or ""
     char problem[256];   // why it cannot be used, or ""
-} CompanyProxy;
+} UpstreamProxy;
 
-// Reads the settings. Before any thread starts.
-void company_load(void);
+// Reads the settings. Call it before any thread starts.
+void upstream_proxy_load(void);
 // NULL where the connection goes direct.
-const CompanyProxy *company_proxy_for(const Endpoint *endpoint, bool plain_http);
+const UpstreamProxy *upstream_proxy_for(const Endpoint *endpoint, bool plain_http);
 // Sends CONNECT on a connection to the proxy, and reads no byte past its answer.
-bool company_open_tunnel(const CompanyProxy *proxy, int fd, const Endpoint *endpoint, Error *error);
+bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, int fd, const Endpoint *endpoint, Error *error);

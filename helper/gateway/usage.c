@@ -8,7 +8,7 @@
 #define KEY_START "\"usage"
 #define SPACE " \t\r\n"
 
-enum { LONGEST_OBJECT = 8 << 10, LONGEST_KEY = 64 };
+enum { MAX_OBJECT_BYTES = 8 << 10, MAX_KEY_BYTES = 64, MAX_CHARACTER_BYTES = 4 };
 
 static const char *const field_names[USAGE_FIELD_COUNT] = {
     "input_tokens",
@@ -23,40 +23,60 @@ static const char *const field_names[USAGE_FIELD_COUNT] = {
     "toolUsePromptTokenCount",
 };
 
-// `text` starts with KEY_START. Inside a JSON string the closing quote would be escaped, so a model's prose is never
-// taken for a report. False if more bytes are needed.
-static bool read_report(TokenUsage *usage, const char *text, size_t size) {
-    size_t at = strlen(KEY_START);
-    at += text_starts_with(text + at, "Metadata") ? strlen("Metadata") : 0;
-    for (const char *mark = "\":"; *mark; mark++) {
-        if (text[at] != *mark)
-            return size > LONGEST_KEY || memchr(text + at, '"', size - at);
-        at += 1 + strspn(text + at + 1, SPACE);
-    }
-    if (text[at] != '{')
-        return at < size || size > LONGEST_KEY;
-    size_t length = size - at < LONGEST_OBJECT ? size - at : LONGEST_OBJECT;
+// `text` starts with "{". False if more bytes are needed.
+static bool read_counts(TokenUsage *usage, const char *text, size_t size) {
+    size_t length = size < MAX_OBJECT_BYTES ? size : MAX_OBJECT_BYTES;
     json_error_t failure;
-    AUTO_JSON *report = json_loadb(text + at, length, JSON_DISABLE_EOF_CHECK, &failure);
+    AUTO_JSON *report = json_loadb(text, length, JSON_DISABLE_EOF_CHECK, &failure);
+    if (!report) {
+        // An error within a character's width of the end may only mean that the rest has not come yet.
+        bool failed_before_end = (size_t)failure.position + MAX_CHARACTER_BYTES < length;
+        return failed_before_end || length == MAX_OBJECT_BYTES;
+    }
     for (size_t i = 0; i < USAGE_FIELD_COUNT; i++) {
         json_int_t count = json_integer_at(report, field_names[i]);
-        if (count > 0 && count <= UINT32_MAX && (uint64_t)count > usage->fields[i])
+        bool is_plausible = count > 0 && count <= UINT32_MAX;
+        if (is_plausible && (uint64_t)count > usage->fields[i])
             usage->fields[i] = (uint64_t)count;
     }
-    // An error within a character's width of the end may only mean that the rest has not come yet.
-    return report || length == LONGEST_OBJECT || (size_t)failure.position + 4 < length;
+    return true;
+}
+
+// `text` starts with KEY_START. A report is "usage": {...} or "usageMetadata": {...}. Inside a JSON string the closing
+// quote would be escaped, so a model's prose is never taken for one. True once it is read, or is known to be none.
+static bool read_report(TokenUsage *usage, const char *text, size_t size) {
+    bool has_waited_enough = size > MAX_KEY_BYTES;
+    size_t at = strlen(KEY_START);
+    if (text_starts_with(text + at, "Metadata"))
+        at += strlen("Metadata");
+    for (const char *expected = "\":"; *expected; expected++) {
+        // The key may only be cut short. A later quote shows that it is another key.
+        if (text[at] != *expected)
+            return has_waited_enough || memchr(text + at, '"', size - at);
+        at++;
+        at += strspn(text + at, SPACE);
+    }
+    if (text[at] != '{')
+        return has_waited_enough || at < size;
+    return read_counts(usage, text + at, size - at);
 }
 
 void token_usage_feed(TokenUsage *usage, const char *bytes, size_t size) {
     Buffer *window = &usage->window;
     buffer_append(window, bytes, size);
-    const char *end = window->data + window->length;
-    for (const char *at = window->data; (at = memmem(at, (size_t)(end - at), KEY_START, strlen(KEY_START))); at++) {
-        if (!read_report(usage, at, (size_t)(end - at))) {
-            buffer_consume(window, (size_t)(at - window->data));
+    size_t at = 0;
+    for (;;) {
+        const char *key = memmem(window->data + at, window->length - at, KEY_START, strlen(KEY_START));
+        if (!key)
+            break;
+        at = (size_t)(key - window->data);
+        if (!read_report(usage, key, window->length - at)) {
+            buffer_consume(window, at);
             return;
         }
+        at++;
     }
+    // The last few bytes may be the start of a key.
     if (window->length > strlen(KEY_START))
         buffer_consume(window, window->length - strlen(KEY_START));
 }

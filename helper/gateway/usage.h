@@ -9,7 +9,7 @@
 enum { USAGE_FIELD_COUNT = 10 };
 
 typedef struct {
-    Buffer window;
+    Buffer window;                      // the end of the reply so far, where a report may have begun
     uint64_t fields[USAGE_FIELD_COUNT]; // the largest seen, since a stream repeats its running totals
 } TokenUsage;
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "helper/gateway/client.h"
+#include "helper/gateway/request_body.h"
 #include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
 #include "lib/base/descriptor.h"
@@ -19,16 +19,16 @@ static void check_target(const HttpHead *head) {
     smart_http_is_push(head->method, path);
 }
 
-static bool read_request(Peer *peer) {
+static bool read_request(Client *client) {
     AUTO_HEAD HttpHead head = {0};
     AUTO_BUFFER Buffer whole = {0};
     AUTO_LIST StringList changes = {0};
-    bool recognised = http_recognise(buffer_text(&peer->pending), peer->pending.length) == PARSE_DONE;
-    if (!peer_read_head(peer, &head, &(Error){0}))
+    bool recognised = http_recognise(buffer_text(&client->pending), client->pending.length) == PARSE_DONE;
+    if (!client_read_head(client, &head, &(Error){0}))
         return false;
     fuzz_require(recognised && !(head.chunked && head.has_length));
     check_target(&head);
-    RequestBody body = request_body_start(peer, &head);
+    RequestBody body = request_body_start(client, &head);
     ssize_t count = 0;
     while ((count = request_body_read(&body, buffer_reserve(&whole, 64), 64)) > 0)
         buffer_commit(&whole, (size_t)count);
@@ -41,10 +41,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static int ends[2] = {-1, -1};
     if (ends[0] < 0 && descriptor_pipe(ends))
         descriptor_close(&ends[1]);
-    Peer peer = {ends[0]};
-    buffer_append(&peer.pending, data, size);
-    while (read_request(&peer))
+    Client client = {ends[0]};
+    buffer_append(&client.pending, data, size);
+    while (read_request(&client))
         continue;
-    buffer_free(&peer.pending);
+    buffer_free(&client.pending);
     return 0;
 }
