@@ -1,10 +1,10 @@
-// Running the helper under the system's service manager.
+// RUNS AS ROOT, in `setup` and `uninstall`: starting and stopping the helper under the system's service manager.
 #pragma once
 
 #include "lib/base/error.h"
 
-// Starts it if it is not running, and has it start with the machine. `restart` replaces one that runs, and spares its
-// sessions.
+// Starts the helper if it is not running, and has it start with the machine. With `restart`, a running helper is
+// replaced; its sessions carry on.
 bool daemon_start(bool restart, Error *error);
-// Stops it, and removes it from the service manager.
+// Stops the helper, and removes it from the service manager.
 bool daemon_remove(Error *error);

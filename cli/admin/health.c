@@ -1,3 +1,4 @@
+// Needs no root, but RUNS AS ROOT under `fleet status --everyone`, and in the health check that launchd runs.
 #include "cli/admin/health.h"
 
 #include "cli/admin/install.h"
@@ -6,10 +7,20 @@
 #include "lib/policy/ceiling.h"
 
 bool health_check(Service *service, SessionList *sessions, Error *problem) {
+    if (!service_connect(service, problem))
+        return false;
+    if (!service_list_sessions(service, sessions, problem))
+        return false;
+    // The helper builds a trial sandbox.
+    if (!service_call(service, &(Message){.type = REQUEST_CHECK}, NULL, problem))
+        return false;
     Settings settings;
+    if (!settings_read(&settings, problem))
+        return false;
+    if (!install_check_volume(&settings, problem))
+        return false;
     AUTO_POLICY Policy ceiling = {0};
-    return service_connect(service, problem) && service_list_sessions(service, sessions, problem) &&
-           service_call(service, &(Message){.type = REQUEST_CHECK}, NULL, problem) &&
-           settings_read(&settings, problem) && install_check_volume(&settings, problem) &&
-           ceiling_read(LAYOUT_CEILING, NULL, &ceiling, problem) && recorder_client_check(problem);
+    if (!ceiling_read(LAYOUT_CEILING, NULL, &ceiling, problem))
+        return false;
+    return recorder_client_check(problem);
 }

@@ -1,4 +1,5 @@
-// What `setup` puts on a host, and `doctor` looks for. Each step leaves alone what is already right.
+// RUNS AS ROOT, but for the checks at the end: what `setup` puts on a host, and `doctor` looks for. Each step leaves
+// alone what is already right, so any can be repeated.
 #pragma once
 
 #include "lib/base/settings.h"
@@ -6,19 +7,22 @@
 // Ends with NULL.
 extern const char *const install_service_accounts[];
 
-// Also sets the umask, so that the administrator's own does not matter.
+// Every command that needs root calls this first. It also sets the umask, so that the administrator's does not matter.
 bool install_require_root(const char *command, Error *error);
+// Root's own folders, and homes/ and shared/ on the volume.
 bool install_folders(const Settings *settings, Error *error);
+// The service accounts, the groups, and the folders that those accounts own.
 bool install_accounts(Error *error);
-// Copies this CLI and the programs installed with it to LAYOUT_PROGRAMS.
+// Copies this CLI and the programs installed with it to LAYOUT_PROGRAMS. Sets `changed` if any copy was out of date.
 bool install_programs(bool *changed, Error *error);
-// Puts a file of the source tree at `path`. Sets `changed` unless it was there already.
+// Writes a file that is embedded in this program to `path`. Sets `changed` unless it was there already.
 bool install_embedded(const char *source, const char *path, bool *changed, Error *error);
 // Waits until the helper answers and can build a sandbox.
 bool install_await_helper(Error *error);
 
-// These need no root, and their errors name the fix.
+// These change nothing and need no root. Their errors name the fix.
 bool install_check_programs(Error *error);
 bool install_check_accounts(Error *error);
 bool install_check_volume(const Settings *settings, Error *error);
+// Whether `folder` and every folder above it is root's, is no symbolic link, and cannot be written by others.
 bool install_check_ancestry(const char *folder, Error *error);

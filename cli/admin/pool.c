@@ -1,3 +1,4 @@
+// RUNS AS ROOT, and makes and removes accounts.
 #include "cli/admin/pool.h"
 
 #include <grp.h>
@@ -7,9 +8,10 @@
 #include "lib/base/text.h"
 #include "lib/proto/registry.h"
 
+// The comment field tells our accounts from a person's whose name happens to start the same way.
 static void list_accounts(const char *prefix, const char *comment, StringList *names) {
     setpwent();
-    for (const struct passwd *user = NULL; (user = getpwent());)
+    for (const struct passwd *user = getpwent(); user; user = getpwent())
         if (text_starts_with(user->pw_name, prefix) && strcmp(user->pw_gecos, comment) == 0)
             list_add_unique(names, user->pw_name);
     endpwent();
@@ -19,26 +21,38 @@ static bool make_spare(const Settings *settings, uid_t uid, Error *error) {
     AUTO_FREE char *name = string_format("%s%u", POOL_ACCOUNT_PREFIX, uid);
     AUTO_FREE char *home = string_format("%s/homes/%s", settings->volume, name);
     const struct passwd *user = getpwnam(name);
-    return (!user || strcmp(user->pw_dir, home) == 0 || account_remove(name, error)) &&
-           account_create(name, uid, home, error);
+    // No project has had it, so it owns no files and can be made again.
+    bool volume_has_changed = user && strcmp(user->pw_dir, home) != 0;
+    if (volume_has_changed && !account_remove(name, error))
+        return false;
+    return account_create(name, uid, home, error);
+}
+
+static bool id_is_in_use(uint64_t id) {
+    return getpwuid((uid_t)id) || getgrgid((gid_t)id);
 }
 
 bool pool_fill(const Settings *settings, size_t wanted, size_t *spare, Error *error) {
-    uint64_t uid = 0;
-    if (!registry_next_uid(settings, &uid, error))
+    uint64_t first = 0;
+    if (!registry_next_uid(settings, &first, error))
         return false;
-    for (*spare = 0; uid <= settings->last_uid; uid++) {
-        bool made = registry_is_spare((uid_t)uid);
-        if (!made && (getpwuid((uid_t)uid) || getgrgid((gid_t)uid)))
-            continue;
-        if (!made && *spare >= wanted)
-            break;
+    *spare = 0;
+    for (uint64_t uid = first; uid <= settings->last_uid; uid++) {
+        // The spare accounts that exist are all checked and counted, even if there are more than are wanted.
+        if (!registry_is_spare((uid_t)uid)) {
+            if (id_is_in_use(uid))
+                continue;
+            if (*spare >= wanted)
+                break;
+        }
         if (!make_spare(settings, (uid_t)uid, error))
             return false;
-        ++*spare;
+        *spare += 1;
     }
-    return *spare >= wanted ||
-           error_set(error, "there is room for only %zu spare accounts; raise last_uid in %s", *spare, LAYOUT_SETTINGS);
+    if (*spare < wanted)
+        return error_set(error, "there is room for only %zu spare accounts; raise last_uid in %s", *spare,
+                         LAYOUT_SETTINGS);
+    return true;
 }
 
 bool pool_drain(Error *error) {

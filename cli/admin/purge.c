@@ -1,3 +1,4 @@
+// RUNS AS ROOT, AND DELETES FILES. The functions that are given to run_as run as another user.
 #include "cli/admin/purge.h"
 
 #include <errno.h>
@@ -23,56 +24,78 @@
 #include "lib/base/units.h"
 #include "lib/proto/registry.h"
 
-enum { MONITOR_PATIENCE_MS = 3000 };
+enum { MONITOR_TIMEOUT_MS = 3000 };
 
+typedef bool UserJob(const void *context, Error *error);
+
+// A folder that is missing has none.
 static void list_names(const char *path, StringList *names) {
     AUTO_FOLDER DIR *listing = opendir(path);
-    for (const char *name = NULL; (name = folder_next(listing));)
+    for (const char *name = folder_next(listing); name; name = folder_next(listing))
         list_add(names, name);
+}
+
+// -1 if the session has ended, or the name is not a session's control socket.
+static int connect_to_session(const char *name) {
+    AUTO_FREE char *path = string_format("%s/%s", LAYOUT_SESSIONS, name);
+    return socket_connect(path);
 }
 
 bool purge_end_sessions(Error *error) {
     AUTO_LIST StringList names = {0};
     list_names(LAYOUT_SESSIONS, &names);
-    // Each is told first and waited for afterwards, so that their grace periods run together.
-    for (int waits = 0; waits < 2; waits++) {
-        for (size_t i = 0; i < names.count; i++) {
-            AUTO_FREE char *path = string_format("%s/%s", LAYOUT_SESSIONS, names.items[i]);
-            AUTO_CLOSE int control = socket_connect(path);
-            if (control >= 0 && !waits)
-                wire_send(control, &(Message){.type = CONTROL_STOP}, error);
-            else if (control >= 0 && !service_stop_session(control, error))
-                return false;
-        }
+    // All are told before any is waited for, so that their grace periods run together. One that misses this is told
+    // again below.
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_CLOSE int control = connect_to_session(names.items[i]);
+        if (control >= 0)
+            wire_send(control, &(Message){.type = CONTROL_STOP}, &(Error){0});
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_CLOSE int control = connect_to_session(names.items[i]);
+        if (control < 0)
+            continue;
+        if (!service_stop_session(control, error))
+            return false;
     }
     return true;
 }
 
-static bool run_as(uid_t uid, gid_t gid, bool (*job)(const void *context, Error *error), const void *context) {
+static _Noreturn void exit_with_failure(const Error *error) {
+    output_notice("%s", error->message);
+    _exit(STATUS_REFUSED);
+}
+
+// Runs `job` in a child that has given up root for good, and waits. The child prints its own error.
+static bool run_as(uid_t uid, gid_t gid, UserJob *job, const void *context) {
     fflush(NULL);
     pid_t child = fork();
-    if (child == 0) {
-        Error error = {0};
-        if (process_become(uid, gid, &error) && job(context, &error))
-            _exit(0);
-        output_notice("%s", error.message);
-        _exit(STATUS_REFUSED);
-    }
-    return child > 0 && process_wait(child) == 0;
+    if (child < 0)
+        return false;
+    if (child > 0)
+        return process_wait(child) == 0;
+    Error error = {0};
+    if (!process_become(uid, gid, &error))
+        exit_with_failure(&error);
+    if (!job(context, &error))
+        exit_with_failure(&error);
+    _exit(0);
 }
 
-static bool is_pending(const Operation *record) {
-    return record->state == STATE_PENDING;
+static bool is_pending(const Operation *operation) {
+    return operation->state == STATE_PENDING;
 }
 
-// A project that has only run on other hosts has a history here, but no account.
+// Runs as the owner. It goes by the histories and not by the registry, since a project that has only run on other
+// hosts has a history here but no account.
 static bool check_nothing_is_pending(Error *error) {
     AUTO_LIST StringList projects = {0};
     history_list(&projects);
     for (size_t i = 0; i < projects.count; i++) {
         AUTO_HISTORY History history = {0};
-        const Operation *pending =
-            history_open(projects.items[i], &history, error) ? history_newest(&history, is_pending) : NULL;
+        if (!history_open(projects.items[i], &history, error))
+            continue;
+        const Operation *pending = history_newest(&history, is_pending);
         if (pending)
             return error_set(error,
                              "session %s of %s has changes that are in its snapshot alone; apply or discard them",
@@ -81,89 +104,137 @@ static bool check_nothing_is_pending(Error *error) {
     return true;
 }
 
-static bool dissolve_own_projects(const void *context, Error *error) {
-    // The environment is the administrator's, and says nothing of where this user keeps things.
+// Runs as the owner.
+static bool remove_own_projects(const void *context, Error *error) {
+    // These are the administrator's, and say nothing of where this user keeps things.
     unsetenv("HOME");
     unsetenv("XDG_STATE_HOME");
+    // Before anything is deleted: pending changes exist only in the state folder.
+    if (!check_nothing_is_pending(error))
+        return false;
     AUTO_SERVICE Service service = NO_SERVICE;
-    if (!check_nothing_is_pending(error) || !service_connect(&service, error))
+    if (!service_connect(&service, error))
         return false;
     for (size_t i = 0; i < service.projects.count; i++)
         if (!project_remove_all(&service, &service.projects.items[i], error))
             return false;
-    return mirrors_remove(error) && tree_remove(AT_FDCWD, caller_state_folder(), error);
+    // Before the state folder, which has the ledgers that say which mirrors are safe to delete.
+    if (!mirrors_remove(error))
+        return false;
+    return tree_remove(AT_FDCWD, caller_state_folder(), error);
 }
 
+// Runs as the folder's owner. A folder that cannot be opened is left as it is.
 static bool empty_folder(const void *path, Error *error) {
-    AUTO_CLOSE int fd = tree_open(AT_FDCWD, path);
-    return fd < 0 || tree_empty(fd, error);
+    AUTO_CLOSE int folder = tree_open(AT_FDCWD, path);
+    if (folder < 0)
+        return true;
+    return tree_empty(folder, error);
 }
 
-// Has the folder's owner empty it, and does the same for each folder in one that is root's.
+// A failure is not returned: the folder then still holds something, and removing it fails.
+static void empty_as_owner(const char *path, const struct stat *status) {
+    // The owner may have shut itself out.
+    if (chmod(path, 0700) != 0)
+        return;
+    run_as(status->st_uid, status->st_gid, empty_folder, path);
+}
+
+// Deletes `path` and all below it. Root goes down only into folders of its own, and lstat keeps it from following a
+// symbolic link. So no other user can swap a name on the way, and root never walks a tree that they could change.
 static bool remove_by_owner(const char *path, Error *error) {
     struct stat status;
     if (lstat(path, &status) != 0)
         return true;
-    AUTO_LIST StringList names = {0};
-    if (S_ISDIR(status.st_mode) && status.st_uid == 0)
+    if (S_ISDIR(status.st_mode) && status.st_uid == 0) {
+        AUTO_LIST StringList names = {0};
         list_names(path, &names);
-    else if (S_ISDIR(status.st_mode) && chmod(path, 0700) == 0)
-        run_as(status.st_uid, status.st_gid, empty_folder, path);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *inner = string_format("%s/%s", path, names.items[i]);
-        if (!remove_by_owner(inner, error))
-            return false;
+        for (size_t i = 0; i < names.count; i++) {
+            AUTO_FREE char *inner = string_format("%s/%s", path, names.items[i]);
+            if (!remove_by_owner(inner, error))
+                return false;
+        }
+    } else if (S_ISDIR(status.st_mode)) {
+        empty_as_owner(path, &status);
     }
-    return remove(path) == 0 || errno == ENOENT || error_errno(error, "cannot remove %s", path);
+    if (remove(path) != 0 && errno != ENOENT)
+        return error_errno(error, "cannot remove %s", path);
+    return true;
 }
 
-// For an owner whose account is gone.
-static bool drop_projects(uid_t owner, Error *error) {
+// For an owner whose own account has been deleted, so that there is nobody to become.
+static bool remove_orphaned_projects(uid_t owner, Error *error) {
     AUTO_PROJECTS ProjectList projects = {0};
     if (!registry_read(owner, &projects, error))
         return false;
     for (size_t i = 0; i < projects.count; i++) {
         const Project *project = &projects.items[i];
+        // A shared folder holds a person's work, so it goes only if it is empty.
         if (rmdir(project->shared) != 0 && errno != ENOENT)
             return error_errno(error, "the owner of %s is gone; move what it holds, and run this again",
                                project->shared);
-        if (!remove_by_owner(project->home, error) || !account_remove(project->account, error))
+        if (!remove_by_owner(project->home, error))
+            return false;
+        if (!account_remove(project->account, error))
             return false;
     }
     return true;
 }
 
-static bool purge_owner(uid_t owner, Error *error) {
+static bool remove_projects_of(uid_t owner, Error *error) {
     const struct passwd *user = getpwuid(owner);
     if (!user)
-        return drop_projects(owner, error);
+        return remove_orphaned_projects(owner, error);
+    // Copied, since the next look-up overwrites `user`.
     AUTO_FREE char *name = string_copy(user->pw_name);
     gid_t group = user->pw_gid;
-    return (owner == 0 || account_in_group(user, CALLERS_GROUP) || account_join_group(name, CALLERS_GROUP, error)) &&
-           (run_as(owner, group, dissolve_own_projects, NULL) ||
-            error_set(error, "the projects of %s could not all be removed; mend that, and run this again", name));
+    // The helper answers only those who are enrolled. The group itself is removed at the end of the purge.
+    bool is_enrolled = owner == 0 || account_in_group(user, CALLERS_GROUP);
+    if (!is_enrolled && !account_join_group(name, CALLERS_GROUP, error))
+        return false;
+    if (!run_as(owner, group, remove_own_projects, NULL))
+        return error_set(error, "the projects of %s could not all be removed; mend that, and run this again", name);
+    return true;
+}
+
+// An earlier `uninstall` without --purge may have removed the helper, which removing a project needs.
+static bool ensure_helper_runs(Error *error) {
+    if (!install_accounts(error))
+        return false;
+    bool changed = false;
+    if (!install_programs(&changed, error))
+        return false;
+    if (!daemon_start(changed, error))
+        return false;
+    return install_await_helper(error);
 }
 
 bool purge_projects(Error *error) {
     AUTO_LIST StringList names = {0};
     list_names(LAYOUT_PROJECTS, &names);
-    bool changed = false;
-    if (names.count && !(install_accounts(error) && install_programs(&changed, error) && daemon_start(changed, error) &&
-                         install_await_helper(error)))
+    if (names.count == 0)
+        return true;
+    if (!ensure_helper_runs(error))
         return false;
     for (size_t i = 0; i < names.count; i++) {
+        // The registry has a file for each owner, named by uid. Its other files are passed over.
         uint64_t owner = 0;
-        if (units_parse_count(names.items[i], 0, UINT32_MAX, &owner, error) && !purge_owner((uid_t)owner, error))
+        if (!units_parse_count(names.items[i], 0, UINT32_MAX, &owner, error))
+            continue;
+        if (!remove_projects_of((uid_t)owner, error))
             return false;
     }
     return true;
 }
 
+// A session's monitor removes its files from LAYOUT_SESSIONS as it ends. A killed one does not, hence the timeout.
 static void await_monitors(void) {
-    for (int64_t deadline = clock_now_ms() + MONITOR_PATIENCE_MS; clock_now_ms() < deadline; clock_sleep_ms(2)) {
+    int64_t deadline = clock_now_ms() + MONITOR_TIMEOUT_MS;
+    while (clock_now_ms() < deadline) {
         AUTO_FOLDER DIR *listing = opendir(LAYOUT_SESSIONS);
         if (!folder_next(listing))
             return;
+        clock_sleep_ms(2);
     }
 }
 
@@ -172,24 +243,51 @@ static bool remove_volume_folders(Error *error) {
     if (!settings_read(&settings, error))
         return false;
     AUTO_FREE char *homes = string_format("%s/homes", settings.volume);
+    if (!remove_by_owner(homes, error))
+        return false;
+    // Anything left in here is a person's work, so it stops the purge.
     AUTO_FREE char *shared = string_format("%s/shared", settings.volume);
-    return remove_by_owner(homes, error) &&
-           (rmdir(shared) == 0 || errno == ENOENT || error_errno(error, "cannot remove %s", shared));
+    if (rmdir(shared) != 0 && errno != ENOENT)
+        return error_errno(error, "cannot remove %s", shared);
+    return true;
 }
 
-bool purge_installation(bool all, Error *error) {
-    await_monitors();
-    if (!recorder_stop(error) || !remove_by_owner(LAYOUT_RUN, error) || !empty_folder(LAYOUT_PROGRAMS, error))
+static bool remove_stored_data(Error *error) {
+    // First, since the settings in LAYOUT_CONFIG say where the volume is.
+    if (!remove_volume_folders(error))
         return false;
-    if (!all)
-        return true;
-    if (!remove_volume_folders(error) || !remove_by_owner(LAYOUT_STATE, error) || !remove_by_owner(LAYOUT_LOG, error) ||
-        !remove_by_owner(LAYOUT_CONFIG, error))
+    if (!remove_by_owner(LAYOUT_STATE, error))
         return false;
+    if (!remove_by_owner(LAYOUT_LOG, error))
+        return false;
+    return remove_by_owner(LAYOUT_CONFIG, error);
+}
+
+static bool remove_accounts(Error *error) {
     if (!pool_drain(error))
         return false;
     for (const char *const *name = install_service_accounts; *name; name++)
         if (!account_remove(*name, error))
             return false;
-    return account_remove_group(CALLERS_GROUP, error) && account_remove_group(AUDITORS_GROUP, error);
+    if (!account_remove_group(CALLERS_GROUP, error))
+        return false;
+    return account_remove_group(AUDITORS_GROUP, error);
+}
+
+bool purge_installation(bool all, Error *error) {
+    // The recorder stops after the monitors, so that the end of each session is in the log.
+    await_monitors();
+    if (!recorder_stop(error))
+        return false;
+    if (!remove_by_owner(LAYOUT_RUN, error))
+        return false;
+    // Root empties this one itself: nobody else can write there.
+    if (!empty_folder(LAYOUT_PROGRAMS, error))
+        return false;
+    if (!all)
+        return true;
+    // The files go before the accounts, so that none is left to a uid that could be given to someone else.
+    if (!remove_stored_data(error))
+        return false;
+    return remove_accounts(error);
 }

@@ -1,3 +1,4 @@
+// RUNS AS ROOT.
 #include "cli/admin/recorder.h"
 
 #include <errno.h>
@@ -8,15 +9,25 @@
 #include "lib/base/account.h"
 #include "lib/proto/recorder_protocol.h"
 
+// chown and chmod follow a symbolic link. That is safe because only root can write the folder that holds `path`.
+static bool make_folder(const char *path, const struct passwd *account, Error *error) {
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return error_errno(error, "cannot make %s", path);
+    if (chown(path, account->pw_uid, account->pw_gid) != 0)
+        return error_errno(error, "cannot give %s to %s", path, RECORDER_ACCOUNT);
+    if (chmod(path, 0700) != 0)
+        return error_errno(error, "cannot change the mode of %s", path);
+    return true;
+}
+
 bool recorder_install(Error *error) {
-    static const char *const folders[] = {AUDIT_FOLDER, AUDIT_STATE};
     const struct passwd *account = getpwnam(RECORDER_ACCOUNT);
     if (!account)
         return error_set(error, "the account " RECORDER_ACCOUNT " is missing");
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if ((mkdir(folders[i], 0700) != 0 && errno != EEXIST) ||
-            chown(folders[i], account->pw_uid, account->pw_gid) != 0 || chmod(folders[i], 0700) != 0)
-            return error_errno(error, "cannot make %s", folders[i]);
+    if (!make_folder(AUDIT_FOLDER, account, error))
+        return false;
+    if (!make_folder(AUDIT_STATE, account, error))
+        return false;
     return account_create_group(AUDITORS_GROUP, error);
 }
 

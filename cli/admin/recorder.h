@@ -1,9 +1,9 @@
-// What `setup` and `uninstall` do for the recorder. The helper starts it whenever it is needed.
+// RUNS AS ROOT: what `setup` and `uninstall` do for the recorder. They never start it: the helper does, when needed.
 #pragma once
 
 #include "lib/base/error.h"
 
-// Its two folders, which are its account's alone, and the auditors' group.
+// Makes its two folders, which only its account can enter, and the auditors' group.
 bool recorder_install(Error *error);
-// Has it sign what it has written and end, and waits for that. Nothing happens if none runs.
+// Has it sign what it has written and end, and waits for that. Does nothing if it is not running.
 bool recorder_stop(Error *error);

@@ -1,4 +1,4 @@
-// Keeping the accounts' homes and shared folders on a volume of their own.
+// RUNS AS ROOT, in `setup --volume`: keeping the accounts' homes and shared folders on a volume of their own.
 #pragma once
 
 #include "lib/base/settings.h"

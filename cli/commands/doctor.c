@@ -1,3 +1,4 @@
+// `sandvault doctor`: a table of checks on the installation. It changes nothing, and needs no root.
 #include <string.h>
 #include <unistd.h>
 
@@ -11,23 +12,30 @@
 #include "lib/confine/confine.h"
 #include "lib/policy/ceiling.h"
 
-// Each returns what it found, or NULL with the problem and its fix.
+// Returns what it found, or NULL with the problem and its fix in `error`.
+typedef char *Check(Service *service, Error *error);
+
 static char *check_kernel(Service *service, Error *error) {
     return confine_describe(error);
 }
 
 static char *check_programs(Service *service, Error *error) {
-    return install_check_programs(error) ? string_copy(LAYOUT_PROGRAMS " is current, and only root can change it")
-                                         : NULL;
+    if (!install_check_programs(error))
+        return NULL;
+    return string_copy(LAYOUT_PROGRAMS " is current, and only root can change it");
 }
 
 static char *check_accounts(Service *service, Error *error) {
-    return install_check_accounts(error) ? string_copy("the service accounts exist") : NULL;
+    if (!install_check_accounts(error))
+        return NULL;
+    return string_copy("the service accounts exist");
 }
 
 static char *check_settings(Service *service, Error *error) {
     Settings settings;
-    if (!settings_read(&settings, error) || !install_check_volume(&settings, error))
+    if (!settings_read(&settings, error))
+        return NULL;
+    if (!install_check_volume(&settings, error))
         return NULL;
     return string_format("accounts from uid %d, homes under %s", (int)settings.first_uid, settings.volume);
 }
@@ -47,6 +55,7 @@ static char *check_enrolment(Service *service, Error *error) {
     return NULL;
 }
 
+// Connects `service`, for the checks that follow.
 static char *check_helper(Service *service, Error *error) {
     if (!service_connect(service, error))
         return NULL;
@@ -56,25 +65,31 @@ static char *check_helper(Service *service, Error *error) {
     return NULL;
 }
 
-static char *check_sandbox(Service *service, Error *error) {
+static bool require_helper(const Service *service, Error *error) {
     if (!service->version[0])
-        error_set(error, "cannot be checked until the helper answers");
-    else if (service_call(service, &(Message){.type = REQUEST_CHECK}, NULL, error))
-        return string_copy("the helper has built one");
-    return NULL;
+        return error_set(error, "cannot be checked until the helper answers");
+    return true;
+}
+
+static char *check_sandbox(Service *service, Error *error) {
+    if (!require_helper(service, error))
+        return NULL;
+    if (!service_call(service, &(Message){.type = REQUEST_CHECK}, NULL, error))
+        return NULL;
+    return string_copy("the helper has built one");
 }
 
 static char *check_audit_log(Service *service, Error *error) {
-    if (!service->version[0])
-        error_set(error, "cannot be checked until the helper answers");
-    else if (recorder_client_check(error))
-        return string_copy("the recorder can write it");
-    return NULL;
+    if (!require_helper(service, error))
+        return NULL;
+    if (!recorder_client_check(error))
+        return NULL;
+    return string_copy("the recorder can write it");
 }
 
 static const struct {
     const char *name;
-    char *(*run)(Service *service, Error *error);
+    Check *run;
 } checks[] = {
     {"kernel", check_kernel},     {"programs", check_programs}, {"accounts", check_accounts},
     {"settings", check_settings}, {"ceiling", check_ceiling},   {"enrolment", check_enrolment},
@@ -84,16 +99,18 @@ static const struct {
 static int doctor(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
     AUTO_JSON *rows = json_array();
-    bool well = true;
+    int status = 0;
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         Error problem = {0};
         AUTO_FREE char *found = checks[i].run(&service, &problem);
-        well &= found != NULL;
-        json_array_append_new(rows, json_pack("{s:s, s:b, s:o}", "check", checks[i].name, "ok", found != NULL, "detail",
-                                              json_from_text(found ? found : problem.message)));
+        bool ok = found != NULL;
+        if (!ok)
+            status = STATUS_NO;
+        json_t *detail = json_from_text(ok ? found : problem.message);
+        json_array_append_new(rows, json_pack("{s:s, s:b, s:o}", "check", checks[i].name, "ok", ok, "detail", detail));
     }
     output_rows(arguments, rows, (const char *[]){"check", "ok", "detail", NULL}, "");
-    return well ? 0 : STATUS_NO;
+    return status;
 }
 
 const Command command_doctor = {

@@ -1,8 +1,6 @@
-#include "cli/admin/daemon.h"
+// `sandvault uninstall`, which RUNS AS ROOT. cli/admin/uninstall.h does the work.
+#include "cli/admin/uninstall.h"
 #include "cli/admin/install.h"
-#include "cli/admin/pool.h"
-#include "cli/admin/purge.h"
-#include "cli/client/audit_report.h"
 #include "cli/ui/output.h"
 
 static const Option uninstall_options[] = {
@@ -10,26 +8,24 @@ static const Option uninstall_options[] = {
     {0},
 };
 
+static bool confirm_purge(const Arguments *arguments, Error *error) {
+    return output_confirm(arguments, error,
+                          "Remove every project's account, home, secrets and snapshots, and the audit log? The work in "
+                          "the projects stays.");
+}
+
 static int uninstall(const Arguments *arguments, Error *error) {
+    if (!install_require_root("uninstall", error))
+        return COMMAND_FAILED;
     bool purge = arguments_has(arguments, "purge");
-    if (!install_require_root("uninstall", error) ||
-        (purge && !output_confirm(arguments, error,
-                                  "Remove every project's account, home, secrets and snapshots, and "
-                                  "the audit log? The work in the projects stays.")))
+    if (purge && !confirm_purge(arguments, error))
         return COMMAND_FAILED;
-    audit_report(AUDIT_SETUP, NULL, NULL, json_pack("{ss}", "action", purge ? "uninstall --purge" : "uninstall"));
-    if (!purge_end_sessions(error) || (purge && !purge_projects(error)) || !daemon_remove(error) ||
-        !purge_end_sessions(error) || !purge_installation(purge, error))
+    if (!uninstall_run(purge, error))
         return COMMAND_FAILED;
-    AUTO_LIST StringList retired = {0};
     if (purge)
-        pool_list_retired(&retired);
-    for (size_t i = 0; i < retired.count; i++)
-        output_notice("macOS would not delete the account %s; it is retired, owns nothing and cannot log in",
-                      retired.items[i]);
-    puts(purge
-             ? "sandvault's service and all that it kept are removed."
-             : "sandvault's service is removed. The accounts, their homes and the logs remain; --purge removes those.");
+        puts("sandvault's service and all that it kept are removed.");
+    else
+        puts("sandvault's service is removed. The accounts, their homes and the logs remain; --purge removes those.");
     return 0;
 }
 

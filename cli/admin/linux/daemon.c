@@ -1,4 +1,4 @@
-// Under systemd where that runs, and else as a plain daemon.
+// RUNS AS ROOT. The helper is a systemd unit where systemd runs, and else a plain daemon.
 #include "cli/admin/daemon.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/process.h"
-#include "lib/base/status.h"
+#include "lib/base/spawn.h"
 
 #define UNIT "sandvault.service"
 #define UNIT_PATH "/etc/systemd/system/" UNIT
@@ -19,49 +19,71 @@ static bool has_systemd(void) {
     return access("/run/systemd/system", F_OK) == 0;
 }
 
+// `unit` is NULL for a verb that takes none.
 static bool systemctl(const char *verb, const char *unit, Error *error) {
     return process_run((const char *[]){"systemctl", verb, unit, NULL}, error);
 }
 
-static bool stop_plain(Error *error) {
+static bool stop_plain_daemon(Error *error) {
     return lock_holder_stop(LAYOUT_HELPER_LOCK, "helper", error);
 }
 
-static bool start_plain(Error *error) {
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+// It gets nothing of the administrator's environment, terminal or descriptors.
+static bool start_plain_daemon(Error *error) {
     AUTO_CLOSE int log = open(LAYOUT_HELPER_LOG, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    pid_t child = nothing < 0 || log < 0 ? -1 : fork();
-    if (child == 0) {
-        if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
-            !process_keep_only(log, STDERR_FILENO))
-            _exit(STATUS_REFUSED);
-        if (fork() == 0)
-            execve(LAYOUT_PROGRAMS "/sandvault-helper", (char *[]){"sandvault-helper", NULL}, (char *[]){NULL});
-        _exit(0);
-    }
-    return (child > 0 && process_wait(child) == 0) || error_errno(error, "cannot start the helper");
+    if (log < 0)
+        return error_errno(error, "cannot start the helper: cannot open %s", LAYOUT_HELPER_LOG);
+    const char *const words[] = {"sandvault-helper", NULL};
+    const char *const no_variables[] = {NULL};
+    Spawn spawn = spawn_new(words);
+    spawn.program = LAYOUT_PROGRAMS "/sandvault-helper";
+    spawn.environment = no_variables;
+    spawn.fds[STDIN_FILENO] = SPAWN_NULL;
+    spawn.fds[STDOUT_FILENO] = SPAWN_NULL;
+    spawn.fds[STDERR_FILENO] = log;
+    spawn.new_session = true;
+    spawn.is_orphan = true;
+    if (spawn_start(&spawn, error) < 0)
+        return error_wrap(error, "cannot start the helper");
+    return true;
 }
 
 static bool start_unit(bool restart, Error *error) {
     bool changed = false;
-    if (!install_embedded("pkg/systemd/" UNIT, UNIT_PATH, &changed, error) ||
-        (changed && !systemctl("daemon-reload", NULL, error)))
+    if (!install_embedded("pkg/systemd/" UNIT, UNIT_PATH, &changed, error))
         return false;
-    return systemctl("enable", UNIT, error) && systemctl(restart || changed ? "restart" : "start", UNIT, error);
+    if (changed && !systemctl("daemon-reload", NULL, error))
+        return false;
+    if (!systemctl("enable", UNIT, error))
+        return false;
+    const char *verb = restart || changed ? "restart" : "start";
+    return systemctl(verb, UNIT, error);
 }
 
 bool daemon_start(bool restart, Error *error) {
     if (has_systemd())
         return start_unit(restart, error);
-    bool stale = restart || access(LAYOUT_SOCKET, F_OK) != 0;
-    return (!stale || stop_plain(error)) && (lock_holder_find(LAYOUT_HELPER_LOCK) || start_plain(error));
+    // A helper whose socket has been deleted cannot be reached, so it is replaced too.
+    bool must_stop = restart || access(LAYOUT_SOCKET, F_OK) != 0;
+    if (must_stop && !stop_plain_daemon(error))
+        return false;
+    if (lock_holder_find(LAYOUT_HELPER_LOCK))
+        return true;
+    return start_plain_daemon(error);
 }
 
 bool daemon_remove(Error *error) {
-    bool managed = has_systemd() && access(UNIT_PATH, F_OK) == 0;
-    if (managed && !(systemctl("stop", UNIT, error) && systemctl("disable", UNIT, error)))
-        return false;
+    bool is_unit = has_systemd() && access(UNIT_PATH, F_OK) == 0;
+    if (is_unit) {
+        if (!systemctl("stop", UNIT, error))
+            return false;
+        if (!systemctl("disable", UNIT, error))
+            return false;
+    }
     if (unlink(UNIT_PATH) != 0 && errno != ENOENT)
         return error_errno(error, "cannot remove %s", UNIT_PATH);
-    return (!managed || systemctl("daemon-reload", NULL, error)) && stop_plain(error);
+    if (is_unit && !systemctl("daemon-reload", NULL, error))
+        return false;
+    // One may have been started as a plain daemon, even where systemd now runs.
+    return stop_plain_daemon(error);
 }
