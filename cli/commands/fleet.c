@@ -1,3 +1,4 @@
+// `sandvault fleet`, whose subcommands are in fleet_*.c.
 #include "cli/commands/fleet.h"
 
 const Command command_fleet = {

@@ -1,3 +1,4 @@
+// `sandvault fleet run`: `sandvault run --host` for each host.
 #include <stdio.h>
 #include <string.h>
 
@@ -8,7 +9,7 @@
 
 extern const Command command_run;
 
-static bool run_on(const Member *member, json_t *row, const void *context, Error *error) {
+static bool run_on_host(const Host *host, json_t *row, const void *context, Error *error) {
     const Arguments *given = context;
     AUTO(arguments_free) Arguments arguments = {.command = &command_run, .root = given->root};
     list_extend(&arguments.rest, &given->rest);
@@ -19,19 +20,35 @@ static bool run_on(const Member *member, json_t *row, const void *context, Error
             list_add(&arguments.values, given->values.items[i]);
         }
     }
-    int status = remote_run_at(&member->destination, &arguments, error);
-    json_object_set_new(row, "exit", status == COMMAND_FAILED ? json_null() : json_integer(status));
-    return status == 0 || (status != COMMAND_FAILED && error_set(error, "exit status %d", status));
+    int status = remote_run_at(&host->destination, &arguments, error);
+    if (status == COMMAND_FAILED) {
+        json_object_set_new(row, "exit", json_null());
+        return false;
+    }
+    json_object_set_new(row, "exit", json_integer(status));
+    if (status != 0)
+        return error_set(error, "exit status %d", status);
+    return true;
 }
 
 static int run(const Arguments *arguments, Error *error) {
-    AUTO_POLICY Policy checked = {0};
-    if (!(arguments->rest.count || error_set(error, "there is no command to run; see: sandvault fleet run --help")) ||
-        !policy_add_flags(&checked, arguments, error))
+    if (arguments->rest.count == 0) {
+        error_set(error, "there is no command to run; see: sandvault fleet run --help");
         return COMMAND_FAILED;
-    AUTO_JSON *rows = fanout_run(arguments, &(Fanout){run_on, arguments, .has_output = true}, error);
-    bool is_shown = rows && (!ferror(stdout) || error_set(error, "cannot write the hosts' output"));
-    return is_shown ? fanout_report(arguments, rows, NULL) : COMMAND_FAILED;
+    }
+    // A wrong flag is refused once here, and not by each host.
+    AUTO_POLICY Policy checked = {0};
+    if (!policy_add_flags(&checked, arguments, error))
+        return COMMAND_FAILED;
+    Fanout fanout = {.job = run_on_host, .context = arguments, .has_output = true};
+    AUTO_JSON *rows = fanout_run(arguments, &fanout, error);
+    if (!rows)
+        return COMMAND_FAILED;
+    if (ferror(stdout)) {
+        error_set(error, "cannot write the hosts' output");
+        return COMMAND_FAILED;
+    }
+    return fanout_report(arguments, rows, NULL);
 }
 
 const Command fleet_run = {

@@ -1,8 +1,11 @@
+// The hidden command that sshd starts for --host. Released clients ask for it by the name `link`.
 #include "cli/remote/server.h"
 #include "cli/ui/command.h"
 
 static int serve(const Arguments *arguments, Error *error) {
-    return remote_serve(error) ? 0 : COMMAND_FAILED;
+    if (!remote_serve(error))
+        return COMMAND_FAILED;
+    return 0;
 }
 
 const Command command_link = {

@@ -9,56 +9,73 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 
-enum { CHUNK = 1 << 16, OBJECT_MAX_BYTES = 1 << 20 };
+enum { CHUNK_BYTES = 1 << 16, OBJECT_MAX_BYTES = 1 << 20 };
 
-// Whether more remains. A script that takes no more has failed, and will say why.
-static bool feed(int socket, const Buffer *input, size_t *sent) {
-    ssize_t count = input && *sent < input->length ? write(socket, input->data + *sent, input->length - *sent) : 0;
-    *sent += count > 0 ? (size_t)count : 0;
-    if (count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
+// How far the search for the start of the JSON has got.
+typedef enum { AT_LINE_START, IN_LINE, IN_JSON } OutputState;
+
+// Sends what the socket will take. Returns false once nothing more is to be sent.
+static bool send_input(int socket, const Buffer *input, size_t *sent) {
+    if (!input || *sent == input->length)
+        return false;
+    ssize_t count = write(socket, input->data + *sent, input->length - *sent);
+    if (count > 0) {
+        *sent += (size_t)count;
         return true;
-    shutdown(socket, SHUT_WR);
-    return false;
-}
-
-// How many of the bytes come before the first line that starts with "{". `last` is the byte before them, and then 0.
-static size_t skip_chatter(const char *bytes, size_t size, int *last) {
-    size_t at = 0;
-    for (; *last && at < size; at++) {
-        *last = *last == '\n' && bytes[at] == '{' ? 0 : bytes[at] == '\n' ? '\n' : ' ';
-        if (!*last)
-            break;
     }
-    return at;
+    // Any other error means that the script has failed. Its exit status and its own message will say why.
+    return count < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
+// How many of the bytes come before the first line that starts with "{".
+static size_t count_login_output(const char *bytes, size_t size, OutputState *state) {
+    if (*state == IN_JSON)
+        return 0;
+    for (size_t at = 0; at < size; at++) {
+        if (*state == AT_LINE_START && bytes[at] == '{') {
+            *state = IN_JSON;
+            return at;
+        }
+        *state = bytes[at] == '\n' ? AT_LINE_START : IN_LINE;
+    }
+    return size;
+}
+
+// Sends and receives at once, so that neither side can block the other.
 static bool exchange(int socket, const Call *call, Error *error) {
-    char bytes[CHUNK];
     size_t sent = 0;
     uint64_t received = 0;
-    int last = '\n';
-    for (bool is_sending = true;;) {
-        is_sending = is_sending && feed(socket, call->input, &sent);
+    bool is_sending = true;
+    OutputState state = AT_LINE_START;
+    for (;;) {
+        if (is_sending && !send_input(socket, call->input, &sent)) {
+            shutdown(socket, SHUT_WR);
+            is_sending = false;
+        }
         descriptor_wait(socket, is_sending ? POLLIN | POLLOUT : POLLIN, NO_DEADLINE);
+        char bytes[CHUNK_BYTES];
         ssize_t count = read(socket, bytes, sizeof bytes);
         if (count < 0 && (errno == EAGAIN || errno == EINTR))
             continue;
         if (count <= 0)
             return true;
-        if ((received += (uint64_t)count) > call->limit)
+        received += (uint64_t)count;
+        if (received > call->limit)
             return error_set(error, "its answer is over the limit of %llu bytes", (unsigned long long)call->limit);
-        size_t skipped = skip_chatter(bytes, (size_t)count, &last);
+        size_t skipped = count_login_output(bytes, (size_t)count, &state);
+        size_t kept = (size_t)count - skipped;
         if (call->output)
-            buffer_append(call->output, bytes + skipped, (size_t)count - skipped);
-        else if (!descriptor_write_all(call->file, bytes + skipped, (size_t)count - skipped))
+            buffer_append(call->output, bytes + skipped, kept);
+        else if (!descriptor_write_all(call->file, bytes + skipped, kept))
             return error_errno(error, "cannot keep its answer");
     }
 }
 
 bool call_host(const Destination *destination, const Call *call, Error *error) {
     AUTO_TRANSPORT Transport transport = NO_TRANSPORT;
-    if (!transport_open(destination, call->script, false, &transport, error) ||
-        !exchange(transport.socket, call, error))
+    if (!transport_open(destination, call->script, TRANSPORT_BYTES, &transport, error))
+        return false;
+    if (!exchange(transport.socket, call, error))
         return false;
     if (transport_finish(&transport, error) == 0)
         return true;
@@ -69,7 +86,8 @@ bool call_host(const Destination *destination, const Call *call, Error *error) {
 
 json_t *call_for_object(const Destination *destination, const char *script, const Buffer *input, Error *error) {
     AUTO_BUFFER Buffer output = {0};
-    if (!call_host(destination, &(Call){script, input, &output, .limit = OBJECT_MAX_BYTES}, error))
+    Call call = {.script = script, .input = input, .output = &output, .limit = OBJECT_MAX_BYTES};
+    if (!call_host(destination, &call, error))
         return NULL;
     json_t *object = json_loads(buffer_text(&output), JSON_DISABLE_EOF_CHECK, NULL);
     if (!object)

@@ -6,11 +6,13 @@
 #include "lib/policy/source.h"
 
 bool ceiling_file_read(const char *path, Buffer *bytes, Error *error) {
-    AUTO_SOURCE Source source = {0};
-    AUTO_POLICY Policy policy = {0};
-    if (!file_read(AT_FDCWD, path, SOURCE_MAX_BYTES, bytes, error) ||
-        !source_parse(path, buffer_text(bytes), bytes->length, &source, error))
+    if (!file_read(AT_FDCWD, path, SOURCE_MAX_BYTES, bytes, error))
         return false;
-    return source.empty ? error_set(error, "%s is empty; to lift every cap, write {} in it", path)
-                        : source_apply(&source, &policy, (Layer){LAYER_CEILING, path}, NULL, error);
+    AUTO_SOURCE Source source = {0};
+    if (!source_parse(path, buffer_text(bytes), bytes->length, &source, error))
+        return false;
+    if (source.empty)
+        return error_set(error, "%s is empty; to lift every cap, write {} in it", path);
+    AUTO_POLICY Policy policy = {0};
+    return source_apply(&source, &policy, (Layer){.kind = LAYER_CEILING, .name = path}, NULL, error);
 }

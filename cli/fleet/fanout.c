@@ -13,12 +13,16 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/loop.h"
+#include "lib/base/platform.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/units.h"
 
-enum { DEFAULT_FORKS = 32, MAX_FORKS = 256, KEPT_BYTES = 1 << 20, CHUNK = 1 << 16, ROW_FD = 3 };
-enum { FROM_OUTPUT, FROM_ERRORS, FROM_ROW, FROM_COUNT };
+enum { DEFAULT_FORKS = 32, MAX_FORKS = 256, MAX_KEPT_BYTES = 1 << 20, CHUNK_BYTES = 1 << 16 };
+
+// A host's process writes to three pipes. The last takes its row, as JSON, and is its descriptor ROW_FD.
+enum { PIPE_OUTPUT, PIPE_ERRORS, PIPE_ROW, PIPE_COUNT };
+enum { ROW_FD = 3 };
 
 const Option fanout_options[] = {
     {"inventory", 'i', "FILE", "the hosts: Ansible's INI, or one [USER@]HOST[:PORT] on each line"},
@@ -30,49 +34,76 @@ const Option fanout_options[] = {
     {0},
 };
 
-typedef struct Worker Worker;
-typedef struct {
-    Worker *worker;
-    int fd;
-    Buffer bytes;
-} Tap;
+typedef struct HostProcess HostProcess;
 
-struct Worker {
-    const Member *member;
-    pid_t pid; // 0 unless it runs
+// The reading end of one of those pipes.
+typedef struct {
+    HostProcess *process;
+    int fd; // -1 once it has ended
+    Buffer bytes;
+} HostPipe;
+
+struct HostProcess {
+    const Host *host;
+    pid_t pid; // 0 unless it is running
     int64_t started;
-    bool timed_out, truncated;
-    Tap taps[FROM_COUNT];
+    bool timed_out;
+    bool truncated; // it wrote more to a pipe than is kept
+    HostPipe pipes[PIPE_COUNT];
 };
 
 static struct {
-    Fanout order;
-    Worker *workers;
-    size_t count, next, running;
+    Fanout fanout;
+    HostProcess *processes; // one for each host
+    json_t *rows;           // likewise
+    size_t count;
+    size_t next; // the first that has not been started
+    size_t running;
     uint64_t forks;
-    bool collects, interrupted;
-    json_t *rows;
-} crew;
+    bool keeps_output; // for the rows, instead of showing it
+    bool interrupted;
+} state;
 
-static void leave(void *context) {
+static void on_parent_gone(void *context) {
     _exit(STATUS_REFUSED);
 }
 
-static _Noreturn void work(const Member *member, const int ends[FROM_COUNT]) {
+// In the host's process: leaves the terminal, and keeps no descriptor but the pipes.
+static bool detach_onto_pipes(const int ends[PIPE_COUNT]) {
+    // This also makes a process group, which is how the process is killed with all that it has started.
+    if (setsid() < 0)
+        return false;
+    int null = open("/dev/null", O_RDONLY);
+    if (null < 0)
+        return false;
+    if (dup2(null, STDIN_FILENO) < 0)
+        return false;
+    if (dup2(ends[PIPE_OUTPUT], STDOUT_FILENO) < 0)
+        return false;
+    if (dup2(ends[PIPE_ERRORS], STDERR_FILENO) < 0)
+        return false;
+    if (dup2(ends[PIPE_ROW], ROW_FD) < 0)
+        return false;
+    platform_close_from(ROW_FD + 1);
+    return true;
+}
+
+static _Noreturn void run_job(const Host *host, const int ends[PIPE_COUNT]) {
     loop_reset();
-    int nothing = open("/dev/null", O_RDONLY);
-    if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(ends[FROM_OUTPUT], STDOUT_FILENO) < 0 ||
-        dup2(ends[FROM_ERRORS], STDERR_FILENO) < 0 || !process_keep_only(ends[FROM_ROW], ROW_FD))
+    if (!detach_onto_pipes(ends))
         _exit(STATUS_REFUSED);
-    // The only news on a pipe's writing end is that its reader has died. A session then ends, as with its own CLI.
-    loop_watch(ROW_FD, POLLIN, leave, NULL);
+    // The only event on a pipe's writing end is that its reader has died. A session then ends, as it would if its own
+    // CLI were killed.
+    loop_watch(ROW_FD, POLLIN, on_parent_gone, NULL);
     json_t *row = json_object();
     Error error = {0};
-    bool done = crew.order.job(member, row, crew.order.context, &error);
-    json_object_set_new(row, "ok", json_boolean(done));
-    if (!done)
+    bool ok = state.fanout.job(host, row, state.fanout.context, &error);
+    json_object_set_new(row, "ok", json_boolean(ok));
+    if (!ok)
         json_object_set_new(row, "error", json_from_text(error.message));
-    _exit(json_dumpfd(row, ROW_FD, 0) == 0 ? 0 : STATUS_REFUSED);
+    if (json_dumpfd(row, ROW_FD, 0) != 0)
+        _exit(STATUS_REFUSED);
+    _exit(0);
 }
 
 static void set_failure(json_t *row, const char *text) {
@@ -80,173 +111,230 @@ static void set_failure(json_t *row, const char *text) {
     json_object_set_new(row, "error", json_from_text(text));
 }
 
-static void fill_row(const Worker *worker, int status, json_t *row) {
-    const Buffer *said = &worker->taps[FROM_ROW].bytes;
-    AUTO_JSON *learnt = json_loadb(buffer_text(said), said->length, 0, NULL);
-    AUTO_FREE char *limit = units_format_duration(crew.order.timeout_ms);
-    AUTO_FREE char *cause = worker->timed_out ? string_format("not done after %s (--host-timeout)", limit)
-                                              : string_format("its process here ended with status %d", status);
+static char *explain_missing_row(const HostProcess *process, int status) {
+    if (!process->timed_out)
+        return string_format("its process here ended with status %d", status);
+    AUTO_FREE char *limit = units_format_duration(state.fanout.timeout_ms);
+    return string_format("not done after %s (--host-timeout)", limit);
+}
+
+static void fill_row(const HostProcess *process, int status, json_t *row) {
+    const Buffer *text = &process->pipes[PIPE_ROW].bytes;
+    AUTO_JSON *reported = json_loadb(buffer_text(text), text->length, 0, NULL);
     json_object_del(row, "error");
-    if (json_object_update(row, learnt) != 0)
+    if (json_object_update(row, reported) != 0) {
+        AUTO_FREE char *cause = explain_missing_row(process, status);
         set_failure(row, cause);
-    json_object_set_new(row, "duration_ms", json_integer(clock_now_ms() - worker->started));
-    if (!crew.collects)
+    }
+    json_object_set_new(row, "duration_ms", json_integer(clock_now_ms() - process->started));
+    if (!state.keeps_output)
         return;
-    const Buffer *output = &worker->taps[FROM_OUTPUT].bytes, *errors = &worker->taps[FROM_ERRORS].bytes;
+    const Buffer *output = &process->pipes[PIPE_OUTPUT].bytes;
+    const Buffer *errors = &process->pipes[PIPE_ERRORS].bytes;
     json_object_set_new(row, "stdout", json_from_bytes(buffer_text(output), output->length));
     json_object_set_new(row, "stderr", json_from_bytes(buffer_text(errors), errors->length));
-    json_object_set_new(row, "truncated", json_boolean(worker->truncated));
+    json_object_set_new(row, "truncated", json_boolean(process->truncated));
 }
 
 static void start_more(void);
 
-static void time_out(void *context) {
-    Worker *worker = context;
-    worker->timed_out = true;
-    kill(-worker->pid, SIGKILL);
-    kill(worker->pid, SIGKILL);
+static void on_timeout(void *context) {
+    HostProcess *process = context;
+    process->timed_out = true;
+    kill(-process->pid, SIGKILL);
+    // It may not have made its group yet.
+    kill(process->pid, SIGKILL);
 }
 
-static void finish(Worker *worker) {
-    loop_cancel(time_out, worker);
-    // Its group holds its sandvault-ssh and any ProxyCommand. Until it is reaped, that number is nobody else's.
-    kill(-worker->pid, SIGKILL);
-    json_t *row = json_array_get(crew.rows, (size_t)(worker - crew.workers));
-    fill_row(worker, process_wait(worker->pid), row);
-    worker->pid = 0;
-    for (int from = 0; from < FROM_COUNT; from++)
-        buffer_free(&worker->taps[from].bytes);
-    crew.running--;
+static void finish(HostProcess *process) {
+    loop_cancel(on_timeout, process);
+    // Its group holds its sandvault-ssh and any ProxyCommand. The group is killed before the process is reaped, while
+    // that number can be nobody else's.
+    kill(-process->pid, SIGKILL);
+    int status = process_wait(process->pid);
+    process->pid = 0;
+    json_t *row = json_array_get(state.rows, (size_t)(process - state.processes));
+    fill_row(process, status, row);
+    for (int i = 0; i < PIPE_COUNT; i++)
+        buffer_free(&process->pipes[i].bytes);
+    state.running--;
     progress_finish(row);
     start_more();
 }
 
-static void hear(void *context) {
-    Tap *tap = context;
-    Worker *worker = tap->worker;
-    long from = tap - worker->taps;
-    ssize_t count = read(tap->fd, buffer_reserve(&tap->bytes, CHUNK), CHUNK);
-    if (count < 0 && errno == EINTR)
-        return;
-    size_t room = KEPT_BYTES - tap->bytes.length, size = count > 0 ? (size_t)count : 0;
-    worker->truncated |= size > room;
-    buffer_commit(&tap->bytes, size > room ? room : size);
-    if (from != FROM_ROW && !crew.collects)
-        progress_show(from == FROM_OUTPUT ? stdout : stderr, worker->member->destination.label, &tap->bytes, !size);
-    if (size)
-        return;
-    loop_unwatch(tap->fd, POLLIN);
-    descriptor_close(&tap->fd);
-    if (worker->taps[FROM_OUTPUT].fd < 0 && worker->taps[FROM_ERRORS].fd < 0 && worker->taps[FROM_ROW].fd < 0)
-        finish(worker);
+static bool has_open_pipe(const HostProcess *process) {
+    for (int i = 0; i < PIPE_COUNT; i++)
+        if (process->pipes[i].fd >= 0)
+            return true;
+    return false;
 }
 
-static bool start(Worker *worker) {
-    int ends[FROM_COUNT];
-    bool ready = true;
-    for (int from = 0; from < FROM_COUNT; from++) {
-        int pair[2] = {-1, -1};
-        ready = ready && descriptor_pipe(pair);
-        worker->taps[from] = (Tap){worker, pair[0]};
-        ends[from] = pair[1];
+static void on_readable(void *context) {
+    HostPipe *from = context;
+    HostProcess *process = from->process;
+    ssize_t count = read(from->fd, buffer_reserve(&from->bytes, CHUNK_BYTES), CHUNK_BYTES);
+    if (count < 0 && errno == EINTR)
+        return;
+    bool has_ended = count <= 0;
+    size_t size = has_ended ? 0 : (size_t)count;
+    size_t room = MAX_KEPT_BYTES - from->bytes.length;
+    if (size > room) {
+        process->truncated = true;
+        size = room;
+    }
+    buffer_commit(&from->bytes, size);
+    if (from != &process->pipes[PIPE_ROW] && !state.keeps_output) {
+        FILE *stream = from == &process->pipes[PIPE_OUTPUT] ? stdout : stderr;
+        progress_show(stream, process->host->destination.label, &from->bytes, has_ended);
+    }
+    if (!has_ended)
+        return;
+    loop_unwatch(from->fd, POLLIN);
+    descriptor_close(&from->fd);
+    if (!has_open_pipe(process))
+        finish(process);
+}
+
+// Returns the child's ID, or -1 with errno. Either way, the caller closes the pipes' ends that it does not need.
+static pid_t fork_with_pipes(HostProcess *process, int writing_ends[PIPE_COUNT]) {
+    for (int i = 0; i < PIPE_COUNT; i++) {
+        int ends[2];
+        if (!descriptor_pipe(ends))
+            return -1;
+        process->pipes[i].fd = ends[0];
+        writing_ends[i] = ends[1];
     }
     fflush(NULL);
-    pid_t pid = ready ? fork() : -1;
+    pid_t pid = fork();
     if (pid == 0)
-        work(worker->member, ends);
-    for (int from = 0; from < FROM_COUNT; from++) {
-        descriptor_close(&ends[from]);
-        if (pid < 0)
-            descriptor_close(&worker->taps[from].fd);
-        else
-            loop_watch(worker->taps[from].fd, POLLIN, hear, &worker->taps[from]);
+        run_job(process->host, writing_ends);
+    return pid;
+}
+
+// Sets errno when it returns false.
+static bool start(HostProcess *process) {
+    int writing_ends[PIPE_COUNT];
+    for (int i = 0; i < PIPE_COUNT; i++) {
+        process->pipes[i] = (HostPipe){.process = process, .fd = -1};
+        writing_ends[i] = -1;
     }
-    worker->pid = pid < 0 ? 0 : pid;
-    worker->started = clock_now_ms();
-    if (pid > 0 && crew.order.timeout_ms)
-        loop_after((int64_t)crew.order.timeout_ms, time_out, worker);
-    return pid > 0;
+    pid_t pid = fork_with_pipes(process, writing_ends);
+    for (int i = 0; i < PIPE_COUNT; i++)
+        descriptor_close(&writing_ends[i]);
+    if (pid < 0) {
+        for (int i = 0; i < PIPE_COUNT; i++)
+            descriptor_close(&process->pipes[i].fd);
+        return false;
+    }
+    for (int i = 0; i < PIPE_COUNT; i++)
+        loop_watch(process->pipes[i].fd, POLLIN, on_readable, &process->pipes[i]);
+    process->pid = pid;
+    process->started = clock_now_ms();
+    if (state.fanout.timeout_ms)
+        loop_after((int64_t)state.fanout.timeout_ms, on_timeout, process);
+    return true;
 }
 
 static void start_more(void) {
-    while (!crew.interrupted && crew.next < crew.count && crew.running < crew.forks) {
-        Worker *worker = &crew.workers[crew.next];
-        if (start(worker)) {
-            crew.running++;
-            progress_start(worker->member->destination.label);
-        } else if (crew.running) {
-            break; // out of descriptors or processes, until one ends
+    while (!state.interrupted && state.next < state.count && state.running < state.forks) {
+        HostProcess *process = &state.processes[state.next];
+        if (start(process)) {
+            state.running++;
+            progress_start(process->host->destination.label);
+        } else if (state.running > 0) {
+            // We are out of descriptors or processes. This host is tried again when another ends.
+            break;
         } else {
-            set_failure(json_array_get(crew.rows, crew.next), strerror(errno));
+            set_failure(json_array_get(state.rows, state.next), strerror(errno));
         }
-        crew.next++;
+        state.next++;
     }
-    if (!crew.running)
+    if (state.running == 0)
         loop_stop();
 }
 
-// A second signal does not ask.
-static void interrupt(int signal, void *context) {
-    for (const Worker *worker = crew.workers; worker < crew.workers + crew.count; worker++)
-        if (worker->pid)
-            kill(worker->pid, crew.interrupted ? SIGKILL : signal);
-    crew.interrupted = true;
+// The first signal is passed on to each host's process. A second kills them.
+static void on_signal(int signal, void *context) {
+    for (size_t i = 0; i < state.count; i++)
+        if (state.processes[i].pid)
+            kill(state.processes[i].pid, state.interrupted ? SIGKILL : signal);
+    state.interrupted = true;
 }
 
-static bool read_members(const Arguments *arguments, Inventory *inventory, MemberList *members, Error *error) {
+// One that we were started ignoring, as under nohup, stays ignored.
+static void catch_signals(void) {
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        bool was_ignored = signal(signals[i], SIG_IGN) == SIG_IGN;
+        if (!was_ignored)
+            loop_on_signal(signals[i], on_signal, NULL);
+    }
+}
+
+// "-" is standard input. Any other path may be a pipe too, as with a shell's <(...).
+static int open_inventory(const char *path) {
+    if (strcmp(path, "-") == 0)
+        return dup(STDIN_FILENO);
+    return open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+}
+
+static bool read_hosts(const Arguments *arguments, Inventory *inventory, HostList *hosts, Error *error) {
     const char *path = arguments_value(arguments, "inventory");
     if (!path)
         return error_set(error, "name the hosts' file with -i INVENTORY");
-    AUTO_BUFFER Buffer text = {0};
-    AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open_inventory(path);
     if (fd < 0)
         return error_errno(error, "cannot open %s", path);
-    if (!file_read_descriptor(fd, INVENTORY_MAX_BYTES, &text, error))
+    AUTO_BUFFER Buffer bytes = {0};
+    if (!file_read_descriptor(fd, INVENTORY_MAX_BYTES, &bytes, error))
         return error_wrap(error, "%s", path);
-    if (!inventory_parse(buffer_text(&text), text.length, inventory, error))
+    if (!inventory_parse(buffer_text(&bytes), bytes.length, inventory, error))
         return error_set(error, "%s:%s", path, error->message);
-    if (!inventory_select(inventory, arguments_value(arguments, "limit"), members, error))
+    if (!inventory_select(inventory, arguments_value(arguments, "limit"), hosts, error))
         return error_wrap(error, "%s", path);
-    for (size_t i = 0; i < members->count; i++)
-        if (!destination_set_patience(&members->items[i].destination, arguments, error))
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!destination_set_timeout(&hosts->items[i].destination, arguments, error))
             return false;
     return true;
 }
 
-json_t *fanout_run(const Arguments *arguments, const Fanout *order, Error *error) {
-    AUTO_INVENTORY Inventory inventory = {0};
-    AUTO_MEMBERS MemberList members = {0};
-    crew.order = *order;
-    crew.forks = DEFAULT_FORKS;
-    if (!arguments_count(arguments, "forks", MAX_FORKS, &crew.forks, error) ||
-        !arguments_duration(arguments, "host-timeout", &crew.order.timeout_ms, error) ||
-        !read_members(arguments, &inventory, &members, error))
+json_t *fanout_run(const Arguments *arguments, const Fanout *fanout, Error *error) {
+    state.fanout = *fanout;
+    state.forks = DEFAULT_FORKS;
+    if (!arguments_count(arguments, "forks", MAX_FORKS, &state.forks, error))
         return NULL;
-    AUTO_FREE Worker *workers = crew.workers = memory_allocate(members.count, sizeof *workers);
-    crew.count = members.count;
-    crew.collects = order->has_output && arguments_has(arguments, "json");
-    crew.rows = json_array();
-    for (size_t i = 0; i < members.count; i++) {
-        workers[i].member = &members.items[i];
-        json_array_append_new(crew.rows, json_pack("{ss sb ss}", "host", members.items[i].destination.label, "ok",
-                                                   false, "error", "not tried, after an interruption"));
+    if (!arguments_duration(arguments, "host-timeout", &state.fanout.timeout_ms, error))
+        return NULL;
+    AUTO_INVENTORY Inventory inventory = {0};
+    AUTO_HOSTS HostList hosts = {0};
+    if (!read_hosts(arguments, &inventory, &hosts, error))
+        return NULL;
+
+    AUTO_FREE HostProcess *processes = memory_allocate(hosts.count, sizeof *processes);
+    state.processes = processes;
+    state.count = hosts.count;
+    state.keeps_output = fanout->has_output && arguments_has(arguments, "json");
+    state.rows = json_array();
+    for (size_t i = 0; i < hosts.count; i++) {
+        processes[i].host = &hosts.items[i];
+        json_array_append_new(state.rows, json_pack("{ss sb ss}", "host", hosts.items[i].destination.label, "ok", false,
+                                                    "error", "not tried, after an interruption"));
     }
-    const int signals[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        if (signal(signals[i], SIG_IGN) != SIG_IGN)
-            loop_on_signal(signals[i], interrupt, NULL);
-    progress_begin(members.count);
+
+    catch_signals();
+    progress_begin(hosts.count);
     start_more();
     loop_run();
     loop_reset();
     progress_end();
-    return TAKE(crew.rows);
+    return TAKE(state.rows);
 }
 
 int fanout_report(const Arguments *arguments, const json_t *rows, const char *const *columns) {
     size_t failed = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
-        failed += !json_is_true_at(json_array_get(rows, i), "ok");
+        if (!json_is_true_at(json_array_get(rows, i), "ok"))
+            failed++;
     if (columns || arguments_has(arguments, "json"))
         output_rows(arguments, rows, columns, "");
     if (failed)

@@ -1,4 +1,4 @@
-// One job done for many hosts at once. Each host gets a process, so that one that hangs or crashes troubles no other.
+// One job done for many hosts at once. Each host gets a process, so that one that hangs or crashes holds up no other.
 #pragma once
 
 #include "cli/fleet/inventory.h"
@@ -7,7 +7,7 @@
 extern const Option fanout_options[];
 
 // Runs in the host's own process, with no terminal and no input. Adds what it learns to `row`.
-typedef bool HostJob(const Member *member, json_t *row, const void *context, Error *error);
+typedef bool HostJob(const Host *host, json_t *row, const void *context, Error *error);
 
 typedef struct {
     HostJob *job;
@@ -17,6 +17,6 @@ typedef struct {
 } Fanout;
 
 // A row for each host, in the inventory's order, with "host", "ok" and, if not, "error". NULL if none could be tried.
-json_t *fanout_run(const Arguments *arguments, const Fanout *order, Error *error);
+json_t *fanout_run(const Arguments *arguments, const Fanout *fanout, Error *error);
 // Prints the rows as JSON, or under the NULL-terminated `columns` if there are any. Returns the exit status.
 int fanout_report(const Arguments *arguments, const json_t *rows, const char *const *columns);

@@ -9,140 +9,165 @@
 #include "lib/base/units.h"
 #include "lib/proto/wire_stream.h"
 
-int64_t connection_deadline(const Connection *link) {
-    return link->patience_ms ? link->heard + link->patience_ms : NO_DEADLINE;
+enum {
+    READ_BYTES = 2 * REMOTE_CHUNK,
+    // No peer that keeps to the protocol gets this far ahead of us.
+    INPUT_MAX_BYTES = 2 * WIRE_MAX_BYTES,
+};
+
+int64_t connection_deadline(const Connection *connection) {
+    return connection->timeout_ms ? connection->last_heard + connection->timeout_ms : NO_DEADLINE;
 }
 
-static bool is_full(const Connection *link) {
-    return link->input.length > 2 * WIRE_MAX_BYTES;
+void connection_set_garbled(Connection *connection) {
+    connection->is_garbled = true;
+    connection->is_lost = true;
 }
 
-void connection_read(Connection *link) {
-    ssize_t count = read(link->from, buffer_reserve(&link->input, 2 * REMOTE_CHUNK), 2 * REMOTE_CHUNK);
-    bool is_empty = count < 0 && (errno == EAGAIN || errno == EINTR);
-    buffer_commit(&link->input, count > 0 ? (size_t)count : 0);
-    link->heard = count > 0 ? clock_now_ms() : link->heard;
-    link->is_lost |= is_empty ? clock_now_ms() >= connection_deadline(link) : count <= 0;
-    link->is_garbled |= is_full(link);
-    link->is_lost |= link->is_garbled;
-}
-
-void connection_write(Connection *link) {
-    ssize_t count = link->output.length ? write(link->to, link->output.data, link->output.length) : 0;
-    // The other side may have said why it went, so it is for reading to find the link lost.
-    buffer_consume(&link->output, count >= 0                          ? (size_t)count
-                                  : errno == EAGAIN || errno == EINTR ? 0
-                                                                      : link->output.length);
-}
-
-bool connection_take(Connection *link, Message *message) {
-    do {
-        wire_free(message);
-        if (link->is_garbled || !wire_take_frame(&link->input, WIRE_MAX_BYTES, message))
-            return false;
-        link->is_garbled = message->malformed;
-        link->is_lost |= link->is_garbled;
-    } while (message->type == REMOTE_HEARTBEAT || link->is_garbled);
-    return true;
-}
-
-static bool refuse_lost(Error *error) {
+bool connection_error_lost(Error *error) {
     error_set(error, "the link was lost");
     error->code = EPIPE;
     return false;
 }
 
-bool connection_wait(Connection *link, Error *error) {
-    if (link->is_lost)
-        return refuse_lost(error);
-    struct pollfd watches[] = {{link->from, POLLIN}, {link->to, POLLOUT}};
-    platform_poll(watches, link->output.length ? 2 : 1, clock_until(connection_deadline(link)));
-    connection_write(link);
-    connection_read(link);
-    return true;
+void connection_read(Connection *connection) {
+    ssize_t count = read(connection->from, buffer_reserve(&connection->input, READ_BYTES), READ_BYTES);
+    bool would_block = count < 0 && (errno == EAGAIN || errno == EINTR);
+    buffer_commit(&connection->input, count > 0 ? (size_t)count : 0);
+    if (count > 0)
+        connection->last_heard = clock_now_ms();
+    else if (!would_block || clock_now_ms() >= connection_deadline(connection))
+        connection->is_lost = true;
+    if (connection->input.length > INPUT_MAX_BYTES)
+        connection_set_garbled(connection);
 }
 
-static bool link_flush(Connection *link, Error *error) {
-    connection_write(link);
-    while (link->output.length)
-        if (!connection_wait(link, error))
+void connection_write(Connection *connection) {
+    Buffer *output = &connection->output;
+    if (output->length == 0)
+        return;
+    ssize_t count = write(connection->to, output->data, output->length);
+    if (count >= 0) {
+        buffer_consume(output, (size_t)count);
+    } else if (errno != EAGAIN && errno != EINTR) {
+        // The other end has gone, but it may have said why. So the connection is not lost until that has been read.
+        buffer_consume(output, output->length);
+    }
+}
+
+bool connection_take(Connection *connection, Message *message) {
+    for (;;) {
+        wire_free(message);
+        if (connection->is_garbled)
             return false;
+        if (!wire_take_frame(&connection->input, WIRE_MAX_BYTES, message))
+            return false;
+        if (message->malformed)
+            connection_set_garbled(connection);
+        else if (message->type != REMOTE_HEARTBEAT)
+            return true;
+    }
+}
+
+bool connection_wait(Connection *connection, Error *error) {
+    if (connection->is_lost)
+        return connection_error_lost(error);
+    struct pollfd watches[] = {{.fd = connection->from, .events = POLLIN}, {.fd = connection->to, .events = POLLOUT}};
+    bool has_output = connection->output.length > 0;
+    platform_poll(watches, has_output ? 2 : 1, clock_until(connection_deadline(connection)));
+    connection_write(connection);
+    connection_read(connection);
     return true;
 }
 
-bool connection_send(Connection *link, const Message *message, Error *error) {
+bool connection_send(Connection *connection, const Message *message, Error *error) {
     if (message->body.length > WIRE_MAX_BYTES)
         return error_set(error, "a message is over the limit of %d bytes", WIRE_MAX_BYTES);
-    wire_append_frame(&link->output, message);
-    return link_flush(link, error);
-}
-
-bool connection_receive(Connection *link, Message *message, Error *error) {
-    while (!connection_take(link, message))
-        if (!connection_wait(link, error))
+    wire_append_frame(&connection->output, message);
+    connection_write(connection);
+    while (connection->output.length > 0)
+        if (!connection_wait(connection, error))
             return false;
     return true;
 }
 
-bool connection_await(Connection *link, Message *reply, Error *error) {
-    if (!connection_receive(link, reply, error))
+bool connection_receive(Connection *connection, Message *message, Error *error) {
+    while (!connection_take(connection, message))
+        if (!connection_wait(connection, error))
+            return false;
+    return true;
+}
+
+bool connection_await(Connection *connection, Message *reply, Error *error) {
+    if (!connection_receive(connection, reply, error))
         return false;
     if (reply->type == WIRE_FAILED)
         return error_set(error, "%s", wire_get_text(reply));
-    return reply->type == WIRE_OK || error_set(error, "unexpected reply of type %u", reply->type);
+    if (reply->type != WIRE_OK)
+        return error_set(error, "unexpected reply of type %u", reply->type);
+    return true;
 }
 
-bool connection_call(Connection *link, const Message *request, Message *reply, Error *error) {
+bool connection_call(Connection *connection, const Message *request, Message *reply, Error *error) {
+    if (!connection_send(connection, request, error))
+        return false;
     AUTO_MESSAGE Message unread = {0};
-    return connection_send(link, request, error) && connection_await(link, reply ? reply : &unread, error);
+    return connection_await(connection, reply ? reply : &unread, error);
 }
 
-bool connection_reply(Connection *link, Message *reply, const Error *failure) {
+bool connection_reply(Connection *connection, Message *reply, const Error *failure) {
+    // A failure has no code here, since errno's values differ between Linux and macOS.
     if (failure) {
         wire_free(reply);
         wire_put_text(reply, failure->message);
     }
     reply->type = failure ? WIRE_FAILED : WIRE_OK;
-    return connection_send(link, reply, &(Error){0});
+    return connection_send(connection, reply, &(Error){0});
 }
 
-bool connection_send_file(Connection *link, int fd, Error *error) {
-    char bytes[REMOTE_CHUNK];
-    for (off_t done = 0;;) {
-        ssize_t count = pread(fd, bytes, sizeof bytes, done);
+bool connection_send_file(Connection *connection, int fd, Error *error) {
+    off_t offset = 0;
+    for (;;) {
+        char bytes[REMOTE_CHUNK];
+        ssize_t count = pread(fd, bytes, sizeof bytes, offset);
         if (count < 0)
             return error_errno(error, "cannot read what was to be sent");
         AUTO_MESSAGE Message part = {.type = REMOTE_CHANGESET};
         wire_put_bytes(&part, bytes, (size_t)count);
-        if (!connection_send(link, &part, error))
+        if (!connection_send(connection, &part, error))
             return false;
+        // The empty part that was just sent marks the end.
         if (count == 0)
             return true;
-        done += count;
+        offset += count;
     }
 }
 
-bool connection_receive_file(Connection *link, int fd, uint64_t limit, Error *error) {
+bool connection_receive_file(Connection *connection, int fd, uint64_t limit, Error *error) {
     AUTO_MESSAGE Message part = {0};
-    for (uint64_t total = 0; connection_receive(link, &part, error);) {
+    uint64_t total = 0;
+    for (;;) {
+        if (!connection_receive(connection, &part, error))
+            return false;
+        if (part.type != REMOTE_CHANGESET)
+            part.malformed = true;
         size_t size = 0;
         const void *bytes = wire_get_bytes(&part, &size);
-        part.malformed |= part.type != REMOTE_CHANGESET;
         if (!wire_finish(&part, error))
             return false;
         if (size == 0)
             return true;
-        if ((total += size) > limit) {
-            AUTO_FREE char *most = units_format_size(limit);
-            return error_set(error, "the files are over the limit of %s", most);
+        total += size;
+        if (total > limit) {
+            AUTO_FREE char *limit_text = units_format_size(limit);
+            return error_set(error, "the files are over the limit of %s", limit_text);
         }
         if (!descriptor_write_all(fd, bytes, size))
             return error_errno(error, "cannot keep the files that came");
     }
-    return false;
 }
 
-void connection_free(Connection *link) {
-    buffer_free(&link->input);
-    buffer_free(&link->output);
+void connection_free(Connection *connection) {
+    buffer_free(&connection->input);
+    buffer_free(&connection->output);
 }

@@ -5,8 +5,10 @@
 
 #include "lib/proto/streams.h"
 
+// Stands for a key that is turned off, which each platform writes differently.
 enum { NO_KEY = 256 };
 
+// The values of these constants differ between platforms too. So each is sent as a field of its own, in this order.
 static const int keys[] = {VINTR, VQUIT, VERASE, VKILL, VEOF, VSUSP, VWERASE};
 static const struct {
     size_t field;
@@ -25,14 +27,21 @@ static tcflag_t *field_of(const struct termios *modes, size_t flag) {
 void launch_wire_put_modes(Message *message, const struct termios *modes) {
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         wire_put_number(message, (*field_of(modes, i) & flags[i].bit) != 0);
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        wire_put_number(message, modes->c_cc[keys[i]] == _POSIX_VDISABLE ? NO_KEY : modes->c_cc[keys[i]]);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        cc_t key = modes->c_cc[keys[i]];
+        wire_put_number(message, key == _POSIX_VDISABLE ? NO_KEY : key);
+    }
 }
 
 void launch_wire_get_modes(Message *message, struct termios *modes) {
     *modes = streams_usual_modes();
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        *field_of(modes, i) = (*field_of(modes, i) & ~flags[i].bit) | (wire_get_number(message, 1) ? flags[i].bit : 0);
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        bool is_set = wire_get_number(message, 1);
+        if (is_set)
+            *field_of(modes, i) |= flags[i].bit;
+        else
+            *field_of(modes, i) &= ~flags[i].bit;
+    }
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         uint64_t key = wire_get_number(message, NO_KEY);
         modes->c_cc[keys[i]] = key == NO_KEY ? _POSIX_VDISABLE : (cc_t)key;
@@ -51,26 +60,26 @@ void launch_wire_get_size(Message *message, struct winsize *size) {
         *parts[i] = (unsigned short)wire_get_number(message, UINT16_MAX);
 }
 
-void launch_wire_put(Message *message, const Launch *order) {
-    wire_put_list(message, &order->command);
-    wire_put_list(message, &order->environment);
-    wire_put_text(message, order->directory);
-    wire_put_number(message, order->umask);
+void launch_wire_put(Message *message, const Launch *launch) {
+    wire_put_list(message, &launch->command);
+    wire_put_list(message, &launch->environment);
+    wire_put_text(message, launch->directory);
+    wire_put_number(message, launch->umask);
     for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        wire_put_number(message, order->layout.is_terminal[stream]);
-    wire_put_number(message, order->layout.merged);
-    launch_wire_put_modes(message, &order->layout.modes);
-    launch_wire_put_size(message, &order->layout.size);
+        wire_put_number(message, launch->layout.is_terminal[stream]);
+    wire_put_number(message, launch->layout.merged);
+    launch_wire_put_modes(message, &launch->layout.modes);
+    launch_wire_put_size(message, &launch->layout.size);
 }
 
-void launch_wire_get(Message *message, Launch *order) {
-    wire_get_list(message, &order->command);
-    wire_get_list(message, &order->environment);
-    order->directory = string_copy(wire_get_text(message));
-    order->umask = wire_get_number(message, 0777);
+void launch_wire_get(Message *message, Launch *launch) {
+    wire_get_list(message, &launch->command);
+    wire_get_list(message, &launch->environment);
+    launch->directory = string_copy(wire_get_text(message));
+    launch->umask = wire_get_number(message, 0777);
     for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        order->layout.is_terminal[stream] = wire_get_number(message, 1);
-    order->layout.merged = wire_get_number(message, 1);
-    launch_wire_get_modes(message, &order->layout.modes);
-    launch_wire_get_size(message, &order->layout.size);
+        launch->layout.is_terminal[stream] = wire_get_number(message, 1);
+    launch->layout.merged = wire_get_number(message, 1);
+    launch_wire_get_modes(message, &launch->layout.modes);
+    launch_wire_get_size(message, &launch->layout.size);
 }

@@ -1,9 +1,8 @@
 #include "cli/remote/mirror.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
@@ -14,33 +13,41 @@
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/lock.h"
 #include "lib/base/path.h"
 #include "lib/base/tree.h"
 
-// Not in the state folder, which is never shared.
-#define COPIES "~/.local/share/sandvault/copies"
+// Not in the state folder, since nothing there may be shared with a session.
+#define MIRRORS_FOLDER "~/.local/share/sandvault/copies"
 
-// The ledger is swept when it has this many records.
-enum { MOST_RECORDS = 8 };
+// A ledger is pruned when it has this many operations.
+enum { LEDGER_MAX_OPERATIONS = 8 };
+
+// The order of the two snapshots that this file compares.
+enum { ON_DISK, PUSHED, COMPARED };
 
 char *mirror_path(const char *project, int number) {
-    AUTO_FREE char *folder = caller_resolve(COPIES);
-    return number ? string_format("%s/%s.%d", folder, project, number + 1) : string_format("%s/%s", folder, project);
+    AUTO_FREE char *folder = caller_resolve(MIRRORS_FOLDER);
+    if (number == 0)
+        return string_format("%s/%s", folder, project);
+    return string_format("%s/%s.%d", folder, project, number + 1);
 }
 
-static char *ledger_name(const Mirror *copy) {
-    return string_format("%s.ledger", copy->path);
+// A history is known by its project's path. The ledger's is one at which there is nothing.
+static char *ledger_name(const Mirror *mirror) {
+    return string_format("%s.ledger", mirror->path);
 }
 
-static bool open_ledger(const Mirror *copy, History *ledger, Error *error) {
-    AUTO_FREE char *name = ledger_name(copy);
+static bool open_ledger(const Mirror *mirror, History *ledger, Error *error) {
+    AUTO_FREE char *name = ledger_name(mirror);
     if (!history_open(name, ledger, error))
         return false;
     ledger->retention = (Retention){.keep = 1, .max_bytes = INT64_MAX};
     return true;
 }
 
-static Operation *newest(const History *ledger) {
+// NULL if nothing has been pushed.
+static Operation *last_sync(const History *ledger) {
     return ledger->count ? ledger->operations[ledger->count - 1] : NULL;
 }
 
@@ -50,142 +57,214 @@ static bool refuse_busy(Error *error) {
     return false;
 }
 
-bool mirror_take(const char *project, int number, bool create, Mirror *copy, Error *error) {
-    mirror_release(copy);
-    copy->path = mirror_path(project, number);
-    struct stat status = {0};
-    if (lstat(copy->path, &status) != 0 && !(create && caller_make_folders(copy->path, error)))
-        return !create && refuse_busy(error);
-    // A session may have shut its owner out, and no later command could start there.
+static bool find_or_make_folder(const char *path, bool create, Error *error) {
+    struct stat status;
+    if (lstat(path, &status) != 0) {
+        if (!create)
+            return refuse_busy(error);
+        return caller_make_folders(path, error);
+    }
+    // A session may have shut the owner out, and then no later command could start there.
     if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(copy->path, (status.st_mode & 07777) | S_IRWXU);
-    AUTO_FREE char *name = ledger_name(copy), *folder = history_folder(name);
-    AUTO_FREE char *lock = string_format("%s/in-use", folder);
-    if (!caller_make_folders(folder, error))
-        return false;
-    if ((copy->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 || flock(copy->lock, LOCK_EX | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK ? refuse_busy(error) : error_errno(error, "cannot lock %s", lock);
-    AUTO_HISTORY History ledger = {0};
-    if (!open_ledger(copy, &ledger, error))
-        return false;
-    const Operation *last = newest(&ledger);
-    snprintf(copy->ticket, sizeof copy->ticket, "%s", last ? last->id : "");
-    copy->has_changes = last && last->state == STATE_INTERRUPTED;
+        chmod(path, (status.st_mode & 07777) | S_IRWXU);
     return true;
 }
 
-static bool look(const Mirror *copy, History *ledger, Opened *top, Error *error) {
-    if (!opened_open(AT_FDCWD, copy->path, S_IRWXU, top))
-        return error_errno(error, "cannot open %s", copy->path);
-    WalkOptions options = {WALK_PROJECT, ledger->latest};
+// The lock lies with the ledger, where no session can reach it.
+static bool lock_mirror(Mirror *mirror, Error *error) {
+    AUTO_FREE char *name = ledger_name(mirror);
+    AUTO_FREE char *folder = history_folder(name);
+    if (!caller_make_folders(folder, error))
+        return false;
+    AUTO_FREE char *path = string_format("%s/in-use", folder);
+    mirror->lock = lock_open(AT_FDCWD, path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB, error);
+    if (mirror->lock < 0 && error->code == EWOULDBLOCK)
+        return refuse_busy(error);
+    return mirror->lock >= 0;
+}
+
+bool mirror_take(const char *project, int number, bool create, Mirror *mirror, Error *error) {
+    mirror_release(mirror);
+    mirror->path = mirror_path(project, number);
+    if (!find_or_make_folder(mirror->path, create, error))
+        return false;
+    if (!lock_mirror(mirror, error))
+        return false;
+    AUTO_HISTORY History ledger = {0};
+    if (!open_ledger(mirror, &ledger, error))
+        return false;
+    const Operation *last = last_sync(&ledger);
+    if (last) {
+        snprintf(mirror->sync_id, sizeof mirror->sync_id, "%s", last->id);
+        mirror->awaits_pull = last->state == STATE_INTERRUPTED;
+    }
+    return true;
+}
+
+// Opens the mirror as `top`, and makes ledger->latest a snapshot of it.
+static bool take_snapshot(const Mirror *mirror, History *ledger, Opened *top, Error *error) {
+    if (!opened_open(AT_FDCWD, mirror->path, S_IRWXU, top))
+        return error_errno(error, "cannot open %s", mirror->path);
+    WalkOptions options = {.mode = WALK_PROJECT, .previous = ledger->latest};
     return walk_folder(&ledger->store, top->fd, &options, &ledger->latest, NULL, error);
 }
 
-// The entries are what is there, and what was sent.
-static Visit note_outdated(void *changes, const char *path, size_t depth, const Entry *entries, Error *error) {
-    if (entries[0].flags & ENTRY_REBUILDABLE && !entries[1].kind)
+// Collects the changes that lead from what is on disk to what was pushed.
+static Visit add_if_outdated(void *changes, const char *path, size_t depth, const Entry *entries, Error *error) {
+    const Entry *on_disk = &entries[ON_DISK];
+    const Entry *pushed = &entries[PUSHED];
+    // A folder such as node_modules is never pushed. Keeping it spares each session from building it again.
+    if ((on_disk->flags & ENTRY_REBUILDABLE) && pushed->kind == ENTRY_ABSENT)
         return VISIT_SKIP;
-    if (!entry_same(&entries[0], &entries[1]))
-        changes_add(changes, path, &entries[0], &entries[1]);
-    return entry_is_folder(&entries[1]) ? VISIT_ENTER : VISIT_SKIP;
+    if (!entry_same(on_disk, pushed))
+        changes_add(changes, path, on_disk, pushed);
+    return entry_is_folder(pushed) ? VISIT_ENTER : VISIT_SKIP;
 }
 
-static Visit note_changed(void *changes, const char *path, size_t depth, const Entry *entries, Error *error) {
-    if (entries[0].flags & ENTRY_REBUILDABLE || entries[0].omitted)
+// Collects the changes that lead from what was pushed to what is on disk.
+static Visit add_if_changed(void *changes, const char *path, size_t depth, const Entry *entries, Error *error) {
+    const Entry *on_disk = &entries[ON_DISK];
+    const Entry *pushed = &entries[PUSHED];
+    if ((on_disk->flags & ENTRY_REBUILDABLE) || on_disk->omitted)
         return VISIT_SKIP;
-    if (!entry_same(&entries[0], &entries[1]))
-        changes_add(changes, path, &entries[1], &entries[0]);
-    return entry_is_folder(&entries[0]) ? VISIT_ENTER : VISIT_SKIP;
+    if (!entry_same(on_disk, pushed))
+        changes_add(changes, path, pushed, on_disk);
+    return entry_is_folder(on_disk) ? VISIT_ENTER : VISIT_SKIP;
 }
 
-static bool make_match(const Mirror *copy, History *ledger, const Snapshot *sent, Error *error) {
-    AUTO_OPENED Opened top = {.fd = -1};
-    AUTO_CHANGES ChangeList changes = {0};
-    AUTO_MERGE Merge plan = {0};
-    ObjectStore *store = &ledger->store;
-    if (!look(copy, ledger, &top, error))
-        return false;
-    MergeRequest request = {.from = ledger->latest,
-                            .now = ledger->latest,
-                            .project = top.fd,
-                            .paths = &(StringList){0},
-                            .draft = ".sandvault-draft",
-                            .force = true};
-    if (!snapshot_visit(store, (Snapshot[]){request.now, *sent}, 2, note_outdated, &changes, error) ||
-        !changes_patch(store, &request.now, &changes, &request.to, error) ||
-        !merge_compute(store, &request, &plan, error) || !restore_run(store, &plan, top.fd, request.draft, error))
-        return false;
-    // A file that is not as it was sent would come back as the session's own change.
-    for (const MergeStep *step = plan.steps; step < plan.steps + plan.count; step++)
+// A file that is not as it was pushed would be pulled as the session's own change, so any step left undone is an error.
+static bool check_all_done(const Mirror *mirror, const Merge *merge, Error *error) {
+    for (size_t i = 0; i < merge->count; i++) {
+        const MergeStep *step = &merge->steps[i];
         if (step->verdict > VERDICT_DO)
             return error_set(error, "cannot update %s (%s); remove %s there, and it will be sent afresh", step->path,
-                             step->reason, copy->path);
+                             step->reason, mirror->path);
+    }
     return true;
 }
 
-bool mirror_update(Mirror *copy, const char *ticket, bool builds_on_last, int changeset, Error *error) {
-    AUTO_HISTORY History ledger = {0};
+// Overwrites and deletes files. Nothing is lost by that, since only a mirror that has been pulled is pushed to again.
+static bool restore_to(const Mirror *mirror, History *ledger, const Snapshot *pushed, Error *error) {
+    AUTO_OPENED Opened top = {.fd = -1};
+    if (!take_snapshot(mirror, ledger, &top, error))
+        return false;
+    ObjectStore *store = &ledger->store;
+    Snapshot compared[COMPARED] = {[ON_DISK] = ledger->latest, [PUSHED] = *pushed};
     AUTO_CHANGES ChangeList changes = {0};
-    if (!open_ledger(copy, &ledger, error))
+    if (!snapshot_visit(store, compared, COMPARED, add_if_outdated, &changes, error))
         return false;
-    Snapshot sent, base = builds_on_last && newest(&ledger) ? newest(&ledger)->before : (Snapshot){0};
-    if (!changeset_unpack(changeset, &ledger.store, &changes, error) ||
-        !changes_patch(&ledger.store, &base, &changes, &sent, error) || !make_match(copy, &ledger, &sent, error))
+    MergeRequest request = {
+        .from = ledger->latest,
+        .now = ledger->latest,
+        .project = top.fd,
+        .paths = &(StringList){0},
+        .draft = ".sandvault-draft",
+        .force = true,
+    };
+    if (!changes_patch(store, &request.now, &changes, &request.to, error))
         return false;
-    // No earlier record is awaited any more.
+    AUTO_MERGE Merge merge = {0};
+    if (!merge_compute(store, &request, &merge, error))
+        return false;
+    if (!restore_run(store, &merge, top.fd, request.draft, error))
+        return false;
+    return check_all_done(mirror, &merge, error);
+}
+
+bool mirror_update(Mirror *mirror, const char *sync_id, bool builds_on_last, int changeset, Error *error) {
+    AUTO_HISTORY History ledger = {0};
+    if (!open_ledger(mirror, &ledger, error))
+        return false;
+    const Operation *last = last_sync(&ledger);
+    Snapshot base = builds_on_last && last ? last->before : (Snapshot){0};
+    AUTO_CHANGES ChangeList changes = {0};
+    if (!changeset_unpack(changeset, &ledger.store, &changes, error))
+        return false;
+    Snapshot pushed;
+    if (!changes_patch(&ledger.store, &base, &changes, &pushed, error))
+        return false;
+    if (!restore_to(mirror, &ledger, &pushed, error))
+        return false;
+
+    // No earlier sync can be pulled any more, so pruning may take them all.
     for (size_t i = 0; i < ledger.count; i++)
         ledger.operations[i]->state = STATE_ENDED;
-    Operation *record = history_add(&ledger, OPERATION_REMOTE, "", &sent);
-    snprintf(record->id, sizeof record->id, "%s", ticket);
-    snprintf(copy->ticket, sizeof copy->ticket, "%s", ticket);
-    copy->has_changes = true;
-    return history_save(&ledger, error) && (ledger.count < MOST_RECORDS || retention_prune(&ledger, true, error));
-}
-
-bool mirror_pack(const Mirror *copy, int changeset, Error *error) {
-    AUTO_HISTORY History ledger = {0};
-    AUTO_OPENED Opened top = {.fd = -1};
-    AUTO_CHANGES ChangeList changes = {0};
-    return open_ledger(copy, &ledger, error) && (newest(&ledger) || error_set(error, "the copy's ledger is gone")) &&
-           look(copy, &ledger, &top, error) && history_save(&ledger, error) &&
-           snapshot_visit(&ledger.store, (Snapshot[]){ledger.latest, newest(&ledger)->before}, 2, note_changed,
-                          &changes, error) &&
-           changeset_pack(&ledger.store, &changes, changeset, error);
-}
-
-bool mirror_mark_fetched(Mirror *copy, Error *error) {
-    AUTO_HISTORY History ledger = {0};
-    if (!open_ledger(copy, &ledger, error))
+    Operation *operation = history_add(&ledger, OPERATION_REMOTE, "", &pushed);
+    snprintf(operation->id, sizeof operation->id, "%s", sync_id);
+    snprintf(mirror->sync_id, sizeof mirror->sync_id, "%s", sync_id);
+    mirror->awaits_pull = true;
+    if (!history_save(&ledger, error))
         return false;
-    if (newest(&ledger))
-        newest(&ledger)->state = STATE_ENDED;
-    copy->has_changes = false;
+    if (ledger.count < LEDGER_MAX_OPERATIONS)
+        return true;
+    return retention_prune(&ledger, true, error);
+}
+
+bool mirror_pack(const Mirror *mirror, int changeset, Error *error) {
+    AUTO_HISTORY History ledger = {0};
+    if (!open_ledger(mirror, &ledger, error))
+        return false;
+    if (!last_sync(&ledger))
+        return error_set(error, "the copy's ledger is gone");
+    AUTO_OPENED Opened top = {.fd = -1};
+    if (!take_snapshot(mirror, &ledger, &top, error))
+        return false;
+    if (!history_save(&ledger, error))
+        return false;
+    Snapshot compared[COMPARED] = {[ON_DISK] = ledger.latest, [PUSHED] = last_sync(&ledger)->before};
+    AUTO_CHANGES ChangeList changes = {0};
+    if (!snapshot_visit(&ledger.store, compared, COMPARED, add_if_changed, &changes, error))
+        return false;
+    return changeset_pack(&ledger.store, &changes, changeset, error);
+}
+
+bool mirror_mark_pulled(Mirror *mirror, Error *error) {
+    AUTO_HISTORY History ledger = {0};
+    if (!open_ledger(mirror, &ledger, error))
+        return false;
+    Operation *last = last_sync(&ledger);
+    if (last)
+        last->state = STATE_ENDED;
+    mirror->awaits_pull = false;
     return history_save(&ledger, error);
 }
 
-bool mirror_remove(const Mirror *copy, Error *error) {
-    AUTO_FREE char *name = ledger_name(copy);
-    return tree_remove(AT_FDCWD, copy->path, error) && retention_forget(name, error);
+bool mirror_remove(const Mirror *mirror, Error *error) {
+    // The ledger goes last. If this is cut short, it still says that what is left may be deleted.
+    if (!tree_remove(AT_FDCWD, mirror->path, error))
+        return false;
+    AUTO_FREE char *name = ledger_name(mirror);
+    return retention_forget(name, error);
 }
 
-bool mirrors_remove(Error *error) {
-    AUTO_FREE char *folder = caller_resolve(COPIES);
-    AUTO_FOLDER DIR *listing = opendir(folder);
-    for (const char *name = NULL; (name = folder_next(listing));) {
-        AUTO_MIRROR Mirror copy = NO_MIRROR;
-        // With no ledger, as after an earlier purge, nothing says that it is safe to delete.
-        if (!mirror_take(name, 0, false, &copy, error) || copy.has_changes || !copy.ticket[0])
-            output_notice("%s stays, since it may hold changes that were never fetched", copy.path);
-        else if (!mirror_remove(&copy, error))
-            return false;
-    }
-    if (rmdir(folder) == 0 && path_go_up(folder))
-        rmdir(folder);
+static bool remove_if_pulled(const char *name, Error *error) {
+    AUTO_MIRROR Mirror mirror = NO_MIRROR;
+    // `name` has the mirror's number in it already.
+    bool is_taken = mirror_take(name, 0, false, &mirror, error);
+    // With an empty ledger, as after an earlier purge, nothing says that it is safe to delete.
+    bool is_pulled = is_taken && mirror.sync_id[0] && !mirror.awaits_pull;
+    if (is_pulled)
+        return mirror_remove(&mirror, error);
+    output_notice("%s stays, since it may hold changes that were never fetched", mirror.path);
     return true;
 }
 
-void mirror_release(Mirror *copy) {
-    free(copy->path);
-    descriptor_close(&copy->lock);
-    *copy = NO_MIRROR;
+bool mirrors_remove(Error *error) {
+    AUTO_FREE char *folder = caller_resolve(MIRRORS_FOLDER);
+    AUTO_FOLDER DIR *listing = opendir(folder);
+    for (const char *name = folder_next(listing); name; name = folder_next(listing))
+        if (!remove_if_pulled(name, error))
+            return false;
+    // The folder and its parent go only if they are empty.
+    if (rmdir(folder) != 0)
+        return true;
+    path_go_up(folder);
+    rmdir(folder);
+    return true;
+}
+
+void mirror_release(Mirror *mirror) {
+    free(mirror->path);
+    descriptor_close(&mirror->lock);
+    *mirror = NO_MIRROR;
 }

@@ -1,5 +1,5 @@
-// While a command runs on the far host. To cli/tty/relay.h the link looks like a session's own pipes.
-#include <errno.h>
+// The client, while its command runs on the host. cli/tty/relay.h is given pipes like a local session's, and the mux
+// carries their other ends over the connection.
 #include <signal.h>
 
 #include "cli/remote/launch_wire.h"
@@ -10,15 +10,17 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-static int status;
+// -1 until the server has sent it.
+static int exit_status;
 static Relay relay;
 
-static void hear(Message *message) {
-    struct termios modes;
+static void on_message(Message *message) {
     if (message->type == REMOTE_EXITED) {
-        int said = (int)wire_get_number(message, 255);
-        status = message->malformed ? status : said;
+        int status = (int)wire_get_number(message, 255);
+        if (!message->malformed)
+            exit_status = status;
     } else if (message->type == REMOTE_MODES) {
+        struct termios modes;
         launch_wire_get_modes(message, &modes);
         terminal_tell_modes(&relay.terminal, modes.c_lflag);
     } else {
@@ -26,11 +28,16 @@ static void hear(Message *message) {
     }
 }
 
-static void review(void) {
-    if (status >= 0 && mux_have_delivered_all())
+static bool is_finished(void) {
+    return exit_status >= 0 && mux_has_delivered_all();
+}
+
+static void stop_if_finished(void) {
+    if (is_finished())
         loop_stop();
 }
 
+// It is sent by its index, since signals have other numbers on other platforms.
 static void forward_signal(int signal, void *context) {
     AUTO_MESSAGE Message message = {.type = REMOTE_SIGNAL};
     for (size_t i = 0; i < RELAY_SIGNAL_COUNT; i++)
@@ -39,7 +46,7 @@ static void forward_signal(int signal, void *context) {
     mux_send(&message);
 }
 
-static void pass_size(int signal, void *layout) {
+static void forward_size(int signal, void *layout) {
     StreamLayout now = *(const StreamLayout *)layout;
     terminal_describe(&now);
     AUTO_MESSAGE Message message = {.type = REMOTE_RESIZE};
@@ -47,44 +54,60 @@ static void pass_size(int signal, void *layout) {
     mux_send(&message);
 }
 
-static bool open_ends(const StreamLayout *layout, Streams *for_relay, Streams *for_link) {
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        bool is_terminal = stream == STREAM_TERMINAL;
-        if (is_terminal ? !stream_layout_has_terminal(layout)
-                        : layout->is_terminal[stream] || (stream == STREAM_ERRORS && layout->merged))
+static bool has_own_pipe(const StreamLayout *layout, int stream) {
+    bool is_merged = stream == STREAM_ERRORS && layout->merged;
+    return !layout->is_terminal[stream] && !is_merged;
+}
+
+static bool open_streams(const StreamLayout *layout, Streams *for_relay, Streams *for_mux, Error *error) {
+    int ends[2];
+    for (int stream = 0; stream < STREAM_TERMINAL; stream++) {
+        if (!has_own_pipe(layout, stream))
             continue;
-        int ends[2];
-        if (!(is_terminal ? descriptor_socket_pair : descriptor_pipe)(ends))
-            return false;
-        for_relay->fds[stream] = ends[stream == STREAM_INPUT];
-        for_link->fds[stream] = ends[stream != STREAM_INPUT];
+        if (!descriptor_pipe(ends))
+            return error_errno(error, "cannot make a pipe");
+        bool relay_writes = stream == STREAM_INPUT;
+        for_relay->fds[stream] = relay_writes ? ends[1] : ends[0];
+        for_mux->fds[stream] = relay_writes ? ends[0] : ends[1];
     }
+    if (!stream_layout_has_terminal(layout))
+        return true;
+    // A socket stands in for the terminal's master, since that too goes both ways.
+    if (!descriptor_socket_pair(ends))
+        return error_errno(error, "cannot make a pair of sockets");
+    for_relay->fds[STREAM_TERMINAL] = ends[0];
+    for_mux->fds[STREAM_TERMINAL] = ends[1];
     return true;
 }
 
-int remote_client_loop(Connection *link, const Launch *order, Error *error) {
-    static const MuxEnd end = {false, hear, review};
-    AUTO(streams_close) Streams for_relay = NO_STREAMS, for_link = NO_STREAMS;
-    AUTO_MESSAGE Message request = {.type = REMOTE_RUN};
-    launch_wire_put(&request, order);
-    if (!(open_ends(&order->layout, &for_relay, &for_link) || error_errno(error, "cannot make a pipe")) ||
-        !connection_call(link, &request, NULL, error))
+int remote_client_loop(Connection *connection, const Launch *launch, Error *error) {
+    static const MuxRole role = {.is_server = false, .on_message = on_message, .after_event = stop_if_finished};
+    AUTO(streams_close) Streams for_relay = NO_STREAMS;
+    AUTO(streams_close) Streams for_mux = NO_STREAMS;
+    if (!open_streams(&launch->layout, &for_relay, &for_mux, error))
         return -1;
-    status = -1;
+    AUTO_MESSAGE Message request = {.type = REMOTE_RUN};
+    launch_wire_put(&request, launch);
+    if (!connection_call(connection, &request, NULL, error))
+        return -1;
+
+    exit_status = -1;
     relay = relay_new();
     relay_catch_signals(forward_signal, NULL);
-    mux_begin(link, &for_link, &end);
-    relay_begin(&relay, &order->layout, &for_relay);
-    if (stream_layout_has_terminal(&order->layout))
-        loop_on_signal(SIGWINCH, pass_size, (void *)&order->layout);
+    mux_begin(connection, &for_mux, &role);
+    relay_begin(&relay, &launch->layout, &for_relay);
+    if (stream_layout_has_terminal(&launch->layout))
+        loop_on_signal(SIGWINCH, forward_size, (void *)&launch->layout);
     loop_run();
-    bool is_whole = status >= 0 && mux_have_delivered_all();
+
+    // Asked now, since mux_end drops what has not been delivered.
+    bool finished = is_finished();
     loop_reset();
-    bool delivered = relay_end(&relay, error);
+    bool relayed_all = relay_end(&relay, error);
     mux_end();
-    if (is_whole)
-        return delivered ? status : -1;
-    error_set(error, "the link was lost");
-    error->code = EPIPE;
-    return -1;
+    if (!finished) {
+        connection_error_lost(error);
+        return -1;
+    }
+    return relayed_all ? exit_status : -1;
 }

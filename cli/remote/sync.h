@@ -1,5 +1,7 @@
-// The near side of a project's trip to another host. Its changes come back as a pending record in the project's
-// history. That record's ID is the ticket by which the far copy is known, so any later link can fetch them.
+// The client's side of a sync: pushing the project to a mirror on the host, and later pulling what changed there.
+//
+// A push adds an operation to the project's history, and the pull leaves the changes in it, pending. That operation's
+// ID is the sync's ID, which the mirror keeps too. So if the connection is lost, any later one can do the pull.
 #pragma once
 
 #include "cli/policy/load.h"
@@ -10,25 +12,27 @@
 
 #define AUTO_SYNC AUTO(sync_free)
 
-// Start one as {link, task, host, .hold = -1}.
+// Start one with its first three members, and `.hold = -1`.
 typedef struct {
-    Connection *link;
+    Connection *connection;
     Route *route;
-    const char *host;
-    LoadedPolicy loaded; // as far as it says what is hidden and protected
-    bool has_policy;     // without it, nothing is fetched
-    char ticket[OPERATION_ID_BYTES];
-    int hold;
+    const char *host;            // for messages
+    LoadedPolicy loaded;         // used only for what it hides and protects
+    bool has_policy;             // without it, nothing is pulled
+    char id[OPERATION_ID_BYTES]; // of this connection's own sync, from its push until its pull; else ""
+    int hold;                    // keeps that operation STATE_RUNNING
 } Sync;
 
-// Loads the policy, and tells the far side which project is meant.
+// Loads the policy, and tells the server which project is meant.
 bool sync_begin(Sync *sync, Error *error);
-// Makes a far copy the same as the project, less what is hidden.
+// Makes a mirror the same as the project, less what is hidden.
 bool sync_push(Sync *sync, Error *error);
-// Brings back the changes of every copy in which no session runs. `own_is_over` spares asking about this link's own.
+// Pulls the changes of every mirror in which no session runs. This connection's own is pulled only if `own_is_over`.
 bool sync_pull(Sync *sync, bool own_is_over, Error *error);
 void sync_free(Sync *sync);
 
-// The record of a session on another host that has exactly this ID, or NULL.
-Operation *sync_find(const History *history, const char *ticket);
+// For sync_push.c and sync_pull.c.
+
+// The operation of the sync that has exactly this ID, or NULL.
+Operation *sync_find(const History *history, const char *id);
 FilePlaces sync_places(const Sync *sync);

@@ -1,4 +1,5 @@
-// Sending the project: what differs from the tree that the far copy was last sent.
+// Pushing the project. What is sent is the difference from the snapshot that the mirror was last pushed.
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,26 +14,30 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+// What of the project is not pushed.
 typedef struct {
-    StringList hidden; // relative to the project, and sorted
-    ChangeList removals;
-    StringList too_large;
-} Sieve;
+    StringList hidden;   // relative to the project, and sorted
+    StringList omitted;  // the files that the snapshot could not hold, each with the reason
+    ChangeList removals; // takes all that is not pushed out of the snapshot
+} Exclusions;
 
-static void sieve_free(Sieve *sieve) {
-    list_free(&sieve->hidden);
-    changes_free(&sieve->removals);
-    list_free(&sieve->too_large);
+static void exclusions_free(Exclusions *exclusions) {
+    list_free(&exclusions->hidden);
+    list_free(&exclusions->omitted);
+    changes_free(&exclusions->removals);
 }
 
-// What a session here would not see, the other names of those files included.
+// What a session on this machine would not see, with the other hard links to those files.
 static bool find_hidden(const Sync *sync, int folder, StringList *hidden, Error *error) {
     const char *project = sync->route->project;
     AUTO_PLAN Plan plan = {0};
-    AUTO_MASK_SEARCH MaskSearch search = {0};
+    // The plan takes this descriptor over.
+    int duplicate = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    if (!plan_add_share(&plan, project, duplicate, SHARE_READ, error))
+        return false;
     FilePlaces places = sync_places(sync);
-    if (!plan_add_share(&plan, project, fcntl(folder, F_DUPFD_CLOEXEC, 0), SHARE_READ, error) ||
-        !mask_search_start(&search, &sync->loaded.policy, &places, &plan, error))
+    AUTO_MASK_SEARCH MaskSearch search = {0};
+    if (!mask_search_start(&search, &sync->loaded.policy, &places, &plan, error))
         return false;
     const StringList *found = &search.found.paths[MASK_HIDE];
     for (size_t i = 0; i < found->count; i++)
@@ -45,104 +50,170 @@ static int compare_path(const void *path, const void *item) {
     return strcmp(path, *(char *const *)item);
 }
 
-static Visit sift(void *context, const char *path, size_t depth, const Entry *entry, Error *error) {
-    Sieve *sieve = context;
-    bool is_hidden =
-        sieve->hidden.count && bsearch(path, sieve->hidden.items, sieve->hidden.count, sizeof(char *), compare_path);
-    if (!is_hidden && !entry->omitted && !(entry->flags & ENTRY_REBUILDABLE))
+static bool sorted_list_contains(const StringList *list, const char *path) {
+    return list->count > 0 && bsearch(path, list->items, list->count, sizeof *list->items, compare_path);
+}
+
+static Visit exclude_if_needed(void *context, const char *path, size_t depth, const Entry *entry, Error *error) {
+    Exclusions *exclusions = context;
+    bool is_hidden = sorted_list_contains(&exclusions->hidden, path);
+    bool is_excluded = is_hidden || entry->omitted || (entry->flags & ENTRY_REBUILDABLE);
+    if (!is_excluded)
         return entry_is_folder(entry) ? VISIT_ENTER : VISIT_SKIP;
+    // Nobody expects a socket or a hidden file to be sent, so those are not mentioned.
     if (!is_hidden && entry->omitted && entry->omitted != OMITTED_SPECIAL)
-        list_adopt(&sieve->too_large, string_format("%s (%s)", path, omission_describe(entry->omitted)));
-    changes_add(&sieve->removals, path, entry, &(Entry){0});
+        list_adopt(&exclusions->omitted, string_format("%s (%s)", path, omission_describe(entry->omitted)));
+    changes_add(&exclusions->removals, path, entry, &(Entry){0});
     return VISIT_SKIP;
 }
 
-static bool choose_tree(const Sync *sync, History *history, Snapshot *tree, Error *error) {
-    const char *project = sync->route->project;
+static bool check_may_be_pushed(const char *project, Error *error) {
     if (path_overlaps(project, caller_state_folder()) || path_overlaps(project, caller_config_folder()))
         return error_set(error, "cannot send %s: sandvault keeps your settings or state there", project);
     struct stat status;
     if (stat(project, &status) == 0 && status.st_uid != geteuid())
         return error_set(error, "cannot send %s: you do not own it; name a folder of the host's with -C", project);
-    AUTO_CLOSE int folder = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO(sieve_free) Sieve sieve = {0};
-    Snapshot whole;
-    // In this order, a file that is to be hidden cannot appear in between.
-    if (!(folder >= 0 || error_errno(error, "cannot open %s", project)) ||
-        !history_snapshot(history, folder, &whole, NULL, error) || !find_hidden(sync, folder, &sieve.hidden, error) ||
-        !snapshot_visit(&history->store, &whole, 1, sift, &sieve, error))
-        return false;
-    if (sieve.too_large.count)
-        output_notice("not sent to %s: %s%s", sync->host, sieve.too_large.items[0],
-                      sieve.too_large.count > 1 ? ", and more" : "");
-    return changes_patch(&history->store, &whole, &sieve.removals, tree, error);
+    return true;
 }
 
-static bool pack(Sync *sync, const char *last_ticket, int changeset, Message *update, Error *error) {
-    AUTO_HISTORY History history = {0};
-    AUTO_CHANGES ChangeList changes = {0};
-    Snapshot tree;
-    if (!history_open(sync->route->project, &history, error) || !choose_tree(sync, &history, &tree, error))
+static bool take_snapshot_to_push(const Sync *sync, History *history, Snapshot *pushed, Error *error) {
+    const char *project = sync->route->project;
+    if (!check_may_be_pushed(project, error))
         return false;
-    const Operation *last = sync_find(&history, last_ticket);
+    AUTO_CLOSE int folder = open(project, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return error_errno(error, "cannot open %s", project);
+    // The snapshot comes before the search for hidden files. The other way round, one that appeared in between would
+    // be sent.
+    Snapshot whole;
+    if (!history_snapshot(history, folder, &whole, NULL, error))
+        return false;
+    AUTO(exclusions_free) Exclusions exclusions = {0};
+    if (!find_hidden(sync, folder, &exclusions.hidden, error))
+        return false;
+    if (!snapshot_visit(&history->store, &whole, 1, exclude_if_needed, &exclusions, error))
+        return false;
+    if (exclusions.omitted.count > 0)
+        output_notice("not sent to %s: %s%s", sync->host, exclusions.omitted.items[0],
+                      exclusions.omitted.count > 1 ? ", and more" : "");
+    return changes_patch(&history->store, &whole, &exclusions.removals, pushed, error);
+}
+
+// As `sandvault snapshots` will show it.
+static char *describe_command(const Sync *sync) {
     const Arguments *arguments = sync->route->arguments;
     AUTO_FREE char *words = text_quote_words(&arguments->rest);
-    AUTO_FREE char *command = string_format("on %s: %s", sync->host, words[0] ? words : arguments->command->name);
-    if (!changes_between(&history.store, last ? &last->before : &(Snapshot){0}, &tree, &changes, error) ||
-        !changeset_pack(&history.store, &changes, changeset, error))
-        return false;
-    Operation *record = history_add(&history, OPERATION_REMOTE, command, &tree);
-    snprintf(sync->ticket, sizeof sync->ticket, "%s", record->id);
-    wire_put_text(update, record->id);
-    wire_put_number(update, last != NULL);
-    return (sync->hold = history_hold(&history, record, error)) >= 0 && history_save(&history, error);
+    return string_format("on %s: %s", sync->host, words[0] ? words : arguments->command->name);
 }
 
-// A file in the project is in the parcel, and what goes here is the caller's trust in it. Any other goes whole.
+// Packs the changeset, adds the sync's operation to the history, and puts the first two fields in `update`.
+static bool prepare_push(Sync *sync, const char *last_id, int changeset, Message *update, Error *error) {
+    AUTO_HISTORY History history = {0};
+    if (!history_open(sync->route->project, &history, error))
+        return false;
+    Snapshot pushed;
+    if (!take_snapshot_to_push(sync, &history, &pushed, error))
+        return false;
+    // If the mirror's last sync is not in the history, the whole project is sent.
+    const Operation *last = sync_find(&history, last_id);
+    bool builds_on_last = last != NULL;
+    Snapshot base = builds_on_last ? last->before : (Snapshot){0};
+    AUTO_CHANGES ChangeList changes = {0};
+    if (!changes_between(&history.store, &base, &pushed, &changes, error))
+        return false;
+    if (!changeset_pack(&history.store, &changes, changeset, error))
+        return false;
+
+    AUTO_FREE char *command = describe_command(sync);
+    Operation *operation = history_add(&history, OPERATION_REMOTE, command, &pushed);
+    snprintf(sync->id, sizeof sync->id, "%s", operation->id);
+    wire_put_text(update, operation->id);
+    wire_put_number(update, builds_on_last);
+    sync->hold = history_hold(&history, operation, error);
+    if (sync->hold < 0)
+        return false;
+    return history_save(&history, error);
+}
+
 static bool put_policy(const Sync *sync, const char *path, Message *update, Error *error) {
     const char *project = sync->route->project;
     AUTO_POLICY_FILE PolicyFile file = {0};
     if (!policy_file_read(path, project, &file, error))
         return false;
-    const char *below = path_below(file.source.name, project);
-    if (!below && !policy_file_is_trusted(&file))
+    bool is_trusted = policy_file_is_trusted(&file);
+    const char *in_project = path_below(file.source.name, project);
+    if (in_project) {
+        // The file itself is in the changeset. What goes here is the caller's trust in it.
+        wire_put_text(update, in_project);
+        wire_put_text(update, is_trusted ? file.hash : "");
+        return true;
+    }
+    // Any other file goes whole. The server will trust it, so it must be trusted here.
+    if (!is_trusted)
         return error_set(error, "%s is not trusted; see: sandvault policy trust", path);
-    wire_put_text(update, below ? below : "");
-    wire_put_text(update, !below ? buffer_text(&file.source.text) : policy_file_is_trusted(&file) ? file.hash : "");
+    wire_put_text(update, "");
+    wire_put_text(update, buffer_text(&file.source.text));
     return true;
 }
 
+// The --policy files, and then the project's own if it has one.
 static bool put_policies(const Sync *sync, const StringList *named, Message *update, Error *error) {
     for (size_t i = 0; i < named->count; i++)
         if (!put_policy(sync, named->items[i], update, error))
             return false;
     AUTO_FREE char *own = string_format("%s/" PROJECT_POLICY_NAME, sync->route->project);
-    return put_policy(sync, own, update, error) || error->code == ENOENT;
+    if (!put_policy(sync, own, update, error))
+        return error->code == ENOENT;
+    return true;
 }
 
-static void take_back(Sync *sync) {
+static bool send_update(Sync *sync, const char *last_id, const StringList *policies, int changeset, Message *reply,
+                        Error *error) {
+    AUTO_MESSAGE Message update = {.type = REMOTE_UPDATE};
+    if (!prepare_push(sync, last_id, changeset, &update, error))
+        return false;
+    if (!put_policies(sync, policies, &update, error))
+        return false;
+    if (!connection_send(sync->connection, &update, error))
+        return false;
+    if (!connection_send_file(sync->connection, changeset, error))
+        return false;
+    return connection_await(sync->connection, reply, error);
+}
+
+// After a push that failed, no session will run, so there will be nothing to pull. The push's error is the one to show.
+static void remove_own_operation(const Sync *sync) {
+    Error ignored = {0};
     AUTO_HISTORY History history = {0};
-    Error error;
-    Operation *record = history_open(sync->route->project, &history, &error) ? sync_find(&history, sync->ticket) : NULL;
-    if (record && history_remove(&history, record, &error))
-        history_save(&history, &error);
-    sync->ticket[0] = '\0';
+    if (!history_open(sync->route->project, &history, &ignored))
+        return;
+    Operation *operation = sync_find(&history, sync->id);
+    if (!operation)
+        return;
+    if (history_remove(&history, operation, &ignored))
+        history_save(&history, &ignored);
 }
 
 bool sync_push(Sync *sync, Error *error) {
-    AUTO_MESSAGE Message reply = {0}, update = {.type = REMOTE_UPDATE};
-    AUTO_LIST StringList named = {0};
-    arguments_values(sync->route->arguments, "policy", &named);
     AUTO_CLOSE int changeset = changeset_create(error);
-    if (changeset < 0 || !connection_call(sync->link, &(Message){.type = REMOTE_RESERVE}, &reply, error))
+    if (changeset < 0)
         return false;
-    if (!pack(sync, wire_get_text(&reply), changeset, &update, error) || !put_policies(sync, &named, &update, error) ||
-        !connection_send(sync->link, &update, error) || !connection_send_file(sync->link, changeset, error) ||
-        !connection_await(sync->link, &reply, error)) {
-        take_back(sync);
+    AUTO_MESSAGE Message reserved = {0};
+    if (!connection_call(sync->connection, &(Message){.type = REMOTE_RESERVE}, &reserved, error))
+        return false;
+    const char *last_id = wire_get_text(&reserved);
+    AUTO_LIST StringList policies = {0};
+    arguments_values(sync->route->arguments, "policy", &policies);
+    AUTO_MESSAGE Message updated = {0};
+    if (!send_update(sync, last_id, &policies, changeset, &updated, error)) {
+        remove_own_operation(sync);
+        sync->id[0] = '\0';
         return false;
     }
-    for (size_t i = 0; i < named.count; i++)
-        list_add(&sync->route->policies, wire_get_text(&reply));
-    return !reply.malformed || wire_finish(&reply, error);
+    for (size_t i = 0; i < policies.count; i++)
+        list_add(&sync->route->policies, wire_get_text(&updated));
+    // The path of the project's own policy may be left unread, so wire_finish is called only for its message.
+    if (updated.malformed)
+        return wire_finish(&updated, error);
+    return true;
 }

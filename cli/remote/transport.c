@@ -1,7 +1,6 @@
 #include "cli/remote/transport.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,86 +9,125 @@
 #include "lib/base/path.h"
 #include "lib/base/platform.h"
 #include "lib/base/process.h"
+#include "lib/base/spawn.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/proto/remote_protocol.h"
 
+#define NOTICE_PREFIX "sandvault: "
+
 enum { ERRORS_MAX_BYTES = 1 << 16, LINES_SHOWN = 3, BYTES_SHOWN = 900 };
 
-// Beside the CLI in the service's own folder, and in libexec under a prefix.
+// Under a prefix it is in libexec. In the service's own folder it is beside the CLI.
 static char *find_program(Error *error) {
     char folder[PATH_MAX] = "/";
     platform_executable_path(folder);
     path_go_up(folder);
+    AUTO_FREE char *in_libexec = string_format("%s/../libexec/sandvault/sandvault-ssh", folder);
+    if (access(in_libexec, X_OK) == 0)
+        return TAKE(in_libexec);
     AUTO_FREE char *beside = string_format("%s/sandvault-ssh", folder);
-    AUTO_FREE char *below = string_format("%s/../libexec/sandvault/sandvault-ssh", folder);
-    if (access(below, X_OK) == 0)
-        return TAKE(below);
     if (access(beside, X_OK) == 0)
         return TAKE(beside);
-    error_set(error, "%s is missing; install sandvault again", below);
+    error_set(error, "%s is missing; install sandvault again", in_libexec);
     return NULL;
 }
 
-bool transport_open(const Destination *destination, const char *command, bool is_link, Transport *transport,
+bool transport_open(const Destination *destination, const char *command, TransportMode mode, Transport *transport,
                     Error *error) {
     AUTO_FREE char *program = find_program(error);
-    int sockets[2], errors[2];
     if (!program)
         return false;
-    if (!descriptor_socket_pair(sockets) || !descriptor_pipe(errors))
-        return error_errno(error, "cannot start %s", program);
-    AUTO_CLOSE int its_socket = sockets[1], its_errors = errors[1];
-    AUTO_FREE char *patience = string_format("%llu", (unsigned long long)destination->patience_ms);
+    int ends[2];
+    if (!descriptor_socket_pair(ends))
+        return error_errno(error, "cannot make a socket to %s", program);
+    transport->socket = ends[0];
+    AUTO_CLOSE int its_socket = ends[1];
+    if (!descriptor_set_nonblocking(transport->socket))
+        return error_errno(error, "cannot set up the socket to %s", program);
+    if (!descriptor_pipe(ends))
+        return error_errno(error, "cannot make a pipe to %s", program);
+    transport->errors = ends[0];
+    AUTO_CLOSE int its_errors = ends[1];
+
+    // cli/ssh/main.c reads these by their position.
+    AUTO_FREE char *timeout = string_format("%llu", (unsigned long long)destination->timeout_ms);
+    const char *const words[] = {
+        "sandvault-ssh",
+        mode == TRANSPORT_FRAMES ? "link" : "call",
+        destination->host,
+        destination->user,
+        destination->port,
+        destination->identity ? destination->identity : "",
+        timeout,
+        command,
+        NULL,
+    };
+    Spawn spawn = spawn_new(words);
+    spawn.program = program;
+    spawn.fds[STDIN_FILENO] = its_socket;
+    spawn.fds[STDOUT_FILENO] = its_socket;
+    spawn.fds[STDERR_FILENO] = its_errors;
+    // A write after it has ended must fail, and not kill us, so that we can say why it ended.
     signal(SIGPIPE, SIG_IGN);
-    *transport = (Transport){fork(), sockets[0], errors[0]};
-    if (transport->pid == 0) {
-        process_reset_signals();
-        if (dup2(its_socket, STDIN_FILENO) >= 0 && dup2(its_socket, STDOUT_FILENO) >= 0 &&
-            process_keep_only(its_errors, STDERR_FILENO))
-            execl(program, "sandvault-ssh", is_link ? "link" : "call", destination->host, destination->user,
-                  destination->port, destination->identity ? destination->identity : "", patience, command, NULL);
-        perror(program);
-        _exit(TRANSPORT_FAILED);
-    }
-    return (transport->pid > 0 && descriptor_set_nonblocking(transport->socket)) ||
-           error_errno(error, "cannot start %s", program);
+    pid_t pid = spawn_start(&spawn, error);
+    if (pid < 0)
+        return false;
+    transport->pid = pid;
+    return true;
 }
 
-static void explain(const char *said, int status, Error *error) {
-    AUTO_LIST StringList lines = {0};
-    list_split(&lines, said, '\n');
-    size_t shown = status == TRANSPORT_FAILED ? 1 : LINES_SHOWN;
-    AUTO_BUFFER Buffer last = {0};
-    for (size_t i = lines.count > shown ? lines.count - shown : 0; i < lines.count; i++) {
-        const char *line = lines.items[i] + (text_starts_with(lines.items[i], "sandvault: ") ? 11 : 0);
-        text_append(&last, "%s%.*s", last.length ? "; " : "", (int)strcspn(line, "\r"), line);
+// Joins the last `count` lines into one, each without a CR or the CLI's own prefix.
+static void join_last_lines(const StringList *lines, size_t count, Buffer *joined) {
+    size_t first = lines->count > count ? lines->count - count : 0;
+    for (size_t i = first; i < lines->count; i++) {
+        const char *line = lines->items[i];
+        if (text_starts_with(line, NOTICE_PREFIX))
+            line += strlen(NOTICE_PREFIX);
+        text_append(joined, "%s%.*s", joined->length ? "; " : "", (int)strcspn(line, "\r"), line);
     }
-    if (status == STATUS_NOT_FOUND && !lines.count)
-        error_set(error, "sandvault is not set up there; see: sandvault fleet provision --help");
-    else if (lines.count)
-        error_set(error, "%s", last.data + (last.length > BYTES_SHOWN ? last.length - BYTES_SHOWN : 0));
-    else
-        error_set(error, "it hung up, with status %d", status);
+}
+
+static void explain_exit(const char *errors, int status, Error *error) {
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, errors, '\n');
+    if (lines.count == 0) {
+        // TRANSPORT_SANDVAULT exits so, in silence, if it finds no CLI.
+        if (status == STATUS_NOT_FOUND)
+            error_set(error, "sandvault is not set up there; see: sandvault fleet provision --help");
+        else
+            error_set(error, "it hung up, with status %d", status);
+        return;
+    }
+    // When sandvault-ssh itself fails, its last line is the whole reason.
+    AUTO_BUFFER Buffer joined = {0};
+    join_last_lines(&lines, status == TRANSPORT_FAILED ? 1 : LINES_SHOWN, &joined);
+    size_t skipped = joined.length > BYTES_SHOWN ? joined.length - BYTES_SHOWN : 0;
+    error_set(error, "%s", buffer_text(&joined) + skipped);
 }
 
 int transport_finish(Transport *transport, Error *error) {
     descriptor_close(&transport->socket);
-    int status = transport->pid > 0 ? process_wait(transport->pid) : TRANSPORT_FAILED;
+    int status = TRANSPORT_FAILED;
+    if (transport->pid > 0)
+        status = process_wait(transport->pid);
     transport->pid = 0;
-    // A ProxyCommand may outlive it, and hold the pipe.
-    AUTO_BUFFER Buffer said = {0};
+    // Only what is in the pipe now is read, since a ProxyCommand may outlive sandvault-ssh and keep it open.
+    AUTO_BUFFER Buffer errors = {0};
     if (descriptor_set_nonblocking(transport->errors))
-        file_read_descriptor(transport->errors, ERRORS_MAX_BYTES, &said, &(Error){0});
+        file_read_descriptor(transport->errors, ERRORS_MAX_BYTES, &errors, &(Error){0});
     descriptor_close(&transport->errors);
-    explain(buffer_text(&said), status, error);
+    explain_exit(buffer_text(&errors), status, error);
     return status;
 }
 
 void transport_close(Transport *transport) {
-    // It may be waiting for a host that takes nothing more.
-    if (transport->pid > 0 && kill(transport->pid, SIGKILL) == 0)
-        transport_finish(transport, &(Error){0});
+    if (transport->pid > 0) {
+        // It is killed, since it may be waiting for a host that takes nothing more.
+        if (kill(transport->pid, SIGKILL) == 0)
+            process_wait(transport->pid);
+        transport->pid = 0;
+    }
     descriptor_close(&transport->socket);
     descriptor_close(&transport->errors);
 }

@@ -1,4 +1,4 @@
-// What another machine sends: its greeting, a parcel of changes, an order, and a policy bundle.
+// What another machine sends: its greeting, a changeset, a launch, and a fleet's envelope.
 #include "cli/fleet/envelope.h"
 #include "cli/remote/changeset.h"
 #include "cli/remote/client.h"
@@ -15,10 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Error error;
     fuzz_require(remote_read_greeting((const char *)data, size, (char[32]){0}, &error) <= (long)size);
     changeset_parse(data, size, check_change, NULL, &error);
-    AUTO_LAUNCH Launch order = {0};
+    AUTO_LAUNCH Launch launch = {0};
     AUTO_MESSAGE Message message = {0};
     buffer_append(&message.body, data, size);
-    launch_wire_get(&message, &order);
+    launch_wire_get(&message, &launch);
     AUTO_ENVELOPE Envelope envelope = {0};
     char nobody[FLEET_KEY_SIZE] = "1111111111111111111111111111111111111111111111111111111111111111";
     fuzz_require(

@@ -7,13 +7,13 @@
 // "name=user@host:port" for each host, or the error.
 static char *describe(const char *bytes, size_t size, const char *limit) {
     AUTO_INVENTORY Inventory inventory = {0};
-    AUTO_MEMBERS MemberList members = {0};
+    AUTO_HOSTS HostList selected = {0};
     Error error;
-    if (!inventory_parse(bytes, size, &inventory, &error) || !inventory_select(&inventory, limit, &members, &error))
+    if (!inventory_parse(bytes, size, &inventory, &error) || !inventory_select(&inventory, limit, &selected, &error))
         return string_copy(error.message);
     AUTO_LIST StringList hosts = {0};
-    for (size_t i = 0; i < members.count; i++) {
-        const Destination *each = &members.items[i].destination;
+    for (size_t i = 0; i < selected.count; i++) {
+        const Destination *each = &selected.items[i].destination;
         list_adopt(&hosts, string_format("%s=%s@%s:%s", each->label, each->user, each->host, each->port));
     }
     return list_join(&hosts, " ");
@@ -84,7 +84,27 @@ static void a_limit_picks_excludes_and_refuses_a_misspelling(void **state) {
     assert_string_equal(ported, "a:2=@a:2");
 }
 
-static void no_bit_of_a_envelope_can_change_unnoticed(void **state) {
+static void a_destination_is_split_at_its_last_at_sign_and_its_port(void **state) {
+    static const char *const cases[][4] = {
+        {"ana@corp@h:22", "ana@corp", "h", "22"},
+        {"[::1]", "", "::1", ""},
+        {"ana@[::1]:22", "ana", "::1", "22"},
+        {"fe80::1%eth0", "", "fe80::1%eth0", ""},
+    };
+    Error error;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Destination found = {0};
+        assert_true(destination_parse(cases[i][0], &found, &error));
+        assert_string_equal(found.user, cases[i][1]);
+        assert_string_equal(found.host, cases[i][2]);
+        assert_string_equal(found.port, cases[i][3]);
+    }
+    static const char *const refused[] = {"", "@h", "h:", "[::1]:", "[::1]x", "-h"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_false(destination_parse(refused[i], &(Destination){0}, &error));
+}
+
+static void no_bit_of_an_envelope_can_change_unnoticed(void **state) {
     Signer signer;
     unsigned char key[crypto_sign_PUBLICKEYBYTES];
     crypto_sign_seed_keypair(key, signer.secret, (unsigned char[crypto_sign_SEEDBYTES]){9});
@@ -118,7 +138,8 @@ int main(void) {
         cmocka_unit_test(inventories_read_as_ansible_reads_them),
         cmocka_unit_test(a_bad_inventory_names_its_line_and_its_fault),
         cmocka_unit_test(a_limit_picks_excludes_and_refuses_a_misspelling),
-        cmocka_unit_test(no_bit_of_a_envelope_can_change_unnoticed),
+        cmocka_unit_test(a_destination_is_split_at_its_last_at_sign_and_its_port),
+        cmocka_unit_test(no_bit_of_an_envelope_can_change_unnoticed),
         cmocka_unit_test(a_greeting_is_found_after_chatter_however_it_is_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
