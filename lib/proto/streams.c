@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
-#include "lib/base/platform.h"
-#include "lib/base/process.h"
 #include "lib/base/pty.h"
 
 static bool open_terminal(const StreamLayout *layout, int *terminal, int *master) {
@@ -52,18 +50,6 @@ void streams_give(const Streams *inner, Spawn *spawn) {
         spawn->fds[stream] = inner->fds[stream];
     spawn->new_session = true;
     spawn->terminal = inner->fds[STREAM_TERMINAL];
-}
-
-bool streams_adopt(const Streams *inner) {
-    int terminal = inner->fds[STREAM_TERMINAL];
-    if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) != 0))
-        return false;
-    for (int stream = 0; stream < STREAM_TERMINAL; stream++)
-        if (dup2(inner->fds[stream], stream) != stream)
-            return false;
-    platform_close_from(STDERR_FILENO + 1);
-    process_reset_signals();
-    return true;
 }
 
 struct termios streams_usual_modes(void) {

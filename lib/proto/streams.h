@@ -8,7 +8,5 @@
 bool streams_open(const StreamLayout *layout, Streams *inner, Streams *outer);
 // Sets a program up to run in a new session on the inner ends. The terminal, if any, becomes its controlling terminal.
 void streams_give(const Streams *inner, Spawn *spawn);
-// In the child: starts a session on the inner ends, closes every other descriptor, and resets its signals.
-bool streams_adopt(const Streams *inner);
 // The modes of a terminal that nothing has changed.
 struct termios streams_usual_modes(void);
