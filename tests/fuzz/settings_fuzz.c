@@ -1,4 +1,5 @@
 // helper.conf, the one text that root reads.
+#include "lib/base/buffer.h"
 #include "lib/base/settings.h"
 #include "tests/fuzz/fuzz.h"
 
