@@ -32,10 +32,6 @@ bool text_buffers_equal(const Buffer *first, const Buffer *second) {
     return first->length == second->length && memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
 }
 
-size_t text_mark_length(const char *text) {
-    return text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-}
-
 // How many bytes a UTF-8 character has, by its first. 0 if no character starts so.
 static size_t sequence_length(unsigned char first) {
     if (first < 0x80)

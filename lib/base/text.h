@@ -11,8 +11,6 @@ PRINTF_LIKE(2) void text_append(Buffer *buffer, const char *format, ...);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 bool text_buffers_equal(const Buffer *first, const Buffer *second);
-// The length of the byte-order mark that `text` starts with, or 0.
-size_t text_mark_length(const char *text);
 // The length of the valid UTF-8 character that `bytes` starts with, or 0 if there is none.
 size_t text_decode(const char *bytes, size_t size, uint32_t *character);
 // One line that is safe on a terminal. Controls, direction overrides and invalid bytes become \n, \x1b or \u202e.
