@@ -12,7 +12,7 @@
 #include "lib/policy/network.h"
 #include "lib/policy/repository.h"
 
-// In git's protocol: the packet that ends a list, and the capability with which a client takes messages of error.
+// In git's protocol: the packet that ends a list, and the capability by which a client accepts error messages.
 #define GIT_FLUSH_PACKET "0000"
 #define GIT_SIDE_BAND " side-band-64k"
 
@@ -63,7 +63,7 @@ static bool shows_placeholder(const HttpHead *head, const BrokeredSecret *broker
     return false;
 }
 
-static bool find_secret(Fetch *fetch, const char *name, size_t length, Error *error) {
+static BrokeredSecret *find_secret(const HttpHead *head, const char *name, size_t length, Error *error) {
     BrokeredSecret *found = NULL;
     for (size_t i = 0; i < secret_count; i++)
         if (strlen(secrets[i].secret->name) == length && strncmp(secrets[i].secret->name, name, length) == 0)
@@ -71,12 +71,13 @@ static bool find_secret(Fetch *fetch, const char *name, size_t length, Error *er
     // Anyone on the host can reach a gateway that has a token. The placeholder holds the token, so it proves that the
     // client is the session. This check comes first, so that a stranger cannot learn which secrets there are.
     bool needs_proof = gateway_settings.token[0] != '\0';
-    if (needs_proof && (!found || !shows_placeholder(fetch->head, found)))
-        return http_error(error, 401, "a request to the broker must carry its secret's placeholder in a header");
+    if (needs_proof && (!found || !shows_placeholder(head, found))) {
+        http_error(error, 401, "a request to the broker must carry its secret's placeholder in a header");
+        return NULL;
+    }
     if (!found)
-        return http_error(error, 404, "this session has no secret named '%.*s'", (int)length, name);
-    fetch->brokered = found;
-    return true;
+        http_error(error, 404, "this session has no secret named '%.*s'", (int)length, name);
+    return found;
 }
 
 // `rest` is what follows the secret's name. The path is set even if it is refused, for the report.
@@ -233,7 +234,8 @@ static void refuse(Fetch *fetch, const Error *error) {
 static bool judge_and_fetch(Fetch *fetch, Fetcher *fetcher, const char *target, Error *error) {
     const char *name = target[0] == '/' ? target + 1 : target;
     size_t length = strcspn(name, "/?");
-    if (!find_secret(fetch, name, length, error))
+    fetch->brokered = find_secret(fetch->head, name, length, error);
+    if (!fetch->brokered)
         return false;
     if (!judge_request(fetch, name + length, error)) {
         if (error->code == 403)

@@ -44,7 +44,9 @@ static void a_literal_resolves_to_itself(void **state) {
 static void a_refusal_leads_to_the_next_address_or_is_the_error(void **state) {
     uint16_t port = 0;
     AUTO_CLOSE int listener = listen_anywhere(&port);
+    assert_true(listener >= 0);
     AUTO_CLOSE int refusing = bind_other(port);
+    assert_true(refusing >= 0);
     assert_int_equal(dial_connect(&(DialAddresses){{{other}}, 1}, port, in_turn), -1);
     assert_int_equal(errno, ECONNREFUSED);
     AUTO_CLOSE int fd = dial_connect(&(DialAddresses){{{other}, {answering}}, 2}, port, in_turn);
@@ -55,6 +57,7 @@ static void a_refusal_leads_to_the_next_address_or_is_the_error(void **state) {
 static void a_silent_address_is_overtaken_or_times_out(void **state) {
     uint16_t port = 0;
     AUTO_CLOSE int listener = listen_anywhere(&port);
+    assert_true(listener >= 0);
     AUTO_CLOSE int silent = bind_other(port);
     // A listener whose queue is full answers nobody.
     assert_int_equal(listen(silent, 0), 0);
