@@ -8,7 +8,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, ConnectionLog) under_way;
 
 static void report(const ConnectionLog *log) {
-    AUTO_MESSAGE Message message = {.type = GATEWAY_VISITED};
+    AUTO_MESSAGE Message message = {.type = GATEWAY_CONNECTION};
     AUTO_FREE char *path = string_format("%.*s", GATEWAY_MAX_REPORTED_BYTES, log->secret ? log->path : "");
     wire_put_text(&message, log->endpoint.host);
     wire_put_number(&message, log->endpoint.port);

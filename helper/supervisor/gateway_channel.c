@@ -101,7 +101,7 @@ static bool take_failure(Message *message, Message *reply, Error *error) {
 static const HandlerEntry gateway_handlers[] = {
     {GATEWAY_REPLY, take_reply},           {WIRE_FAILED, take_failure},
     {GATEWAY_ASK_HOST, ask_host},          {GATEWAY_ASK_TEXT, ask_text},
-    {GATEWAY_ASK_SOCKET, ask_socket},      {GATEWAY_VISITED, traffic_take_connection},
+    {GATEWAY_ASK_SOCKET, ask_socket},      {GATEWAY_CONNECTION, traffic_take_connection},
     {GATEWAY_DENIED, traffic_take_denial}, {0},
 };
 

@@ -5,7 +5,7 @@
 #include "helper/supervisor/dispatch.h"
 #include "lib/base/json.h"
 
-Handler traffic_take_connection; // GATEWAY_VISITED
+Handler traffic_take_connection; // GATEWAY_CONNECTION
 Handler traffic_take_denial;     // GATEWAY_DENIED
 
 // An array of {host, port, connections, sent, received, denied, quiet}, in order of first use. Port 0 is a name

@@ -24,6 +24,6 @@ typedef enum {
     GATEWAY_ASK_HOST,   // host, port
     GATEWAY_ASK_TEXT,   // text
     GATEWAY_ASK_SOCKET, // whether IPv6: a TCP socket of the session's network
-    GATEWAY_VISITED,    // host, port, sent, received, secret ("" for none), method, path, status, tokens
+    GATEWAY_CONNECTION, // host, port, sent, received, secret ("" for none), method, path, status, tokens
     GATEWAY_DENIED,     // host, port, address, secret, method, path, reason, whether to tell the person
 } GatewayMessage;
