@@ -6,20 +6,30 @@
 #include "lib/base/descriptor.h"
 #include "lib/proto/protocol.h"
 
+static int refuse_outside(Error *error) {
+    error_set(error, "this works only inside a sandbox, where AGENT_ROOT is set");
+    error->code = ENOTCONN;
+    return -1;
+}
+
 int inside_connect(Error *error) {
     const char *root = getenv("AGENT_ROOT");
-    AUTO_FREE char *path = root ? string_format("%s/" INSIDE_SOCKET, root) : NULL;
-    int fd = path ? socket_connect(path) : -1;
-    if (fd < 0 && path && getenv("SANDVAULT_SESSION")) {
-        error_errno(error, "cannot reach this session's supervisor at %s", path);
-    } else if (fd < 0) {
-        error_set(error, "this works only inside a sandbox, where AGENT_ROOT is set");
-        error->code = ENOTCONN;
-    }
-    return fd;
+    if (!root)
+        return refuse_outside(error);
+    AUTO_FREE char *path = string_format("%s/" INSIDE_SOCKET, root);
+    int fd = socket_connect(path);
+    if (fd >= 0)
+        return fd;
+    // Something other than sandvault may have set AGENT_ROOT.
+    if (!getenv("SANDVAULT_SESSION"))
+        return refuse_outside(error);
+    error_errno(error, "cannot reach this session's supervisor at %s", path);
+    return -1;
 }
 
 bool inside_call(const Message *request, Message *reply, Error *error) {
     AUTO_CLOSE int fd = inside_connect(error);
-    return fd >= 0 && wire_call(fd, request, reply, error);
+    if (fd < 0)
+        return false;
+    return wire_call(fd, request, reply, error);
 }

@@ -10,28 +10,40 @@
 #include "lib/base/layout.h"
 #include "lib/base/platform.h"
 
-enum { GREETING_PATIENCE_MS = 30000 };
+enum { GREETING_TIMEOUT_MS = 30000 };
 
+// For a failed exchange: puts a lost connection in the user's terms. Returns false.
 static bool explain_loss(Error *error) {
     if (error->code == EPIPE || error->code == ETIMEDOUT)
         error_set(error, "the helper stopped answering; see: sandvault doctor");
     return false;
 }
 
-bool service_connect(Service *service, Error *error) {
-    if ((service->fd = socket_connect(LAYOUT_SOCKET)) < 0) {
-        if (getenv("SANDVAULT_SESSION"))
-            error_set(error, "this is a sandbox, and the helper cannot be reached from one; run the command outside");
-        else
-            error_set(error, "the helper is not running (%s); start it with: sudo sandvault setup", strerror(errno));
-        error->code = ECONNREFUSED;
+static bool explain_no_helper(Error *error) {
+    if (getenv("SANDVAULT_SESSION"))
+        error_set(error, "this is a sandbox, and the helper cannot be reached from one; run the command outside");
+    else
+        error_set(error, "the helper is not running (%s); start it with: sudo sandvault setup", strerror(errno));
+    error->code = ECONNREFUSED;
+    return false;
+}
+
+static bool is_served_by_root(int fd) {
+    uid_t peer = 0;
+    if (!platform_peer_uid(fd, &peer))
         return false;
-    }
-    uid_t owner = 0;
-    if (!platform_peer_uid(service->fd, &owner) || owner != 0)
+    return peer == 0;
+}
+
+bool service_connect(Service *service, Error *error) {
+    service->fd = socket_connect(LAYOUT_SOCKET);
+    if (service->fd < 0)
+        return explain_no_helper(error);
+    // Before anything is sent, since a start carries open folders and secrets.
+    if (!is_served_by_root(service->fd))
         return error_set(error, "%s is not served by root; run: sudo sandvault setup", LAYOUT_SOCKET);
     AUTO_MESSAGE Message greeting = {0};
-    if (!wire_await(service->fd, &greeting, clock_now_ms() + GREETING_PATIENCE_MS, error))
+    if (!wire_await(service->fd, &greeting, clock_now_ms() + GREETING_TIMEOUT_MS, error))
         return explain_loss(error);
     wire_copy_text(&greeting, service->version, sizeof service->version);
     wire_copy_text(&greeting, service->id, sizeof service->id);
@@ -41,7 +53,9 @@ bool service_connect(Service *service, Error *error) {
 
 bool service_call(const Service *service, const Message *request, Message *reply, Error *error) {
     AUTO_MESSAGE Message unread = {0};
-    return wire_call(service->fd, request, reply ? reply : &unread, error) || explain_loss(error);
+    if (!wire_call(service->fd, request, reply ? reply : &unread, error))
+        return explain_loss(error);
+    return true;
 }
 
 bool service_send(const Service *service, const Message *request, Error *error) {
@@ -61,8 +75,9 @@ void service_close(Service *service) {
     projects_free(&service->projects);
 }
 
-static int compare_ages(const void *left, const void *right) {
-    const SessionInfo *first = left, *second = right;
+static int compare_start_times(const void *left, const void *right) {
+    const SessionInfo *first = left;
+    const SessionInfo *second = right;
     return (first->started > second->started) - (first->started < second->started);
 }
 
@@ -72,10 +87,11 @@ bool service_list_sessions(const Service *service, SessionList *sessions, Error 
         return false;
     while (wire_has_more(&reply)) {
         sessions->items = memory_resize(sessions->items, sessions->count + 1, sizeof *sessions->items);
-        session_info_get(&reply, &sessions->items[sessions->count++]);
+        session_info_get(&reply, &sessions->items[sessions->count]);
+        sessions->count++;
     }
     if (sessions->count)
-        qsort(sessions->items, sessions->count, sizeof *sessions->items, compare_ages);
+        qsort(sessions->items, sessions->count, sizeof *sessions->items, compare_start_times);
     return wire_finish(&reply, error);
 }
 
@@ -88,11 +104,15 @@ int service_connect_session(const Service *service, const char *id, Error *error
     AUTO_MESSAGE Message request = {.type = REQUEST_SESSION_CONNECT};
     AUTO_MESSAGE Message reply = {0};
     wire_put_text(&request, id);
-    return service_call(service, &request, &reply, error) ? wire_take_descriptor(&reply) : -1;
+    if (!service_call(service, &request, &reply, error))
+        return -1;
+    return wire_take_descriptor(&reply);
 }
 
 bool service_stop_session(int control, Error *error) {
     AUTO_MESSAGE Message reply = {0};
+    // The supervisor closes the socket when the session is gone, so EPIPE is the success here, before or after the
+    // reply.
     if (wire_call(control, &(Message){.type = CONTROL_STOP}, &reply, error))
         wire_receive(control, &reply, NO_DEADLINE, error);
     return error->code == EPIPE;

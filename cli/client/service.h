@@ -33,7 +33,7 @@ void service_close(Service *service);
 // The caller's running sessions, oldest first.
 bool service_list_sessions(const Service *service, SessionList *sessions, Error *error);
 void session_list_free(SessionList *sessions);
-// A socket that takes CONTROL messages.
+// A socket to that session's supervisor, which takes CONTROL messages, or -1.
 int service_connect_session(const Service *service, const char *id, Error *error);
 // Sends CONTROL_STOP down such a socket, and waits until the session is gone.
 bool service_stop_session(int control, Error *error);

@@ -1,14 +1,17 @@
+// `open`: from inside a sandbox, asking to open a page in the person's browser.
 #include "cli/client/inside.h"
 #include "cli/ui/output.h"
 #include "lib/base/status.h"
 #include "lib/proto/protocol.h"
 
 static int open_url(const Arguments *arguments, Error *error) {
-    AUTO_MESSAGE Message request = {.type = INSIDE_OPEN}, reply = {0};
+    AUTO_MESSAGE Message request = {.type = INSIDE_OPEN};
+    AUTO_MESSAGE Message reply = {0};
     wire_put_text(&request, arguments_word(arguments, 0));
     if (!inside_call(&request, &reply, error))
         return COMMAND_FAILED;
-    if (wire_get_number(&reply, 1))
+    bool is_approved = wire_get_number(&reply, 1);
+    if (is_approved)
         return 0;
     output_notice("not opened: %s", wire_get_text(&reply));
     return STATUS_NO;

@@ -1,3 +1,4 @@
+// `ps`: the caller's running sessions.
 #include "cli/project/project.h"
 #include "cli/ui/output.h"
 #include "lib/base/units.h"
@@ -5,7 +6,9 @@
 static int ps(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
     AUTO(session_list_free) SessionList sessions = {0};
-    if (!service_connect(&service, error) || !service_list_sessions(&service, &sessions, error))
+    if (!service_connect(&service, error))
+        return COMMAND_FAILED;
+    if (!service_list_sessions(&service, &sessions, error))
         return COMMAND_FAILED;
     AUTO_JSON *rows = json_array();
     for (size_t i = 0; i < sessions.count; i++) {

@@ -1,3 +1,4 @@
+// `renew`: starting a detached session's lease again.
 #include "cli/project/running.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
@@ -6,8 +7,10 @@
 static int renew(const Arguments *arguments, Error *error) {
     SessionInfo session;
     AUTO_CLOSE int control = running_session_connect(arguments_word(arguments, 0), &session, error);
+    if (control < 0)
+        return COMMAND_FAILED;
     AUTO_MESSAGE Message reply = {0};
-    if (control < 0 || !wire_call(control, &(Message){.type = CONTROL_RENEW}, &reply, error))
+    if (!wire_call(control, &(Message){.type = CONTROL_RENEW}, &reply, error))
         return COMMAND_FAILED;
     AUTO_FREE char *lease = units_format_duration(wire_get_number(&reply, UINT64_MAX));
     output_line(stdout, COLOUR_NONE, "The lease of %s now runs out in %s.", session.id, lease);

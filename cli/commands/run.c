@@ -1,14 +1,19 @@
+// `shell` and `run`: a session for a person, and one for a script.
 #include "cli/session/session.h"
 #include "cli/tools/call.h"
 
+// With --json even a wrong command line is answered in JSON.
 static int misused(const Arguments *arguments, Error *error) {
-    return arguments_has(arguments, "json") ? answer_misuse(arguments, error) : COMMAND_FAILED;
+    if (arguments_has(arguments, "json"))
+        return answer_misuse(arguments, error);
+    return COMMAND_FAILED;
 }
 
 static int run_for_answer(Session *session, Error *error) {
-    if (arguments_has(session->arguments, "detach") &&
-        !error_set(error, "--json waits for the end, so it cannot go with --detach"))
+    if (arguments_has(session->arguments, "detach")) {
+        error_set(error, "--json waits for the end, so it cannot go with --detach");
         return answer_misuse(session->arguments, error);
+    }
     AUTO_ANSWER Answer answer = answer_new();
     answer_run(&answer, session);
     return answer_print(&answer);
@@ -27,7 +32,9 @@ static int start(const Arguments *arguments, bool for_person, Error *error) {
         error_set(error, "there is no command to run; usage: sandvault run [OPTIONS] [--] CMD...");
         return misused(arguments, error);
     }
-    return arguments_has(arguments, "json") ? run_for_answer(&session, error) : session_run(&session, error);
+    if (arguments_has(arguments, "json"))
+        return run_for_answer(&session, error);
+    return session_run(&session, error);
 }
 
 static int shell(const Arguments *arguments, Error *error) {

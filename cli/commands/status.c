@@ -1,3 +1,4 @@
+// `status`: whether the service can start a session, for a person or a monitor.
 #include "lib/base/status.h"
 #include "cli/admin/health.h"
 #include "cli/ui/output.h"

@@ -1,3 +1,4 @@
+// `stop`: ending a running session.
 #include "cli/project/running.h"
 #include "cli/ui/command.h"
 #include "lib/base/descriptor.h"
@@ -5,7 +6,11 @@
 static int stop(const Arguments *arguments, Error *error) {
     SessionInfo session;
     AUTO_CLOSE int control = running_session_connect(arguments_word(arguments, 0), &session, error);
-    return control >= 0 && service_stop_session(control, error) ? 0 : COMMAND_FAILED;
+    if (control < 0)
+        return COMMAND_FAILED;
+    if (!service_stop_session(control, error))
+        return COMMAND_FAILED;
+    return 0;
 }
 
 const Command command_stop = {

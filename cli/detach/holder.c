@@ -12,231 +12,292 @@
 #include "lib/base/loop.h"
 #include "lib/base/process.h"
 
-// A viewer that falls further behind than MOST_UNSENT misses what comes until it has caught up.
-enum { MOST_VIEWERS = 32, MOST_UNSENT = 8 * SCROLLBACK_BYTES, REDRAW_MS = 50, FAREWELL_MS = 600000, CHUNK = 1 << 16 };
+enum {
+    MAX_VIEWERS = 32,
+    // A viewer that falls further behind misses what comes until it has caught up.
+    MAX_UNSENT_BYTES = 8 * SCROLLBACK_BYTES,
+    CHUNK_BYTES = 1 << 16,
+    REDRAW_DELAY_MS = 50,
+    // How long, after the session's end, a slow viewer has to read the rest.
+    LINGER_TIMEOUT_MS = 600000,
+};
 
+typedef struct Holder Holder;
+
+// The holder's side of one viewer.
 typedef struct {
-    bool open;
-    int control, data;
+    Holder *holder;
+    bool is_open;
+    int control; // takes HOLDER messages
+    int data;    // carries output and keys; -1 until HOLDER_VIEW has come
     Viewing viewing;
-    Buffer unsent, typed;
-} Viewer;
+    Buffer unsent; // output that it has yet to read
+    Buffer typed;  // its keys that the terminal has yet to take
+} Client;
 
-static struct {
+struct Holder {
     const Detached *detached;
     int listener, master;
     pid_t session;
-    int status; // -1 until the session has ended
+    bool has_ended;
+    int status; // 0 until it has
     struct winsize size;
     Scrollback scrollback;
-    Viewer viewers[MOST_VIEWERS];
-} holder;
+    Client clients[MAX_VIEWERS];
+};
 
-#define EACH_VIEWER(viewer)                                                                                            \
-    for (Viewer *viewer = holder.viewers; viewer < holder.viewers + MOST_VIEWERS; viewer++) /* NOLINT */
-
-static void stop_if_done(void) {
-    bool watched = false;
-    EACH_VIEWER(viewer) {
-        watched |= viewer->open;
-    }
-    if (holder.status >= 0 && !watched)
-        loop_stop();
+// Of a read or a write that returned `count`.
+static bool failed_for_good(ssize_t count) {
+    return count < 0 && errno != EAGAIN && errno != EINTR;
 }
 
-static void dismiss(Viewer *viewer) {
-    loop_unwatch(viewer->control, POLLIN);
-    loop_unwatch(viewer->data, POLLIN);
-    loop_unwatch(viewer->data, POLLOUT);
-    descriptor_close(&viewer->control);
-    descriptor_close(&viewer->data);
-    buffer_free(&viewer->unsent);
-    buffer_free(&viewer->typed);
-    viewer->open = false;
-    stop_if_done();
+static void stop_if_done(const Holder *holder) {
+    if (!holder->has_ended)
+        return;
+    for (size_t i = 0; i < MAX_VIEWERS; i++)
+        if (holder->clients[i].is_open)
+            return;
+    loop_stop();
+}
+
+static void disconnect(Client *client) {
+    loop_unwatch(client->control, POLLIN);
+    loop_unwatch(client->data, POLLIN);
+    loop_unwatch(client->data, POLLOUT);
+    descriptor_close(&client->control);
+    descriptor_close(&client->data);
+    buffer_free(&client->unsent);
+    buffer_free(&client->typed);
+    client->is_open = false;
+    stop_if_done(client->holder);
+}
+
+static bool is_viewing(const Client *client) {
+    return client->is_open && client->data >= 0;
 }
 
 static void send_output(void *context) {
-    Viewer *viewer = context;
-    ssize_t count = viewer->unsent.length ? write(viewer->data, viewer->unsent.data, viewer->unsent.length) : 0;
-    buffer_consume(&viewer->unsent, count > 0 ? (size_t)count : 0);
-    if (count < 0 && errno != EAGAIN && errno != EINTR) {
-        dismiss(viewer);
-    } else if (viewer->unsent.length) {
-        loop_watch(viewer->data, POLLOUT, send_output, viewer);
-    } else if (holder.status >= 0 || viewer->viewing == VIEWING_SO_FAR) {
+    Client *client = context;
+    if (client->unsent.length) {
+        ssize_t count = write(client->data, client->unsent.data, client->unsent.length);
+        if (failed_for_good(count)) {
+            disconnect(client);
+            return;
+        }
+        if (count > 0)
+            buffer_consume(&client->unsent, (size_t)count);
+    }
+    if (client->unsent.length) {
+        loop_watch(client->data, POLLOUT, send_output, client);
+    } else if (client->holder->has_ended || client->viewing == VIEWING_SO_FAR) {
         AUTO_MESSAGE Message ended = {.type = HOLDER_ENDED};
-        wire_put_number(&ended, holder.status < 0 ? 0 : (uint64_t)holder.status);
-        wire_send(viewer->control, &ended, &(Error){0});
-        dismiss(viewer);
+        wire_put_number(&ended, (uint64_t)client->holder->status);
+        wire_send(client->control, &ended, &(Error){0});
+        disconnect(client);
     } else {
-        loop_unwatch(viewer->data, POLLOUT);
+        loop_unwatch(client->data, POLLOUT);
     }
 }
 
-static bool take_output(void) {
-    static char bytes[CHUNK];
-    ssize_t count = read(holder.master, bytes, sizeof bytes);
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
-        loop_unwatch(holder.master, POLLIN);
+// Returns whether there was any.
+static bool read_output(Holder *holder) {
+    char bytes[CHUNK_BYTES];
+    ssize_t count = read(holder->master, bytes, sizeof bytes);
+    if (count == 0 || failed_for_good(count))
+        loop_unwatch(holder->master, POLLIN);
     if (count <= 0)
         return false;
-    scrollback_add(&holder.scrollback, bytes, (size_t)count);
-    EACH_VIEWER(viewer) {
-        if (!viewer->open || viewer->data < 0 || viewer->viewing == VIEWING_SO_FAR ||
-            viewer->unsent.length > MOST_UNSENT)
+    scrollback_add(&holder->scrollback, bytes, (size_t)count);
+    for (size_t i = 0; i < MAX_VIEWERS; i++) {
+        Client *client = &holder->clients[i];
+        if (!is_viewing(client) || client->viewing == VIEWING_SO_FAR || client->unsent.length > MAX_UNSENT_BYTES)
             continue;
-        buffer_append(&viewer->unsent, bytes, (size_t)count);
-        send_output(viewer);
+        buffer_append(&client->unsent, bytes, (size_t)count);
+        send_output(client);
     }
     return true;
 }
 
-static void hear_terminal(void *context) {
-    take_output();
+static void on_output(void *holder) {
+    read_output(holder);
 }
 
-static void hear_keys(void *context);
+static void read_keys(void *context);
 
 // A viewer is not read from while the terminal has yet to take what it last typed.
 static void pass_keys(void *context) {
-    loop_unwatch(holder.master, POLLOUT);
-    EACH_VIEWER(viewer) {
-        if (!viewer->open || !viewer->typed.length)
+    Holder *holder = context;
+    loop_unwatch(holder->master, POLLOUT);
+    for (size_t i = 0; i < MAX_VIEWERS; i++) {
+        Client *client = &holder->clients[i];
+        if (!client->is_open || !client->typed.length)
             continue;
-        ssize_t count = write(holder.master, viewer->typed.data, viewer->typed.length);
-        bool lost = count < 0 && errno != EAGAIN && errno != EINTR;
-        buffer_consume(&viewer->typed, lost ? viewer->typed.length : count < 0 ? 0 : (size_t)count);
-        if (viewer->typed.length)
-            loop_watch(holder.master, POLLOUT, pass_keys, NULL);
+        ssize_t count = write(holder->master, client->typed.data, client->typed.length);
+        if (failed_for_good(count))
+            buffer_consume(&client->typed, client->typed.length);
+        else if (count > 0)
+            buffer_consume(&client->typed, (size_t)count);
+        if (client->typed.length)
+            loop_watch(holder->master, POLLOUT, pass_keys, holder);
         else
-            loop_watch(viewer->data, POLLIN, hear_keys, viewer);
+            loop_watch(client->data, POLLIN, read_keys, client);
     }
 }
 
-static void hear_keys(void *context) {
-    Viewer *viewer = context;
-    ssize_t count = read(viewer->data, buffer_reserve(&viewer->typed, CHUNK), CHUNK);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+static void read_keys(void *context) {
+    Client *client = context;
+    ssize_t count = read(client->data, buffer_reserve(&client->typed, CHUNK_BYTES), CHUNK_BYTES);
+    if (count < 0 && !failed_for_good(count))
         return;
-    loop_unwatch(viewer->data, POLLIN);
-    buffer_commit(&viewer->typed, count < 0 ? 0 : (size_t)count);
-    pass_keys(NULL);
+    loop_unwatch(client->data, POLLIN);
+    if (count > 0)
+        buffer_commit(&client->typed, (size_t)count);
+    pass_keys(client->holder);
 }
 
 static void apply_size(void *context) {
-    ioctl(holder.master, TIOCSWINSZ, &holder.size);
+    const Holder *holder = context;
+    ioctl(holder->master, TIOCSWINSZ, &holder->size);
 }
 
-// A full-screen program draws itself afresh only when the size changes, so a new viewer's is first set a column short.
-static void take_size(Message *message, bool redraw) {
+// A full-screen program draws itself afresh only when the size changes. So to have it redraw at the same size, the
+// terminal is made a column narrower for a moment.
+static void resize(Holder *holder, Message *message, bool wants_redraw) {
     struct winsize size = {0};
     size.ws_row = (unsigned short)wire_get_number(message, UINT16_MAX);
     size.ws_col = (unsigned short)wire_get_number(message, UINT16_MAX);
     if (size.ws_row == 0 || size.ws_col < 2)
         return;
-    bool same = size.ws_row == holder.size.ws_row && size.ws_col == holder.size.ws_col;
-    holder.size = size;
-    size.ws_col -= redraw && same;
-    ioctl(holder.master, TIOCSWINSZ, &size);
-    loop_after(REDRAW_MS, apply_size, NULL);
+    bool is_same = size.ws_row == holder->size.ws_row && size.ws_col == holder->size.ws_col;
+    holder->size = size;
+    if (wants_redraw && is_same)
+        size.ws_col--;
+    ioctl(holder->master, TIOCSWINSZ, &size);
+    loop_after(REDRAW_DELAY_MS, apply_size, holder);
 }
 
-static bool admit(Viewer *viewer, Message *request) {
-    AUTO_MESSAGE Message reply = {0};
+// HOLDER_VIEW. False if the viewer is to be disconnected.
+static bool begin_viewing(Client *client, Message *request) {
+    client->viewing = (Viewing)wire_get_number(request, VIEWING_ATTACH);
+    resize(client->holder, request, true);
+    if (request->malformed)
+        return false;
     int ends[2];
-    viewer->viewing = (Viewing)wire_get_number(request, VIEWING_ATTACH);
-    take_size(request, true);
-    if (request->malformed || !descriptor_socket_pair(ends))
+    if (!descriptor_socket_pair(ends))
         return false;
+    client->data = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    viewer->data = ends[0];
-    wire_put_descriptor(&reply, theirs);
-    if (!descriptor_set_nonblocking(viewer->data) || !wire_reply(viewer->control, &reply, NULL))
+    if (!descriptor_set_nonblocking(client->data))
         return false;
-    scrollback_replay(&holder.scrollback, viewer->viewing == VIEWING_ATTACH, &viewer->unsent);
-    if (viewer->viewing == VIEWING_ATTACH)
-        loop_watch(viewer->data, POLLIN, hear_keys, viewer);
-    send_output(viewer);
+    AUTO_MESSAGE Message reply = {0};
+    wire_put_descriptor(&reply, theirs);
+    if (!wire_reply(client->control, &reply, NULL))
+        return false;
+    bool is_attached = client->viewing == VIEWING_ATTACH;
+    scrollback_replay(&client->holder->scrollback, is_attached, &client->unsent);
+    if (is_attached)
+        loop_watch(client->data, POLLIN, read_keys, client);
+    send_output(client);
     return true;
 }
 
-static void hear_viewer(void *context) {
-    Viewer *viewer = context;
+// False if the viewer has gone, or is to be disconnected.
+static bool serve_message(Client *client) {
     AUTO_MESSAGE Message message = {0};
-    bool heard = wire_receive(viewer->control, &message, NO_DEADLINE, &(Error){0});
-    if (heard && message.type == HOLDER_RESIZE) {
-        take_size(&message, false);
-    } else if (!heard || message.type != HOLDER_VIEW || viewer->data >= 0 || !admit(viewer, &message)) {
-        // What was typed just before the detach key still counts.
-        if (viewer->data >= 0 && viewer->viewing == VIEWING_ATTACH)
-            hear_keys(viewer);
-        dismiss(viewer);
+    if (!wire_receive(client->control, &message, NO_DEADLINE, &(Error){0}))
+        return false;
+    if (message.type == HOLDER_RESIZE) {
+        resize(client->holder, &message, false);
+        return true;
     }
+    if (message.type != HOLDER_VIEW || client->data >= 0)
+        return false;
+    return begin_viewing(client, &message);
+}
+
+static void on_message(void *context) {
+    Client *client = context;
+    if (serve_message(client))
+        return;
+    // What was typed just before the detach key still counts.
+    if (client->data >= 0 && client->viewing == VIEWING_ATTACH)
+        read_keys(client);
+    disconnect(client);
 }
 
 static void accept_viewer(void *context) {
-    AUTO_CLOSE int fd = socket_accept(holder.listener);
-    EACH_VIEWER(viewer) {
-        if (fd < 0 || viewer->open)
+    Holder *holder = context;
+    AUTO_CLOSE int fd = socket_accept(holder->listener);
+    if (fd < 0)
+        return;
+    for (size_t i = 0; i < MAX_VIEWERS; i++) {
+        Client *client = &holder->clients[i];
+        if (client->is_open)
             continue;
-        *viewer = (Viewer){true, descriptor_take(&fd), -1};
-        loop_watch(viewer->control, POLLIN, hear_viewer, viewer);
+        *client = (Client){.holder = holder, .is_open = true, .control = descriptor_take(&fd), .data = -1};
+        loop_watch(client->control, POLLIN, on_message, client);
+        return;
     }
     Error full;
-    error_set(&full, "the session already has %d viewers", MOST_VIEWERS);
-    if (fd >= 0)
-        wire_reply(fd, &(Message){0}, &full);
+    error_set(&full, "the session already has %d viewers", MAX_VIEWERS);
+    wire_reply(fd, &(Message){0}, &full);
 }
 
 static void give_up(void *context) {
     loop_stop();
 }
 
-static void reap(int signal, void *context) {
-    int status = 0;
-    if (holder.status >= 0 || waitpid(holder.session, &status, WNOHANG) != holder.session)
-        return;
-    while (take_output())
-        continue;
-    holder.status = process_shell_status(status);
+static void save_log(Holder *holder) {
     AUTO_BUFFER Buffer output = {0};
-    scrollback_replay(&holder.scrollback, false, &output);
-    detached_save(holder.detached, &output, holder.status, &(Error){0});
-    loop_unwatch(holder.listener, POLLIN);
-    descriptor_close(&holder.listener);
-    EACH_VIEWER(viewer) {
-        if (viewer->open && viewer->data >= 0)
-            send_output(viewer);
-    }
-    loop_after(FAREWELL_MS, give_up, NULL);
-    stop_if_done();
+    scrollback_replay(&holder->scrollback, false, &output);
+    detached_save(holder->detached, &output, holder->status, &(Error){0});
 }
 
-static void reap_early(void *context) {
-    reap(SIGCHLD, NULL);
+static void finish_if_ended(void *context) {
+    Holder *holder = context;
+    if (holder->has_ended)
+        return;
+    int wait_status = 0;
+    if (waitpid(holder->session, &wait_status, WNOHANG) != holder->session)
+        return;
+    // The last of the output is read first, since a viewer that has all of it is then sent away.
+    while (read_output(holder))
+        continue;
+    holder->has_ended = true;
+    holder->status = process_shell_status(wait_status);
+    save_log(holder);
+    loop_unwatch(holder->listener, POLLIN);
+    descriptor_close(&holder->listener);
+    for (size_t i = 0; i < MAX_VIEWERS; i++)
+        if (is_viewing(&holder->clients[i]))
+            send_output(&holder->clients[i]);
+    loop_after(LINGER_TIMEOUT_MS, give_up, NULL);
+    stop_if_done(holder);
 }
 
-static void pass_on(int signal, void *context) {
-    if (holder.status < 0)
-        kill(holder.session, signal);
-    else
+static void on_child_signal(int signal, void *holder) {
+    finish_if_ended(holder);
+}
+
+static void on_terminate(int signal, void *context) {
+    const Holder *holder = context;
+    if (holder->has_ended)
         loop_stop();
+    else
+        kill(holder->session, signal);
 }
 
 void holder_serve(const Detached *detached, int listener, int master, pid_t session) {
-    holder.detached = detached;
-    holder.listener = listener;
-    holder.master = master;
-    holder.session = session;
-    holder.status = -1;
+    Holder holder = {.detached = detached, .listener = listener, .master = master, .session = session};
     signal(SIGPIPE, SIG_IGN);
     descriptor_set_nonblocking(master);
     ioctl(master, TIOCGWINSZ, &holder.size);
-    loop_on_signal(SIGCHLD, reap, NULL);
-    loop_on_signal(SIGTERM, pass_on, NULL);
-    loop_watch(master, POLLIN, hear_terminal, NULL);
-    loop_watch(listener, POLLIN, accept_viewer, NULL);
-    loop_after(0, reap_early, NULL);
+    loop_on_signal(SIGCHLD, on_child_signal, &holder);
+    loop_on_signal(SIGTERM, on_terminate, &holder);
+    loop_watch(master, POLLIN, on_output, &holder);
+    loop_watch(listener, POLLIN, accept_viewer, &holder);
+    // The session may have ended before SIGCHLD was caught.
+    loop_after(0, finish_if_ended, &holder);
     loop_run();
+    buffer_free(&holder.scrollback.bytes);
 }

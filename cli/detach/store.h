@@ -10,12 +10,16 @@ enum {
     HOLDER_ENDED,       // from the holder, after the last of the output: the exit status
 };
 
-typedef enum { VIEWING_SO_FAR, VIEWING_FOLLOW, VIEWING_ATTACH } Viewing;
+typedef enum {
+    VIEWING_SO_FAR, // `logs`
+    VIEWING_FOLLOW, // `logs --follow`
+    VIEWING_ATTACH, // `attach`
+} Viewing;
 
 // Start one as `AUTO_DETACHED Detached detached = {.folder = -1}`.
 typedef struct {
     int folder;
-    char name[32]; // when it started, and its ID
+    char name[32]; // of its files, before their suffix: when it started, in hex so that they sort, a dash and its ID
 } Detached;
 
 #define AUTO_DETACHED AUTO(detached_close)

@@ -10,12 +10,21 @@
 #include "lib/base/text.h"
 
 bool output_has_colour(FILE *stream) {
-    const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !(refused && *refused) && terminal && strcmp(terminal, "dumb") != 0 && isatty(fileno(stream));
+    const char *refusal = getenv("NO_COLOR");
+    if (refusal && refusal[0])
+        return false;
+    const char *terminal = getenv("TERM");
+    if (!terminal || strcmp(terminal, "dumb") == 0)
+        return false;
+    return isatty(fileno(stream));
 }
 
 const char *output_colour(FILE *stream, Colour colour) {
-    static const char *const codes[] = {"\033[m", "\033[1m", "\033[2m", "\033[31m", "\033[32m", "\033[33m", "\033[36m"};
+    static const char *const codes[] = {
+        [COLOUR_NONE] = "\033[m",   [COLOUR_BOLD] = "\033[1m",   [COLOUR_DIM] = "\033[2m",
+        [COLOUR_RED] = "\033[31m",  [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
+        [COLOUR_CYAN] = "\033[36m",
+    };
     return output_has_colour(stream) ? codes[colour] : "";
 }
 
@@ -64,22 +73,31 @@ static char *cell_text(const json_t *value) {
     return text_escape(dumped ? dumped : "");
 }
 
+// Every byte of UTF-8 starts a character, but for the continuation bytes.
 static size_t count_characters(const char *text) {
     size_t count = 0;
     for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
+        if ((*text & 0xc0) != 0x80)
+            count++;
     return count;
 }
 
+// `cells` holds one row after another.
 static void print_table(const StringList *cells, size_t columns) {
+    enum { GAP = 2 };
     AUTO_FREE size_t *widths = memory_allocate(columns, sizeof *widths);
-    for (size_t i = 0; i < cells->count; i++)
-        if (count_characters(cells->items[i]) > widths[i % columns])
-            widths[i % columns] = count_characters(cells->items[i]);
     for (size_t i = 0; i < cells->count; i++) {
-        bool last = i % columns == columns - 1;
-        int padding = last ? 0 : (int)(widths[i % columns] - count_characters(cells->items[i]) + 2);
-        printf("%s%*s%s", cells->items[i], padding, "", last ? "\n" : "");
+        size_t width = count_characters(cells->items[i]);
+        if (width > widths[i % columns])
+            widths[i % columns] = width;
+    }
+    for (size_t i = 0; i < cells->count; i++) {
+        const char *cell = cells->items[i];
+        size_t column = i % columns;
+        if (column == columns - 1)
+            puts(cell);
+        else
+            printf("%s%*s", cell, (int)(widths[column] - count_characters(cell) + GAP), "");
     }
 }
 
@@ -135,5 +153,7 @@ bool output_confirm(const Arguments *arguments, Error *error, const char *format
     char answer[64] = "";
     if (fgets(answer, sizeof answer, stdin))
         answer[strcspn(answer, " \r\n")] = '\0';
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0 || error_set(error, "nothing was changed");
+    if (strcasecmp(answer, "y") != 0 && strcasecmp(answer, "yes") != 0)
+        return error_set(error, "nothing was changed");
+    return true;
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SPACES " \t\r\n"
+
 static const struct {
     const char *flags, *advice;
 } lacking[] = {
@@ -29,22 +31,48 @@ bool sv_compat_ignores(const char *name) {
     return strcmp(name, "verbose") == 0 || strcmp(name, "native-install") == 0;
 }
 
-bool sv_compat_default_words(StringList *words, Error *error) {
-    static const char spaces[] = " \t\r\n";
-    const char *at = getenv("SANDVAULT_ARGS");
-    while (at && *(at += strspn(at, spaces))) {
-        AUTO_BUFFER Buffer word = {0};
-        char quote = 0;
-        for (; *at && (quote || !strchr(spaces, *at)); at++) {
-            if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
-                buffer_append(&word, ++at, 1);
-            else if (quote ? *at == quote : strchr("'\"", *at) != NULL)
-                quote = (char)(quote ? 0 : *at);
-            else
-                buffer_append(&word, at, 1);
+// Whether `at` is a backslash that makes the next character plain. `quote` is the quote that is open, or 0.
+static bool escapes_next(const char *at, char quote) {
+    if (at[0] != '\\' || !at[1])
+        return false;
+    if (quote == '"')
+        return strchr("\"\\$`", at[1]) != NULL;
+    return !quote;
+}
+
+// Returns where the word ends, or NULL.
+static const char *read_word(const char *at, Buffer *word, Error *error) {
+    char quote = 0;
+    for (; *at; at++) {
+        if (!quote && strchr(SPACES, *at))
+            break;
+        if (escapes_next(at, quote)) {
+            at++;
+            buffer_append(word, at, 1);
+        } else if (*at == quote) {
+            quote = 0;
+        } else if (!quote && strchr("'\"", *at)) {
+            quote = *at;
+        } else {
+            buffer_append(word, at, 1);
         }
-        if (quote)
-            return error_set(error, "a %c is never closed", quote);
+    }
+    if (quote) {
+        error_set(error, "a %c is never closed", quote);
+        return NULL;
+    }
+    return at;
+}
+
+bool sv_compat_default_words(StringList *words, Error *error) {
+    const char *at = getenv("SANDVAULT_ARGS");
+    if (!at)
+        return true;
+    for (at += strspn(at, SPACES); *at; at += strspn(at, SPACES)) {
+        AUTO_BUFFER Buffer word = {0};
+        at = read_word(at, &word, error);
+        if (!at)
+            return false;
         list_add(words, buffer_text(&word));
     }
     return true;

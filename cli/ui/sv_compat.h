@@ -1,4 +1,4 @@
-// What keeps the habits of webcoyote's `sv` working. docs/sv.md lists them.
+// Compatibility with the command lines of webcoyote's `sv`. docs/sv.md says what carries over.
 #pragma once
 
 #include "lib/base/list.h"
