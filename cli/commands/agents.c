@@ -10,20 +10,22 @@
 #include "lib/base/layout.h"
 #include "lib/policy/agent.h"
 
-// One argument of a program may have 128K on Linux.
-enum { AGENT_MAX_BYTES = 100 << 10 };
+// The preset's `agent` goes to sandvault-enter as one argument, which may have 128K on Linux.
+enum { MAX_AGENT_BYTES = 100 << 10 };
 
+// Of the folders where the preset says that the agent is usually installed, those that hold it go on PATH.
 static void add_folders(Session *session, const json_t *agent, const char *program) {
     AUTO_LIST StringList folders = {0};
     agent_add_words(&folders, json_object_get(agent, "folders"));
     for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *folder = policy_path_absolute(folders.items[i]),
-                       *path = string_format("%s/%s", folder, program);
+        AUTO_FREE char *folder = policy_path_absolute(folders.items[i]);
+        AUTO_FREE char *path = string_format("%s/%s", folder, program);
         if (access(path, X_OK) == 0)
             list_add(&session->program_folders, folder);
     }
 }
 
+// The command runs through sandvault-enter, which prepares the agent's home as the preset says.
 static bool choose_command(Session *session, Error *error) {
     const RuleList *members = &session->loaded.policy.agent;
     AUTO_JSON *agent = json_object();
@@ -33,19 +35,19 @@ static bool choose_command(Session *session, Error *error) {
     AUTO_FREE char *text = json_dumps(agent, JSON_COMPACT);
     if (!program[0])
         return error_set(error, "the preset %s has no agent.program, or is not trusted", session->preset);
-    if (strlen(text) > AGENT_MAX_BYTES)
+    if (strlen(text) > MAX_AGENT_BYTES)
         return error_set(error, "the preset %s has over 100K in \"agent\"; put large files among your dotfiles",
                          session->preset);
     add_folders(session, agent, program);
     list_add(&session->launch.entry, LAYOUT_PROGRAMS "/sandvault-enter");
     list_add(&session->launch.entry, text);
-    list_add(&session->launch.entry, arguments_has(session->arguments, "native-install") ? "own" : "any");
+    list_add(&session->launch.entry, session->options.native_install ? "own" : "any");
     list_add(&session->launch.command, program);
     list_extend(&session->launch.command, &session->arguments->rest);
     return true;
 }
 
-// What people type for the agent itself is the usual slip.
+// The usual slip is to give sandvault an argument that was meant for the agent.
 static int refuse_misuse(const Arguments *arguments, Error *error) {
     error_set(error, "%s (what is meant for the agent goes after --, as in: sandvault %s -- ARGS)", error->message,
               arguments->command->name);
@@ -90,17 +92,24 @@ const Command command_gemini = AGENT("gemini", "g", "Gemini CLI", "-p 'fix the t
 const Command command_opencode = AGENT("opencode", "o", "opencode", "run 'fix the tests'");
 const Command command_pi = AGENT("pi", "p", "pi", "-p 'fix the tests'");
 
-const Command *agent_find_command(const char *name) {
-    static Command command = AGENT("NAME", NULL, "this agent", "--help");
-    static char lasting_name[NAME_MAX];
-    AUTO_POLICY_FILE PolicyFile file = {0};
+static bool is_agent_preset(const char *name) {
     AUTO_LIST StringList names = {0};
     preset_names(&names);
+    if (!list_contains(&names, name))
+        return false;
+    AUTO_POLICY_FILE PolicyFile file = {0};
     // One that cannot be read is taken for an agent, so that running it says what is wrong.
-    if (!list_contains(&names, name) ||
-        (preset_read(name, NULL, &file, &(Error){0}) && !json_object_get(file.source.document, "agent")))
+    if (!preset_read(name, NULL, &file, &(Error){0}))
+        return true;
+    return json_object_get(file.source.document, "agent") != NULL;
+}
+
+const Command *agent_find_command(const char *name) {
+    static Command command = AGENT("NAME", NULL, "this agent", "--help");
+    static char command_name[NAME_MAX];
+    if (!is_agent_preset(name))
         return NULL;
-    snprintf(lasting_name, sizeof lasting_name, "%s", name);
-    command.name = lasting_name;
+    snprintf(command_name, sizeof command_name, "%s", name);
+    command.name = command_name;
     return &command;
 }

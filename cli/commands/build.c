@@ -1,3 +1,4 @@
+// `build`: a session that runs nothing, so that the project's account and home are made.
 #include "cli/session/session.h"
 #include "cli/ui/output.h"
 
@@ -6,7 +7,7 @@ static int build(const Arguments *arguments, Error *error) {
     session.folder = arguments_word(arguments, 0);
     list_add(&session.launch.command, "true");
     int status = session_run(&session, error);
-    if (status == 0 && !arguments_has(arguments, "quiet"))
+    if (status == 0 && !session.options.quiet)
         output_line(stdout, COLOUR_NONE, "The sandbox of %s is ready.", project_label(session.project.path));
     return status;
 }

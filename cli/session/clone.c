@@ -1,5 +1,5 @@
-// --clone: working on a copy in the scratch project's shared folder. The caller's git makes it where no agent can
-// reach, and never runs in it again.
+// --clone: working on a copy in the scratch project's shared folder. The caller's git makes the clone where no agent
+// can reach it, and never runs in it once it has been copied there.
 #include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
@@ -12,74 +12,135 @@
 #include "cli/fs/copy.h"
 #include "cli/git/config.h"
 #include "cli/git/layout.h"
-#include "cli/session/session.h"
+#include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/platform.h"
 #include "lib/base/process.h"
-#include "lib/base/status.h"
+#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 
+// The remote that is added to a local original, to fetch the clone's commits by.
 #define REMOTE "sandvault"
+#define REFSPEC "+refs/heads/*:refs/remotes/" REMOTE "/*"
+// In the shared folder.
 #define CLONES "repos"
-#define RECORD_HEADER "sandvault-clone 1\n"
+// In the caller's state, a file of each clone's name holds this and the clone's source.
+#define SOURCE_HEADER "sandvault-clone 1\n"
+
 #define GIT(error, ...) run_git((const char *[]){"git", __VA_ARGS__, NULL}, error)
 
-static bool run_git(const char *const *command, Error *error) {
-    pid_t pid = fork();
-    if (pid == 0) {
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        execvp(command[0], (char *const *)command);
-        _exit(STATUS_NOT_FOUND);
-    }
-    int status = pid < 0 ? STATUS_REFUSED : process_wait(pid);
-    return status == 0 || error_set(error, status == STATUS_NOT_FOUND ? "git is not installed" : "git failed");
+enum { MAX_NAME_BYTES = 100, MAX_SOURCE_BYTES = 1 << 16 };
+
+static bool run_git(const char *const *words, Error *error) {
+    Spawn spawn = spawn_new(words);
+    // Our standard output is the command's alone.
+    spawn.fds[STDOUT_FILENO] = STDERR_FILENO;
+    spawn.keeps_signals = true;
+    spawn.confirms_start = true;
+    pid_t pid = spawn_start(&spawn, error);
+    if (pid < 0 && error->code == ENOENT)
+        return error_set(error, "git is not installed");
+    if (pid < 0)
+        return false;
+    if (process_wait(pid) != 0)
+        return error_set(error, "git failed");
+    return true;
 }
 
 // A user name or password in an http URL is a credential, and must not go inside.
 static char *without_login(const char *source) {
-    const char *host = text_starts_with(source, "http") ? strstr(source, "://") : NULL, *after = NULL;
-    for (const char *at = host ? host + 3 : ""; *at && *at != '/'; at++)
-        after = *at == '@' ? at + 1 : after;
-    return after ? string_format("%.*s%s", (int)(host + 3 - source), source, after) : string_copy(source);
+    const char *separator = strstr(source, "://");
+    if (!separator || !text_starts_with(source, "http"))
+        return string_copy(source);
+    const char *login = separator + strlen("://");
+    const char *host = login;
+    for (const char *at = login; *at && *at != '/'; at++)
+        if (*at == '@')
+            host = at + 1;
+    return string_format("%.*s%s", (int)(login - source), source, host);
 }
 
-// The source's last component. If another source has had that, a digest follows.
-static char *choose_name(int records, const char *source, Error *error) {
+// As git names a clone: "app" for "host:app.git" and for "/code/app/.git".
+static char *name_after_source(const char *source) {
     AUTO_LIST StringList parts = {0};
     list_split(&parts, source, '/');
-    size_t last = parts.count - (parts.count > 1 && strcmp(parts.items[parts.count - 1], ".git") == 0);
-    const char *part = last ? parts.items[last - 1] : "", *colon = strrchr(part, ':');
-    part = colon ? colon + 1 : part;
-    part += strspn(part, ".");
-    int length = (int)(strlen(part) - (text_ends_with(part, ".git") ? strlen(".git") : 0));
-    AUTO_FREE char *name = length ? string_format("%.*s", length > 100 ? 100 : length, part) : string_copy("clone");
-    AUTO_FREE char *record = string_format(RECORD_HEADER "%s", source);
-    AUTO_BUFFER Buffer earlier = {0};
-    if (!file_read(records, name, 1 << 16, &earlier, error))
-        return file_write_text(records, name, record, 0600, error) ? TAKE(name) : NULL;
+    size_t count = parts.count;
+    if (count > 1 && strcmp(parts.items[count - 1], ".git") == 0)
+        count--;
+    const char *name = count ? parts.items[count - 1] : "";
+    const char *colon = strrchr(name, ':');
+    if (colon)
+        name = colon + 1;
+    // Names that start with a dot are for clones that are not yet finished.
+    name += strspn(name, ".");
+    size_t length = strlen(name);
+    if (text_ends_with(name, ".git"))
+        length -= strlen(".git");
+    if (length == 0)
+        return string_copy("clone");
+    return string_format("%.*s", length < MAX_NAME_BYTES ? (int)length : MAX_NAME_BYTES, name);
+}
+
+// The first source to want a name keeps it. For any other, a digest follows. NULL on failure.
+static char *choose_name(int sources, const char *source, Error *error) {
+    AUTO_FREE char *name = name_after_source(source);
+    AUTO_FREE char *claim = string_format(SOURCE_HEADER "%s", source);
+    AUTO_BUFFER Buffer earlier_claim = {0};
+    if (!file_read(sources, name, MAX_SOURCE_BYTES, &earlier_claim, error)) {
+        if (!file_write_text(sources, name, claim, 0600, error))
+            return NULL;
+        return TAKE(name);
+    }
+    if (strcmp(buffer_text(&earlier_claim), claim) == 0)
+        return TAKE(name);
     unsigned char digest[crypto_generichash_BYTES_MIN];
     crypto_generichash(digest, sizeof digest, (const unsigned char *)source, strlen(source), NULL, 0);
-    return strcmp(buffer_text(&earlier), record) == 0
-               ? TAKE(name)
-               : string_format("%s-%02x%02x%02x%02x", name, digest[0], digest[1], digest[2], digest[3]);
+    return string_format("%s-%02x%02x%02x%02x", name, digest[0], digest[1], digest[2], digest[3]);
 }
 
-static bool copy_in(const char *made, int clones, const char *draft, const char *name, Error *error) {
-    AUTO_CLOSE int from = tree_open(AT_FDCWD, made);
-    AUTO_CLOSE int to = mkdirat(clones, draft, 0770) == 0 ? tree_open(clones, draft) : -1;
-    if (from < 0 || to < 0)
+static bool git_clone(const char *source, const char *target, Error *error) {
+    const char *progress = isatty(STDERR_FILENO) ? "--progress" : "--quiet";
+    // With no reflog at first, since that would name the source, login and all.
+    if (!GIT(error, "-c", "core.logAllRefUpdates=false", "clone", "--no-local", "--origin=origin", progress, "--",
+             source, target))
+        return false;
+    AUTO_FREE char *url = without_login(source);
+    if (!GIT(error, "-C", target, "config", "--", "remote.origin.url", url))
+        return false;
+    return GIT(error, "-C", target, "config", "core.logAllRefUpdates", "true");
+}
+
+static bool copy_and_name(int from, int clones, const char *unfinished, const char *name, Error *error) {
+    AUTO_CLOSE int to = tree_open(clones, unfinished);
+    if (to < 0)
         return error_errno(error, "cannot copy the clone into the shared folder");
-    // Another session may have been quicker.
-    bool placed = copy_tree(from, to, error) && (renameat(clones, draft, clones, name) == 0 || errno == ENOTEMPTY ||
-                                                 error_errno(error, "cannot name the clone %s", name));
-    tree_remove(clones, draft, &(Error){0});
-    return placed;
+    if (!copy_tree(from, to, error))
+        return false;
+    int renamed = renameat(clones, unfinished, clones, name);
+    // With ENOTEMPTY another session was quicker, and its clone will do.
+    if (renamed != 0 && errno != ENOTEMPTY)
+        return error_errno(error, "cannot name the clone %s", name);
+    return true;
 }
 
-static bool make_clone(const Session *session, const char *source, const char *state, const char *name, Error *error) {
+// The copy gets its name only once it is whole.
+static bool copy_in(const char *original, int clones, const char *unfinished, const char *name, Error *error) {
+    AUTO_CLOSE int from = tree_open(AT_FDCWD, original);
+    if (from < 0)
+        return error_errno(error, "cannot copy the clone into the shared folder");
+    if (mkdirat(clones, unfinished, 0770) != 0)
+        return error_errno(error, "cannot copy the clone into the shared folder");
+    bool is_placed = copy_and_name(from, clones, unfinished, name, error);
+    tree_remove(clones, unfinished, &(Error){0});
+    return is_placed;
+}
+
+// Makes the clone unless it is there already. Git works in `state`, a folder below the caller's state folder.
+static bool provide_clone(const Session *session, const char *source, const char *state, const char *name,
+                          Error *error) {
     AUTO_CLOSE int shared = tree_open(AT_FDCWD, session->project.shared);
     mkdirat(shared, CLONES, 0770);
     AUTO_CLOSE int clones = tree_open(shared, CLONES);
@@ -87,70 +148,122 @@ static bool make_clone(const Session *session, const char *source, const char *s
         return error_errno(error, "cannot open %s/" CLONES, session->project.shared);
     if (fstatat(clones, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
         return true;
-    AUTO_FREE char *draft = string_format(".%s", session->service.id), *plain = without_login(source);
-    AUTO_FREE char *made = string_format("%s/%s/%s", caller_state_folder(), state, draft);
-    // Its reflog would name the source, login and all.
-    bool cloned = GIT(error, "-c", "core.logAllRefUpdates=false", "clone", "--no-local", "--origin=origin",
-                      isatty(STDERR_FILENO) ? "--progress" : "--quiet", "--", source, made) &&
-                  GIT(error, "-C", made, "config", "--", "remote.origin.url", plain) &&
-                  GIT(error, "-C", made, "config", "core.logAllRefUpdates", "true") &&
-                  copy_in(made, clones, draft, name, error);
-    tree_remove(AT_FDCWD, made, &(Error){0});
-    return cloned;
+    AUTO_FREE char *unfinished = string_format(".%s", session->service.id);
+    AUTO_FREE char *private_clone = string_format("%s/%s/%s", caller_state_folder(), state, unfinished);
+    bool succeeded = git_clone(source, private_clone, error);
+    if (succeeded)
+        succeeded = copy_in(private_clone, clones, unfinished, name, error);
+    tree_remove(AT_FDCWD, private_clone, &(Error){0});
+    return succeeded;
 }
 
-// Git runs this in place of its own program for the far side of a fetch or a push.
-static char *far_side(const Session *session, const char *program) {
+// A shell command that runs the server side of a fetch or a push in the sandbox, since the clone is the agent's.
+static char *sandboxed_git_server(const Session *session, const char *program) {
     char self[PATH_MAX] = "sandvault";
     platform_executable_path(self);
     char *words[] = {"env",          "SANDVAULT_ARGS=", self, "run", "--offline", "-C", (char *)session->project.shared,
                      (char *)program};
-    return text_quote_words(&(StringList){words, COUNT_OF(words)});
+    return text_quote_words(&(StringList){.items = words, .count = COUNT_OF(words)});
 }
 
-static bool can_take_remote(const char *tree) {
-    AUTO_FREE char *repository = git_folder_of(tree);
+// A remote of that name which the caller made for something else is left alone.
+static bool may_set_remote(const char *local) {
+    AUTO_FREE char *repository = git_folder_of(local);
     AUTO_GIT_CONFIG GitConfig config = {0};
-    bool known = git_config_read(repository ? repository : tree, &config);
+    if (!git_config_read(repository ? repository : local, &config))
+        return false;
     const char *url = git_config_get(&config, "remote." REMOTE ".url");
-    return known && (!url || (url[0] == '/' && strstr(url, "/" CLONES "/")));
+    return !url || (url[0] == '/' && strstr(url, "/" CLONES "/"));
 }
 
+static bool set_remote(const Session *session, const char *local, const char *clone) {
+    if (!may_set_remote(local))
+        return false;
+    AUTO_FREE char *upload = sandboxed_git_server(session, "git-upload-pack");
+    AUTO_FREE char *receive = sandboxed_git_server(session, "git-receive-pack");
+    // The programs come before the URL, so that a remote left half made never runs git in the clone as the caller.
+    const struct {
+        const char *key, *value;
+    } settings[] = {
+        {"remote." REMOTE ".uploadpack", upload},
+        {"remote." REMOTE ".receivepack", receive},
+        {"remote." REMOTE ".url", clone},
+        {"remote." REMOTE ".fetch", REFSPEC},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!GIT(&(Error){0}, "-C", local, "config", settings[i].key, settings[i].value))
+            return false;
+    return true;
+}
+
+static char *fetch_by_remote(const char *local) {
+    char *words[] = {"git", "-C", (char *)local, "fetch", REMOTE};
+    return text_quote_words(&(StringList){.items = words, .count = COUNT_OF(words)});
+}
+
+static char *fetch_by_path(const Session *session, const char *clone) {
+    AUTO_FREE char *upload = sandboxed_git_server(session, "git-upload-pack");
+    char *words[] = {"git", "fetch", "--upload-pack", upload, (char *)clone, REFSPEC};
+    return text_quote_words(&(StringList){.items = words, .count = COUNT_OF(words)});
+}
+
+// `local` is the original's real path, or NULL if it is a URL.
 static void offer_fetch(const Session *session, const char *local, const char *clone) {
-    AUTO_FREE char *upload = far_side(session, "git-upload-pack"), *receive = far_side(session, "git-receive-pack");
-    Error error;
-    bool added =
-        local && can_take_remote(local) && GIT(&error, "-C", local, "config", "remote." REMOTE ".uploadpack", upload) &&
-        GIT(&error, "-C", local, "config", "remote." REMOTE ".receivepack", receive) &&
-        GIT(&error, "-C", local, "config", "remote." REMOTE ".url", clone) &&
-        GIT(&error, "-C", local, "config", "remote." REMOTE ".fetch", "+refs/heads/*:refs/remotes/" REMOTE "/*");
-    char *by_name[] = {"git", "-C", (char *)local, "fetch", REMOTE};
-    char *by_path[] = {"git",  "fetch",       "--upload-pack",
-                       upload, (char *)clone, "+refs/heads/*:refs/remotes/" REMOTE "/*"};
-    AUTO_FREE char *command =
-        text_quote_words(&(StringList){added ? by_name : by_path, added ? COUNT_OF(by_name) : COUNT_OF(by_path)});
-    if (!session_is_quiet(session))
-        output_notice("working in the clone %s; to get its commits, run: %s", clone, command);
+    bool has_remote = false;
+    if (local)
+        has_remote = set_remote(session, local, clone);
+    if (session_is_quiet(session))
+        return;
+    AUTO_FREE char *command = has_remote ? fetch_by_remote(local) : fetch_by_path(session, clone);
+    output_notice("working in the clone %s; to get its commits, run: %s", clone, command);
+}
+
+// Returns its entry in the connection's list of projects, which is brought up to date. NULL on failure.
+static const Project *provide_scratch_project(Session *session, Error *error) {
+    if (!project_provide(&session->service, -1, &session->project, error))
+        return NULL;
+    ProjectList *projects = &session->service.projects;
+    Project *known = projects_find(projects, "");
+    if (!known)
+        known = projects_add(projects, &session->project);
+    *known = session->project;
+    return known;
+}
+
+// Returns the clone's name, or NULL.
+static char *find_or_make_clone(const Session *session, const char *source, const char *url, Error *error) {
+    AUTO_FREE char *project_state = project_state_name(&session->project);
+    AUTO_FREE char *state = string_format("%s/clones", project_state);
+    AUTO_CLOSE int sources = caller_open_state(state, error);
+    if (sources < 0)
+        return NULL;
+    AUTO_FREE char *name = choose_name(sources, url, error);
+    if (!name)
+        return NULL;
+    if (!provide_clone(session, source, state, name, error))
+        return NULL;
+    return TAKE(name);
 }
 
 bool session_enter_clone(Session *session, Error *error) {
-    const char *typed = arguments_value(session->arguments, "clone");
-    if (session->folder || arguments_has(session->arguments, "directory") ||
-        arguments_has(session->arguments, "ephemeral"))
+    const SessionOptions *options = &session->options;
+    if (session->folder || options->directory || options->ephemeral)
         return error_set(error, "--clone works in a lasting folder of its own, so it takes no DIR, -C or --ephemeral");
-    AUTO_FREE char *local = realpath(typed, NULL), *plain = without_login(local ? local : typed);
-    ProjectList *projects = &session->service.projects;
-    if (!project_provide(&session->service, -1, &session->project, error))
+    AUTO_FREE char *local = realpath(options->clone, NULL);
+    const char *source = local ? local : options->clone;
+    AUTO_FREE char *url = without_login(source);
+    const Project *scratch = provide_scratch_project(session, error);
+    if (!scratch)
         return false;
-    Project *known = projects_find(projects, "");
-    *(known = known ? known : projects_add(projects, &session->project)) = session->project;
-    AUTO_FREE char *state = project_state_name(known), *records_name = string_format("%s/clones", state);
-    AUTO_CLOSE int records = caller_open_state(records_name, error);
-    AUTO_FREE char *name = records < 0 ? NULL : choose_name(records, plain, error);
-    if (!name || !make_clone(session, local ? local : typed, records_name, name, error))
-        return error_wrap(error, "cannot clone %s", plain);
-    // The path is not resolved: an agent may have put a link there.
-    session->place = (Place){string_copy(""), string_format("%s/" CLONES "/%s", known->shared, name), known};
+    AUTO_FREE char *name = find_or_make_clone(session, source, url, error);
+    if (!name)
+        return error_wrap(error, "cannot clone %s", url);
+    session->place = (Place){
+        .project = string_copy(""),
+        // The path is not resolved: an agent may have put a link there.
+        .directory = string_format("%s/" CLONES "/%s", scratch->shared, name),
+        .known = scratch,
+    };
     offer_fetch(session, local, session->place.directory);
     return true;
 }

@@ -1,17 +1,18 @@
 // --ephemeral and --template. Where shares are idmapped, root makes the account up and there is nothing to remove.
-// ACLs name a uid on disk, so with them the account is a project's, made for the session and dissolved after it.
+// ACLs name a uid on disk, so with them the account is that of a throwaway project, which is made for the session and
+// removed after it.
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
 #include "cli/project/acl_share.h"
 #include "cli/project/template.h"
-#include "cli/session/session.h"
+#include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
+#include "lib/base/lock.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
@@ -19,12 +20,12 @@
 // Holds a file for each throwaway project, locked for as long as its CLI lives.
 #define LOCKS_FOLDER "ephemeral"
 
-static int held_lock = -1;
-
 static bool share_template(Session *session, const char *name, Error *error) {
-    AUTO_JSON *record = template_read(name, error);
-    const char *path = json_text_at(record, "path");
-    if (!record || !ceiling_check_share(&session->loaded.ceiling, path, true, false, error))
+    AUTO_JSON *template = template_read(name, error);
+    if (!template)
+        return false;
+    const char *path = json_text_at(template, "path");
+    if (!ceiling_check_share(&session->loaded.ceiling, path, true, false, error))
         return false;
     int fd = tree_open(AT_FDCWD, path);
     if (fd < 0)
@@ -34,41 +35,55 @@ static bool share_template(Session *session, const char *name, Error *error) {
 }
 
 bool session_choose_ephemeral(Session *session, Error *error) {
-    const char *template = arguments_value(session->arguments, "template");
-    session->plan.ephemeral = template || arguments_has(session->arguments, "ephemeral");
-    if (session->plan.ephemeral && arguments_has(session->arguments, "clone"))
+    const SessionOptions *options = &session->options;
+    session->plan.ephemeral = options->ephemeral || options->template;
+    if (!session->plan.ephemeral)
+        return true;
+    if (options->clone)
         return error_set(
             error, "a clone lives in the project's shared folder, which an ephemeral session lacks; use --overlay");
-    if (session->plan.ephemeral && !session->place.project[0])
-        session->loaded.policy.snapshot = (Setting){true, false, NULL, {LAYER_BASE, "base"}}; // nothing there will last
-    return !template || share_template(session, template, error);
+    // With no project, nothing that it writes will last, so there is nothing to take a snapshot of.
+    if (!session->place.project[0])
+        session->loaded.policy.snapshot = (Setting){.present = true, .number = false, .layer = {LAYER_BASE, "base"}};
+    if (!options->template)
+        return true;
+    return share_template(session, options->template, error);
 }
 
-static int lock(int folder, const char *key) {
-    AUTO_CLOSE int fd = openat(folder, key, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? descriptor_take(&fd) : -1;
+// `key` is what a throwaway project has in place of a path. Fails while another CLI holds the lock.
+static int lock_throwaway(int locks, const char *key, Error *error) {
+    return lock_open(locks, key, O_WRONLY | O_CREAT, LOCK_EX | LOCK_NB, error);
+}
+
+static void remove_if_unused(const Service *service, int locks, const Project *project) {
+    Error error = {0};
+    AUTO_CLOSE int lock = lock_throwaway(locks, project->path, &error);
+    if (lock < 0)
+        return;
+    // Removing a project keeps what is in its shared folder, but none of this is meant to last.
+    AUTO_CLOSE int shared = tree_open(AT_FDCWD, project->shared);
+    if (shared >= 0)
+        tree_empty(shared, &error);
+    bool is_removed = project_remove_all(service, project, &error);
+    // If its home has gone all the same, another CLI removed it after our list was made.
+    if (is_removed || access(project->home, F_OK) != 0)
+        unlinkat(locks, project->path, 0);
+    else
+        output_notice("%s", error.message);
 }
 
 // This session's, and any that a killed CLI left.
-static void dissolve_unused(void) {
+static bool remove_unused_throwaways(Error *error) {
+    AUTO_CLOSE int locks = caller_open_state(LOCKS_FOLDER, error);
+    if (locks < 0)
+        return false;
     AUTO_SERVICE Service service = NO_SERVICE;
-    Error error = {0};
-    AUTO_CLOSE int locks = caller_open_state(LOCKS_FOLDER, &error);
-    if (locks < 0 || !service_connect(&service, &error))
-        output_notice("an ephemeral account remains until the next such session: %s", error.message);
-    for (size_t i = 0; i < service.projects.count; i++) {
-        const Project *project = &service.projects.items[i];
-        AUTO_CLOSE int unused = text_starts_with(project->path, THROWAWAY_PREFIX) ? lock(locks, project->path) : -1;
-        if (unused < 0)
-            continue;
-        AUTO_CLOSE int shared = tree_open(AT_FDCWD, project->shared);
-        if (shared >= 0)
-            tree_empty(shared, &error);
-        if (project_remove_all(&service, project, &error) || access(project->home, F_OK) != 0)
-            unlinkat(locks, project->path, 0);
-        else
-            output_notice("%s", error.message);
-    }
+    if (!service_connect(&service, error))
+        return false;
+    for (size_t i = 0; i < service.projects.count; i++)
+        if (text_starts_with(service.projects.items[i].path, THROWAWAY_PREFIX))
+            remove_if_unused(&service, locks, &service.projects.items[i]);
+    return true;
 }
 
 // With no overlay to lay over the template, the account copies it: as clones, where the file system has them.
@@ -84,7 +99,11 @@ static void copy_template_first(Session *session) {
 bool session_open_throwaway(Session *session, Project *account, Error *error) {
     AUTO_FREE char *key = string_format(THROWAWAY_PREFIX "%s", session->service.id);
     AUTO_CLOSE int locks = caller_open_state(LOCKS_FOLDER, error);
-    if (locks < 0 || ((held_lock = lock(locks, key)) < 0 && !error_errno(error, "cannot lock %s", key)))
+    if (locks < 0)
+        return false;
+    // Before the project exists, so that no other CLI can take it for one that was left behind.
+    session->throwaway_lock = lock_throwaway(locks, key, error);
+    if (session->throwaway_lock < 0)
         return false;
     AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
     AUTO_MESSAGE Message reply = {0};
@@ -92,14 +111,18 @@ bool session_open_throwaway(Session *session, Project *account, Error *error) {
     if (!service_call(&session->service, &request, &reply, error))
         return false;
     project_get(&reply, account);
+    if (!wire_finish(&reply, error))
+        return false;
     if (session->plan.template)
         copy_template_first(session);
-    return wire_finish(&reply, error) && acl_share_open_shared_folder(account, error);
+    return acl_share_open_shared_folder(account, error);
 }
 
-void session_close_throwaway(void) {
-    if (held_lock < 0)
+void session_close_throwaway(Session *session) {
+    if (session->throwaway_lock < 0)
         return;
-    descriptor_close(&held_lock);
-    dissolve_unused();
+    descriptor_close(&session->throwaway_lock);
+    Error error = {0};
+    if (!remove_unused_throwaways(&error))
+        output_notice("an ephemeral account remains until the next such session: %s", error.message);
 }

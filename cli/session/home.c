@@ -1,4 +1,6 @@
-// What makes the account's home feel like the caller's: git's settings, dotfiles, the prompt and a few stand-ins.
+// The seed files that make the account's home feel like the caller's: git's settings, dotfiles, the prompt and a few
+// stand-ins. In a seed file's path, "~" is the account's home and "@" is the session's own folder of seed files.
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,7 @@
 #include "cli/fs/caller.h"
 #include "cli/git/layout.h"
 #include "cli/git/user_config.h"
-#include "cli/session/session.h"
+#include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/embedded.h"
 #include "lib/base/file.h"
@@ -16,26 +18,49 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#define INSIDE_FOLDER "helper/inside/guest/seed_files/"
+#define EMBEDDED_FOLDER "helper/inside/guest/seed_files/"
 
-enum { DOTFILES_MOST_DEPTH = 20, TERMINFO_MOST_BYTES = 32768 };
+enum { MAX_DOTFILE_DEPTH = 20, MAX_TERMINFO_BYTES = 32768 };
 
 static void add_embedded(Session *session, const char *path, mode_t mode, const char *name) {
-    AUTO_FREE char *source = string_format(INSIDE_FOLDER "%s", name);
+    AUTO_FREE char *source = string_format(EMBEDDED_FOLDER "%s", name);
     seed_files_add_text(&session->launch.seed_files, path, mode, embedded_find(source)->text);
+}
+
+// A gitignore pattern that matches this one path.
+static void append_exact_pattern(Buffer *ignores, const char *path) {
+    buffer_append_text(ignores, "\n/");
+    for (const char *at = path; *at; at++) {
+        if (strchr("\\*?[ ", *at))
+            buffer_append_text(ignores, "\\");
+        buffer_append(ignores, at, 1);
+    }
 }
 
 // `git add -A` would stop at a file that it cannot read.
 static void ignore_hidden_files(const Session *session, Buffer *ignores) {
     const StringList *hidden = &session->masks.found.paths[MASK_HIDE];
-    const char *tree = session->place.worktree ? session->place.worktree : session->place.project;
-    for (size_t i = 0; tree[0] && i < hidden->count; i++) {
+    const char *tree = session_work_tree(session);
+    if (!tree[0])
+        return;
+    for (size_t i = 0; i < hidden->count; i++) {
         const char *name = path_below(hidden->items[i], tree);
-        if (!name || strpbrk(name, "\r\n"))
-            continue;
-        for (buffer_append_text(ignores, "\n/"); *name; name++)
-            text_append(ignores, "%s%c", strchr("\\*?[ ", *name) ? "\\" : "", *name);
+        if (name && !strpbrk(name, "\r\n"))
+            append_exact_pattern(ignores, name);
     }
+}
+
+// With no name at all git refuses to commit, and an agent then makes one up.
+static void add_default_identity(Buffer *settings) {
+    const char *user = getenv("USER");
+    if (!user || !user[0] || getenv("EMAIL"))
+        return;
+    char host[256] = "";
+    if (gethostname(host, sizeof host - 1) != 0)
+        return;
+    AUTO_FREE char *address = string_format("%s@%s", user, host);
+    git_config_append(settings, "user.name", user);
+    git_config_append(settings, "user.email", address);
 }
 
 // They stand in for the system's settings, so the account's and the repository's own still win.
@@ -43,16 +68,10 @@ static void add_git_settings(Session *session) {
     SeedFiles *seed_files = &session->launch.seed_files;
     AUTO_BUFFER Buffer settings = {0};
     AUTO_BUFFER Buffer ignores = {0};
-    char host[256] = "";
-    const char *user = getenv("USER"), *project = session->place.project;
-    // With no name at all git refuses to commit, and an agent then makes one up.
-    if (user && user[0] && !getenv("EMAIL") && gethostname(host, sizeof host - 1) == 0) {
-        AUTO_FREE char *address = string_format("%s@%s", user, host);
-        git_config_append(&settings, "user.name", user);
-        git_config_append(&settings, "user.email", address);
-    }
+    add_default_identity(&settings);
     git_config_append(&settings, "include.path", "/etc/gitconfig");
     git_config_append(&settings, "safe.directory", "*");
+    const char *project = session->place.project;
     AUTO_FREE char *repository = project[0] ? git_folder_of(project) : NULL;
     git_read_user_config(repository, session_resolve, session, &settings, &ignores);
     ignore_hidden_files(session, &ignores);
@@ -64,98 +83,162 @@ static void add_git_settings(Session *session) {
     variables_set(&seed_files->variables, "GIT_CONFIG_SYSTEM", "@/gitconfig");
 }
 
-static bool add_dotfiles(Session *session, const char *source, const char *copy, int depth, size_t *room,
-                         Error *error) {
-    SeedFiles *seed_files = &session->launch.seed_files;
+typedef struct {
+    Session *session;
+    size_t room; // the bytes that may still be added
+} Dotfiles;
+
+// The real path and the status of what `source` leads to, or NULL.
+static char *resolve_dotfile(const Session *session, const char *source, struct stat *status) {
     AUTO_FREE char *real = session_resolve(source, session);
+    if (!real)
+        return NULL;
+    if (stat(real, status) != 0)
+        return NULL;
+    return TAKE(real);
+}
+
+static bool dotfile_fits(const Dotfiles *dotfiles, const struct stat *status, int depth) {
+    if (depth > MAX_DOTFILE_DEPTH || dotfiles->session->launch.seed_files.count >= SEED_FILES_MAX_FILES)
+        return false;
+    size_t size = S_ISREG(status->st_mode) ? (size_t)status->st_size : 0;
+    return size < dotfiles->room;
+}
+
+// Adds the file or the folder at `source`, as the seed file or files at `copy`.
+static bool add_dotfiles(Dotfiles *dotfiles, const char *source, const char *copy, int depth, Error *error) {
     struct stat status;
-    if (!real || stat(real, &status) != 0) {
+    AUTO_FREE char *real = resolve_dotfile(dotfiles->session, source, &status);
+    if (!real) {
         output_notice("%s is left out: it is a link that leads nowhere, or through one that an agent could make",
                       source);
         return true;
     }
-    AUTO_BUFFER Buffer contents = {0};
-    *room -= *room ? 1 : 0;
-    if (depth > DOTFILES_MOST_DEPTH || seed_files->count >= SEED_FILES_MAX_FILES || *room == 0 ||
-        (S_ISREG(status.st_mode) && (size_t)status.st_size >= *room))
+    // Every entry costs a byte, so that a walk through links to empty folders comes to an end too.
+    if (dotfiles->room > 0)
+        dotfiles->room--;
+    if (!dotfile_fits(dotfiles, &status, depth))
         return error_set(error,
                          "%s brings your dotfiles over the limit of %d files, 2M or %d folders deep; share it "
                          "with files.read instead",
-                         source, SEED_FILES_MAX_FILES, DOTFILES_MOST_DEPTH);
+                         source, SEED_FILES_MAX_FILES, MAX_DOTFILE_DEPTH);
     if (S_ISREG(status.st_mode)) {
-        if (!file_read(AT_FDCWD, real, *room, &contents, error))
+        AUTO_BUFFER Buffer contents = {0};
+        if (!file_read(AT_FDCWD, real, dotfiles->room, &contents, error))
             return false;
-        *room -= contents.length;
-        seed_files_add(seed_files, copy, (status.st_mode & 0777) | S_IRUSR | S_IWUSR, &contents);
+        dotfiles->room -= contents.length;
+        mode_t mode = (status.st_mode & 0777) | S_IRUSR | S_IWUSR;
+        seed_files_add(&dotfiles->session->launch.seed_files, copy, mode, &contents);
     }
-    AUTO_FOLDER DIR *listing = S_ISDIR(status.st_mode) ? opendir(real) : NULL;
-    for (const char *name = NULL; (name = folder_next(listing));) {
-        AUTO_FREE char *from = string_format("%s/%s", real, name), *to = string_format("%s/%s", copy, name);
-        if (strcmp(name, ".git") != 0 && !add_dotfiles(session, from, to, depth + 1, room, error))
+    if (!S_ISDIR(status.st_mode))
+        return true;
+    AUTO_FOLDER DIR *listing = opendir(real);
+    for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
+        if (strcmp(name, ".git") == 0)
+            continue;
+        AUTO_FREE char *from = string_format("%s/%s", real, name);
+        AUTO_FREE char *to = string_format("%s/%s", copy, name);
+        if (!add_dotfiles(dotfiles, from, to, depth + 1, error))
             return false;
     }
     return true;
 }
 
-// Each reads the account's own start-up files, and then marks the prompt that they set.
-static void add_prompt(Session *session) {
-    static const char *const shells[][2] = {{"bash", "@/bashrc"}, {"zsh", "@/.zshenv"}, {"fish", "@/prompt.fish"}};
-    Launch *launch = &session->launch;
-    const char *project = session->place.project;
+// Shells expand a prompt, each in its own way, so it gets none of the project name's punctuation.
+static char *prompt_mark(const char *project) {
     AUTO_FREE char *label = string_copy(path_name(project_label(project)));
-    // Shells expand a prompt, each in its own way.
-    for (char *at = label; *at; at++)
-        if (!(*at & 0x80) && (*at < '0' || *at > '9') && ((*at | ' ') < 'a' || (*at | ' ') > 'z') &&
-            !strchr("._-", *at))
+    for (char *at = label; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        bool is_plain = byte >= 0x80 || isalnum(byte) || strchr("._-", byte);
+        if (!is_plain)
             *at = '_';
+    }
     AUTO_FREE char *escaped = text_escape(label);
-    AUTO_FREE char *mark = string_format("(sandvault:%s) ", strchr(escaped, '\\') ? "project" : escaped);
+    bool needs_escaping = strchr(escaped, '\\');
+    return string_format("(sandvault:%s) ", needs_escaping ? "project" : escaped);
+}
+
+// Each shell's file reads the account's own start-up files, and then marks the prompt that they set.
+static void add_prompt(Session *session) {
+    static const struct {
+        const char *name, *path, *embedded;
+    } shells[] = {
+        {"bash", "@/bashrc", "bashrc"},
+        {"zsh", "@/.zshenv", "zshenv"},
+        {"fish", "@/prompt.fish", "prompt.fish"},
+    };
+    Launch *launch = &session->launch;
+    AUTO_FREE char *mark = prompt_mark(session->place.project);
     variables_set(&launch->seed_files.variables, "SANDVAULT_PROMPT", mark);
     for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (strcmp(path_name(launch->command.items[0]), shells[i][0]) == 0)
-            add_embedded(session, shells[i][1], 0644, path_name(shells[i][1]) + (i == 1));
+        if (strcmp(path_name(launch->command.items[0]), shells[i].name) == 0)
+            add_embedded(session, shells[i].path, 0644, shells[i].embedded);
+    // This script starts the shell so that it reads that file.
     add_embedded(session, "@/shell", 0644, "shell.sh");
-    list_split(&launch->entry, "/bin/sh:-c:. \"$AGENT_ROOT/" SEED_FILES_FOLDER "/shell\":sh", ':');
+    list_add(&launch->entry, "/bin/sh");
+    list_add(&launch->entry, "-c");
+    list_add(&launch->entry, ". \"$AGENT_ROOT/" SEED_FILES_FOLDER "/shell\"");
+    list_add(&launch->entry, "sh");
 }
 
-// Newer terminals bring their own description, which the system lacks. macOS files it under a letter's code.
+static void add_terminfo_entry(Session *session, const char *folder, const char *entry) {
+    AUTO_FREE char *path = string_format("%s/%s", folder, entry);
+    AUTO_FREE char *real = session_resolve(path, session);
+    if (!real)
+        return;
+    AUTO_BUFFER Buffer description = {0};
+    if (!file_read(AT_FDCWD, real, MAX_TERMINFO_BYTES, &description, &(Error){0}))
+        return;
+    AUTO_FREE char *copy = string_format("~/.terminfo/%s", entry);
+    seed_files_add(&session->launch.seed_files, copy, 0644, &description);
+}
+
+// Newer terminals bring their own description, which the system lacks.
 static void add_terminal_description(Session *session) {
-    const char *name = getenv("TERM"), *named = getenv("TERMINFO");
+    const char *name = getenv("TERM");
+    if (!name || !name[0] || strchr(name, '/'))
+        return;
+    const char *named = getenv("TERMINFO");
     AUTO_FREE char *folder = named ? string_copy(named) : string_format("%s/.terminfo", caller_home());
-    for (int by_code = 0; by_code < 2 && name && name[0] && !strchr(name, '/'); by_code++) {
-        AUTO_FREE char *entry =
-            by_code ? string_format("%02x/%s", name[0], name) : string_format("%c/%s", name[0], name);
-        AUTO_FREE char *path = string_format("%s/%s", folder, entry), *real = session_resolve(path, session);
-        AUTO_FREE char *copy = string_format("~/.terminfo/%s", entry);
-        AUTO_BUFFER Buffer description = {0};
-        if (real && file_read(AT_FDCWD, real, TERMINFO_MOST_BYTES, &description, &(Error){0}))
-            seed_files_add(&session->launch.seed_files, copy, 0644, &description);
-    }
+    // It is filed under its first letter, or on macOS under that letter's code.
+    AUTO_FREE char *by_letter = string_format("%c/%s", name[0], name);
+    AUTO_FREE char *by_code = string_format("%02x/%s", name[0], name);
+    add_terminfo_entry(session, folder, by_letter);
+    add_terminfo_entry(session, folder, by_code);
 }
 
-static void add_stand_ins(Session *session) {
-    static const char *const browsers[] = {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"};
-    Launch *launch = &session->launch;
+// A program that opens a page asks the person instead.
+static void add_opener(Session *session) {
     add_embedded(session, "@/bin/" LAYOUT_OPENER, 0755, "open.sh");
-    variables_set(&launch->seed_files.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
-    for (size_t i = 0; i < COUNT_OF(browsers) && !session->loaded.policy.nesting.number; i++) {
-        AUTO_FREE char *real = string_format("/usr/bin/%s", browsers[i]),
-                       *path = string_format("@/bin/%s", browsers[i]);
+    variables_set(&session->launch.seed_files.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
+}
+
+// Chromium's own sandbox cannot start without nesting, so a wrapper turns it off.
+static void add_chromium_wrappers(Session *session) {
+    static const char *const browsers[] = {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"};
+    if (session->loaded.policy.nesting.number)
+        return;
+    for (size_t i = 0; i < COUNT_OF(browsers); i++) {
+        AUTO_FREE char *real = string_format("/usr/bin/%s", browsers[i]);
+        AUTO_FREE char *wrapper = string_format("@/bin/%s", browsers[i]);
         if (access(real, X_OK) == 0)
-            add_embedded(session, path, 0755, "chromium.sh");
+            add_embedded(session, wrapper, 0755, "chromium.sh");
     }
 }
 
 bool session_seed_home(Session *session, Error *error) {
     add_git_settings(session);
-    add_stand_ins(session);
+    add_opener(session);
+    add_chromium_wrappers(session);
     add_terminal_description(session);
     // Beside a read-only node, `npm install --global` could only fail.
     if (session->for_person)
         variables_set(&session->launch.seed_files.variables, "NPM_CONFIG_PREFIX", "~/.local");
     if (session->is_shell)
         add_prompt(session);
-    AUTO_FREE char *dotfiles = string_format("%s/home", caller_config_folder());
-    size_t room = SEED_FILES_MAX_BYTES;
-    return access(dotfiles, F_OK) != 0 || add_dotfiles(session, dotfiles, "~", 0, &room, error);
+    AUTO_FREE char *folder = string_format("%s/home", caller_config_folder());
+    if (access(folder, F_OK) != 0)
+        return true;
+    Dotfiles dotfiles = {.session = session, .room = SEED_FILES_MAX_BYTES};
+    return add_dotfiles(&dotfiles, folder, "~", 0, error);
 }

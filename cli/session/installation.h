@@ -7,10 +7,10 @@
 #define AUTO_NEEDS AUTO(needs_free)
 
 typedef struct {
-    StringList paths;     // to share; some may not exist
-    StringList variables; // NAME=VALUE, by which a manager finds its folder when HOME is another
-    StringList copies;    // names of small files in the home that the account's home needs too
-    bool whole;           // links in its bin folder lead nowhere else
+    StringList paths;       // to share, the one with the programs first; some may not exist
+    StringList variables;   // NAME=VALUE, by which a manager finds its folder when HOME is another
+    StringList copies;      // names of small files in the home that the account's home needs too
+    bool is_self_contained; // the links in its bin folder lead nowhere else
 } Needs;
 
 // `path` is real: a folder on PATH, or a program.
@@ -20,6 +20,6 @@ bool installation_is_managed(const char *path);
 // Adds the files at the top of a shared folder that look like credentials, and those that tools keep deeper.
 void installation_find_credentials(const char *folder, StringList *found);
 // Whether a program, or one in a folder, runs for its owner alone, as after `chmod u+x`. If so, what else lies there
-// and is closed to others is added to `closed`.
-bool installation_needs_owner(const char *path, StringList *closed);
+// and is closed to others is added to `owners_files`.
+bool installation_needs_owner(const char *path, StringList *owners_files);
 void needs_free(Needs *needs);

@@ -1,24 +1,35 @@
-// While the command runs: its streams, the caller's signals, and the supervisor's events.
+// While the command runs: its streams, the caller's signals, our messages to the supervisor, and the supervisor's
+// events.
 #include <string.h>
 
-#include "cli/session/session.h"
-#include "cli/tty/relay.h"
-#include "cli/tty/terminal.h"
+#include "cli/session/steps.h"
 #include "lib/base/clock.h"
 #include "lib/base/loop.h"
 
-void session_order(const Session *session, const Message *order) {
-    // If the supervisor has gone, the loop hears of it next.
-    wire_send(session->service.fd, order, &(Error){0});
+static void tell_supervisor(const Session *session, const Message *message) {
+    // If the supervisor has gone, the loop learns of it next.
+    wire_send(session->service.fd, message, &(Error){0});
 }
 
-static void forward_signal(int signal, void *context) {
-    AUTO_MESSAGE Message order = {.type = CALLER_SIGNAL};
-    wire_put_number(&order, (uint64_t)signal);
-    session_order(context, &order);
+void session_send_masks(const Session *session, const Masks *masks) {
+    AUTO_MESSAGE Message message = {.type = CALLER_MASK};
+    masks_put(&message, masks);
+    tell_supervisor(session, &message);
 }
 
-static void take_ending(Session *session, Message *event) {
+void session_send_failure(const Session *session, const Error *failure) {
+    AUTO_MESSAGE Message message = {.type = CALLER_FAIL};
+    wire_put_text(&message, failure->message);
+    tell_supervisor(session, &message);
+}
+
+static void forward_signal(int signal, void *session) {
+    AUTO_MESSAGE Message message = {.type = CALLER_SIGNAL};
+    wire_put_number(&message, (uint64_t)signal);
+    tell_supervisor(session, &message);
+}
+
+static void take_outcome(Session *session, Message *event) {
     outcome_get(event, &session->outcome);
     loop_stop();
 }
@@ -41,7 +52,9 @@ static void take_traffic(Session *session, Message *event) {
 }
 
 static void take_question(Session *session, Message *event) {
-    const char *id = wire_get_text(event), *kind = wire_get_text(event), *text = wire_get_text(event);
+    const char *id = wire_get_text(event);
+    const char *kind = wire_get_text(event);
+    const char *text = wire_get_text(event);
     const char *asker = strcmp(kind, "agent") == 0 ? "the agent" : "the session";
     AUTO_FREE char *alert = string_format("sandvault: %s asks (%s): %.200s", asker, id, text);
     AUTO_FREE char *notice = string_format("to answer, run `sandvault approve %s` or `sandvault deny %s` in another "
@@ -51,16 +64,16 @@ static void take_question(Session *session, Message *event) {
     relay_notice(&session->relay, notice);
 }
 
-// One that is not here comes from a later service, and is passed over.
+// An event that is not here comes from a later release of the service, and is passed over.
 static const struct {
     unsigned type;
     void (*take)(Session *session, Message *event);
 } events[] = {
-    {EVENT_ENDED, take_ending},      {EVENT_NOTICE, take_notice},     {EVENT_TOOL, take_tool_request},
-    {EVENT_QUESTION, take_question}, {EVENT_OPEN, session_take_page}, {EVENT_TRAFFIC, take_traffic},
+    {EVENT_ENDED, take_outcome},     {EVENT_NOTICE, take_notice},     {EVENT_TOOL, take_tool_request},
+    {EVENT_QUESTION, take_question}, {EVENT_OPEN, session_open_page}, {EVENT_TRAFFIC, take_traffic},
 };
 
-static void hear_supervisor(void *context) {
+static void on_event(void *context) {
     Session *session = context;
     AUTO_MESSAGE Message event = {0};
     if (!wire_receive(session->service.fd, &event, NO_DEADLINE, &(Error){0})) {
@@ -75,11 +88,14 @@ static void hear_supervisor(void *context) {
 
 bool session_run_loop(Session *session, Error *error) {
     relay_catch_signals(forward_signal, session);
-    loop_watch(session->service.fd, POLLIN, hear_supervisor, session);
+    loop_watch(session->service.fd, POLLIN, on_event, session);
     relay_begin(&session->relay, &session->launch.layout, &session->streams);
     loop_run();
     loop_reset();
-    // The guard's last look must not wait for whoever reads the output.
-    bool guarded = session_end_guard(session, error);
-    return relay_end(&session->relay, guarded ? error : &(Error){0}) && guarded;
+    // The guard's last check comes first, so that it does not wait for whoever reads the output.
+    if (!session_end_guard(session, error)) {
+        relay_end(&session->relay, &(Error){0});
+        return false;
+    }
+    return relay_end(&session->relay, error);
 }

@@ -1,31 +1,24 @@
 #include "cli/session/session.h"
 
 #include "cli/project/acl_share.h"
-#include "cli/session/detach.h"
+#include "cli/session/steps.h"
 #include "cli/ui/output.h"
-
-const Option session_options[] = {
-    {"directory", 'C', "DIR", "start in this folder, and in its project"},
-    {"read-only", 0, NULL, "share the project read-only"},
-    {"share", 0, "idmap|acl", "how to share; by default idmap, and acl where that cannot be done"},
-    {"overlay", 0, NULL, "work on a copy-on-write view, and leave the project as it is until `sandvault apply`"},
-    {"view", 0, "overlayfs|clone|apart", "the same, with this kind of view"},
-    {"detach", 'd', NULL, "run in the background, and print the session's ID"},
-    {"ephemeral", 0, NULL, "use a one-off account and home, gone at the end"},
-    {"template", 0, "NAME", "the same, with a home that starts from a template"},
-    {"clone", 'c', "URL_OR_PATH", "work on a clone in the shared folder, and leave the original out"},
-    {"verbose", 'v', NULL, "list what is shared and allowed"},
-    {"no-terminal", 'T', NULL, "give the command pipes alone, and leave your terminal to others"},
-    {"quiet", 'q', NULL, "print no banner or summary"},
-    {0},
-};
+#include "lib/base/descriptor.h"
 
 bool session_is_quiet(const Session *session) {
-    return !session->for_person || arguments_has(session->arguments, "quiet");
+    return !session->for_person || session->options.quiet;
 }
 
-bool session_is_overlaid(const Session *session) {
-    return arguments_has(session->arguments, "overlay") || arguments_has(session->arguments, "view");
+const char *session_work_tree(const Session *session) {
+    return session->place.worktree ? session->place.worktree : session->place.project;
+}
+
+static bool read_options(Session *session, Error *error) {
+    if (!session_options_read(session->arguments, &session->options, error))
+        return false;
+    if (session->options.read_only)
+        session->read_only = true;
+    return true;
 }
 
 static bool connect_to_helper(Session *session, Error *error) {
@@ -33,9 +26,9 @@ static bool connect_to_helper(Session *session, Error *error) {
 }
 
 static bool find_project(Session *session, Error *error) {
-    if (arguments_has(session->arguments, "clone"))
+    if (session->options.clone)
         return session_enter_clone(session, error);
-    const char *folder = session->folder ? session->folder : arguments_value(session->arguments, "directory");
+    const char *folder = session->folder ? session->folder : session->options.directory;
     return place_find(&session->service.projects, folder, &session->place, error);
 }
 
@@ -43,36 +36,50 @@ static bool load_policy(Session *session, Error *error) {
     if (session->has_policy)
         return true;
     const char *project = session->place.project;
-    PolicyRequest request = {project[0] ? project : NULL, session->arguments, session->preset};
-    bool loaded = policy_load(&request, &session->loaded, error);
+    PolicyRequest request = {
+        .project = project[0] ? project : NULL,
+        .arguments = session->arguments,
+        .preset = session->preset,
+    };
+    bool is_loaded = policy_load(&request, &session->loaded, error);
     policy_warn(&session->loaded);
-    return loaded || session->loaded.above_ceiling; // which session_check_ceiling refuses
+    // A policy above the ceiling goes on to session_check_ceiling, where the supervisor refuses it on the record.
+    return is_loaded || session->loaded.above_ceiling;
 }
 
 static bool adjust_policy(Session *session, Error *error) {
     // The deadline is for unattended work: a model's reply to a person may stream for minutes.
     if (session->for_person)
         session->loaded.policy.workflow.http = (Setting){0};
-    return !session->adjust || session->adjust(session, error);
+    if (!session->adjust)
+        return true;
+    return session->adjust(session, error);
 }
 
 // The service names an ephemeral account and its folders only when it starts the session.
-static bool stand_in_for_account(Session *session) {
+static void stand_in_for_account(Session *session) {
     session->project = (Project){.account = "a one-off account", .home = "/nonexistent", .shared = "/nonexistent"};
     snprintf(session->project.path, sizeof session->project.path, "%s", session->place.project);
     session->launch.directory = string_copy(session->place.directory ? session->place.directory : "");
-    return true;
+}
+
+static bool find_or_make_account(Session *session, Error *error) {
+    const Project *known = session->place.known;
+    if (known && known->ready) {
+        session->project = *known;
+        return true;
+    }
+    int folder = session->place.project[0] ? session->plan.shares[0].fd : -1;
+    return project_provide(&session->service, folder, &session->project, error);
 }
 
 static bool provide_account(Session *session, Error *error) {
-    // What a detached session leaves is kept under the project's own account.
-    if (session->plan.ephemeral && !arguments_has(session->arguments, "detach"))
-        return stand_in_for_account(session);
-    const Project *known = session->place.known;
-    if (known && known->ready)
-        session->project = *known;
-    else if (!project_provide(&session->service, session->place.project[0] ? session->plan.shares[0].fd : -1,
-                              &session->project, error))
+    // A detached session's log is kept with the project, so that one needs the project's own account too.
+    if (session->plan.ephemeral && !session->options.detach) {
+        stand_in_for_account(session);
+        return true;
+    }
+    if (!find_or_make_account(session, error))
         return false;
     const char *directory = session->place.directory;
     session->launch.directory = string_copy(directory ? directory : session->project.shared);
@@ -81,18 +88,20 @@ static bool provide_account(Session *session, Error *error) {
     return acl_share_open_shared_folder(&session->project, error);
 }
 
-static bool list_grants(Session *session, Error *error) {
-    const Plan *plan = &session->plan;
-    const RuleList *hosts = &session->loaded.policy.network.allow;
-    if (!arguments_has(session->arguments, "verbose"))
+static bool list_shares_and_hosts(Session *session, Error *error) {
+    if (!session->options.verbose)
         return true;
-    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++)
+    for (size_t i = 0; i < session->plan.share_count; i++) {
+        const Share *share = &session->plan.shares[i];
         output_notice("shared %s: %s", share->access == SHARE_WRITE ? "for writing" : "read-only", share->path);
-    AUTO_LIST StringList names = {0};
-    for (size_t i = 0; i < hosts->count && !session->loaded.policy.network.offline.number; i++)
-        list_add(&names, hosts->items[i].text);
-    AUTO_FREE char *listed = list_join(&names, " ");
-    output_notice("allowed: %s", names.count ? listed : "no host");
+    }
+    const Policy *policy = &session->loaded.policy;
+    AUTO_LIST StringList hosts = {0};
+    if (!policy->network.offline.number)
+        for (size_t i = 0; i < policy->network.allow.count; i++)
+            list_add(&hosts, policy->network.allow.items[i].text);
+    AUTO_FREE char *listed = list_join(&hosts, " ");
+    output_notice("allowed: %s", hosts.count ? listed : "no host");
     return true;
 }
 
@@ -109,7 +118,7 @@ static bool show_banner(Session *session, Error *error) {
     return true;
 }
 
-static bool explain_ending(Session *session, Error *error) {
+static bool explain_exit_reason(Session *session, Error *error) {
     const char *explanation = exit_reasons[session->outcome.reason].explanation;
     if (session->outcome.reason == EXIT_REASON_FAILED)
         return error_set(error, "%s", explanation);
@@ -118,38 +127,51 @@ static bool explain_ending(Session *session, Error *error) {
     return true;
 }
 
-// The first of these to fail ends the matter.
+// The first of these to fail is the last to run.
 static SessionStep *const steps[] = {
+    // The project and its policy.
+    read_options,
     connect_to_helper,
     find_project,
     load_policy,
     adjust_policy,
+
+    // The account, the shares, and the masks that do not come from the policy.
     session_add_git_folders,
     session_open_shares,
-    session_check_ceiling,
+    session_check_ceiling, // before anything is made
     session_choose_ephemeral,
     provide_account,
     session_share_toolchains,
     session_prepare_guard,
     session_hide_host_sockets,
+    session_mask_git_paths,
     session_build_environment,
-    session_clamp_shares,
+    session_clamp_shares, // after every step that adds a share
+
+    // The service works out what sharing and view it can offer while the CLI does the next two steps.
     session_choose_view,
     session_ask_for_terms,
     session_find_masks,
     session_seed_home,
     session_await_terms,
+
+    // What those terms call for, and the project's state before the session.
     session_make_view,
     session_grant_acls,
     session_take_snapshot, // after the ACLs: setting one moves a file's times, which is not the session's work
     session_scan_risks,
+
+    // The start.
     session_begin_recording,
-    detach_lay_out,
+    session_lay_out_streams,
     session_start,
     show_banner,
     session_name_masks,
-    list_grants,
-    detach_leave,
+    list_shares_and_hosts,
+    session_detach, // after all that the caller should see
+
+    // While the command runs.
     session_watch_masks,
     session_start_guard,
     session_limit_output,
@@ -158,16 +180,75 @@ static SessionStep *const steps[] = {
 
 // Once the command has started, all of these run, whatever happened.
 static SessionStep *const closing_steps[] = {
-    session_end_guard, session_unwatch_masks,       session_report_cut_output, session_end_recording,
-    explain_ending,    session_explain_git_failure, session_report_network,    session_report_changes,
+    session_end_guard, // session_run_loop has done it, unless a step failed before that
+    session_unwatch_masks,       session_report_cut_output, session_end_recording,  explain_exit_reason,
+    session_explain_git_failure, session_report_network,    session_report_changes,
 };
 
+// Those of `steps` that decide what is shared and masked, and change nothing.
+static SessionStep *const planning_steps[] = {
+    read_options,          session_add_git_folders, session_open_shares, session_share_toolchains,
+    session_prepare_guard, session_clamp_shares,    session_find_masks,
+};
+
+static bool run_steps(SessionStep *const *list, size_t count, Session *session, Error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (!list[i](session, error))
+            return false;
+    return true;
+}
+
+// `error` is left with the first failure among them.
+static bool run_closing_steps(Session *session, Error *error) {
+    bool succeeded = true;
+    for (size_t i = 0; i < COUNT_OF(closing_steps); i++) {
+        Error later;
+        if (!closing_steps[i](session, succeeded ? error : &later))
+            succeeded = false;
+    }
+    return succeeded;
+}
+
 Session session_new(const Arguments *arguments) {
-    return (Session){.arguments = arguments,
-                     .read_only = arguments_has(arguments, "read-only"),
-                     .service = NO_SERVICE,
-                     .relay = relay_new(),
-                     .streams = NO_STREAMS};
+    return (Session){
+        .arguments = arguments,
+        .service = NO_SERVICE,
+        .throwaway_lock = -1,
+        .streams = NO_STREAMS,
+        .relay = relay_new(),
+        .detached = {.master = -1, .slave = -1},
+    };
+}
+
+int session_run(Session *session, Error *error) {
+    bool ran = run_steps(steps, COUNT_OF(steps), session, error);
+    bool closed = true;
+    if (session->started) {
+        Error later;
+        closed = run_closing_steps(session, ran ? error : &later);
+    }
+    session_close_throwaway(session);
+    return ran && closed ? session->outcome.status : COMMAND_FAILED;
+}
+
+void session_free(Session *session) {
+    for (size_t i = 0; i < COUNT_OF(session->captures); i++)
+        capture_free(&session->captures[i]);
+    risk_scan_free(&session->risk_scan);
+    launch_free(&session->launch);
+    service_close(&session->service);
+    place_free(&session->place);
+    mask_search_free(&session->masks);
+    guard_free(&session->git.guard);
+    list_free(&session->git.kept_worktrees);
+    loaded_policy_free(&session->loaded);
+    list_free(&session->program_folders);
+    plan_free(&session->plan);
+    json_decref(session->network);
+    streams_close(&session->streams);
+    session_abandon_recording(session);
+    descriptor_close(&session->detached.master);
+    descriptor_close(&session->detached.slave);
 }
 
 Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here) {
@@ -180,38 +261,9 @@ Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here) {
 }
 
 bool session_draw_plan(Session *session, Error *error) {
-    static SessionStep *const planning[] = {session_add_git_folders, session_open_shares,  session_share_toolchains,
-                                            session_prepare_guard,   session_clamp_shares, session_find_masks};
-    for (size_t i = 0; i < COUNT_OF(planning); i++)
-        if (!planning[i](session, error))
-            return false;
-    session_mask_git_ahead(session);
+    if (!run_steps(planning_steps, COUNT_OF(planning_steps), session, error))
+        return false;
+    // On every platform: a Seatbelt profile can be shown anywhere, and on Linux the guard undoes such a change.
+    session_mask_future_git_paths(session);
     return true;
-}
-
-int session_run(Session *session, Error *error) {
-    bool succeeded = true;
-    for (size_t i = 0; succeeded && i < COUNT_OF(steps); i++)
-        succeeded = steps[i](session, error);
-    for (size_t i = 0; session->started && i < COUNT_OF(closing_steps); i++) {
-        Error later;
-        succeeded &= closing_steps[i](session, succeeded ? error : &later);
-    }
-    session_close_throwaway();
-    return succeeded ? session->outcome.status : COMMAND_FAILED;
-}
-
-void session_free(Session *session) {
-    for (size_t i = 0; i < COUNT_OF(session->captures); i++)
-        capture_free(&session->captures[i]);
-    risk_scan_free(&session->risk_scan);
-    launch_free(&session->launch);
-    service_close(&session->service);
-    place_free(&session->place);
-    mask_search_free(&session->masks);
-    loaded_policy_free(&session->loaded);
-    list_free(&session->program_folders);
-    plan_free(&session->plan);
-    json_decref(session->network);
-    streams_close(&session->streams);
 }

@@ -1,10 +1,14 @@
-// One session, from the command line to the exit status. session.c lists its steps.
+// One session, from the command line to the exit status. A command makes one with session_new, fills in what it
+// chooses, and calls session_run. session.c lists the steps in their order, and steps.h says which file has each.
 #pragma once
 
+#include "cli/audit/asciicast.h"
+#include "cli/git/guard.h"
 #include "cli/policy/current.h"
 #include "cli/policy/load.h"
 #include "cli/policy/masks.h"
 #include "cli/project/project.h"
+#include "cli/session/options.h"
 #include "cli/snapshot/capture.h"
 #include "cli/snapshot/risk_scan.h"
 #include "cli/tty/relay.h"
@@ -12,9 +16,6 @@
 #include "lib/proto/plan.h"
 
 #define AUTO_SESSION AUTO(session_free)
-
-// With policy_options, the options of every command that starts a session.
-extern const Option session_options[];
 
 typedef struct Session Session;
 typedef bool SessionStep(Session *session, Error *error);
@@ -26,105 +27,101 @@ typedef struct {
     void (*take_notice)(const char *text, void *context); // what the supervisor says to the person
 } OutputCollector;
 
+// start.c: how far the CLI has come in asking what sharing and view it can have.
+typedef enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } TermsState;
+
+// git.c
+typedef struct {
+    Guard guard;
+    bool is_guarding;          // the guard has begun, and has yet to make its last check
+    StringList kept_worktrees; // the entries of .git/worktrees that have been seen to
+    size_t notice_count;
+} GitState;
+
+// output_limit.c
+typedef struct {
+    uint64_t bytes;              // for each stream; 0 if nothing is cut
+    uint64_t seen[STREAM_COUNT]; // what each has had, cut or not
+} OutputLimit;
+
+// recording.c
+typedef struct {
+    Asciicast *cast; // NULL unless the session is being recorded
+    struct winsize size;
+    int64_t start_ms;
+} Recording;
+
+// detach.c: the terminal that the CLI moves to. -1 where it is not open.
+typedef struct {
+    int master, slave;
+} DetachedTerminal;
+
 struct Session {
     // What the command that starts it chooses.
-    const Arguments *arguments;
-    bool for_person;    // `shell` and the agents, as opposed to `run`
-    bool has_policy;    // it has filled `loaded` itself
-    const char *folder; // NULL for -C, or else the working directory
-    const char *preset; // or NULL
-    Launch launch;      // its command; the steps fill the rest
-    bool read_only;
-    SessionStep *adjust;              // changes the policy once it is loaded, or NULL
-    const char *own_share;            // a folder in sandvault's own state to share for writing, or NULL
-    bool is_shell;                    // the command is the caller's shell, with no arguments
-    const OutputCollector *collector; // NULL to pass the output on
+    const Arguments *arguments; // for `options`, and for the policy's flags
+    const char *folder;         // where to start; NULL for -C, or else the working directory
+    const char *preset;         // such as an agent's, or NULL
+    const char *own_share;      // a folder in sandvault's own state to share for writing, or NULL
+    Launch launch;              // the command; the steps fill the rest
+    bool for_person;            // `shell` and the agents, as opposed to `run`
+    bool is_shell;              // the command is the caller's shell, with no arguments
+    bool has_policy;            // the command has filled `loaded` itself
+    bool read_only;             // the project is; --read-only sets it, and `adjust` may
+
+    // Hooks by which the layers above take part. Each may be NULL.
+    SessionStep *adjust;              // changes the policy once it is loaded
+    const OutputCollector *collector; // without one the output is passed on
     void *collector_context;
-    // Serves a tool call from inside, which comes as EVENT_TOOL. If it is NULL, such a call fails.
-    void (*take_tool_request)(Session *session, Message *event);
-    // What the steps find out.
-    Service service; // has the session's ID
+    void (*take_tool_request)(Session *session, Message *event); // without it a tool call from inside fails
+
+    // Who runs where, and under what policy.
+    SessionOptions options;
+    Service service; // the connection to the helper; it has the session's ID
     Place place;
     LoadedPolicy loaded;
+    Project project;    // has the account
+    int throwaway_lock; // held while an ephemeral account that shares by ACL exists; else -1
+
+    // What the sandbox is to hold.
     Plan plan;
-    MaskSearch masks;
+    TermsState terms;
     StringList program_folders; // to add to PATH
-    Project project;
+    bool warned_of_share_limit;
+    MaskSearch masks;
+    size_t mask_notice_count;
+    GitState git;
+
+    // How its changes to the project will be told.
     Capture captures[2]; // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
     RiskScan risk_scan;  // where there is no capture
-    enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } terms; // see start.c
-    Streams streams;
+
+    // While it runs.
     bool started;
-    Outcome outcome;
+    Streams streams; // from the start until the relay takes them over
     Relay relay;
+    OutputLimit output_limit;
+    Recording recording;
+    DetachedTerminal detached;
+
+    // How it ended.
+    Outcome outcome;
     json_t *network; // the totals of helper/supervisor/traffic.h; NULL if the network was not used
 };
 
+// The steps point into it, so it must stay where it is once they have begun.
 Session session_new(const Arguments *arguments);
-// One that is only planned, to say what it would do. It takes the place and the policy over.
-Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here);
-// Fills its plan with the shares and covers that a real start would.
-bool session_draw_plan(Session *session, Error *error);
 // Runs every step. Returns the exit status, or COMMAND_FAILED.
 int session_run(Session *session, Error *error);
 void session_free(Session *session);
 
-// Whether it says only what is a warning.
-bool session_is_quiet(const Session *session);
-bool session_is_overlaid(const Session *session);
+// One that is only planned, to say what it would do. It takes the place and the policy over.
+Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here);
+// Fills its plan with the shares and masks that a real start would.
+bool session_draw_plan(Session *session, Error *error);
 
-// shares.c. session_clamp_shares comes after every step that adds a share.
-SessionStep session_open_shares, session_check_ceiling, session_clamp_shares;
-// Shares a real path that nobody asked for. False, with no error, where it cannot be shared.
-bool session_offer(Session *session, const char *path, ShareAccess access);
-// Whether this session, or one of another of the caller's projects, could have written there.
-bool session_agents_can_write(const Session *session, const char *path);
-// The real path of something that exists. NULL if the way there is through a link that an agent could have made.
-char *session_resolve(const char *path, const void *session);
-// Whether every session can read there.
-bool session_sees_system_path(const char *path);
-
-// covers.c
-SessionStep session_find_masks, session_name_masks, session_explain_git_failure, session_watch_masks,
-    session_unwatch_masks;
-// For Seatbelt, which can cover a path that does not exist yet: adds those by which git would run the agent's code.
-void session_mask_git_ahead(Session *session);
-
-// environment.c
-SessionStep session_build_environment;
 // The caller's shell, if it can be run inside, and else the system's.
 const char *session_shell(void);
-// Sets the caller's variables that say how text and time are shown.
+// Sets the caller's variables that say how text and time are shown, and who commits.
 void session_pass_harmless(StringList *environment);
-
-// ephemeral.c
-SessionStep session_choose_ephemeral;
-// For an ephemeral session that shares by ACL: makes its account, and later removes it if there is one.
-bool session_open_throwaway(Session *session, Project *account, Error *error);
-void session_close_throwaway(void);
-
-// attend.c
-SessionStep session_run_loop;
-// Sends an ORDER to the running session.
-void session_order(const Session *session, const Message *order);
-
-// browser.c
-void session_take_page(Session *session, Message *event);
-// clone.c: takes the place of finding the project.
-SessionStep session_enter_clone;
-// git.c
-SessionStep session_add_git_folders, session_prepare_guard, session_start_guard, session_end_guard;
-// output_limit.c
-SessionStep session_limit_output, session_report_cut_output;
-// recording.c
-SessionStep session_begin_recording, session_end_recording;
-// snapshot.c
-bool session_wants_snapshot(const Session *session);
-// An empty view, for the service to try.
-bool session_open_trial_view(Session *session, Error *error);
-void session_remove_trial_view(Session *session);
-SessionStep session_choose_view, session_make_view, session_take_snapshot, session_scan_risks, session_report_changes;
-// start.c
-SessionStep session_ask_for_terms, session_await_terms, session_grant_acls, session_start;
-// home.c, host_sockets.c, network_summary.c and toolchains.c
-SessionStep session_seed_home, session_hide_host_sockets, session_report_network, session_share_toolchains;
+// Whether every session can read there.
+bool session_sees_system_path(const char *path);

@@ -4,11 +4,10 @@
 // A session with a snapshot or a view asks early, and reads the answer after its other work. Any other has nothing to
 // prepare on the usual terms, so its question lets the service start it at once.
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/fs/native.h"
 #include "cli/project/acl_share.h"
-#include "cli/session/session.h"
+#include "cli/session/steps.h"
 #include "lib/proto/upstream.h"
 
 // The values that the environment holds of the policy's secrets.
@@ -47,11 +46,6 @@ static bool send_question(Session *session, bool may_start, Error *error) {
     return service_send(&session->service, &request, error);
 }
 
-static bool insists_on_idmap(const Session *session) {
-    const char *wanted = arguments_value(session->arguments, "share");
-    return wanted && strcmp(wanted, "idmap") == 0;
-}
-
 static bool read_answer(Session *session, Error *error) {
     AUTO_MESSAGE Message reply = {0};
     if (!service_await(&session->service, &reply, error))
@@ -65,21 +59,12 @@ static bool read_answer(Session *session, Error *error) {
         return false;
     session->started = has_started;
     session->terms = TERMS_AGREED;
-    if (terms.view_kind != session->plan.view_kind && arguments_has(session->arguments, "view"))
+    if (terms.view_kind != session->plan.view_kind && session->options.view != PLAN_VIEW_NONE)
         return error_set(error, "overlayfs cannot be mounted here; leave --view out, and a clone will be used");
     session->plan.view_kind = terms.view_kind;
     // With --share idmap the plan stays as it is, and the service's refusal of it names the share.
-    if (!insists_on_idmap(session))
+    if (session->options.share != SHARE_BY_IDMAP)
         session->plan.sharing = terms.sharing;
-    return true;
-}
-
-static bool choose_sharing(Session *session, Error *error) {
-    const char *wanted = arguments_value(session->arguments, "share");
-    bool wants_acl = wanted && strcmp(wanted, "acl") == 0;
-    if (wanted && !wants_acl && !insists_on_idmap(session))
-        return error_set(error, "--share takes idmap or acl, not '%s'", wanted);
-    session->plan.sharing = wants_acl ? SHARING_WANT_ACL : SHARING_IDMAP;
     return true;
 }
 
@@ -95,9 +80,8 @@ static bool ask_with_trial_view(Session *session, Error *error) {
 }
 
 bool session_ask_for_terms(Session *session, Error *error) {
-    if (!choose_sharing(session, error))
-        return false;
-    session->launch.detached = arguments_has(session->arguments, "detach");
+    session->plan.sharing = session->options.share == SHARE_BY_ACL ? SHARING_WANT_ACL : SHARING_IDMAP;
+    session->launch.detached = session->options.detach;
     if (session->plan.view_kind)
         return ask_with_trial_view(session, error);
     bool expects_acl = session->plan.sharing == SHARING_WANT_ACL || !native_can_mount();
@@ -117,8 +101,10 @@ bool session_grant_acls(Session *session, Error *error) {
     if (session->plan.sharing != SHARING_ACL)
         return true;
     Project account = session->project;
-    if (session->plan.ephemeral && !session_open_throwaway(session, &account, error))
-        return false;
+    if (session->plan.ephemeral) {
+        if (!session_open_throwaway(session, &account, error))
+            return false;
+    }
     return acl_share_open_shares(&account, &session->plan, error);
 }
 

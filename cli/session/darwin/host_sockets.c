@@ -1,7 +1,6 @@
-// The profile refuses every socket in a share, so none needs hiding. What it needs instead is git's paths, now.
-#include "cli/session/session.h"
+// The Seatbelt profile refuses every socket in a share, so none needs hiding.
+#include "cli/session/steps.h"
 
 bool session_hide_host_sockets(Session *session, Error *error) {
-    session_mask_git_ahead(session);
     return true;
 }

@@ -1,5 +1,5 @@
 // A Unix socket in a share leads out of the sandbox. Recent kernels refuse it; on older ones it is found and hidden.
-// The kernel lists each socket under the name that it was bound by. A share is walked only if such a name does not
+// The kernel lists each socket under the name that it was bound by. The shares are walked only if such a name does not
 // settle where the socket is.
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
@@ -9,42 +9,63 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/session/session.h"
+#include "cli/session/steps.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/platform.h"
 #include "lib/base/tree.h"
 #include "lib/confine/confine.h"
 
+enum { MAX_REPLY_BYTES = 1 << 15 };
+
 typedef struct {
     Session *session;
-    StringList inodes; // the low 32 bits of each listed socket's
-    bool unsettled;
+    StringList inodes; // of the bound sockets: the low 32 bits, which is all that the kernel lists
+    bool needs_walk;
 } Search;
 
 static bool is_shared(const Session *session, const char *path) {
     return plan_find_share(&session->plan, path) || path_below(path, session->project.shared);
 }
 
-static void judge(Search *search, const char *name, uint32_t inode, uid_t owner) {
-    char path[PATH_MAX];
+static void hide(Session *session, const char *path) {
+    list_add_unique(&session->plan.masks.paths[MASK_HIDE], path);
+}
+
+// Whether `name` still leads to the socket. If so, `path` is its real path.
+static bool resolve_socket(const char *name, uint32_t inode, char path[PATH_MAX]) {
+    if (!realpath(name, path))
+        return false;
     struct stat status;
+    if (lstat(path, &status) != 0)
+        return false;
+    return (uint32_t)status.st_ino == inode;
+}
+
+static void consider_socket(Search *search, const char *name, uint32_t inode, uid_t owner) {
     list_adopt(&search->inodes, string_format("%u", inode));
-    if (name[0] != '/')
-        search->unsettled |= owner == geteuid();
-    else if (!realpath(name, path) || lstat(path, &status) != 0 || (uint32_t)status.st_ino != inode)
-        search->unsettled |= is_shared(search->session, name);
-    else if (is_shared(search->session, path))
-        list_add_unique(&search->session->plan.masks.paths[MASK_HIDE], path);
+    // A relative name could be anywhere. One of the caller's own may well be in a share.
+    if (name[0] != '/') {
+        if (owner == geteuid())
+            search->needs_walk = true;
+        return;
+    }
+    char path[PATH_MAX];
+    if (resolve_socket(name, inode, path)) {
+        if (is_shared(search->session, path))
+            hide(search->session, path);
+    } else if (is_shared(search->session, name)) {
+        search->needs_walk = true; // it has been moved since it was bound
+    }
 }
 
 static void read_entry(Search *search, const struct nlmsghdr *header) {
     AUTO_FREE char *name = NULL;
     const struct unix_diag_vfs *file = NULL;
-    uid_t owner = geteuid();
-    int left = (int)NLMSG_PAYLOAD(header, sizeof(struct unix_diag_msg));
-    for (const struct rtattr *part = (const void *)((const struct unix_diag_msg *)NLMSG_DATA(header) + 1);
-         RTA_OK(part, left); part = RTA_NEXT(part, left)) {
+    uid_t owner = geteuid(); // unless the kernel says
+    const struct unix_diag_msg *entry = NLMSG_DATA(header);
+    int left = (int)NLMSG_PAYLOAD(header, sizeof *entry);
+    for (const struct rtattr *part = (const void *)(entry + 1); RTA_OK(part, left); part = RTA_NEXT(part, left)) {
         if (part->rta_type == UNIX_DIAG_NAME && !name)
             name = string_format("%.*s", (int)RTA_PAYLOAD(part), (const char *)RTA_DATA(part));
         else if (part->rta_type == UNIX_DIAG_VFS)
@@ -53,28 +74,42 @@ static void read_entry(Search *search, const struct nlmsghdr *header) {
             owner = *(const uint32_t *)RTA_DATA(part);
     }
     if (name && file)
-        judge(search, name, file->udiag_vfs_ino, owner);
+        consider_socket(search, name, file->udiag_vfs_ino, owner);
 }
 
-static bool list_sockets(Search *search) {
+static bool request_list(int kernel) {
     struct {
         struct nlmsghdr header;
         struct unix_diag_req query;
     } request = {
-        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-        {AF_UNIX, .udiag_states = UINT32_MAX, .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS | UDIAG_SHOW_UID}};
+        .header = {.nlmsg_len = sizeof request,
+                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                   .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+        .query = {.sdiag_family = AF_UNIX,
+                  .udiag_states = UINT32_MAX,
+                  .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS | UDIAG_SHOW_UID},
+    };
+    return send(kernel, &request, sizeof request, 0) >= 0;
+}
+
+// False unless the kernel gave the whole list.
+static bool list_sockets(Search *search) {
     AUTO_CLOSE int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    static _Alignas(struct nlmsghdr) char answer[1 << 15];
-    ssize_t size = kernel < 0 ? -1 : send(kernel, &request, sizeof request, 0);
-    while (size >= 0 && (size = recv(kernel, answer, sizeof answer, 0)) > 0) {
-        for (const struct nlmsghdr *header = (void *)answer; NLMSG_OK(header, size);
-             header = NLMSG_NEXT(header, size)) {
+    if (kernel < 0)
+        return false;
+    if (!request_list(kernel))
+        return false;
+    _Alignas(struct nlmsghdr) char reply[MAX_REPLY_BYTES];
+    while (true) {
+        ssize_t size = recv(kernel, reply, sizeof reply, 0);
+        if (size <= 0)
+            return false;
+        for (const struct nlmsghdr *header = (void *)reply; NLMSG_OK(header, size); header = NLMSG_NEXT(header, size)) {
             if (header->nlmsg_type != SOCK_DIAG_BY_FAMILY)
                 return header->nlmsg_type == NLMSG_DONE && *(const int *)NLMSG_DATA(header) == 0;
             read_entry(search, header);
         }
     }
-    return false;
 }
 
 static bool hide_if_socket(int folder, const char *name, const struct stat *status, void *context, Error *error) {
@@ -85,27 +120,40 @@ static bool hide_if_socket(int folder, const char *name, const struct stat *stat
     AUTO_FREE char *inode = string_format("%u", (uint32_t)status->st_ino);
     if (search->inodes.count && !list_contains(&search->inodes, inode))
         return true;
-    char above[PATH_MAX];
-    if (!platform_descriptor_path(folder, above))
+    char parent[PATH_MAX];
+    if (!platform_descriptor_path(folder, parent))
         return error_errno(error, "cannot hide the socket %s", name);
-    AUTO_FREE char *path = string_format("%s/%s", above, name);
-    list_add_unique(&search->session->plan.masks.paths[MASK_HIDE], path);
+    AUTO_FREE char *path = string_format("%s/%s", parent, name);
+    hide(search->session, path);
     return true;
+}
+
+static bool walk_shares(Search *search, Error *error) {
+    const Plan *plan = &search->session->plan;
+    for (size_t i = 0; i < plan->share_count; i++) {
+        AUTO_CLOSE int folder = tree_open(plan->shares[i].fd, ".");
+        if (folder < 0) // a shared file
+            continue;
+        if (!tree_walk(folder, hide_if_socket, search, error))
+            return error_wrap(error, "cannot search the shares for sockets");
+    }
+    return true;
+}
+
+static void search_free(Search *search) {
+    list_free(&search->inodes);
 }
 
 bool session_hide_host_sockets(Session *session, Error *error) {
     if (confine_restricts_sockets())
         return true;
-    Search search = {session};
+    AUTO(search_free) Search search = {.session = session};
+    // Without the whole list, every socket in a share is taken to be bound.
     if (!list_sockets(&search)) {
         list_free(&search.inodes);
-        search.unsettled = true;
+        search.needs_walk = true;
     }
-    bool searched = true;
-    for (size_t i = 0; search.unsettled && searched && i < session->plan.share_count; i++) {
-        AUTO_CLOSE int folder = tree_open(session->plan.shares[i].fd, ".");
-        searched = folder < 0 || tree_walk(folder, hide_if_socket, &search, error);
-    }
-    list_free(&search.inodes);
-    return searched || error_wrap(error, "cannot search the shares for sockets");
+    if (!search.needs_walk)
+        return true;
+    return walk_shares(&search, error);
 }
