@@ -1,6 +1,7 @@
 """What a command cannot reach. Beside each refusal, the same action works where it is allowed."""
 
 import os
+import re
 import socket
 import stat
 import subprocess
@@ -12,6 +13,14 @@ from layers import policy_option
 
 CALL = """import ctypes, os
 print(ctypes.CDLL(None, use_errno=True).syscall({}) >= 0 or os.strerror(ctypes.get_errno()))"""
+# Under namespaces what is not shared does not exist. The macOS back end denies it instead.
+OUT_OF_REACH = "Permission denied" if MACOS else "No such file or directory"
+
+
+def assert_refused(result, complaint):
+    """The command ran, and failed with this complaint of its own. A sandbox that fails exits with 125 or more."""
+    assert result.returncode in (1, 2), result
+    assert re.search(complaint, result.stderr), result
 
 
 def test_the_command_runs_as_a_distinct_account_on_the_host(common):
@@ -25,8 +34,11 @@ def test_the_command_runs_as_a_distinct_account_on_the_host(common):
 def test_world_readable_files_in_the_home_are_out_of_reach(common, bob):
     key = common.user.write(".ssh/id_test", "key")
     assert bob.call("cat", key).stdout == "key"
-    assert common.run("cat", key).returncode != 0
-    assert common.run("ls", "-A", common.user.home).stdout == ("" if MACOS else f"{common.path.name}\n")
+    assert_refused(common.run("cat", key), f"cat: .*{OUT_OF_REACH}")
+    listing = common.run("ls", "-A", common.user.home)
+    assert listing.stdout == ("" if MACOS else f"{common.path.name}\n")
+    if MACOS:
+        assert_refused(listing, f"ls: .*{OUT_OF_REACH}")
     assert common.run("cat", key, options=["--read", key]).stdout == "key"
 
 
@@ -36,7 +48,7 @@ def test_two_projects_of_one_user_cannot_read_each_other(common, project):
     assert info["uid"] != common.info()["uid"]
     for folder in (project.path, info["home"], info["shared"]):
         assert project.run("cat", f"{folder}/file").stdout == "mine\n"
-        assert common.run("cat", f"{folder}/file").returncode != 0
+        assert_refused(common.run("cat", f"{folder}/file"), f"cat: .*{OUT_OF_REACH}")
 
 
 def test_two_projects_of_one_user_cannot_see_or_signal_each_other(common, project):
@@ -44,8 +56,11 @@ def test_two_projects_of_one_user_cannot_see_or_signal_each_other(common, projec
         uid = project.info()["uid"]
         (pid,) = wait_for(lambda: [process[0] for process in processes_of(uid) if process[3] == "sleep 987"])
         assert "sleep 987" in common.call("ps", "-eo", "args").stdout
-        assert MACOS or "sleep 987" not in common.run("ps", "-eo", "args").stdout
-        assert common.sh(f"kill -0 {pid}").returncode != 0
+        if not MACOS:
+            seen = common.run("ps", "-eo", "args", check=True).stdout
+            assert "ps -eo args" in seen.splitlines()
+            assert "sleep 987" not in seen
+        assert_refused(common.sh(f"kill -0 {pid}"), "kill: (No such process|Operation not permitted)")
         assert common.sh("sleep 9 & kill $!").returncode == 0
         assert session.poll() is None
 
@@ -62,14 +77,16 @@ def test_system_folders_are_read_only_even_where_anyone_may_write(common, bob):
     folder.chmod(0o777)
     assert bob.call("touch", folder / "outside").returncode == 0
     assert common.run("ls", folder).stdout == "outside\n"
-    assert common.run("touch", folder / "inside").returncode != 0
+    assert_refused(common.run("touch", folder / "inside"), "touch: .*(Read-only file system|Permission denied)")
 
 
 def test_the_helper_cannot_be_reached_from_inside(common):
     assert common.call("test", "-S", "/run/sandvault/helper.sock").returncode == 0
     assert MACOS or common.run("test", "-e", "/run/sandvault").returncode == 1
     result = common.run("sandvault", "ps")
-    assert result.returncode == 125 and "outside" in result.stderr
+    assert result.returncode == 125
+    assert "this is a sandbox" in result.stderr
+    assert "outside" in result.stderr
 
 
 @needs_namespaces("a loopback of its own")
@@ -77,7 +94,7 @@ def test_the_hosts_loopback_is_out_of_reach(common):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = f"import socket; socket.create_connection({server.getsockname()})"
         assert common.call("/usr/bin/python3", "-c", script).returncode == 0
-        assert common.python(script).returncode != 0
+        assert_refused(common.python(script), "ConnectionRefusedError")
     own = "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
     assert common.python(own).returncode == 0
 
@@ -93,7 +110,7 @@ def test_unix_sockets_of_ones_own_work_and_the_hosts_are_refused(common, kind, n
     with common.user.popen("/usr/bin/python3", "-uc", listen + "print(); input()", cwd=common.path) as server:
         server.stdout.readline()
         assert common.call("/usr/bin/python3", "-c", connect).returncode == 0
-        assert common.python(connect).returncode != 0
+        assert_refused(common.python(connect), "ConnectionRefusedError|PermissionError")
     (common / "host.sock").unlink(missing_ok=True)
     assert common.python(listen + connect).returncode == 0
     (common / "host.sock").unlink(missing_ok=True)
@@ -124,7 +141,10 @@ def test_no_set_id_file_can_be_made(common, attempt):
         (lambda: common.call("/usr/bin/python3", "-c", script), True),
         (lambda: common.python(script), False),
     ):
-        assert (run().returncode == 0) == allowed
+        result = run()
+        assert (result.returncode == 0) == allowed
+        if not allowed:
+            assert_refused(result, "PermissionError")
         assert any(file.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) for file in common.path.iterdir()) == allowed
         (common / "x").unlink(missing_ok=True)
 
@@ -142,9 +162,9 @@ def test_user_namespaces_need_nesting_and_are_never_for_root(common, root):
     if common.call("unshare", "-U", "true").returncode != 0:
         pytest.skip("this host has no unprivileged user namespaces")
     nesting = policy_option(common.user, nesting=True)
-    assert common.sh("unshare -U true").returncode != 0
+    assert_refused(common.sh("unshare -U true"), "unshare: .*not permitted")
     assert common.sh("unshare -U true", *nesting).returncode == 0
-    assert "not permitted" in root.project().sh("unshare -U true", *nesting).stderr
+    assert_refused(root.project().sh("unshare -U true", *nesting), "unshare: .*not permitted")
 
 
 @needs_namespaces("user namespaces")
@@ -161,7 +181,9 @@ def test_the_kernels_walls_are_all_up(common):
     status = common.run("cat", "/proc/self/status").stdout
     assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status and "CapEff:\t0000000000000000" in status
     for name in ("mnt", "pid", "net", "ipc", "uts", "cgroup"):
-        assert common.run("readlink", f"/proc/self/ns/{name}").stdout.strip() != os.readlink(f"/proc/self/ns/{name}")
+        inside = common.run("readlink", f"/proc/self/ns/{name}", check=True).stdout.strip()
+        assert inside.startswith(f"{name}:[")
+        assert inside != os.readlink(f"/proc/self/ns/{name}")
     with common.session() as session:
         guest = processes_of(common.info()["uid"])[-1][0]
         assert session.id in Path(f"/proc/{guest}/cgroup").read_text()
@@ -173,7 +195,8 @@ def test_temporary_space_works_and_is_private(common):
     Path("/tmp/hosts-own").touch()
     with common.session(f"for d in {places}; do touch $d/marker || exit; done; echo made; read _") as session:
         assert session.stdout.readline() == "made\n"
-        assert common.sh('find /tmp /var/tmp /dev/shm "$AGENT_ROOT" -name marker -o -name hosts-own').stdout == ""
+        search = 'find /tmp /var/tmp /dev/shm "$AGENT_ROOT" -name marker -o -name hosts-own -o -name control'
+        assert common.sh(f"touch /tmp/control && {search}", check=True).stdout == "/tmp/control\n"
         assert not any(Path(folder, "marker").exists() for folder in ("/tmp", "/var/tmp", "/dev/shm"))
     assert common.python("import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))").stdout == "[1, 2]\n"
 

@@ -86,9 +86,11 @@ def test_streams_that_do_not_block_lose_nothing(common):
 
 
 def test_the_callers_other_descriptors_stay_outside(common):
-    script = "cat <&7"
-    assert common.call("sh", "-c", f"exec 7</etc/passwd; sh -c '{script}'").returncode == 0
-    assert common.call("sh", "-c", f"exec 7</etc/passwd; sandvault run sh -c '{script}'").returncode != 0
+    command = "sh -c 'head -c 5 <&7 || echo closed'"
+    assert common.call("sh", "-c", f"exec 7</etc/passwd; {command}", check=True).stdout == "root:"
+    inside = common.call("sh", "-c", f"exec 7</etc/passwd; sandvault run {command}", check=True)
+    assert inside.stdout == "closed\n"
+    assert "Bad file descriptor" in inside.stderr
 
 
 def test_arguments_are_never_parsed_again(common):
@@ -106,7 +108,9 @@ def test_a_project_can_have_any_name(alice):
     result = alice.sv("run", "sh", "-c", 'printf %s "$PWD" >here', cwd=folder, check=True)
     assert (folder / "here").read_text() == str(folder) and result.stderr == ""
     assert alice.json("project", "info", cwd=folder)["path"] == str(folder)
-    assert "\x1b" not in alice.sv("project", "list").stdout
+    listed = alice.sv("project", "list", check=True).stdout
+    assert "[31mü" in listed
+    assert "\x1b" not in listed
 
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
