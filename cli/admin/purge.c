@@ -141,7 +141,7 @@ static void empty_as_owner(const char *path, const struct stat *status) {
 }
 
 // Deletes `path` and all below it. Root goes down only into folders of its own, and lstat keeps it from following a
-// symbolic link. So no other user can swap a name on the way, and root never walks a tree that they could change.
+// symbolic link. sandvault makes no folder of root's that others can write, so nobody can swap a name on the way.
 static bool remove_by_owner(const char *path, Error *error) {
     struct stat status;
     if (lstat(path, &status) != 0)

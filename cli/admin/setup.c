@@ -73,7 +73,7 @@ bool setup_run(const SetupRequest *request, Error *error) {
         return false;
     if (request->volume && !volume_choose(request->volume, &settings, error))
         return false;
-    // The folders come before the lock, whose file lies in one of them.
+    // The folders come before the lock, which is on one of them.
     if (!install_folders(&settings, error))
         return false;
     // Keeps out a second `setup`, and a running helper that wants to make an account.
