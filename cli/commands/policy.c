@@ -1,3 +1,4 @@
+// `sandvault policy`: show, check and trust policy files, and suggest what to add to them.
 #include <string.h>
 
 #include "cli/audit/suggest.h"
@@ -15,67 +16,86 @@
 static const char *const rule_columns[] = {"key", "value", "layer", NULL};
 
 static int show(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
-    if (!current_policy_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+    if (!current_policy_load(arguments, &current, error))
         return COMMAND_FAILED;
     if (arguments_has(arguments, "seatbelt"))
-        return seatbelt_show(arguments, &here, error) ? 0 : COMMAND_FAILED;
-    AUTO_JSON *rules = policy_to_rules(&here.loaded.policy);
+        return seatbelt_show(arguments, &current, error) ? 0 : COMMAND_FAILED;
+    AUTO_JSON *rules = policy_to_rules(&current.loaded.policy);
     output_rows(arguments, rules, rule_columns, "");
     return 0;
 }
 
-static bool check_file(const char *path, CurrentPolicy *here, Error *error) {
-    AUTO_FREE char *real = caller_resolve(path), *ceiling = caller_resolve(LAYOUT_CEILING);
+static bool check_file(const char *path, CurrentPolicy *current, Error *error) {
+    AUTO_FREE char *real = caller_resolve(path);
+    AUTO_FREE char *ceiling = caller_resolve(LAYOUT_CEILING);
     AUTO_POLICY_FILE PolicyFile file = {0};
-    if (!policy_file_read(path, here->project, &file, error))
+    if (!policy_file_read(path, current->project, &file, error))
         return false;
     if (strcmp(real, ceiling) == 0) {
-        list_add(&here->loaded.files, LAYOUT_CEILING);
-        return ceiling_read(LAYOUT_CEILING, NULL, &here->loaded.ceiling, error);
+        list_add(&current->loaded.files, LAYOUT_CEILING);
+        return ceiling_read(LAYOUT_CEILING, NULL, &current->loaded.ceiling, error);
     }
     if (!policy_file_is_trusted(&file))
-        list_add(&here->loaded.untrusted, file.source.name);
-    return policy_load_alone(&file, here->project, &here->loaded, error);
+        list_add(&current->loaded.untrusted, file.source.name);
+    return policy_load_alone(&file, current->project, &current->loaded, error);
 }
 
 // The present ceiling plays no part, since this is to replace it.
-static bool check_ceiling(const char *path, CurrentPolicy *here, Error *error) {
+static bool check_ceiling(const char *path, CurrentPolicy *current, Error *error) {
     AUTO_SOURCE Source source = {0};
-    list_add(&here->loaded.files, path);
-    return source_read(path, &source, error) && ceiling_from_source(&source, NULL, &here->loaded.ceiling, error);
+    list_add(&current->loaded.files, path);
+    if (!source_read(path, &source, error))
+        return false;
+    return ceiling_from_source(&source, NULL, &current->loaded.ceiling, error);
+}
+
+// `failure` is NULL if all is valid.
+static void print_check_as_json(const LoadedPolicy *loaded, const Error *failure) {
+    AUTO_JSON *result =
+        json_pack("{s:b, s:o, s:o, s:o, s:o}", "ok", !failure, "error",
+                  failure ? json_from_text(failure->message) : json_null(), "files", json_from_list(&loaded->files),
+                  "untrusted", json_from_list(&loaded->untrusted), "warnings", json_from_list(&loaded->warnings));
+    output_json(result);
+}
+
+static void print_check(const LoadedPolicy *loaded, bool names_file, const Error *failure) {
+    policy_warn(loaded);
+    if (failure) {
+        output_notice("%s", failure->message);
+        return;
+    }
+    const StringList *files = &loaded->files;
+    for (size_t i = 0; i < files->count; i++)
+        output_line(stdout, COLOUR_NONE, "%s is valid%s.", files->items[i],
+                    list_contains(&loaded->untrusted, files->items[i]) ? ", but not trusted" : "");
+    if (files->count == 0)
+        puts(names_file ? "It is valid." : "There is no policy file; the base applies.");
 }
 
 static int check(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+    if (!current_policy_find(arguments, &current, error))
+        return COMMAND_FAILED;
     const char *path = arguments_word(arguments, 0);
     const char *ceiling = arguments_value(arguments, "ceiling");
-    if (!current_policy_find(arguments, &here, error) ||
-        (ceiling && path && !error_set(error, "give either FILE or --ceiling FILE")))
+    if (ceiling && path) {
+        error_set(error, "give either FILE or --ceiling FILE");
         return COMMAND_FAILED;
-    bool valid = ceiling ? check_ceiling(ceiling, &here, error)
-                 : path  ? check_file(path, &here, error)
-                         : policy_load(&(PolicyRequest){here.project, arguments}, &here.loaded, error);
-    const StringList *files = &here.loaded.files;
-    if (arguments_has(arguments, "json")) {
-        AUTO_JSON *result =
-            json_pack("{s:b, s:o, s:o, s:o, s:o}", "ok", valid, "error",
-                      valid ? json_null() : json_from_text(error->message), "files", json_from_list(files), "untrusted",
-                      json_from_list(&here.loaded.untrusted), "warnings", json_from_list(&here.loaded.warnings));
-        output_json(result);
-        return valid ? 0 : STATUS_NO;
     }
-    policy_warn(&here.loaded);
-    if (!valid) {
-        output_notice("%s", error->message);
-        return STATUS_NO;
-    }
-    for (size_t i = 0; i < files->count; i++)
-        output_line(stdout, COLOUR_NONE, "%s is valid%s.", files->items[i],
-                    list_contains(&here.loaded.untrusted, files->items[i]) ? ", but not trusted" : "");
-    if (files->count == 0)
-        puts(path ? "It is valid." : "There is no policy file; the base applies.");
-    return 0;
+    bool valid = false;
+    if (ceiling)
+        valid = check_ceiling(ceiling, &current, error);
+    else if (path)
+        valid = check_file(path, &current, error);
+    else
+        valid = policy_load(&(PolicyRequest){current.project, arguments}, &current.loaded, error);
+    const Error *failure = valid ? NULL : error;
+    if (arguments_has(arguments, "json"))
+        print_check_as_json(&current.loaded, failure);
+    else
+        print_check(&current.loaded, path != NULL, failure);
+    return valid ? 0 : STATUS_NO;
 }
 
 // What the file and its presets do beyond restricting.
@@ -87,50 +107,53 @@ static json_t *list_grants(const Policy *policy) {
         const char *kind = json_text_at(rule, "kind");
         const PolicyKey *key = key_find(policy_keys, json_text_at(rule, "key"));
         bool restricts = key && key->effect == EFFECT_RESTRICTS && !json_is_false(json_object_get(rule, "value"));
-        if (!restricts && strcmp(kind, "base") != 0 && strcmp(kind, "ceiling") != 0)
+        bool applies_anyway = strcmp(kind, "base") == 0 || strcmp(kind, "ceiling") == 0;
+        if (!restricts && !applies_anyway)
             json_array_append(grants, rule);
     }
     return grants;
 }
 
-static bool review(const Arguments *arguments, const char *path, CurrentPolicy *here, Error *error) {
+static bool review(const Arguments *arguments, const char *path, CurrentPolicy *current, Error *error) {
     AUTO_POLICY_FILE PolicyFile file = {0};
-    if (!policy_file_read(path, here->project, &file, error))
+    if (!policy_file_read(path, current->project, &file, error))
         return false;
     const char *name = file.source.name;
     if (file.trust == TRUST_NOT_NEEDED) {
         output_line(stdout, COLOUR_NONE, "%s lies outside the project, so it needs no trust.", name);
         return true;
     }
-    if (!policy_load_alone(&file, here->project, &here->loaded, error))
+    if (!policy_load_alone(&file, current->project, &current->loaded, error))
         return false;
-    AUTO_JSON *grants = list_grants(&here->loaded.policy);
+    AUTO_JSON *grants = list_grants(&current->loaded.policy);
     output_line(stdout, COLOUR_BOLD, "%s %s:", name,
                 file.trust == TRUST_GIVEN ? "is trusted, and grants" : "would grant");
     output_rows(arguments, grants, rule_columns, "Nothing: it only restricts.");
-    policy_warn(&here->loaded);
+    policy_warn(&current->loaded);
     if (file.trust == TRUST_GIVEN)
         return true;
-    if (!output_confirm(arguments, error, "Trust it?") || !policy_file_trust(&file, error))
+    if (!output_confirm(arguments, error, "Trust it?"))
         return false;
-    audit_report(AUDIT_POLICY_TRUSTED, NULL, here->project,
+    if (!policy_file_trust(&file, error))
+        return false;
+    audit_report(AUDIT_POLICY_TRUSTED, NULL, current->project,
                  json_pack("{s:o, s:s}", "path", json_from_text(name), "digest", file.hash));
     puts("Trusted, until it changes.");
     return true;
 }
 
 static int trust(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
     const char *named = arguments_word(arguments, 0);
-    if (!current_policy_find(arguments, &here, error))
+    if (!current_policy_find(arguments, &current, error))
         return COMMAND_FAILED;
-    if (!named && !here.project) {
+    if (!named && !current.project) {
         error_set(error, "this folder is in no project; go to one, or name it with -C");
         return COMMAND_FAILED;
     }
-    AUTO_FREE char *path = named ? string_copy(named) : string_format("%s/" PROJECT_POLICY_NAME, here.project);
+    AUTO_FREE char *path = named ? string_copy(named) : string_format("%s/" PROJECT_POLICY_NAME, current.project);
     if (!arguments_has(arguments, "revoke"))
-        return review(arguments, path, &here, error) ? 0 : COMMAND_FAILED;
+        return review(arguments, path, &current, error) ? 0 : COMMAND_FAILED;
     if (!policy_file_distrust(path, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "%s is no longer trusted.", path);
@@ -138,15 +161,18 @@ static int trust(const Arguments *arguments, Error *error) {
 }
 
 static int suggest(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
     AUTO_DENIALS Denials denials = {0};
     const char *id = arguments_word(arguments, 0);
-    if ((!id && !current_policy_find(arguments, &here, error)) ||
-        !denials_read(id, here.project ? here.project : "", &denials, error) ||
-        !policy_load(&(PolicyRequest){denials.project[0] ? denials.project : NULL}, &here.loaded, error))
+    if (!id && !current_policy_find(arguments, &current, error))
+        return COMMAND_FAILED;
+    if (!denials_read(id, current.project ? current.project : "", &denials, error))
+        return COMMAND_FAILED;
+    PolicyRequest request = {.project = denials.project[0] ? denials.project : NULL};
+    if (!policy_load(&request, &current.loaded, error))
         return COMMAND_FAILED;
     AUTO_LIST StringList notes = {0};
-    AUTO_JSON *addition = suggest_addition(&denials, &here.loaded, &notes);
+    AUTO_JSON *addition = suggest_addition(&denials, &current.loaded, &notes);
     output_json(addition);
     for (size_t i = 0; i < notes.count; i++)
         output_notice("%s", notes.items[i]);

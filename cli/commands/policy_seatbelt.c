@@ -7,7 +7,7 @@
 #include "lib/seatbelt/names.h"
 #include "lib/seatbelt/session.h"
 
-// For a folder that has no account yet.
+// Stands in for the project of a folder that has no account yet.
 static const Project future_project = {
     .home = LAYOUT_STATE "/homes/ACCOUNT",
     .shared = LAYOUT_STATE "/shared/ACCOUNT",
@@ -28,8 +28,8 @@ static void print_profile(const Arguments *arguments, const Seatbelt *profile) {
         output_line(stdout, COLOUR_NONE, ";; %s = %s", parameters->items[i], parameters->items[i + 1]);
 }
 
-bool seatbelt_show(const Arguments *arguments, CurrentPolicy *here, Error *error) {
-    AUTO_SESSION Session session = session_for_inquiry(arguments, here);
+bool seatbelt_show(const Arguments *arguments, CurrentPolicy *current, Error *error) {
+    AUTO_SESSION Session session = session_for_inquiry(arguments, current);
     if (!session_draw_plan(&session, error))
         return false;
     AUTO_SEATBELT Seatbelt profile = {0};

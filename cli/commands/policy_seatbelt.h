@@ -4,4 +4,4 @@
 #include "cli/policy/current.h"
 
 // Prints the profile that a session here would have on macOS, with its parameters. Takes over what `here` has loaded.
-bool seatbelt_show(const Arguments *arguments, CurrentPolicy *here, Error *error);
+bool seatbelt_show(const Arguments *arguments, CurrentPolicy *current, Error *error);

@@ -1,3 +1,4 @@
+// `sandvault why`: whether a session could reach a path or a host, which rule decides, and how to change it.
 #include <string.h>
 #include <sys/stat.h>
 
@@ -16,27 +17,30 @@ typedef struct {
     bool allowed;
     const Rule *rule;  // the one that decided, if any did
     char *explanation; // with the fix, if it is not allowed
-} Answer;
+} Ruling;
 
 static void add_secret_routes(const Policy *policy, const char *host, uint16_t port, Buffer *text) {
     for (size_t i = 0; i < policy->secrets.count; i++) {
         const Secret *secret = &policy->secrets.items[i];
+        if (!secret->url.present)
+            continue;
         BaseUrl url;
-        if (secret->url.present && base_url_parse(secret->url.text, &url, &(Error){0}) && strcmp(url.host, host) == 0 &&
-            (port == ANY_PORT || port == url.port))
+        if (!base_url_parse(secret->url.text, &url, &(Error){0}))
+            continue;
+        if (strcmp(url.host, host) == 0 && (port == ANY_PORT || port == url.port))
             text_append(text, "; %s is reached through the broker alone, with the secret %s", secret->url.text,
                         secret->name);
     }
 }
 
-static Answer judge_host(const LoadedPolicy *loaded, const char *host, uint16_t port) {
+static Ruling judge_host(const LoadedPolicy *loaded, const char *host, uint16_t port) {
     const Policy *policy = &loaded->policy;
-    HostDecision decision = policy_judge_host(policy, host, port == ANY_PORT ? 443 : port);
+    HostDecision decision = policy_judge_host(policy, host, port == ANY_PORT ? HTTPS_PORT : port);
     if (port == ANY_PORT && decision.verdict == HOST_UNLISTED)
-        decision = policy_judge_host(policy, host, 80);
+        decision = policy_judge_host(policy, host, HTTP_PORT);
     Error above = {0};
     if (decision.verdict == HOST_UNLISTED && !ceiling_check_host(&loaded->ceiling, host, port, &above))
-        return (Answer){false, NULL, string_copy(above.message)};
+        return (Ruling){false, NULL, string_copy(above.message)};
     AUTO_BUFFER Buffer text = {0};
     AUTO_FREE char *sentence = policy_explain_host(decision, host, port);
     buffer_append_text(&text, sentence);
@@ -44,54 +48,58 @@ static Answer judge_host(const LoadedPolicy *loaded, const char *host, uint16_t 
         buffer_append_text(&text, "; until then a connection waits for your approval");
     if (decision.verdict == HOST_UNLISTED)
         add_secret_routes(policy, host, port, &text);
-    return (Answer){decision.verdict == HOST_ALLOWED, decision.rule, string_copy(text.data)};
+    return (Ruling){decision.verdict == HOST_ALLOWED, decision.rule, string_copy(text.data)};
 }
 
-static Answer judge_unshared(const Session *session, const char *path, bool changing) {
+static Ruling judge_unshared(const Session *session, const char *path, bool changing) {
     static const char *const system_paths[] = {LAYOUT_SYSTEM_PATHS};
     const Project *known = session->place.known;
     if (known && (path_below(path, known->shared) || path_below(path, known->home)))
-        return (Answer){true, NULL, string_format("%s can be read and changed: it is the project account's", path)};
+        return (Ruling){true, NULL, string_format("%s can be read and changed: it is the project account's", path)};
     for (size_t i = 0; i < COUNT_OF(system_paths); i++) {
-        struct stat status;
         if (!path_below(path, system_paths[i]))
             continue;
-        if (path_below(path, LAYOUT_CONFIG) || (stat(path, &status) == 0 && !(status.st_mode & S_IROTH)))
-            return (Answer){false, NULL, string_format("%s is a system file that is closed to a session", path)};
-        return (Answer){!changing, NULL, string_format("%s can be read, but not changed: it is the system's", path)};
+        struct stat status;
+        bool is_private = stat(path, &status) == 0 && !(status.st_mode & S_IROTH);
+        if (is_private || path_below(path, LAYOUT_CONFIG))
+            return (Ruling){false, NULL, string_format("%s is a system file that is closed to a session", path)};
+        return (Ruling){!changing, NULL, string_format("%s can be read, but not changed: it is the system's", path)};
     }
     Error above = {0};
     if (!ceiling_check_share(&session->loaded.ceiling, path, true, changing, &above))
-        return (Answer){false, NULL, string_copy(above.message)};
+        return (Ruling){false, NULL, string_copy(above.message)};
     if (path_overlaps(path, caller_config_folder()) || path_overlaps(path, caller_state_folder()))
-        return (Answer){false, NULL,
+        return (Ruling){false, NULL,
                         string_format("%s cannot be shared: it holds sandvault's settings or state", path)};
     AUTO_FREE char *word = text_quote_word(path);
-    return (Answer){false, NULL,
+    return (Ruling){false, NULL,
                     string_format("%s is outside the project and is not shared; to share it, add --%s %s", path,
                                   changing ? "write" : "read", word)};
 }
 
+// If the path or a folder above it is masked as another name of some file, the name that a rule matched. Else NULL.
 static const char *find_alias(const MaskSearch *search, MaskKind kind, const char *path) {
     AUTO_FREE char *above = string_copy(path);
-    const char *matched = NULL;
-    while (!(matched = mask_search_alias(search, kind, above)) && path_go_up(above))
-        continue;
-    return matched;
+    do {
+        const char *matched = mask_search_alias(search, kind, above);
+        if (matched)
+            return matched;
+    } while (path_go_up(above));
+    return NULL;
 }
 
-// A cover with no rule behind it.
-static Answer judge_planned(const Session *session, const char *path, MaskKind kind) {
+// Looks for a mask in the plan that no rule of the policy asked for.
+static Ruling judge_planned(const Session *session, const char *path, MaskKind kind) {
     const StringList *masks = &session->plan.masks.paths[kind];
     const char *reason = kind == MASK_HIDE ? "is hidden whole, since it cannot be searched for files to hide"
                                            : "is kept read-only by the guard, since your own git acts on it";
     for (size_t i = 0; i < masks->count; i++)
         if (path_below(path, masks->items[i]))
-            return (Answer){false, NULL, string_format("%s %s", masks->items[i], reason)};
-    return (Answer){true};
+            return (Ruling){false, NULL, string_format("%s %s", masks->items[i], reason)};
+    return (Ruling){.allowed = true};
 }
 
-static Answer judge_covered(const Session *session, const char *path, FileVerdict verdict, MaskKind kind) {
+static Ruling judge_masked(const Session *session, const char *path, FileVerdict verdict, MaskKind kind) {
     const MaskSearch *search = &session->masks;
     const Rule *rule = kind == MASK_HIDE ? verdict.hidden : verdict.protected;
     const char *matched = rule ? NULL : find_alias(search, kind, path);
@@ -103,29 +111,18 @@ static Answer judge_covered(const Session *session, const char *path, FileVerdic
         return judge_planned(session, path, kind);
     AUTO_FREE char *sentence = mask_explain(matched ? matched : path, rule, kind);
     if (matched)
-        return (Answer){false, rule, string_format("%s has another name, and %s", path, sentence)};
+        return (Ruling){false, rule, string_format("%s has another name, and %s", path, sentence)};
+    // `run` applies the base's patterns at the project's root alone, so the path is judged that way too.
     AUTO_FILE_RULES FileRules shallow = {0};
     files_compile(search->rules.policy, &(FilePlaces){search->rules.places.project, caller_home()}, &shallow);
     bool under_run = kind != MASK_HIDE || rule->layer.kind != LAYER_BASE || files_judge(&shallow, path, false).hidden;
-    return (Answer){false, rule,
+    return (Ruling){false, rule,
                     string_format("%s%s", sentence, under_run ? "" : " (`run` hides it at the project's root alone)")};
 }
 
-static Answer judge_path(const Session *session, const char *path, bool changing) {
-    const Share *share = plan_find_share(&session->plan, path);
-    if (!share)
-        return judge_unshared(session, path, changing);
-    struct stat status;
-    FileVerdict verdict = files_judge(&session->masks.rules, path, stat(path, &status) == 0 && S_ISDIR(status.st_mode));
-    Answer answer = judge_covered(session, path, verdict, MASK_HIDE);
-    if (answer.allowed && share->access == SHARE_WRITE) {
-        answer = judge_covered(session, path, verdict, MASK_PROTECT);
-        AUTO_FREE char *sentence = answer.explanation;
-        answer.explanation = sentence ? string_format("it can be read, but %s", sentence) : NULL;
-        answer.allowed |= !changing;
-    }
-    if (answer.explanation)
-        return answer;
+// For a path in a share, which no mask restricts.
+static Ruling judge_shared(const Session *session, const Share *share, const char *path, const Rule *shown,
+                           bool changing) {
     const Policy *policy = &session->loaded.policy;
     bool writable = share->access == SHARE_WRITE;
     const Rule *rule = rules_find(writable ? &policy->files.write : &policy->files.read, share->path);
@@ -133,22 +130,45 @@ static Answer judge_path(const Session *session, const char *path, bool changing
     text_append(&text, "%s can be read%s changed: ", path, writable ? " and" : ", but not");
     if (rule)
         text_append(&text, "\"%s\" is in files.%s (%s)", rule->text, writable ? "write" : "read", rule->layer.name);
+    else if (strcmp(share->path, session->plan.project) == 0)
+        text_append(&text, "it is in the project %s", share->path);
     else
-        text_append(&text, strcmp(share->path, session->plan.project) ? "%s is shared" : "it is in the project %s",
-                    share->path);
-    if (verdict.shown)
-        text_append(&text, ", and \"%s\" in files.show (%s) cancels a hide", verdict.shown->text,
-                    verdict.shown->layer.name);
-    return (Answer){writable || !changing, verdict.shown ? verdict.shown : rule, string_copy(text.data)};
+        text_append(&text, "%s is shared", share->path);
+    if (shown)
+        text_append(&text, ", and \"%s\" in files.show (%s) cancels a hide", shown->text, shown->layer.name);
+    return (Ruling){writable || !changing, shown ? shown : rule, string_copy(text.data)};
 }
 
-// A name with no dot or port, or one that exists here, is a file.
+static Ruling judge_path(const Session *session, const char *path, bool changing) {
+    const Share *share = plan_find_share(&session->plan, path);
+    if (!share)
+        return judge_unshared(session, path, changing);
+    struct stat status;
+    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    FileVerdict verdict = files_judge(&session->masks.rules, path, is_folder);
+    Ruling on_reading = judge_masked(session, path, verdict, MASK_HIDE);
+    if (!on_reading.allowed)
+        return on_reading;
+    if (share->access == SHARE_WRITE) {
+        Ruling on_changing = judge_masked(session, path, verdict, MASK_PROTECT);
+        AUTO_FREE char *sentence = on_changing.explanation;
+        if (!on_changing.allowed)
+            return (Ruling){!changing, on_changing.rule, string_format("it can be read, but %s", sentence)};
+    }
+    return judge_shared(session, share, path, verdict.shown, changing);
+}
+
+// Tells a path from a host. A word that could be either is a path if such a file exists, or if it has no dot or port.
 static bool is_path(const Session *session, const char *target) {
+    if (strstr(target, "://"))
+        return false;
+    if (strchr(target, '/') || strchr(".~", target[0]))
+        return true;
     const char *directory = session->place.directory;
-    AUTO_FREE char *here = string_format("%s/%s", directory ? directory : ".", target);
-    return !strstr(target, "://") &&
-           (strchr(target, '/') || strchr(".~", target[0]) || lstat(here, &(struct stat){0}) == 0 ||
-            (!strpbrk(target, ".:") && strcmp(target, "localhost") != 0));
+    AUTO_FREE char *file = string_format("%s/%s", directory ? directory : ".", target);
+    if (lstat(file, &(struct stat){0}) == 0)
+        return true;
+    return !strpbrk(target, ".:") && strcmp(target, "localhost") != 0;
 }
 
 static bool read_host(const char *target, char host[HOST_SIZE], uint16_t *port, Error *error) {
@@ -166,48 +186,53 @@ static bool read_host(const char *target, char host[HOST_SIZE], uint16_t *port, 
 }
 
 // For a path it draws the plan of a real session, short of starting one.
-static bool find_answer(Session *session, const char *target, Answer *answer, Error *error) {
+static bool find_ruling(Session *session, const char *target, Ruling *ruling, Error *error) {
     char host[HOST_SIZE];
     uint16_t port = ANY_PORT;
     if (!is_path(session, target)) {
         if (!read_host(target, host, &port, error))
             return false;
-        *answer = judge_host(&session->loaded, host, port);
+        *ruling = judge_host(&session->loaded, host, port);
         return true;
     }
     const char *directory = session->place.directory;
-    AUTO_FREE char *whole = directory && !strchr("/~", target[0]) ? string_format("%s/%s", directory, target) : NULL;
+    bool is_relative = !strchr("/~", target[0]);
+    AUTO_FREE char *whole = directory && is_relative ? string_format("%s/%s", directory, target) : NULL;
     AUTO_FREE char *path = caller_resolve(whole ? whole : target);
-    if (!session_draw_plan(session, error) ||
-        (session->plan.project[0] && !ceiling_check_share(&session->loaded.ceiling, session->plan.project, true,
-                                                          session->plan.shares[0].access == SHARE_WRITE, error)))
+    if (!session_draw_plan(session, error))
         return false;
-    *answer = judge_path(session, path, arguments_has(session->arguments, "change"));
+    const Plan *plan = &session->plan;
+    if (plan->project[0]) {
+        bool writable = plan->shares[0].access == SHARE_WRITE;
+        if (!ceiling_check_share(&session->loaded.ceiling, plan->project, true, writable, error))
+            return false;
+    }
+    *ruling = judge_path(session, path, arguments_has(session->arguments, "change"));
     return true;
 }
 
 static int why(const Arguments *arguments, Error *error) {
-    AUTO_CURRENT_POLICY CurrentPolicy here = {0};
-    if (!current_policy_load(arguments, &here, error))
+    AUTO_CURRENT_POLICY CurrentPolicy current = {0};
+    if (!current_policy_load(arguments, &current, error))
         return COMMAND_FAILED;
-    AUTO_SESSION Session session = session_for_inquiry(arguments, &here);
+    AUTO_SESSION Session session = session_for_inquiry(arguments, &current);
     const char *target = arguments_word(arguments, 0);
-    Answer answer = {0};
-    if (!find_answer(&session, target, &answer, error))
+    Ruling ruling = {0};
+    if (!find_ruling(&session, target, &ruling, error))
         return COMMAND_FAILED;
-    AUTO_FREE char *explanation = answer.explanation;
-    const Rule *rule = answer.rule;
+    AUTO_FREE char *explanation = ruling.explanation;
+    const Rule *rule = ruling.rule;
     if (arguments_has(arguments, "json")) {
         AUTO_JSON *result =
             json_pack("{s:o, s:s, s:b, s:o?, s:o?, s:o}", "target", json_from_text(target), "kind",
-                      is_path(&session, target) ? "path" : "host", "allowed", answer.allowed, "rule",
+                      is_path(&session, target) ? "path" : "host", "allowed", ruling.allowed, "rule",
                       rule ? json_from_text(rule->text) : NULL, "layer", rule ? json_from_text(rule->layer.name) : NULL,
                       "reason", json_from_text(explanation));
         output_json(result);
     } else {
         output_line(stdout, COLOUR_NONE, "%s", explanation);
     }
-    return answer.allowed ? 0 : STATUS_NO;
+    return ruling.allowed ? 0 : STATUS_NO;
 }
 
 static const Option why_options[] = {

@@ -1,4 +1,4 @@
-// The policy of the project here, for commands that start no session. They work without the helper too.
+// The policy of the current project, for commands that start no session. They work without the helper too.
 #pragma once
 
 #include "cli/policy/load.h"
@@ -8,7 +8,7 @@
 
 extern const Option current_policy_options[]; // -C
 
-// Start one as `AUTO_CURRENT_POLICY Here here = {0}`.
+// Start one as `AUTO_CURRENT_POLICY CurrentPolicy current = {0}`.
 typedef struct {
     Place place;
     ProjectList projects; // empty if the helper cannot be reached
@@ -17,7 +17,7 @@ typedef struct {
 } CurrentPolicy;
 
 // Finds the project as a session would, from -C or the working directory.
-bool current_policy_find(const Arguments *arguments, CurrentPolicy *here, Error *error);
+bool current_policy_find(const Arguments *arguments, CurrentPolicy *current, Error *error);
 // current_policy_find, then policy_load with the flags given. Prints the warnings.
-bool current_policy_load(const Arguments *arguments, CurrentPolicy *here, Error *error);
-void current_policy_free(CurrentPolicy *here);
+bool current_policy_load(const Arguments *arguments, CurrentPolicy *current, Error *error);
+void current_policy_free(CurrentPolicy *current);

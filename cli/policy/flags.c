@@ -7,55 +7,32 @@
 const Option policy_options[] = {
     {"policy", 0, "FILE", "add a policy file"},
     {"preset", 0, "NAME", "add a preset, such as node or github"},
-    {"read", 0, "PATH", "share a file or folder, read-only"},
-    {"write", 0, "PATH", "share a file or folder for writing"},
-    {"allow", 0, "HOST[:PORT]", "allow a host; localhost:PORT is a port of this machine"},
-    {"offline", 0, NULL, "allow no host and no secret"},
-    {"publish", 0, "PORT", "offer a port inside on this machine's loopback"},
-    {"env", 0, "NAME[=VALUE]", "pass a variable in, or set one"},
-    {"timeout", 0, "TIME", "end the session after this long, such as 30s"},
-    {"memory", 0, "SIZE", "limit its memory, such as 2G"},
-    {"processes", 0, "N", "limit its processes and threads"},
-    {"cpus", 0, "N", "limit it to this many cores' worth, such as 0.5"},
-    {"cpu-time", 0, "TIME", "end it after this much processor time"},
-    {"disk", 0, "SIZE", "limit what it writes"},
-    {"output-limit", 0, "SIZE", "cut each output stream off after this much"},
-    {"lease", 0, "TIME", "end a detached session after this long, unless it is renewed"},
-    {"snapshot", 0, NULL, "take a snapshot first, so that the session can be undone"},
-    {"no-snapshot", 0, NULL, "take none"},
-    {"no-sandbox", 'x', NULL, "on macOS: the project's account alone, for tools that apply Seatbelt themselves"},
-    {"record", 0, NULL, "record its output as an asciicast"},
-    {"record-programs", 0, NULL, "put each program that it runs in the audit log"},
+    {"read", 0, "PATH", "share a file or folder, read-only", "files.read"},
+    {"write", 0, "PATH", "share a file or folder for writing", "files.write"},
+    {"allow", 0, "HOST[:PORT]", "allow a host; localhost:PORT is a port of this machine", "network.allow"},
+    {"offline", 0, NULL, "allow no host and no secret", "network.offline", "true"},
+    {"publish", 0, "PORT", "offer a port inside on this machine's loopback", "network.publish"},
+    {"env", 0, "NAME[=VALUE]", "pass a variable in, or set one", "env.pass"},
+    {"timeout", 0, "TIME", "end the session after this long, such as 30s", "limits.time"},
+    {"memory", 0, "SIZE", "limit its memory, such as 2G", "limits.memory"},
+    {"processes", 0, "N", "limit its processes and threads", "limits.processes"},
+    {"cpus", 0, "N", "limit it to this many cores' worth, such as 0.5", "limits.cpus"},
+    {"cpu-time", 0, "TIME", "end it after this much processor time", "limits.cpu_time"},
+    {"disk", 0, "SIZE", "limit what it writes", "limits.disk"},
+    {"output-limit", 0, "SIZE", "cut each output stream off after this much", "limits.output"},
+    {"lease", 0, "TIME", "end a detached session after this long, unless it is renewed", "limits.lease"},
+    {"snapshot", 0, NULL, "take a snapshot first, so that the session can be undone", "snapshot", "true"},
+    {"no-snapshot", 0, NULL, "take none", "snapshot", "false"},
+    {"no-sandbox", 'x', NULL, "on macOS: the project's account alone, for tools that apply Seatbelt themselves",
+     "unconfined", "true"},
+    {"record", 0, NULL, "record its output as an asciicast", "audit.terminal", "true"},
+    {"record-programs", 0, NULL, "put each program that it runs in the audit log", "audit.programs", "true"},
     {0},
-};
-
-static const struct {
-    const char *flag, *key;
-    const char *value; // for a switch
-} flag_keys[] = {
-    {"read", "files.read"},
-    {"write", "files.write"},
-    {"allow", "network.allow"},
-    {"offline", "network.offline", "true"},
-    {"publish", "network.publish"},
-    {"env", "env.pass"},
-    {"timeout", "limits.time"},
-    {"memory", "limits.memory"},
-    {"processes", "limits.processes"},
-    {"cpus", "limits.cpus"},
-    {"cpu-time", "limits.cpu_time"},
-    {"disk", "limits.disk"},
-    {"output-limit", "limits.output"},
-    {"lease", "limits.lease"},
-    {"record", "audit.terminal", "true"},
-    {"record-programs", "audit.programs", "true"},
-    {"snapshot", "snapshot", "true"},
-    {"no-snapshot", "snapshot", "false"},
-    {"no-sandbox", "unconfined", "true"},
 };
 
 static const Layer flags_layer = {LAYER_FLAGS, "flags"};
 
+// --env NAME adds to env.pass, and --env NAME=VALUE to env.set.
 static bool add_variable(Policy *policy, const char *text, Error *error) {
     AUTO_FREE char *name = string_format("%.*s", (int)strcspn(text, "="), text);
     if (!key_check_variable(name, NULL, error))
@@ -70,31 +47,41 @@ static bool add_variable(Policy *policy, const char *text, Error *error) {
     return policy_add_value(policy, "env.set", assignment, flags_layer, error);
 }
 
+// A file's name need not be UTF-8, so it does not pass through JSON.
+static bool add_path(RuleList *paths, const char *path, Error *error) {
+    if (!path[0])
+        return error_set(error, "the path is empty");
+    rules_append(paths, &(Rule){.text = (char *)path, .layer = flags_layer});
+    return true;
+}
+
 static bool add_flag(Policy *policy, const PolicyKey *key, const char *text, Error *error) {
     if (strcmp(key->name, "env.pass") == 0)
         return add_variable(policy, text, error);
-    if (key->kind == KEY_PATHS) {
-        // A file's name need not be UTF-8, so it does not pass through JSON.
-        if (text[0])
-            rules_append(key_rules(key, policy), &(Rule){.text = (char *)text, .layer = flags_layer});
-        return text[0] || error_set(error, "the path is empty");
-    }
+    if (key->kind == KEY_PATHS)
+        return add_path(key_rules(key, policy), text, error);
     if (policy_add(policy, key->name, text, flags_layer, error))
         return true;
-    // The person typed the flag, not the key that starts the message.
+    // The message starts with the key, which is cut off, since the person typed the flag.
     const char *cause = strstr(error->message, ": ");
     return error_set(error, "%s", cause ? cause + 2 : error->message);
 }
 
+static const Option *find_key_option(const char *name) {
+    for (const Option *option = policy_options; option->name; option++)
+        if (option->key && strcmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}
+
 bool policy_add_flags(Policy *policy, const Arguments *arguments, Error *error) {
-    for (size_t given = 0; given < arguments->names.count; given++) {
-        for (size_t i = 0; i < COUNT_OF(flag_keys); i++) {
-            if (strcmp(flag_keys[i].flag, arguments->names.items[given]) != 0)
-                continue;
-            const char *text = flag_keys[i].value ? flag_keys[i].value : arguments->values.items[given];
-            if (!add_flag(policy, key_find(policy_keys, flag_keys[i].key), text, error))
-                return error_wrap(error, "--%s", flag_keys[i].flag);
-        }
+    for (size_t i = 0; i < arguments->names.count; i++) {
+        const Option *option = find_key_option(arguments->names.items[i]);
+        if (!option)
+            continue;
+        const char *text = option->key_value ? option->key_value : arguments->values.items[i];
+        if (!add_flag(policy, key_find(policy_keys, option->key), text, error))
+            return error_wrap(error, "--%s", option->name);
     }
     return true;
 }

@@ -14,14 +14,18 @@
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
 
-enum { MOST_FILES = 34, MOST_PRESETS = 100 };
+enum {
+    MAX_NAMED_FILES = 32,
+    MAX_FILES = MAX_NAMED_FILES + 2, // with the caller's own and the project's
+    MAX_PRESETS = 100,
+};
 
 // Presets come before the files that name them, so every file is read before any is added.
 typedef struct {
     const PolicyRequest *request;
     LoadedPolicy *loaded;
-    PolicyFile files[MOST_FILES];
-    LayerKind kinds[MOST_FILES];
+    PolicyFile files[MAX_FILES];
+    LayerKind kinds[MAX_FILES];
     size_t count;
     StringList presets; // added, or being added
 } Loader;
@@ -33,12 +37,14 @@ static void loader_free(Loader *loader) {
 }
 
 static bool read_file(Loader *loader, const char *path, LayerKind kind, Error *error) {
-    if (loader->count == MOST_FILES)
-        return error_set(error, "--policy may be given at most %d times", MOST_FILES - 2);
+    if (loader->count == MAX_FILES)
+        return error_set(error, "--policy may be given at most %d times", MAX_NAMED_FILES);
     PolicyFile *file = &loader->files[loader->count];
     if (!policy_file_read(path, loader->request->project, file, error)) {
         policy_file_free(file);
-        return kind != LAYER_FILE && (error->code == ENOENT || error->code == ENOTDIR);
+        // Only a file that --policy names has to exist.
+        bool is_missing = error->code == ENOENT || error->code == ENOTDIR;
+        return is_missing && kind != LAYER_FILE;
     }
     loader->kinds[loader->count++] = kind;
     return true;
@@ -47,9 +53,13 @@ static bool read_file(Loader *loader, const char *path, LayerKind kind, Error *e
 static bool read_files(Loader *loader, Error *error) {
     const PolicyRequest *request = loader->request;
     AUTO_FREE char *own = string_format("%s/policy.json", caller_config_folder());
-    AUTO_FREE char *project = request->project ? string_format("%s/" PROJECT_POLICY_NAME, request->project) : NULL;
-    if (!read_file(loader, own, LAYER_USER, error) || (project && !read_file(loader, project, LAYER_PROJECT, error)))
+    if (!read_file(loader, own, LAYER_USER, error))
         return false;
+    if (request->project) {
+        AUTO_FREE char *projects = string_format("%s/" PROJECT_POLICY_NAME, request->project);
+        if (!read_file(loader, projects, LAYER_PROJECT, error))
+            return false;
+    }
     AUTO_LIST StringList named = {0};
     if (request->arguments)
         arguments_values(request->arguments, "policy", &named);
@@ -60,7 +70,8 @@ static bool read_files(Loader *loader, Error *error) {
 }
 
 static void warn_of_untrusted(Loader *loader, const PolicyFile *file, LayerKind kind, const StringList *ignored) {
-    AUTO_FREE char *keys = list_join(ignored, ", "), *word = text_quote_word(file->source.name);
+    AUTO_FREE char *keys = list_join(ignored, ", ");
+    AUTO_FREE char *word = text_quote_word(file->source.name);
     const char *state = file->trust == TRUST_OUTDATED ? "has changed since you trusted it" : "is not trusted";
     list_adopt(&loader->loaded->warnings,
                string_format("%s %s, so %s %s ignored; to review it, run: sandvault policy trust%s%s",
@@ -75,7 +86,8 @@ static bool add_file(Loader *loader, const PolicyFile *file, LayerKind kind, Err
     Layer layer = {trusted ? kind : LAYER_UNTRUSTED, file->source.name};
     if (!source_apply(&file->source, &loaded->policy, layer, &ignored, error))
         return false;
-    if (layer.name[0] == '/')
+    bool is_on_disk = layer.name[0] == '/';
+    if (is_on_disk)
         list_add(&loaded->files, layer.name);
     if (!trusted)
         list_add(&loaded->untrusted, layer.name);
@@ -102,12 +114,15 @@ static bool add_presets_of(Loader *loader, const PolicyFile *file, Error *error)
 static bool add_preset(Loader *loader, const char *name, Error *error) {
     if (list_contains(&loader->presets, name) || strcmp(name, SOURCE_BASE) == 0)
         return true;
-    if (loader->presets.count == MOST_PRESETS)
-        return error_set(error, "a policy may have at most %d presets", MOST_PRESETS);
+    if (loader->presets.count == MAX_PRESETS)
+        return error_set(error, "a policy may have at most %d presets", MAX_PRESETS);
     list_add(&loader->presets, name);
     AUTO_POLICY_FILE PolicyFile file = {0};
-    return preset_read(name, loader->request->project, &file, error) && add_presets_of(loader, &file, error) &&
-           add_file(loader, &file, LAYER_PRESET, error);
+    if (!preset_read(name, loader->request->project, &file, error))
+        return false;
+    if (!add_presets_of(loader, &file, error))
+        return false;
+    return add_file(loader, &file, LAYER_PRESET, error);
 }
 
 static bool add_presets(Loader *loader, Error *error) {
@@ -128,32 +143,56 @@ static bool add_presets(Loader *loader, Error *error) {
 
 static bool add_layers(Loader *loader, Error *error) {
     Policy *policy = &loader->loaded->policy;
-    if (!policy_add_base(policy, error) || !add_presets(loader, error))
+    if (!policy_add_base(policy, error))
+        return false;
+    if (!add_presets(loader, error))
         return false;
     for (size_t i = 0; i < loader->count; i++)
         if (!add_file(loader, &loader->files[i], loader->kinds[i], error))
             return false;
-    return !loader->request->arguments || policy_add_flags(policy, loader->request->arguments, error);
+    if (!loader->request->arguments)
+        return true;
+    return policy_add_flags(policy, loader->request->arguments, error);
+}
+
+static bool goes_over_plain_http(const Secret *secret) {
+    if (!secret->url.present)
+        return false;
+    BaseUrl url;
+    if (!base_url_parse(secret->url.text, &url, &(Error){0}))
+        return false;
+    return base_url_is_exposed(&url);
 }
 
 static void warn_of_plain_http(LoadedPolicy *loaded) {
-    for (size_t i = 0; i < loaded->policy.secrets.count && !loaded->policy.network.offline.number; i++) {
+    if (loaded->policy.network.offline.number)
+        return;
+    for (size_t i = 0; i < loaded->policy.secrets.count; i++) {
         const Secret *secret = &loaded->policy.secrets.items[i];
-        BaseUrl url;
         bool is_used = layer_is_explicit(secret->layer) || getenv(secret->name);
-        if (is_used && secret->url.present && base_url_parse(secret->url.text, &url, &(Error){0}) &&
-            base_url_is_exposed(&url))
+        if (is_used && goes_over_plain_http(secret))
             list_adopt(&loaded->warnings,
                        string_format("%s goes to %s over plain http, where the network can read it; use https",
                                      secret->name, secret->url.text));
     }
 }
 
+static void warn_of_nesting_as_root(LoadedPolicy *loaded) {
+    const Setting *nesting = &loaded->policy.nesting;
+    if (nesting->number && nesting->layer.kind > LAYER_PRESET && getuid() == 0)
+        list_adopt(&loaded->warnings,
+                   string_format("nesting (%s) is always off for root; start the session as another user",
+                                 nesting->layer.name));
+}
+
 static void warn_of_writable_files(LoadedPolicy *loaded, const char *project) {
     const RuleList *shares = &loaded->policy.files.write;
     for (size_t i = 0; i < loaded->files.count; i++) {
         const char *file = loaded->files.items[i];
-        for (size_t share = 0; share < shares->count && !(project && path_below(file, project)); share++)
+        // A file in the project needs trust, which any change ends.
+        if (project && path_below(file, project))
+            continue;
+        for (size_t share = 0; share < shares->count; share++)
             if (path_below(file, shares->items[share].text))
                 list_adopt(&loaded->warnings,
                            string_format("the agent can rewrite the policy %s, since %s is shared for writing; move it",
@@ -161,12 +200,18 @@ static void warn_of_writable_files(LoadedPolicy *loaded, const char *project) {
     }
 }
 
-// A key from the caller's environment is for the base URL that stands beside it there.
+// If the caller's environment points an agent at another base URL, their key is meant for that URL. So it replaces the
+// url that the agent's preset gives the secret.
 static bool take_base_urls(Policy *policy, Error *error) {
-    for (size_t i = 0; i < policy->secrets.count && policy->agent.count; i++) {
+    if (policy->agent.count == 0)
+        return true;
+    for (size_t i = 0; i < policy->secrets.count; i++) {
         Secret *secret = &policy->secrets.items[i];
-        const char *url = secret->url_env.present ? getenv(secret->url_env.text) : NULL;
-        if (!url || !url[0] || !secret->url.present || secret->url.layer.kind != LAYER_PRESET)
+        bool has_presets_url = secret->url.present && secret->url.layer.kind == LAYER_PRESET;
+        if (!has_presets_url || !secret->url_env.present)
+            continue;
+        const char *url = getenv(secret->url_env.text);
+        if (!url || !url[0])
             continue;
         if (!key_check_url(url, NULL, error))
             return error_wrap(error, "%s in your environment", secret->url_env.text);
@@ -176,33 +221,42 @@ static bool take_base_urls(Policy *policy, Error *error) {
     return true;
 }
 
+// The steps that follow once every layer has been added.
 static bool finish(const char *project, LoadedPolicy *loaded, Error *error) {
-    if (!take_base_urls(&loaded->policy, error) ||
-        !policy_resolve_shares(&loaded->policy, project, &loaded->warnings, error) ||
-        (!caller_is_inside() && !ceiling_read(LAYOUT_CEILING, NULL, &loaded->ceiling, error)))
+    if (!take_base_urls(&loaded->policy, error))
+        return false;
+    if (!policy_resolve_shares(&loaded->policy, project, &loaded->warnings, error))
+        return false;
+    // A sandbox cannot read the ceiling.
+    if (!caller_is_inside() && !ceiling_read(LAYOUT_CEILING, NULL, &loaded->ceiling, error))
         return false;
     warn_of_plain_http(loaded);
-    const Setting *nesting = &loaded->policy.nesting;
-    if (nesting->number && nesting->layer.kind > LAYER_PRESET && getuid() == 0)
-        list_adopt(&loaded->warnings,
-                   string_format("nesting (%s) is always off for root; start the session as another user",
-                                 nesting->layer.name));
+    warn_of_nesting_as_root(loaded);
     warn_of_writable_files(loaded, project);
     loaded->above_ceiling = !ceiling_apply(&loaded->ceiling, &loaded->policy, error);
     return !loaded->above_ceiling;
 }
 
 bool policy_load(const PolicyRequest *request, LoadedPolicy *loaded, Error *error) {
-    AUTO(loader_free) Loader loader = {request, loaded};
-    return read_files(&loader, error) && add_layers(&loader, error) && finish(request->project, loaded, error);
+    AUTO(loader_free) Loader loader = {.request = request, .loaded = loaded};
+    if (!read_files(&loader, error))
+        return false;
+    if (!add_layers(&loader, error))
+        return false;
+    return finish(request->project, loaded, error);
 }
 
 bool policy_load_alone(const PolicyFile *file, const char *project, LoadedPolicy *loaded, Error *error) {
-    AUTO(loader_free) Loader loader = {&(PolicyRequest){project}, loaded};
+    AUTO(loader_free) Loader loader = {.request = &(PolicyRequest){.project = project}, .loaded = loaded};
     PolicyFile trusted = *file;
     trusted.trust = TRUST_GIVEN;
-    return policy_add_base(&loaded->policy, error) && add_presets_of(&loader, &trusted, error) &&
-           add_file(&loader, &trusted, LAYER_PROJECT, error) && finish(project, loaded, error);
+    if (!policy_add_base(&loaded->policy, error))
+        return false;
+    if (!add_presets_of(&loader, &trusted, error))
+        return false;
+    if (!add_file(&loader, &trusted, LAYER_PROJECT, error))
+        return false;
+    return finish(project, loaded, error);
 }
 
 void policy_warn(const LoadedPolicy *loaded) {

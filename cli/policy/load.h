@@ -7,7 +7,7 @@
 #define AUTO_LOADED_POLICY AUTO(loaded_policy_free)
 #define PROJECT_POLICY_NAME ".sandvault.json"
 
-// --policy, --preset, and each flag that stands for a policy key. A new one is two rows in cli/policy/flags.c.
+// --policy, --preset, and each flag that stands for a policy key. A new one is a row in cli/policy/flags.c.
 extern const Option policy_options[];
 
 typedef struct {

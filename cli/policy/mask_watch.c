@@ -7,7 +7,7 @@
 
 enum {
     // Closing a watch takes longer than a whole short session, so it is opened late, and later still if there is no
-    // cover yet to lose.
+    // mask yet to lose.
     WATCH_DELAY_MS = 25,
     IDLE_WATCH_DELAY_MS = 1000,
     POLL_MS = 50,   // without a watch
@@ -19,91 +19,108 @@ static struct {
     MaskHandler *handler;
     void *context;
     Watch *watch;
-    size_t watched; // how many of the search's folders
+    size_t watched; // how many of the search's folders have been watched and searched
     bool walk_due, polling;
-} keeper;
+} watcher;
 
 static void forget_found(void) {
-    masks_free(&keeper.search->found);
-    list_free(&keeper.search->fresh);
+    masks_free(&watcher.search->found);
+    list_free(&watcher.search->fresh);
 }
 
 static void poll_folders(void *context);
 
-// A folder is looked at after its watch is in place, for what came in between.
+// False if the folder has to be polled. One that has gone needs no watch.
+static bool watch_folder(const char *folder) {
+    if (!watcher.watch)
+        return false;
+    Error error = {0};
+    if (watch_add(watcher.watch, folder, &error))
+        return true;
+    return error.code == ENOENT;
+}
+
+// A folder is searched after its watch is in place, so that nothing which appears in between is missed.
 static bool watch_new_folders(Error *error) {
-    const StringList *folders = &keeper.search->folders;
-    for (; keeper.watched < folders->count; keeper.watched++) {
-        const char *folder = folders->items[keeper.watched];
-        bool watched = keeper.watch && (watch_add(keeper.watch, folder, error) || error->code == ENOENT);
-        if (!watched && !keeper.polling) {
-            keeper.polling = true;
+    const StringList *folders = &watcher.search->folders;
+    for (; watcher.watched < folders->count; watcher.watched++) {
+        const char *folder = folders->items[watcher.watched];
+        bool is_watched = watch_folder(folder);
+        if (!is_watched && !watcher.polling) {
+            watcher.polling = true;
             loop_after(POLL_MS, poll_folders, NULL);
         }
-        if (!mask_search_folder(keeper.search, folder, error))
+        if (!mask_search_folder(watcher.search, folder, error))
             return false;
     }
     return true;
 }
 
-static void report(bool searched, Error *error) {
-    searched = searched && watch_new_folders(error);
+// Follows each search: hands what it found to the handler, or `error` if it failed.
+static void report(bool succeeded, Error *error) {
+    if (succeeded)
+        succeeded = watch_new_folders(error);
     size_t count = 0;
     for (MaskKind kind = 0; kind < MASK_KINDS; kind++)
-        count += keeper.search->found.paths[kind].count;
-    if (count || !searched)
-        keeper.handler(keeper.search, searched ? NULL : error, keeper.context);
+        count += watcher.search->found.paths[kind].count;
+    if (!succeeded)
+        watcher.handler(watcher.search, error, watcher.context);
+    else if (count > 0)
+        watcher.handler(watcher.search, NULL, watcher.context);
     forget_found();
 }
 
 static void poll_folders(void *context) {
-    keeper.watched = keeper.polling = false;
+    watcher.watched = 0;
+    watcher.polling = false;
     report(true, &(Error){0});
 }
 
 static void walk_again(void *context) {
+    watcher.watched = 0;
+    watcher.walk_due = false;
     Error error = {0};
-    keeper.watched = keeper.walk_due = false;
-    report(mask_search_all(keeper.search, &error), &error);
+    report(mask_search_all(watcher.search, &error), &error);
 }
 
+// With no `name`, anything in the folder may have changed. With no `folder` either, anything at all may have.
 static void on_change(const char *folder, const char *name, void *context) {
     Error error = {0};
     if (name) {
-        // The folder may have the name of one that was watched and removed.
+        // A new folder in the place of a watched one needs a watch of its own.
         AUTO_FREE char *path = string_format("%s/%s", folder, name);
-        if (list_contains(&keeper.search->folders, path))
-            keeper.watched = 0;
-        report(mask_search_new(keeper.search, folder, name, &error), &error);
+        if (list_contains(&watcher.search->folders, path))
+            watcher.watched = 0;
+        report(mask_search_new(watcher.search, folder, name, &error), &error);
     } else if (folder) {
-        report(mask_search_folder(keeper.search, folder, &error), &error);
-    } else if (!keeper.walk_due) {
-        keeper.walk_due = true;
+        report(mask_search_folder(watcher.search, folder, &error), &error);
+    } else if (!watcher.walk_due) {
+        watcher.walk_due = true;
         loop_after(SETTLE_MS, walk_again, NULL);
     }
 }
 
 static void begin(void *context) {
-    keeper.watch = watch_open(on_change, NULL, &(Error){0});
+    watcher.watch = watch_open(on_change, NULL, &(Error){0});
     loop_cancel(poll_folders, NULL);
     poll_folders(NULL);
 }
 
 void mask_watch_start(MaskSearch *search, MaskHandler *handler, void *context) {
-    keeper.search = search;
-    keeper.handler = handler;
-    keeper.context = context;
+    watcher.search = search;
+    watcher.handler = handler;
+    watcher.context = context;
     forget_found();
     if (search->folders.count == 0)
         return;
     loop_after(POLL_MS, poll_folders, NULL);
-    loop_after(json_object_size(search->covered) ? WATCH_DELAY_MS : IDLE_WATCH_DELAY_MS, begin, NULL);
+    loop_after(json_object_size(search->masked) ? WATCH_DELAY_MS : IDLE_WATCH_DELAY_MS, begin, NULL);
 }
 
 void mask_watch_stop(void) {
     loop_cancel(begin, NULL);
     loop_cancel(walk_again, NULL);
     loop_cancel(poll_folders, NULL);
-    watch_close(keeper.watch);
-    keeper = (__typeof__(keeper)){0};
+    watch_close(watcher.watch);
+    watcher = (__typeof__(watcher)){0};
 }

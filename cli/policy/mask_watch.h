@@ -1,10 +1,10 @@
-// Keeping files covered while a session runs. A cover sits on one file, so it is lost when the caller's editor saves
-// by renaming a new file over the old.
+// Keeping files masked while a session runs. A mask is mounted on one file, so it is lost when the caller's editor
+// saves by renaming a new file over the old.
 #pragma once
 
 #include "cli/policy/masks.h"
 
-// Has search->found covered, and tells the person of search->fresh. Given a failure, it must end the session instead.
+// Must have search->found masked, and tell the person of search->fresh. Given a failure, it must end the session.
 typedef void MaskHandler(const MaskSearch *search, const Error *failure, void *context);
 
 // Watches from lib/base/loop.h's loop until mask_watch_stop. One search at a time.

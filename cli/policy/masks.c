@@ -12,9 +12,9 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 
-// A folder past either limit is covered whole, so that nesting cannot carry a file out of the walk's sight.
-enum { DEEPEST = 200, LONGEST_PATH = PATH_MAX - NAME_MAX - 2 };
-enum { MOST_WATCHED = 1024 };
+// A folder past either limit is masked whole, so that nesting cannot carry a file out of the walk's sight.
+enum { MAX_DEPTH = 200, MAX_FOLDER_PATH = PATH_MAX - NAME_MAX - 2 };
+enum { MAX_WATCHED = 1024 };
 
 typedef struct {
     MaskSearch *search;
@@ -22,8 +22,8 @@ typedef struct {
     enum {
         WALK_ALL,
         WALK_NAMED, // only into folders that a pattern names
-        WALK_NEW,   // covers even what looks familiar, since a new file may have the number of an old one
-        WALK_LINKS, // everywhere, for the other names of hidden files
+        WALK_NEW,   // masks even what seems unchanged, since a new file may have the inode number of an old one
+        WALK_LINKS, // everywhere, for hard links to hidden files
     } mode;
     Error *error;
 } Walk;
@@ -33,48 +33,64 @@ static char *key_for(MaskKind kind, const char *path) {
 }
 
 const char *mask_search_alias(const MaskSearch *search, MaskKind kind, const char *path) {
-    AUTO_FREE char *key = json_object_size(search->aliases) ? key_for(kind, path) : NULL;
-    return key ? json_string_value(json_object_get(search->aliases, key)) : NULL;
+    if (json_object_size(search->aliases) == 0)
+        return NULL;
+    AUTO_FREE char *key = key_for(kind, path);
+    return json_string_value(json_object_get(search->aliases, key));
 }
 
-static bool record(const Walk *walk, MaskKind kind, const char *path, const struct stat *status) {
+// Adds the path to what was found, unless the same file is masked there already.
+static bool add_mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status) {
     MaskSearch *search = walk->search;
     AUTO_FREE char *key = key_for(kind, path);
     AUTO_JSON *identity =
         json_sprintf("%jx %jx", (uintmax_t)status->st_ino, S_ISDIR(status->st_mode) ? 0 : (uintmax_t)status->st_ctime);
-    const json_t *known = json_object_get(search->covered, key);
-    if (json_equal(known, identity) && (walk->mode != WALK_NEW || kind == MASK_PIN))
+    const json_t *known = json_object_get(search->masked, key);
+    bool may_be_new_file = walk->mode == WALK_NEW && kind != MASK_PIN;
+    if (json_equal(known, identity) && !may_be_new_file)
         return true;
-    if (!known && json_object_size(search->covered) == MOST_MASKS)
+    if (!known && json_object_size(search->masked) == MAX_MASKS)
         return error_set(walk->error,
                          "files.hide and files.protect match over the limit of %d paths, such as %s; "
                          "name their folders instead",
-                         MOST_MASKS, path);
+                         MAX_MASKS, path);
     if (!known && kind == MASK_HIDE)
         list_add(&search->fresh, path);
-    json_object_set_nocheck(search->covered, key, identity);
+    json_object_set_nocheck(search->masked, key, identity);
     list_add(&search->found.paths[kind], path);
     return true;
 }
 
-// The folders above are pinned, or moving one would carry the file away from its rule before the next session.
+// The folders above are pinned, or moving one would carry the file away from its rule before the next session. That is
+// not needed for a `movable` file, which its rule matches anywhere.
 static bool mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status, bool movable) {
     const Share *share = plan_find_share(walk->search->plan, path);
+    bool needs_pins = !movable && share->access == SHARE_WRITE;
     AUTO_FREE char *above = string_copy(path);
-    while (strcmp(above, share->path) != 0 && path_go_up(above)) {
+    while (strcmp(above, share->path) != 0) {
+        if (!path_go_up(above))
+            break;
         list_add_unique(&walk->search->folders, above);
+        if (!needs_pins || strcmp(above, share->path) == 0)
+            continue;
         struct stat folder;
-        bool pinned = !movable && share->access == SHARE_WRITE && strcmp(above, share->path) != 0;
-        if (pinned && lstat(above, &folder) == 0 && !record(walk, MASK_PIN, above, &folder))
+        if (lstat(above, &folder) != 0)
+            continue;
+        if (!add_mask(walk, MASK_PIN, above, &folder))
             return false;
     }
-    return record(walk, kind, path, status);
+    return add_mask(walk, kind, path, status);
 }
 
+// Masks `path` as another name of the file at `matched`, unless it is outside every share or is a shared folder itself.
 static bool mask_alias(const Walk *walk, MaskKind kind, const char *path, const char *matched) {
     const Share *share = plan_find_share(walk->search->plan, path);
+    if (!share)
+        return true;
     struct stat status;
-    if (!share || lstat(path, &status) != 0 || (S_ISDIR(status.st_mode) && strcmp(share->path, path) == 0))
+    if (lstat(path, &status) != 0)
+        return true;
+    if (S_ISDIR(status.st_mode) && strcmp(share->path, path) == 0)
         return true;
     AUTO_FREE char *key = key_for(kind, path);
     json_object_set_new_nocheck(walk->search->aliases, key, json_string_nocheck(matched));
@@ -85,18 +101,32 @@ static char *inode_key(const struct stat *status) {
     return string_format("%jx %jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
 }
 
-// What a matching link leads to is covered in its place, if that is shared.
+// What a matching symbolic link leads to is masked in its place.
+static bool mask_target(const Walk *walk, MaskKind kind, const char *link) {
+    char target[PATH_MAX];
+    if (!realpath(link, target))
+        return true;
+    struct stat status;
+    if (stat(target, &status) != 0)
+        return true;
+    // A pattern may be for folders alone, so the link is judged again as what it leads to.
+    FileVerdict verdict = files_judge(&walk->search->rules, link, S_ISDIR(status.st_mode));
+    const Rule *rule = kind == MASK_HIDE ? verdict.hidden : verdict.protected;
+    if (!rule)
+        return true;
+    return mask_alias(walk, kind, target, link);
+}
+
 static bool mask_match(const Walk *walk, MaskKind kind, const char *path, bool movable) {
     struct stat status;
-    char target[PATH_MAX];
-    if (lstat(path, &status) != 0) // In a folder that can be listed but not entered, the name is all that is known.
-        return errno != EACCES || mask(walk, kind, path, &(struct stat){0}, movable);
-    if (S_ISLNK(status.st_mode)) {
-        if (!realpath(path, target) || stat(target, &status) != 0)
+    if (lstat(path, &status) != 0) {
+        if (errno != EACCES)
             return true;
-        FileVerdict verdict = files_judge(&walk->search->rules, path, S_ISDIR(status.st_mode));
-        return !(kind == MASK_HIDE ? verdict.hidden : verdict.protected) || mask_alias(walk, kind, target, path);
+        // Its folder can be listed but not entered, so the name is all that is known.
+        return mask(walk, kind, path, &(struct stat){0}, movable);
     }
+    if (S_ISLNK(status.st_mode))
+        return mask_target(walk, kind, path);
     if (kind == MASK_HIDE && S_ISREG(status.st_mode) && status.st_nlink > 1) {
         AUTO_FREE char *key = inode_key(&status);
         json_object_set_new(walk->search->linked, key, json_string_nocheck(path));
@@ -104,43 +134,43 @@ static bool mask_match(const Walk *walk, MaskKind kind, const char *path, bool m
     return mask(walk, kind, path, &status, movable);
 }
 
+// Hides the file if it is a hard link to a hidden one.
 static bool mask_if_linked(const Walk *walk, const char *path) {
     struct stat status;
-    AUTO_FREE char *key = lstat(path, &status) == 0 && status.st_nlink > 1 ? inode_key(&status) : NULL;
-    const char *matched = key ? json_string_value(json_object_get(walk->search->linked, key)) : NULL;
-    return !matched || mask_alias(walk, MASK_HIDE, path, matched);
+    if (lstat(path, &status) != 0 || status.st_nlink <= 1)
+        return true;
+    AUTO_FREE char *key = inode_key(&status);
+    const char *matched = json_string_value(json_object_get(walk->search->linked, key));
+    if (!matched)
+        return true;
+    return mask_alias(walk, MASK_HIDE, path, matched);
 }
 
 static bool visit(const Walk *walk, int parent, const FileCursor *above, const FileCursor *cursor, const char *path,
                   bool is_folder, int depth);
 
 static bool is_folder_entry(DIR *folder, const struct dirent *entry) {
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
     struct stat status;
-    return entry->d_type != DT_UNKNOWN
-               ? entry->d_type == DT_DIR
-               : fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+    return fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool walk_folder(const Walk *walk, int parent, const FileCursor *cursor, const char *path, int depth) {
-    bool too_deep = depth > DEEPEST || strlen(path) > LONGEST_PATH;
-    const char *name = parent == AT_FDCWD ? path : path_name(path);
-    AUTO_CLOSE int fd = too_deep ? -1 : openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    // An agent can close a folder in one session and open it in the next. Within one, covers stay on what it holds.
-    if (fd < 0 && (too_deep || errno == EACCES || errno == EPERM))
-        return walk->mode == WALK_LINKS || walk->search->started ||
-               mask_match(walk, cursor->hides_below ? MASK_HIDE : MASK_PROTECT, path,
-                          !cursor->named_below && !walk->search->rules.has_havens);
-    AUTO_FOLDER DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
-               error_errno(walk->error, "cannot look in %s for files to hide", path);
-    descriptor_take(&fd);
-    if ((cursor->named_below && walk->search->folders.count < MOST_WATCHED) || strcmp(path, walk->share->path) == 0)
-        list_add_unique(&walk->search->folders, path);
+// A folder that cannot be searched is masked whole, since an agent could close it in one session and open it in the
+// next. That is needed only at the start: during a session, the masks on what it holds stay in place.
+static bool mask_unsearchable(const Walk *walk, const FileCursor *cursor, const char *path) {
+    if (walk->mode == WALK_LINKS || walk->search->started)
+        return true;
+    bool movable = !cursor->named_below && !walk->search->rules.has_exceptions;
+    return mask_match(walk, cursor->hides_below ? MASK_HIDE : MASK_PROTECT, path, movable);
+}
+
+static bool visit_entries(const Walk *walk, DIR *folder, const FileCursor *cursor, const char *path, int depth) {
     AUTO_FILE_CURSOR FileCursor inner = {0};
+    // One buffer serves for every entry's path. No name is longer than a whole struct dirent.
     size_t length = strlen(path) + 1;
     AUTO_FREE char *inner_path = memory_resize(string_format("%s/", path), length + sizeof(struct dirent), 1);
-    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         snprintf(inner_path + length, sizeof(struct dirent), "%s", entry->d_name);
@@ -152,10 +182,43 @@ static bool walk_folder(const Walk *walk, int parent, const FileCursor *cursor, 
     return true;
 }
 
-// `above` is NULL for a share itself.
+static bool walk_folder(const Walk *walk, int parent, const FileCursor *cursor, const char *path, int depth) {
+    if (depth > MAX_DEPTH || strlen(path) > MAX_FOLDER_PATH)
+        return mask_unsearchable(walk, cursor, path);
+    const char *name = parent == AT_FDCWD ? path : path_name(path);
+    AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && (errno == EACCES || errno == EPERM))
+        return mask_unsearchable(walk, cursor, path);
+    AUTO_FOLDER DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        bool is_no_folder = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+        if (is_no_folder)
+            return true;
+        return error_errno(walk->error, "cannot look in %s for files to hide", path);
+    }
+    descriptor_take(&fd); // `folder` owns it now
+    bool is_worth_watching = cursor->named_below && walk->search->folders.count < MAX_WATCHED;
+    if (is_worth_watching || strcmp(path, walk->share->path) == 0)
+        list_add_unique(&walk->search->folders, path);
+    return visit_entries(walk, folder, cursor, path, depth);
+}
+
+// A path that was masked as another name of some file stays masked when it is replaced.
+static bool mask_again_if_alias(const Walk *walk, const char *path) {
+    for (MaskKind kind = MASK_PROTECT; kind < MASK_KINDS; kind++) {
+        if (!mask_search_alias(walk->search, kind, path))
+            continue;
+        if (!mask_match(walk, kind, path, false))
+            return false;
+    }
+    return true;
+}
+
+// `cursor` is at `path`, and `above` at its folder. `above` is NULL for a share itself.
 static bool visit(const Walk *walk, int parent, const FileCursor *above, const FileCursor *cursor, const char *path,
                   bool is_folder, int depth) {
     const FileVerdict *verdict = &cursor->verdict;
+    // A share inside this one has a walk of its own.
     if (above && is_folder && plan_find_share(walk->search->plan, path) != walk->share)
         return true;
     if (verdict->hidden && !cursor->hides_below)
@@ -163,26 +226,31 @@ static bool visit(const Walk *walk, int parent, const FileCursor *above, const F
     if (walk->mode == WALK_LINKS)
         return is_folder ? walk_folder(walk, parent, cursor, path, depth) : mask_if_linked(walk, path);
     bool writable = walk->share->access == SHARE_WRITE;
-    if (writable && verdict->protected && !(above && above->verdict.protected) &&
-        !mask_match(walk, MASK_PROTECT, path, false))
+    bool is_in_protected_folder = above && above->verdict.protected;
+    bool needs_protection = writable && verdict->protected && !is_in_protected_folder;
+    if (needs_protection && !mask_match(walk, MASK_PROTECT, path, false))
         return false;
-    for (MaskKind kind = MASK_PROTECT; kind < MASK_KINDS; kind++)
-        if (mask_search_alias(walk->search, kind, path) && !mask_match(walk, kind, path, false))
-            return false;
-    bool wanted = cursor->hides_below || (writable && cursor->protects_below);
-    return !wanted || (above && walk->mode == WALK_NAMED && !cursor->named_below) ||
-           walk_folder(walk, parent, cursor, path, depth);
+    if (!mask_again_if_alias(walk, path))
+        return false;
+    bool may_match_below = cursor->hides_below || (writable && cursor->protects_below);
+    if (!may_match_below)
+        return true;
+    if (above && walk->mode == WALK_NAMED && !cursor->named_below)
+        return true;
+    return walk_folder(walk, parent, cursor, path, depth);
 }
 
 char *mask_explain(const char *path, const Rule *rule, MaskKind kind) {
-    const char *fix = rule->layer.kind == LAYER_CEILING ? "only an administrator can remove that rule"
-                      : kind == MASK_HIDE               ? "to let it be read, add it to files.show in your policy"
-                                                        : "to let it be changed, remove that rule";
+    const char *fix = "to let it be changed, remove that rule";
+    if (rule->layer.kind == LAYER_CEILING)
+        fix = "only an administrator can remove that rule";
+    else if (kind == MASK_HIDE)
+        fix = "to let it be read, add it to files.show in your policy";
     return string_format("%s is %s by \"%s\" in files.%s (%s); %s", path, kind == MASK_HIDE ? "hidden" : "protected",
                          rule->text, kind == MASK_HIDE ? "hide" : "protect", rule->layer.name, fix);
 }
 
-static bool walk_share(Walk *walk) {
+static bool walk_share(const Walk *walk) {
     const Share *share = walk->share;
     const FileRules *rules = &walk->search->rules;
     struct stat status;
@@ -191,13 +259,15 @@ static bool walk_share(Walk *walk) {
     AUTO_FILE_CURSOR FileCursor cursor = {0};
     files_seek(rules, share->path, S_ISDIR(status.st_mode), &cursor);
     bool is_project = rules->places.project && strcmp(rules->places.project, share->path) == 0;
-    if (cursor.verdict.hidden && !cursor.hides_below &&
-        (is_project || files_is_own_share(rules->policy, share->path))) {
+    bool is_asked_for = is_project || files_is_own_share(rules->policy, share->path);
+    bool is_hidden_whole = cursor.verdict.hidden && !cursor.hides_below;
+    if (is_asked_for && is_hidden_whole) {
         AUTO_FREE char *reason = mask_explain(share->path, cursor.verdict.hidden, MASK_HIDE);
         return error_set(walk->error, "%s", reason);
     }
-    return (walk->mode == WALK_LINKS && !is_project) ||
-           visit(walk, AT_FDCWD, NULL, &cursor, share->path, S_ISDIR(status.st_mode), 0);
+    if (walk->mode == WALK_LINKS && !is_project)
+        return true;
+    return visit(walk, AT_FDCWD, NULL, &cursor, share->path, S_ISDIR(status.st_mode), 0);
 }
 
 bool mask_search_all(MaskSearch *search, Error *error) {
@@ -206,7 +276,10 @@ bool mask_search_all(MaskSearch *search, Error *error) {
     for (size_t i = 0; i < plan->share_count; i++)
         if (!walk_share(&(Walk){search, &plan->shares[i], WALK_ALL, error}))
             return false;
-    for (size_t i = 0; i < plan->share_count && json_object_size(search->linked); i++)
+    // The second walk reads the whole project, so it is made only if a hidden file has a hard link.
+    if (json_object_size(search->linked) == 0)
+        return true;
+    for (size_t i = 0; i < plan->share_count; i++)
         if (!walk_share(&(Walk){search, &plan->shares[i], WALK_LINKS, error}))
             return false;
     return true;
@@ -214,16 +287,21 @@ bool mask_search_all(MaskSearch *search, Error *error) {
 
 bool mask_search_start(MaskSearch *search, const Policy *policy, const FilePlaces *places, const Plan *plan,
                        Error *error) {
-    *search = (MaskSearch){.plan = plan, .covered = json_object(), .aliases = json_object(), .linked = json_object()};
+    *search = (MaskSearch){.plan = plan, .masked = json_object(), .aliases = json_object(), .linked = json_object()};
     files_compile(policy, places, &search->rules);
-    return search->started = mask_search_all(search, error);
+    if (!mask_search_all(search, error))
+        return false;
+    search->started = true;
+    return true;
 }
 
 bool mask_search_folder(MaskSearch *search, const char *folder, Error *error) {
     Walk walk = {search, plan_find_share(search->plan, folder), WALK_NAMED, error};
+    if (!walk.share)
+        return true;
     AUTO_FILE_CURSOR FileCursor cursor = {0};
     files_seek(&search->rules, folder, true, &cursor);
-    return !walk.share || walk_folder(&walk, AT_FDCWD, &cursor, folder, 0);
+    return walk_folder(&walk, AT_FDCWD, &cursor, folder, 0);
 }
 
 bool mask_search_new(MaskSearch *search, const char *folder, const char *name, Error *error) {
@@ -232,7 +310,8 @@ bool mask_search_new(MaskSearch *search, const char *folder, const char *name, E
     struct stat status;
     if (!walk.share || lstat(path, &status) != 0)
         return true;
-    AUTO_FILE_CURSOR FileCursor above = {0}, cursor = {0};
+    AUTO_FILE_CURSOR FileCursor above = {0};
+    AUTO_FILE_CURSOR FileCursor cursor = {0};
     files_seek(&search->rules, folder, true, &above);
     files_step(&search->rules, &above, path, S_ISDIR(status.st_mode), &cursor);
     return visit(&walk, AT_FDCWD, &above, &cursor, path, S_ISDIR(status.st_mode), 0);
@@ -243,7 +322,7 @@ void mask_search_free(MaskSearch *search) {
     masks_free(&search->found);
     list_free(&search->fresh);
     list_free(&search->folders);
-    json_decref(search->covered);
+    json_decref(search->masked);
     json_decref(search->aliases);
     json_decref(search->linked);
     *search = (MaskSearch){0};

@@ -1,4 +1,5 @@
-// Expanding hide and protect into the paths that root covers.
+// Expands the patterns of files.hide and files.protect into masks: the paths on which root mounts something, to hide a
+// file, to make it read-only, or to pin a folder so that it cannot be moved.
 #pragma once
 
 #include "lib/policy/files.h"
@@ -6,17 +7,17 @@
 
 #define AUTO_MASK_SEARCH AUTO(mask_search_free)
 
-enum { MOST_MASKS = 4096 };
+enum { MAX_MASKS = 4096 };
 
 // Start one with mask_search_start. It borrows the policy, the plan and the places' paths.
 typedef struct {
     FileRules rules;
     const Plan *plan;
-    Masks found;        // not yet covered; the caller empties it
-    StringList fresh;   // those of them that are hidden for the first time; the same
-    StringList folders; // where a covered file could be replaced, or a named one could appear
-    json_t *covered;    // for each kind and path, which file stood there
-    json_t *aliases;    // other names of covered files: for each kind and path, the name that a rule matched
+    Masks found;        // not yet masked; the caller empties it
+    StringList fresh;   // those of them that are hidden for the first time; the caller empties it too
+    StringList folders; // where a masked file could be replaced, or a named one could appear
+    json_t *masked;     // for each kind and path, which file stood there
+    json_t *aliases;    // other names of masked files: for each kind and path, the name that a rule matched
     json_t *linked;     // hidden files with more than one name, by inode
     bool started;       // the first walk is over
 } MaskSearch;
@@ -30,7 +31,7 @@ bool mask_search_all(MaskSearch *search, Error *error);
 bool mask_search_folder(MaskSearch *search, const char *folder, Error *error);
 // Judges something that has just appeared, and what is in it.
 bool mask_search_new(MaskSearch *search, const char *folder, const char *name, Error *error);
-// If `path` is covered as another name of some file, the name that a rule matched. Else NULL.
+// If `path` is masked as another name of some file, the name that a rule matched. Else NULL.
 const char *mask_search_alias(const MaskSearch *search, MaskKind kind, const char *path);
 void mask_search_free(MaskSearch *search);
 

@@ -13,11 +13,12 @@
 #include "lib/base/text.h"
 #include "lib/policy/symlinks.h"
 
-// A record is named by the hash of the file's path, and starts with this and the hash of its contents.
+// Each trusted file has an entry in this folder of the caller's state, named by the hash of the file's path. It holds
+// the heading, the hash of the file's contents, and the path.
 #define TRUST_FOLDER "trust"
 #define TRUST_HEADING "sandvault-trust 1 sha256 "
 
-enum { TRUST_RECORD_MAX_BYTES = 2 * PATH_MAX };
+enum { TRUST_ENTRY_MAX_BYTES = 2 * PATH_MAX };
 
 char *policy_path_absolute(const char *path) {
     if (path[0] == '/')
@@ -33,25 +34,26 @@ static void hash_bytes(const char *bytes, size_t size, char hash[TRUST_HASH_SIZE
     sodium_bin2hex(hash, TRUST_HASH_SIZE, digest, sizeof digest);
 }
 
-static char *record_path(const char *path) {
+static char *entry_path(const char *path) {
     char name[TRUST_HASH_SIZE];
     hash_bytes(path, strlen(path), name);
     return string_format("%s/" TRUST_FOLDER "/%s", caller_state_folder(), name);
 }
 
-static char *record_text(const PolicyFile *file) {
+static char *entry_text(const PolicyFile *file) {
     return string_format(TRUST_HEADING "%s\n%s\n", file->hash, file->source.name);
 }
 
 static Trust look_up_trust(const PolicyFile *file) {
-    AUTO_FREE char *path = record_path(file->source.name), *expected = record_text(file);
-    AUTO_BUFFER Buffer record = {0};
-    if (!file_read(AT_FDCWD, path, TRUST_RECORD_MAX_BYTES, &record, &(Error){0}))
+    AUTO_FREE char *path = entry_path(file->source.name);
+    AUTO_FREE char *expected = entry_text(file);
+    AUTO_BUFFER Buffer entry = {0};
+    if (!file_read(AT_FDCWD, path, TRUST_ENTRY_MAX_BYTES, &entry, &(Error){0}))
         return TRUST_NEVER_GIVEN;
-    return strcmp(buffer_text(&record), expected) == 0 ? TRUST_GIVEN : TRUST_OUTDATED;
+    return strcmp(buffer_text(&entry), expected) == 0 ? TRUST_GIVEN : TRUST_OUTDATED;
 }
 
-static bool is_outside(const char *link, const struct stat *status, const void *project) {
+static bool is_outside_project(const char *link, const struct stat *status, const void *project) {
     return !project || !path_below(link, project);
 }
 
@@ -68,8 +70,9 @@ bool policy_file_read_stream(const char *path, PolicyFile *file, Error *error) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(error, "cannot open %s", path);
-    return (file_read_descriptor(fd, SOURCE_MAX_BYTES, &file->bytes, error) || error_wrap(error, "%s", path)) &&
-           parse(path, file, error);
+    if (!file_read_descriptor(fd, SOURCE_MAX_BYTES, &file->bytes, error))
+        return error_wrap(error, "%s", path);
+    return parse(path, file, error);
 }
 
 bool policy_file_read(const char *path, const char *project, PolicyFile *file, Error *error) {
@@ -78,11 +81,14 @@ bool policy_file_read(const char *path, const char *project, PolicyFile *file, E
         return error_errno(error, "cannot open %s", path);
     if (policy_path_is_stream(path))
         return policy_file_read_stream(path, file, error);
-    AUTO_FREE char *absolute = policy_path_absolute(path), *planted = NULL;
-    AUTO_FREE char *real = symlinks_resolve(absolute, is_outside, project, &planted);
+    AUTO_FREE char *absolute = policy_path_absolute(path);
+    AUTO_FREE char *planted = NULL;
+    AUTO_FREE char *real = symlinks_resolve(absolute, is_outside_project, project, &planted);
     if (planted)
         return error_set(error, "%s is a link that loops, or that an agent could have made; use a real file", planted);
-    if (!file_read(AT_FDCWD, real, SOURCE_MAX_BYTES, &file->bytes, error) || !parse(real, file, error))
+    if (!file_read(AT_FDCWD, real, SOURCE_MAX_BYTES, &file->bytes, error))
+        return false;
+    if (!parse(real, file, error))
         return false;
     if (project && path_below(real, project)) {
         hash_bytes(buffer_text(&file->bytes), file->bytes.length, file->hash);
@@ -97,16 +103,21 @@ bool policy_file_is_trusted(const PolicyFile *file) {
 
 bool policy_file_trust(const PolicyFile *file, Error *error) {
     AUTO_CLOSE int folder = caller_lock_state(TRUST_FOLDER, error);
-    AUTO_FREE char *path = record_path(file->source.name), *text = record_text(file);
-    return folder >= 0 && file_replace(AT_FDCWD, path, text, strlen(text), 0600, error);
+    if (folder < 0)
+        return false;
+    AUTO_FREE char *path = entry_path(file->source.name);
+    AUTO_FREE char *text = entry_text(file);
+    return file_replace(AT_FDCWD, path, text, strlen(text), 0600, error);
 }
 
 bool policy_file_distrust(const char *path, Error *error) {
-    AUTO_FREE char *real = caller_resolve(path), *record = record_path(real);
-    if (unlink(record) == 0)
+    AUTO_FREE char *real = caller_resolve(path);
+    AUTO_FREE char *entry = entry_path(real);
+    if (unlink(entry) == 0)
         return true;
-    return errno == ENOENT ? error_set(error, "%s is not trusted", real)
-                           : error_errno(error, "cannot remove %s", record);
+    if (errno == ENOENT)
+        return error_set(error, "%s is not trusted", real);
+    return error_errno(error, "cannot remove %s", entry);
 }
 
 void policy_file_free(PolicyFile *file) {

@@ -18,7 +18,7 @@ typedef struct {
     Source source; // its name is the file's absolute path
     Buffer bytes;  // as they were read, unless it is built in
     Trust trust;
-    char hash[TRUST_HASH_SIZE]; // of the bytes that were parsed, unless trust is not needed
+    char hash[TRUST_HASH_SIZE]; // of `bytes`, before any decoding; empty if trust is not needed
 } PolicyFile;
 
 // Follows no link that lies in `project`, which may be NULL. A missing file is an error with code ENOENT.
@@ -26,7 +26,7 @@ bool policy_file_read(const char *path, const char *project, PolicyFile *file, E
 // Reads whatever the path opens, a pipe included, and asks for no trust.
 bool policy_file_read_stream(const char *path, PolicyFile *file, Error *error);
 bool policy_file_is_trusted(const PolicyFile *file);
-// Records the hash of what was read, so that a change made while the person was deciding is not trusted.
+// Stores the hash of what was read, so that a change made while the person was deciding is not trusted.
 bool policy_file_trust(const PolicyFile *file, Error *error);
 // Forgets the trust in a file, which need not exist any more.
 bool policy_file_distrust(const char *path, Error *error);

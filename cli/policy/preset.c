@@ -28,7 +28,7 @@ void preset_names(StringList *names) {
     list_folders(&folders);
     for (size_t i = 0; i < folders.count; i++) {
         AUTO_FOLDER DIR *folder = opendir(folders.items[i]);
-        for (const char *name = NULL; (name = folder_next(folder));)
+        for (const char *name = folder_next(folder); name; name = folder_next(folder))
             add_name(names, name);
     }
     for (const EmbeddedFile *file = embedded_files; file->path; file++)
@@ -51,6 +51,7 @@ static bool refuse_name(const char *name, Error *error) {
 }
 
 bool preset_read(const char *name, const char *project, PolicyFile *file, Error *error) {
+    // The name becomes part of a path, so it is checked as an entry of "extends" is.
     if (!key_find(policy_keys, "extends")->check(name, NULL, error))
         return false;
     AUTO_LIST StringList folders = {0};
@@ -62,5 +63,9 @@ bool preset_read(const char *name, const char *project, PolicyFile *file, Error 
         if (error->code != ENOENT)
             return false;
     }
-    return source_built_in(name, &file->source, error) || (error->code == ENOENT && refuse_name(name, error));
+    if (source_built_in(name, &file->source, error))
+        return true;
+    if (error->code == ENOENT)
+        return refuse_name(name, error);
+    return false;
 }

@@ -1,4 +1,4 @@
-// From the paths that a policy names to the real ones.
+// Turns the paths in files.read and files.write into real paths, following no link that an agent could have made.
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -13,10 +13,11 @@
 
 // A relative path starts from the folder of the file that names it, and a flag's from the working directory.
 static char *make_absolute(const Rule *rule) {
-    bool from_file = rule->layer.name[0] == '/' && rule->text[0] != '/' && !path_below(rule->text, "~");
-    return from_file ? string_format("%.*s%s", (int)(path_name(rule->layer.name) - rule->layer.name), rule->layer.name,
-                                     rule->text)
-                     : policy_path_absolute(rule->text);
+    const char *file = rule->layer.name;
+    bool is_relative = rule->text[0] != '/' && !path_below(rule->text, "~");
+    if (!is_relative || file[0] != '/')
+        return policy_path_absolute(rule->text);
+    return string_format("%.*s%s", (int)(path_name(file) - file), file, rule->text);
 }
 
 static bool is_out_of_reach(const char *link, const struct stat *status, const void *context) {
@@ -30,7 +31,8 @@ static bool is_out_of_reach(const char *link, const struct stat *status, const v
 static bool resolve_list(RuleList *rules, const StringList *writable, StringList *warnings, Error *error) {
     for (size_t i = 0; i < rules->count;) {
         Rule *rule = &rules->items[i];
-        AUTO_FREE char *absolute = make_absolute(rule), *planted = NULL;
+        AUTO_FREE char *absolute = make_absolute(rule);
+        AUTO_FREE char *planted = NULL;
         AUTO_FREE char *real = symlinks_resolve(absolute, is_out_of_reach, writable, &planted);
         if (planted)
             return error_set(error,
@@ -44,6 +46,7 @@ static bool resolve_list(RuleList *rules, const StringList *writable, StringList
             list_adopt(warnings, string_format("%s (%s) is not shared: %s", real, rule->layer.name, strerror(errno)));
         free(rule->text);
         rule->text = TAKE(real);
+        // Of the rules that lead to one path the first stays, with the layer of the last.
         Rule *first = (Rule *)rules_find(rules, rule->text);
         first->layer = rule->layer;
         if (exists && first == rule)
@@ -62,8 +65,9 @@ bool policy_resolve_shares(Policy *policy, const char *project, StringList *warn
         AUTO_FREE char *absolute = make_absolute(&policy->files.write.items[i]);
         list_adopt(&writable, caller_resolve(absolute));
     }
-    if (!resolve_list(&policy->files.write, &writable, warnings, error) ||
-        !resolve_list(&policy->files.read, &writable, warnings, error))
+    if (!resolve_list(&policy->files.write, &writable, warnings, error))
+        return false;
+    if (!resolve_list(&policy->files.read, &writable, warnings, error))
         return false;
     for (size_t i = 0; i < policy->files.write.count; i++)
         rules_remove(&policy->files.read, rules_find(&policy->files.read, policy->files.write.items[i].text));

@@ -9,6 +9,8 @@ typedef struct {
     char letter;       // the short form, or 0
     const char *value; // what help calls its value, such as "PATH"; NULL for a switch
     const char *help;
+    const char *key;       // the policy key that it sets, if any
+    const char *key_value; // what a switch sets that key to
 } Option;
 
 typedef struct Command Command;

@@ -8,20 +8,31 @@ typedef bool MemberCheck(const json_t *value, Error *error);
 
 static bool check_program(const json_t *value, Error *error) {
     const char *name = json_string_value(value);
-    return (name && name[0] && !strchr(name, '/')) ||
-           error_set(error, "must be a program's name, with no folder; \"folders\" says where to look");
+    if (!name || !name[0] || strchr(name, '/'))
+        return error_set(error, "must be a program's name, with no folder; \"folders\" says where to look");
+    return true;
 }
 
 static bool check_words(const json_t *value, Error *error) {
-    bool fine = json_is_array(value);
+    bool is_valid = json_is_array(value);
     for (size_t i = 0; i < json_array_size(value); i++)
-        fine &= json_is_string(json_array_get(value, i));
-    return fine || error_set(error, "must be a list of texts, in [ ]");
+        is_valid &= json_is_string(json_array_get(value, i));
+    if (!is_valid)
+        return error_set(error, "must be a list of texts, in [ ]");
+    return true;
 }
 
 static bool check_home_path(const char *path, Error *error) {
-    return (path && path[0] && !strchr("/~", path[0]) && !strstr(path, "..")) ||
-           error_set(error, "must name a file in the home, such as \".tool/settings.json\"");
+    bool is_relative = path && path[0] && !strchr("/~", path[0]);
+    if (!is_relative || strstr(path, ".."))
+        return error_set(error, "must name a file in the home, such as \".tool/settings.json\"");
+    return true;
+}
+
+static bool check_object(const json_t *value, Error *error) {
+    if (!json_is_object(value))
+        return error_set(error, "must be an object, in { }");
+    return true;
 }
 
 static bool check_file(const json_t *value, Error *error) {
@@ -29,17 +40,22 @@ static bool check_file(const json_t *value, Error *error) {
 }
 
 static bool check_settings(const json_t *value, Error *error) {
+    if (!check_object(value, error))
+        return false;
     const char *path = NULL;
     json_t *object = NULL;
     json_object_foreach((json_t *)value, path, object) {
-        if (!check_home_path(path, error) ||
-            (!json_is_object(object) && !error_set(error, "must be an object, in { }")))
+        if (!check_home_path(path, error))
+            return error_wrap(error, "%s", path);
+        if (!check_object(object, error))
             return error_wrap(error, "%s", path);
     }
-    return json_is_object(value) || error_set(error, "must be an object, in { }");
+    return true;
 }
 
 static bool check_case(const json_t *value, Error *error) {
+    if (!check_object(value, error))
+        return false;
     const char *name = NULL;
     json_t *member = NULL;
     json_object_foreach((json_t *)value, name, member) {
@@ -48,17 +64,22 @@ static bool check_case(const json_t *value, Error *error) {
         if (!agent_check(name, member, error))
             return error_wrap(error, "%s", name);
     }
-    return json_is_object(value) || error_set(error, "must be an object, in { }");
+    return true;
 }
 
+// "when" holds a case under the name of each variable that selects one.
 static bool check_cases(const json_t *value, Error *error) {
+    if (!check_object(value, error))
+        return false;
     const char *variable = NULL;
     json_t *each = NULL;
     json_object_foreach((json_t *)value, variable, each) {
-        if (!key_check_variable(variable, each, error) || !check_case(each, error))
+        if (!key_check_variable(variable, each, error))
+            return error_wrap(error, "%s", variable);
+        if (!check_case(each, error))
             return error_wrap(error, "%s", variable);
     }
-    return json_is_object(value) || error_set(error, "must be an object, in { }");
+    return true;
 }
 
 static const struct {

@@ -3,7 +3,7 @@
 
 #include "lib/policy/policy.h"
 
-// Judges one member.
+// Checks one member of that key's object.
 bool agent_check(const char *name, const json_t *value, Error *error);
 // Appends the strings of an array, which may be NULL.
 void agent_add_words(StringList *words, const json_t *array);

@@ -1,4 +1,4 @@
-// Holding a policy to the ceiling.
+// Capping a policy by the ceiling. What the person asked for above it is refused, and a default is clamped in silence.
 #include "lib/policy/ceiling.h"
 
 #include <stdlib.h>
@@ -25,12 +25,21 @@ static bool holds_path(const RuleList *folders, const char *path) {
     return false;
 }
 
+// A list that the ceiling does not have caps nothing. What may be written may also be read.
+static bool check_share_lists(const Policy *ceiling, const char *path, bool writable, Error *error) {
+    if (holds_path(&ceiling->files.write, path))
+        return true;
+    bool may_read = !ceiling->files.read.present || holds_path(&ceiling->files.read, path);
+    bool may_write = !ceiling->files.write.present;
+    if (writable ? may_write : may_read)
+        return true;
+    return error_set(error, "%s is outside files.%s of " THE_CEILING "; %s", path, writable ? "write" : "read",
+                     may_read ? "it can be shared read-only, with --read or --read-only" : WHO_CAN_CHANGE);
+}
+
 bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder, bool writable, Error *error) {
-    bool readable = !ceiling->files.read.present || holds_path(&ceiling->files.read, path);
-    bool within = holds_path(&ceiling->files.write, path) || (writable ? !ceiling->files.write.present : readable);
-    if (!within)
-        return error_set(error, "%s is outside files.%s of " THE_CEILING "; %s", path, writable ? "write" : "read",
-                         readable ? "it can be shared read-only, with --read or --read-only" : WHO_CAN_CHANGE);
+    if (!check_share_lists(ceiling, path, writable, error))
+        return false;
     if (!ceiling->files.hide.count && !ceiling->files.protect.count)
         return true;
     AUTO_FILE_RULES FileRules rules = {0};
@@ -48,38 +57,54 @@ bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder
 }
 
 bool ceiling_check_host(const Policy *ceiling, const char *host, uint16_t port, Error *error) {
-    HostVerdict verdict = policy_judge_host(ceiling, host, port == ANY_PORT ? 443 : port).verdict;
-    if (port == ANY_PORT && verdict != HOST_ALLOWED && policy_judge_host(ceiling, host, 80).verdict == HOST_ALLOWED)
+    HostVerdict verdict = policy_judge_host(ceiling, host, port == ANY_PORT ? HTTPS_PORT : port).verdict;
+    if (verdict == HOST_ALLOWED)
         return true;
-    if (verdict == HOST_ALLOWED || (verdict == HOST_UNLISTED && !ceiling->network.allow.present))
+    if (port == ANY_PORT && policy_judge_host(ceiling, host, HTTP_PORT).verdict == HOST_ALLOWED)
+        return true;
+    if (verdict == HOST_UNLISTED && !ceiling->network.allow.present)
         return true;
     AUTO_FREE char *target = host_rule_for(host, port);
     return error_set(error, "%s is above " THE_CEILING "; " WHO_CAN_CHANGE, target);
 }
 
-// Appends what the caps leave of a rule, and says whether that is all that it asked for. A rule that names no port
-// is content with either of its two.
+// Appends to `kept` what the caps leave of a rule, and returns whether that is all that it asked for. A rule that names
+// no port stands for 80 and 443, and counts as whole if either is left.
 static bool clamp_host(const RuleList *caps, const Rule *rule, RuleList *kept) {
-    bool whole = false;
+    bool is_whole = false;
     for (size_t i = 0; i < caps->count; i++) {
         HostRule both;
         if (!host_rule_intersect(rule->host, caps->items[i].host, &both))
             continue;
         AUTO_FREE char *text = host_rule_format(&both);
         if (!rules_find(kept, text))
-            rules_append(kept, &(Rule){text, NULL, &both, rule->layer});
-        if (!rule->host->first_port)
-            both.first_port = both.last_port = 0;
+            rules_append(kept, &(Rule){.text = text, .host = &both, .layer = rule->layer});
+        if (!rule->host->first_port) {
+            both.first_port = 0;
+            both.last_port = 0;
+        }
         AUTO_FREE char *as_asked = host_rule_format(&both);
-        whole = whole || strcmp(as_asked, rule->text) == 0;
+        if (strcmp(as_asked, rule->text) == 0)
+            is_whole = true;
     }
-    return whole;
+    return is_whole;
+}
+
+// The same for an entry of any list.
+static bool clamp_rule(const RuleList *caps, const Rule *rule, RuleList *kept) {
+    if (rule->host)
+        return clamp_host(caps, rule, kept);
+    if (!rules_find(caps, rule->text))
+        return false;
+    rules_append(kept, rule);
+    return true;
 }
 
 static bool cap_paths(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
     RuleList *rules = key_rules(key, policy);
+    bool writable = rules == &policy->files.write;
     for (size_t i = rules->count; i-- > 0;) {
-        if (ceiling_check_share(ceiling, rules->items[i].text, true, rules == &policy->files.write, error))
+        if (ceiling_check_share(ceiling, rules->items[i].text, true, writable, error))
             continue;
         if (layer_is_explicit(rules->items[i].layer))
             return false;
@@ -94,39 +119,53 @@ static bool cap_list(const PolicyKey *key, const RuleList *caps, RuleList *rules
     AUTO(rules_free) RuleList kept = {0};
     for (size_t i = 0; i < rules->count; i++) {
         const Rule *rule = &rules->items[i];
-        bool whole = rule->host ? clamp_host(caps, rule, &kept) : rules_find(caps, rule->text) != NULL;
-        if (whole && !rule->host)
-            rules_append(&kept, rule);
-        if (!whole && layer_is_explicit(rule->layer))
+        bool is_whole = clamp_rule(caps, rule, &kept);
+        if (!is_whole && layer_is_explicit(rule->layer))
             return refuse(key->name, rule->text, rule->layer, error);
     }
-    RuleList asked = *rules;
+    rules_free(rules);
     *rules = kept;
-    kept = asked;
+    kept = (RuleList){0};
     return true;
 }
 
+// Appends the ceiling's own entries. Any that claim to be the ceiling's already are removed first: the CLI has applied
+// the ceiling once before the supervisor does, and a caller could claim that layer for anything.
 static void add_list(const PolicyKey *key, const RuleList *added, RuleList *rules) {
     for (size_t i = rules->count; i-- > 0;) {
         const Rule *rule = &rules->items[i];
-        if (rule->layer.kind == LAYER_CEILING || (key->kind != KEY_LIST && rules_find(added, rule->text)))
+        bool is_replaced = key->kind != KEY_LIST && rules_find(added, rule->text);
+        if (rule->layer.kind == LAYER_CEILING || is_replaced)
             rules_remove(rules, rule);
     }
     for (size_t i = 0; i < added->count; i++)
         rules_append(rules, &added->items[i]);
 }
 
+// `cap` is present.
+static bool is_within_cap(const PolicyKey *key, const Setting *cap, const Setting *setting) {
+    if (key->effect == EFFECT_LIMITS)
+        return !key_is_unlimited(key, setting) && setting->number <= cap->number;
+    if (key->effect == EFFECT_RESTRICTS)
+        return setting->number >= cap->number;
+    if (!setting->present)
+        return false;
+    if (key->kind == KEY_TEXT)
+        return strcmp(setting->text, cap->text) == 0;
+    return setting->number == cap->number;
+}
+
+static char *describe_setting(const PolicyKey *key, const Setting *setting) {
+    AUTO_JSON *value = value_write_setting(key, setting);
+    return value_describe(value);
+}
+
 static bool cap_setting(const PolicyKey *key, const Setting *cap, Setting *setting, Error *error) {
-    bool same = setting->present && setting->number == cap->number &&
-                (key->kind != KEY_TEXT || !cap->text || strcmp(setting->text, cap->text) == 0);
-    bool within = key->effect == EFFECT_LIMITS      ? !key_is_unlimited(key, setting) && setting->number <= cap->number
-                  : key->effect == EFFECT_RESTRICTS ? setting->number >= cap->number
-                                                    : same;
-    if (!cap->present || within)
+    if (!cap->present || is_within_cap(key, cap, setting))
         return true;
     if (setting->present && layer_is_explicit(setting->layer)) {
-        AUTO_JSON *asked_value = value_write_setting(key, setting), *cap_value = value_write_setting(key, cap);
-        AUTO_FREE char *asked = value_describe(asked_value), *allowed = value_describe(cap_value);
+        AUTO_FREE char *asked = describe_setting(key, setting);
+        AUTO_FREE char *allowed = describe_setting(key, cap);
         return error_set(error, "%s is %s (%s), but " THE_CEILING " has %s; " WHO_CAN_CHANGE, key->name, asked,
                          setting->layer.name, allowed);
     }
@@ -145,39 +184,62 @@ static bool cap_key(const PolicyKey *key, const void *caps, void *owner, Error *
     return true;
 }
 
-// A url that ends in .git is a repository by itself.
-static bool check_url_adds_no_repository(const Secret *caps, const BaseUrl *url, Error *error) {
-    return !caps || caps->url.present || !(caps->allow.present || caps->repositories.present) ||
-           !text_ends_with(url->path, ".git") ||
-           error_set(error, THE_CEILING " does not name the repository in its url; " WHO_CAN_CHANGE);
+// In a secret an empty list sets no limit. So where the ceiling has the list, an empty one starts as the ceiling's, and
+// must not end up empty.
+static bool cap_secret_key(const PolicyKey *key, const Secret *caps, Secret *secret, Error *error) {
+    bool is_capped_list = key_is_list(key) && key_rules(key, caps)->present;
+    if (!is_capped_list)
+        return cap_key(key, caps, secret, error);
+    RuleList *rules = key_rules(key, secret);
+    if (rules->count == 0)
+        add_list(key, key_rules(key, caps), rules);
+    if (!cap_key(key, caps, secret, error))
+        return false;
+    if (rules->count == 0)
+        return error_set(error, THE_CEILING " leaves nothing of its \"%s\"; " WHO_CAN_CHANGE, key->name);
+    return true;
+}
+
+// "allow" and "repositories" each open requests, so a ceiling that has only one of them forbids the other.
+static bool cap_secret_keys(const Secret *caps, Secret *secret, Error *error) {
+    for (const PolicyKey *key = secret_keys; key->name; key++)
+        if (!cap_secret_key(key, caps, secret, error))
+            return false;
+    if (caps->allow.present && !caps->repositories.present && secret->repositories.count)
+        return error_set(error, THE_CEILING " limits its requests and names no repository; " WHO_CAN_CHANGE);
+    if (caps->repositories.present && !caps->allow.present && secret->allow.count)
+        return error_set(error, THE_CEILING " limits its repositories and allows no other request; " WHO_CAN_CHANGE);
+    return true;
+}
+
+// A url that ends in .git opens that repository. Where the ceiling limits the secret's requests, that would get around
+// the limit, unless the url is the ceiling's own.
+static bool url_adds_repository(const Secret *caps, const BaseUrl *url) {
+    bool limits_requests = caps->allow.present || caps->repositories.present;
+    return limits_requests && !caps->url.present && text_ends_with(url->path, ".git");
 }
 
 static bool cap_secret(const Policy *ceiling, Secret *secret, Error *error) {
     const Secret *caps = policy_find_secret(ceiling, secret->name);
-    for (const PolicyKey *key = secret_keys; caps && key->name; key++) {
-        // An empty list of a secret's sets no limit, so one cannot stay empty where the ceiling has that list.
-        RuleList *rules = key_is_list(key) && key_rules(key, caps)->present ? key_rules(key, secret) : NULL;
-        if (rules && rules->count == 0)
-            add_list(key, key_rules(key, caps), rules);
-        if (!cap_key(key, caps, secret, error))
-            return false;
-        if (rules && rules->count == 0)
-            return error_set(error, THE_CEILING " leaves nothing of its \"%s\"; " WHO_CAN_CHANGE, key->name);
-    }
-    if (caps && caps->allow.present && !caps->repositories.present && secret->repositories.count)
-        return error_set(error, THE_CEILING " limits its requests and names no repository; " WHO_CAN_CHANGE);
-    if (caps && caps->repositories.present && !caps->allow.present && secret->allow.count)
-        return error_set(error, THE_CEILING " limits its repositories and allows no other request; " WHO_CAN_CHANGE);
+    if (caps && !cap_secret_keys(caps, secret, error))
+        return false;
+    if (!secret->url.present)
+        return true;
     BaseUrl url;
-    return !secret->url.present ||
-           (base_url_parse(secret->url.text, &url, error) && check_url_adds_no_repository(caps, &url, error) &&
-            ceiling_check_host(ceiling, url.host, url.port, error));
+    if (!base_url_parse(secret->url.text, &url, error))
+        return false;
+    if (caps && url_adds_repository(caps, &url))
+        return error_set(error, THE_CEILING " does not name the repository in its url; " WHO_CAN_CHANGE);
+    return ceiling_check_host(ceiling, url.host, url.port, error);
 }
 
 static bool cap_secrets(const Policy *ceiling, Policy *policy, Error *error) {
+    // An offline session uses no secret.
+    if (policy->network.offline.number)
+        return true;
     for (size_t i = policy->secrets.count; i-- > 0;) {
         Secret *secret = &policy->secrets.items[i];
-        if (policy->network.offline.number || cap_secret(ceiling, secret, error))
+        if (cap_secret(ceiling, secret, error))
             continue;
         if (layer_is_explicit(secret->layer))
             return error_wrap(error, "secrets.%s (%s)", secret->name, secret->layer.name);
@@ -186,13 +248,17 @@ static bool cap_secrets(const Policy *ceiling, Policy *policy, Error *error) {
     return true;
 }
 
+static bool cap_policy_key(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    if (key->kind == KEY_PATHS)
+        return cap_paths(key, ceiling, policy, error);
+    if (key->kind == KEY_SECRETS)
+        return cap_secrets(ceiling, policy, error);
+    return cap_key(key, ceiling, policy, error);
+}
+
 bool ceiling_apply(const Policy *ceiling, Policy *policy, Error *error) {
-    for (const PolicyKey *key = policy_keys; key->name; key++) {
-        bool within = key->kind == KEY_PATHS     ? cap_paths(key, ceiling, policy, error)
-                      : key->kind == KEY_SECRETS ? cap_secrets(ceiling, policy, error)
-                                                 : cap_key(key, ceiling, policy, error);
-        if (!within)
+    for (const PolicyKey *key = policy_keys; key->name; key++)
+        if (!cap_policy_key(key, ceiling, policy, error))
             return false;
-    }
     return true;
 }

@@ -1,4 +1,5 @@
-// The administrator's ceiling. The supervisor enforces it; the CLI asks the same code, to explain it.
+// The ceiling: the administrator's policy, which caps every caller's. The supervisor enforces it, and the CLI runs the
+// same code to explain it.
 #pragma once
 
 #include "lib/policy/source.h"
@@ -13,5 +14,5 @@ bool ceiling_from_source(const Source *source, const char *home, Policy *ceiling
 bool ceiling_apply(const Policy *ceiling, Policy *policy, Error *error);
 // Judges the real path of something to be shared, the project included.
 bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder, bool writable, Error *error);
-// Judges a normalised host that no policy listed: an approval, or a secret's URL. ANY_PORT stands for 80 or 443.
+// Judges a normalised host from outside network.allow: an approval, or a secret's URL. ANY_PORT stands for 80 or 443.
 bool ceiling_check_host(const Policy *ceiling, const char *host, uint16_t port, Error *error);

@@ -1,4 +1,4 @@
-// Reading the ceiling.
+// Reading the ceiling's file, and resolving its paths in a way that the caller cannot influence.
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -12,8 +12,8 @@
 #include "lib/policy/source.h"
 #include "lib/policy/symlinks.h"
 
-// A link of the caller's own would let them move the ceiling.
-static bool is_roots(const char *link, const struct stat *status, const void *context) {
+// Following a link that the caller owns would let them point one of the ceiling's paths anywhere.
+static bool is_owned_by_root(const char *link, const struct stat *status, const void *context) {
     return status->st_uid == 0;
 }
 
@@ -21,7 +21,7 @@ static char *find_home(const char *caller_home, Error *error) {
     const struct passwd *entry = caller_home ? NULL : getpwuid(getuid());
     const char *home = entry ? entry->pw_dir : caller_home;
     if (home && home[0] == '/')
-        return symlinks_resolve(home, is_roots, NULL, NULL);
+        return symlinks_resolve(home, is_owned_by_root, NULL, NULL);
     error_set(error, "~ stands for nothing, since the user database has no home for you");
     return NULL;
 }
@@ -37,17 +37,18 @@ static bool resolve_paths(RuleList *rules, const char *key, const char *caller_h
             return error_wrap(error, "%s[%zu]", key, i);
         AUTO_FREE char *absolute = string_format("%s/%s", home, below_home ? below_home : rule->text);
         free(rule->text);
-        rule->text = symlinks_resolve(absolute, is_roots, NULL, NULL);
+        rule->text = symlinks_resolve(absolute, is_owned_by_root, NULL, NULL);
     }
     return true;
 }
 
-// $HOME is the caller's to set, so the ceiling's patterns are given their home here.
+// The caller can set $HOME, so "~" is replaced here, by the home in the user database with its wildcards escaped.
 static bool resolve_patterns(RuleList *rules, const char *key, const char *caller_home, Error *error) {
     for (size_t i = 0; i < rules->count; i++) {
         Rule *rule = &rules->items[i];
         bool negated = rule->text[0] == '!';
-        if (!text_starts_with(rule->text + negated, "~/"))
+        const char *body = negated ? rule->text + 1 : rule->text;
+        if (!text_starts_with(body, "~/"))
             continue;
         AUTO_FREE char *home = find_home(caller_home, error);
         if (!home)
@@ -56,7 +57,7 @@ static bool resolve_patterns(RuleList *rules, const char *key, const char *calle
         buffer_append_text(&text, negated ? "!" : "");
         for (const char *at = home; *at; at++)
             text_append(&text, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-        buffer_append_text(&text, rule->text + negated + 1);
+        buffer_append_text(&text, body + strlen("~"));
         free(rule->text);
         rule->text = string_copy(text.data);
         AUTO(pattern_free) Pattern longer = {0};
@@ -66,7 +67,7 @@ static bool resolve_patterns(RuleList *rules, const char *key, const char *calle
     return true;
 }
 
-// A preset in the ceiling lends its hosts and nothing else, or its defaults would become everyone's maxima.
+// A preset in the ceiling adds its hosts and nothing else, or its defaults would become everyone's maxima.
 static bool add_preset_hosts(Policy *ceiling, Error *error) {
     for (size_t i = 0; i < ceiling->extends.count; i++) {
         const Rule *name = &ceiling->extends.items[i];
@@ -81,33 +82,50 @@ static bool add_preset_hosts(Policy *ceiling, Error *error) {
     return true;
 }
 
-// A command that ignores SIGTERM runs on through its grace, so a grace of any length would undo a limit on time.
+// A command that ignores SIGTERM runs on until limits.grace is over, so an uncapped grace would undo a limit on time.
 static bool bound_grace(Policy *ceiling, Layer layer, Error *error) {
-    bool has_clock = ceiling->limits.time.present || ceiling->limits.lease.present || ceiling->workflow.fuse.present;
-    return !has_clock || ceiling->limits.grace.present || policy_add(ceiling, "limits.grace", "1m", layer, error);
+    bool limits_time = ceiling->limits.time.present || ceiling->limits.lease.present || ceiling->workflow.fuse.present;
+    if (!limits_time || ceiling->limits.grace.present)
+        return true;
+    return policy_add(ceiling, "limits.grace", "1m", layer, error);
+}
+
+static bool complete(Policy *ceiling, Layer layer, const char *home, Error *error) {
+    if (!resolve_paths(&ceiling->files.read, "files.read", home, error))
+        return false;
+    if (!resolve_paths(&ceiling->files.write, "files.write", home, error))
+        return false;
+    if (!resolve_patterns(&ceiling->files.hide, "files.hide", home, error))
+        return false;
+    if (!resolve_patterns(&ceiling->files.show, "files.show", home, error))
+        return false;
+    if (!resolve_patterns(&ceiling->files.protect, "files.protect", home, error))
+        return false;
+    if (!add_preset_hosts(ceiling, error))
+        return false;
+    return bound_grace(ceiling, layer, error);
 }
 
 bool ceiling_from_source(const Source *source, const char *home, Policy *ceiling, Error *error) {
-    const char *path = source->name;
     if (source->empty)
         return error_set(error, "the ceiling %s is empty, as after a failed copy; to cap nothing, write {} in it",
-                         path);
-    if (!source_apply(source, ceiling, (Layer){LAYER_CEILING, path}, NULL, error))
+                         source->name);
+    Layer layer = {LAYER_CEILING, source->name};
+    if (!source_apply(source, ceiling, layer, NULL, error))
         return false;
-    return (resolve_paths(&ceiling->files.read, "files.read", home, error) &&
-            resolve_paths(&ceiling->files.write, "files.write", home, error) &&
-            resolve_patterns(&ceiling->files.hide, "files.hide", home, error) &&
-            resolve_patterns(&ceiling->files.show, "files.show", home, error) &&
-            resolve_patterns(&ceiling->files.protect, "files.protect", home, error) &&
-            add_preset_hosts(ceiling, error) && bound_grace(ceiling, (Layer){LAYER_CEILING, path}, error)) ||
-           source_locate(source, error);
+    if (!complete(ceiling, layer, home, error))
+        return source_locate(source, error);
+    return true;
 }
 
 bool ceiling_read(const char *path, const char *home, Policy *ceiling, Error *error) {
     struct stat status;
     if (stat(path, &status) != 0) {
         // A link to a file that has gone is a ceiling that cannot be read, not the lack of one.
-        return (errno == ENOENT && lstat(path, &status) != 0) || error_errno(error, "cannot read the ceiling %s", path);
+        bool is_absent = errno == ENOENT && lstat(path, &status) != 0;
+        if (is_absent)
+            return true;
+        return error_errno(error, "cannot read the ceiling %s", path);
     }
     if (status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH))
         return error_set(error,
@@ -115,8 +133,9 @@ bool ceiling_read(const char *path, const char *home, Policy *ceiling, Error *er
                          "644 %s",
                          path, path, path);
     AUTO_SOURCE Source source = {0};
-    if (!source_read(path, &source, error))
-        return error->code == EACCES ? error_set(error, "cannot read the ceiling; run: sudo chmod 644 %s", path)
-                                     : false;
-    return ceiling_from_source(&source, home, ceiling, error);
+    if (source_read(path, &source, error))
+        return ceiling_from_source(&source, home, ceiling, error);
+    if (error->code == EACCES)
+        return error_set(error, "cannot read the ceiling; run: sudo chmod 644 %s", path);
+    return false;
 }

@@ -1,4 +1,4 @@
-// A policy as JSON: for other programs, and for people.
+// A policy as JSON, in three forms: a policy file, a table of rules, and the text that goes between programs.
 #include <string.h>
 
 #include "lib/policy/value.h"
@@ -8,26 +8,35 @@ static const char *const layer_kinds[] = {
     [LAYER_PROJECT] = "project", [LAYER_FILE] = "file",     [LAYER_FLAGS] = "flags", [LAYER_CEILING] = "ceiling",
 };
 
-// One rule. `value` is the visitor's to keep; `entry` is NULL for a scalar.
+// Adds one rule to `result`, and takes `value` over. `entry` is NULL for a scalar.
 typedef void Visitor(json_t *result, const char *name, const PolicyKey *key, const Rule *entry, json_t *value,
                      Layer layer);
 
+static void visit_keys(const PolicyKey *table, const void *owner, const char *place, Visitor *visit, json_t *result);
+
+static void visit_secrets(const PolicyKey *key, const SecretList *secrets, Visitor *visit, json_t *result) {
+    for (size_t i = 0; i < secrets->count; i++) {
+        const Secret *secret = &secrets->items[i];
+        AUTO_FREE char *name = string_format("%s.%s", key->name, secret->name);
+        visit(result, name, key, NULL, json_object(), secret->layer);
+        AUTO_FREE char *place = string_format("%s.", name);
+        visit_keys(secret_keys, secret, place, visit, result);
+    }
+}
+
+// `owner` is a Policy or a Secret, and `place` is what precedes the names of its keys.
 static void visit_keys(const PolicyKey *table, const void *owner, const char *place, Visitor *visit, json_t *result) {
     for (const PolicyKey *key = table; key->name; key++) {
         AUTO_FREE char *placed = place[0] ? string_format("%s%s", place, key->name) : NULL;
         const char *name = placed ? placed : key->name;
         if (key->kind == KEY_SECRETS) {
-            const SecretList *secrets = &((const Policy *)owner)->secrets;
-            for (size_t i = 0; i < secrets->count; i++) {
-                AUTO_FREE char *own = string_format("%s.%s", name, secrets->items[i].name);
-                AUTO_FREE char *inner = string_format("%s.", own);
-                visit(result, own, key, NULL, json_object(), secrets->items[i].layer);
-                visit_keys(secret_keys, &secrets->items[i], inner, visit, result);
-            }
+            visit_secrets(key, &((const Policy *)owner)->secrets, visit, result);
         } else if (key_is_list(key)) {
             const RuleList *rules = key_rules(key, owner);
-            for (const Rule *rule = rules->items; rule && rule < rules->items + rules->count; rule++)
+            for (size_t i = 0; i < rules->count; i++) {
+                const Rule *rule = &rules->items[i];
                 visit(result, name, key, rule, value_write_entry(key, rule), rule->layer);
+            }
         } else if (key_setting(key, owner)->present) {
             const Setting *setting = key_setting(key, owner);
             visit(result, name, key, NULL, value_write_setting(key, setting), setting->layer);
@@ -35,6 +44,7 @@ static void visit_keys(const PolicyKey *table, const void *owner, const char *pl
     }
 }
 
+// The member of that name, which `make` makes if it is missing.
 static json_t *member(json_t *object, const char *name, json_t *(*make)(void)) {
     if (!json_object_get(object, name))
         json_object_set_new(object, name, make());
@@ -46,9 +56,10 @@ static void put_in_document(json_t *document, const char *name, const PolicyKey 
     AUTO_FREE char *names = string_copy(name);
     json_t *section = document;
     char *last = names;
-    for (char *dot = NULL; (dot = strchr(last, '.')); last = dot + 1) {
+    for (char *dot = strchr(last, '.'); dot; dot = strchr(last, '.')) {
         *dot = '\0';
         section = member(section, last, json_object);
+        last = dot + 1;
     }
     if (!entry)
         json_object_set_new(section, last, value);
@@ -86,8 +97,9 @@ json_t *policy_to_rules(const Policy *policy) {
 static void put_in_layers(json_t *layers, const char *name, const PolicyKey *key, const Rule *entry, json_t *value,
                           Layer layer) {
     json_t *run = json_array_get(layers, json_array_size(layers) - 1);
-    if (!run || strcmp(json_string_value(json_array_get(run, 1)), layer.name) != 0 ||
-        json_integer_value(json_array_get(run, 0)) != layer.kind) {
+    bool is_same_layer = run && json_integer_value(json_array_get(run, 0)) == layer.kind &&
+                         strcmp(json_string_value(json_array_get(run, 1)), layer.name) == 0;
+    if (!is_same_layer) {
         run = json_pack("[i, o, {}]", (int)layer.kind, json_from_text(layer.name));
         json_array_append_new(layers, run);
     }
@@ -115,8 +127,8 @@ bool policy_from_text(const char *text, Policy *policy, Error *error) {
         int kind = -1;
         const char *name = NULL;
         json_t *document = NULL;
-        if (json_unpack(json_array_get(layers, i), "[i, s, o!]", &kind, &name, &document) != 0 || kind < 0 ||
-            kind >= (int)COUNT_OF(layer_kinds))
+        bool unpacked = json_unpack(json_array_get(layers, i), "[i, s, o!]", &kind, &name, &document) == 0;
+        if (!unpacked || kind < 0 || kind >= (int)COUNT_OF(layer_kinds))
             return error_set(error, "the policy has a malformed layer");
         if (!policy_add_document(policy, document, (Layer){(LayerKind)kind, name}, NULL, error))
             return false;

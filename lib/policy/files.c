@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+// The kinds of folder that a pattern can be relative to, as bits of FileMatcher.starts.
 enum { AT_ROOT = 1, AT_HOME = 2, AT_PROJECT = 4, AT_SHARES = 8 };
 
 const char *const files_gits_own[] = {"/.git/config", "/.git/hooks",   "/.git/index", "/.git/info",
@@ -20,35 +21,42 @@ static bool add_matcher(FileRules *rules, const Rule *rule, FileList list, const
         return false;
     rules->count++;
     matcher->any_depth = top_only || !matcher->pattern.anchored;
-    rules->has_havens |= list == LIST_SHOW || (list == LIST_HIDE && matcher->pattern.negated && !matcher->any_depth);
+    bool unhides_a_place = list == LIST_HIDE && matcher->pattern.negated && !matcher->any_depth;
+    if (list == LIST_SHOW || unhides_a_place)
+        rules->has_exceptions = true;
     return true;
 }
 
 static void add_rule(FileRules *rules, const Rule *rule, FileList list) {
-    const char *body = rule->text + (rule->text[0] == '!'), *slash = strchr(body, '/');
+    const char *body = rule->text[0] == '!' ? rule->text + 1 : rule->text;
+    const char *slash = strchr(body, '/');
+    bool names_folder = slash && slash[1] && !text_starts_with(body, "**/");
     if (text_starts_with(body, "~/")) {
         // Every rule was parsed when it entered the policy, so only "~/" by itself fails here.
         if (!add_matcher(rules, rule, list, body + 1, AT_HOME, false))
             add_matcher(rules, rule, list, "/*", AT_HOME, false);
     } else if (body[0] == '/') {
         add_matcher(rules, rule, list, body, AT_PROJECT | AT_ROOT, false);
-    } else if (slash && slash[1] && !text_starts_with(body, "**/")) {
+    } else if (names_folder) {
         add_matcher(rules, rule, list, body, AT_PROJECT, false);
     } else if (rule->layer.kind == LAYER_BASE) {
         add_matcher(rules, rule, list, body, AT_PROJECT | AT_SHARES, true);
         if (rules->places.deep)
             add_matcher(rules, rule, list, body, AT_PROJECT, false);
+    } else if (rule->layer.kind == LAYER_CEILING) {
+        // From "/", or a caller could get around the rule by sharing something inside the folder that it hides.
+        add_matcher(rules, rule, list, body, AT_ROOT, false);
     } else {
-        // The ceiling's start at the very top, or sharing a hidden folder by itself would get around them.
-        add_matcher(rules, rule, list, body, rule->layer.kind == LAYER_CEILING ? AT_ROOT : AT_PROJECT | AT_SHARES,
-                    false);
+        add_matcher(rules, rule, list, body, AT_PROJECT | AT_SHARES, false);
     }
 }
 
 void files_compile(const Policy *policy, const FilePlaces *places, FileRules *rules) {
     const RuleList *lists[LIST_COUNT] = {&policy->files.hide, &policy->files.show, &policy->files.protect};
-    size_t most = 2 * (lists[LIST_HIDE]->count + lists[LIST_SHOW]->count + lists[LIST_PROTECT]->count) + 1;
-    *rules = (FileRules){policy, *places, memory_allocate(most, sizeof *rules->matchers)};
+    // A rule makes at most two matchers.
+    size_t capacity = 2 * (lists[LIST_HIDE]->count + lists[LIST_SHOW]->count + lists[LIST_PROTECT]->count) + 1;
+    *rules =
+        (FileRules){.policy = policy, .places = *places, .matchers = memory_allocate(capacity, sizeof(FileMatcher))};
     for (FileList list = 0; list < LIST_COUNT; list++)
         for (size_t i = 0; i < lists[list]->count; i++)
             add_rule(rules, &lists[list]->items[i], list);
@@ -63,15 +71,23 @@ void files_free(FileRules *rules) {
 
 bool files_is_own_share(const Policy *policy, const char *path) {
     const Rule *share = rules_find(&policy->files.write, path);
-    share = share ? share : rules_find(&policy->files.read, path);
+    if (!share)
+        share = rules_find(&policy->files.read, path);
     return share && layer_is_explicit(share->layer);
 }
 
 static unsigned kinds_of_folder(const FileRules *rules, const char *path) {
     const FilePlaces *places = &rules->places;
-    bool share = files_is_own_share(rules->policy, path);
-    return (path[1] ? 0 : AT_ROOT) | (places->home && strcmp(path, places->home) == 0 ? AT_HOME : 0) |
-           (places->project && strcmp(path, places->project) == 0 ? AT_PROJECT : 0) | (share ? AT_SHARES : 0);
+    unsigned kinds = 0;
+    if (strcmp(path, "/") == 0)
+        kinds |= AT_ROOT;
+    if (places->home && strcmp(path, places->home) == 0)
+        kinds |= AT_HOME;
+    if (places->project && strcmp(path, places->project) == 0)
+        kinds |= AT_PROJECT;
+    if (files_is_own_share(rules->policy, path))
+        kinds |= AT_SHARES;
+    return kinds;
 }
 
 void files_list_starts(const FileRules *rules, const FileMatcher *matcher, StringList *folders) {
@@ -109,16 +125,23 @@ static void find_matches(const FileRules *rules, const FileCursor *cursor, const
     const FileMatcher *decided = NULL;
     for (size_t i = rules->count; i-- > 0;) {
         const FileMatcher *matcher = &rules->matchers[i];
-        if (!pattern_accepts(&matcher->pattern, cursor->states[i], is_folder) ||
-            (matcher->any_depth && is_gits_own(path)) ||
-            (decided && decided->list == matcher->list && decided->rule->layer.name == matcher->rule->layer.name))
+        if (!pattern_accepts(&matcher->pattern, cursor->states[i], is_folder))
+            continue;
+        if (matcher->any_depth && is_gits_own(path))
+            continue;
+        // A layer's name is stored once, so comparing the pointers is enough.
+        bool is_overruled =
+            decided && decided->list == matcher->list && decided->rule->layer.name == matcher->rule->layer.name;
+        if (is_overruled)
             continue;
         decided = matcher;
-        if (!matcher->pattern.negated && !found[matcher->list][files_track_of(matcher)])
-            found[matcher->list][files_track_of(matcher)] = matcher;
+        const FileMatcher **slot = &found[matcher->list][files_track_of(matcher)];
+        if (!matcher->pattern.negated && !*slot)
+            *slot = matcher;
     }
 }
 
+// Sets the verdict of a cursor that still holds what it inherited from the folder above.
 static void decide(const FileRules *rules, FileCursor *cursor, const char *path, bool is_folder) {
     const FileMatcher *found[LIST_COUNT][TRACK_COUNT] = {0};
     find_matches(rules, cursor, path, is_folder, found);
@@ -135,34 +158,47 @@ static void decide(const FileRules *rules, FileCursor *cursor, const char *path,
             verdict->shown = cursor->show[track]->rule;
         } else if (cursor->hide[track]) {
             verdict->hidden = cursor->hide[track]->rule;
-            verdict->movable = cursor->hide[track]->any_depth && !rules->has_havens && !has_gits_name(path);
+            verdict->movable = cursor->hide[track]->any_depth && !rules->has_exceptions && !has_gits_name(path);
         }
     }
 }
 
+// For a cursor at a folder: starts the patterns that are relative to it, and works out what could match below it.
 static void look_below(const FileRules *rules, FileCursor *cursor, const char *path) {
     unsigned kinds = kinds_of_folder(rules, path);
-    bool above_home = rules->places.home && path_below(rules->places.home, path);
+    bool is_above_home = rules->places.home && path_below(rules->places.home, path);
     bool show_leads_in[TRACK_COUNT] = {0};
     for (size_t i = 0; i < rules->count; i++) {
         const FileMatcher *matcher = &rules->matchers[i];
         if (matcher->starts & kinds)
             cursor->states[i] |= pattern_start(&matcher->pattern);
-        bool continues = pattern_continues(&matcher->pattern, cursor->states[i]);
-        if (matcher->pattern.negated || !(continues || (matcher->starts & AT_HOME && above_home)))
+        bool starts_below = is_above_home && matcher->starts & AT_HOME;
+        bool can_match_below = starts_below || pattern_continues(&matcher->pattern, cursor->states[i]);
+        if (matcher->pattern.negated || !can_match_below)
             continue;
-        cursor->hides_below |= matcher->list == LIST_HIDE && !cursor->show[files_track_of(matcher)];
-        cursor->protects_below |= matcher->list == LIST_PROTECT && !cursor->verdict.protected;
-        cursor->named_below |= matcher->list != LIST_SHOW && !matcher->any_depth;
-        show_leads_in[files_track_of(matcher)] |= matcher->list == LIST_SHOW && !matcher->any_depth;
+        int track = files_track_of(matcher);
+        if (matcher->list == LIST_HIDE && !cursor->show[track])
+            cursor->hides_below = true;
+        if (matcher->list == LIST_PROTECT && !cursor->verdict.protected)
+            cursor->protects_below = true;
+        if (matcher->any_depth)
+            continue;
+        if (matcher->list == LIST_SHOW)
+            show_leads_in[track] = true;
+        else
+            cursor->named_below = true;
     }
-    bool sealed = false;
+    bool is_sealed = false;
     for (int track = 0; track < TRACK_COUNT; track++) {
-        cursor->sealed[track] |= cursor->hide[track] && !cursor->show[track] && !show_leads_in[track];
-        sealed |= cursor->sealed[track];
+        if (cursor->hide[track] && !cursor->show[track] && !show_leads_in[track])
+            cursor->sealed[track] = true;
+        is_sealed |= cursor->sealed[track];
     }
-    if (cursor->verdict.hidden)
-        cursor->hides_below = cursor->named_below = !sealed;
+    // A hidden folder is masked whole, unless a show leads into it. Then its entries must be judged one by one.
+    if (cursor->verdict.hidden) {
+        cursor->hides_below = !is_sealed;
+        cursor->named_below = !is_sealed;
+    }
 }
 
 void files_step(const FileRules *rules, const FileCursor *parent, const char *path, bool is_folder, FileCursor *child) {
@@ -172,7 +208,9 @@ void files_step(const FileRules *rules, const FileCursor *parent, const char *pa
         states[i] = parent->states[i] ? pattern_step(&rules->matchers[i].pattern, parent->states[i], name) : 0;
     *child = *parent;
     child->states = states;
-    child->hides_below = child->protects_below = child->named_below = false;
+    child->hides_below = false;
+    child->protects_below = false;
+    child->named_below = false;
     decide(rules, child, path, is_folder);
     if (is_folder)
         look_below(rules, child, path);
@@ -181,6 +219,7 @@ void files_step(const FileRules *rules, const FileCursor *parent, const char *pa
 void files_seek(const FileRules *rules, const char *path, bool is_folder, FileCursor *cursor) {
     files_cursor_free(cursor);
     files_step(rules, cursor, "/", true, cursor);
+    // One step for each longer prefix of the path: "/a", "/a/b" and so on.
     AUTO_FREE char *partial = string_copy(path);
     for (size_t end = 1; path[end];) {
         end += 1 + strcspn(path + end + 1, "/");

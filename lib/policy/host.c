@@ -9,17 +9,24 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-enum { LONGEST_NAME = 253, LONGEST_LABEL = 63, HTTP_PORT = 80, HTTPS_PORT = 443 };
+enum { MAX_NAME_LENGTH = 253, MAX_LABEL_LENGTH = 63 };
+
+// `label` is the last of a name. A resolver would read such a name as an address.
+static bool is_number(const char *label) {
+    if (text_starts_with(label, "0x"))
+        return !label[2 + strspn(label + 2, "0123456789abcdef")];
+    return !label[strspn(label, "0123456789")];
+}
 
 static bool is_name(const char *name) {
     for (const char *label = name;;) {
         size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-        if (length == 0 || length > LONGEST_LABEL || (label[length] && label[length] != '.'))
+        if (length == 0 || length > MAX_LABEL_LENGTH)
             return false;
-        if (!label[length]) {
-            bool hexadecimal = text_starts_with(label, "0x") && strspn(label + 2, "0123456789abcdef") == length - 2;
-            return !hexadecimal && strspn(label, "0123456789") < length;
-        }
+        if (!label[length])
+            return !is_number(label);
+        if (label[length] != '.')
+            return false;
         label += length + 1;
     }
 }
@@ -27,11 +34,16 @@ static bool is_name(const char *name) {
 bool host_normalise(const char *text, char host[HOST_SIZE]) {
     size_t length = strlen(text);
     bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
-    length -= bracketed ? 2 : length > 1 && text[length - 1] == '.';
-    if (length > LONGEST_NAME)
+    if (bracketed) {
+        text++;
+        length -= 2;
+    } else if (length > 1 && text[length - 1] == '.') {
+        length--;
+    }
+    if (length > MAX_NAME_LENGTH)
         return false;
     for (size_t i = 0; i < length; i++)
-        host[i] = (char)tolower((unsigned char)text[i + bracketed]);
+        host[i] = (char)tolower((unsigned char)text[i]);
     host[length] = '\0';
     Address address;
     if (!address_parse(host, &address))
@@ -75,7 +87,9 @@ bool host_split(const char *text, char host[HOST_SIZE], uint16_t *port, Error *e
     const char *port_text = cut_ports(copy);
     if (!host_normalise(copy, host))
         return refuse_host(text, error);
-    return !port_text || host_parse_port(port_text, port, error);
+    if (!port_text)
+        return true;
+    return host_parse_port(port_text, port, error);
 }
 
 char *host_rule_for(const char *host, uint16_t port) {
@@ -90,23 +104,35 @@ static bool parse_ports(char *text, HostRule *rule, Error *error) {
         rule->last_port = UINT16_MAX;
         return true;
     }
-    char *dash = strchr(text + (text[0] != '\0'), '-');
+    // A dash in front belongs to the first port, so that the error quotes it.
+    char *dash = text[0] ? strchr(text + 1, '-') : NULL;
     if (dash)
         *dash = '\0';
-    if (!host_parse_port(text, &rule->first_port, error) ||
-        !host_parse_port(dash ? dash + 1 : text, &rule->last_port, error))
+    if (!host_parse_port(text, &rule->first_port, error))
         return false;
-    return rule->first_port <= rule->last_port || error_set(error, "a range of ports starts with the lower one");
+    if (!host_parse_port(dash ? dash + 1 : text, &rule->last_port, error))
+        return false;
+    if (rule->first_port > rule->last_port)
+        return error_set(error, "a range of ports starts with the lower one");
+    return true;
 }
 
+// Reads an address, with "/BITS" inside or after its brackets if it has any.
 static bool parse_network(char *text, HostRule *rule) {
-    if (text[0] == '[' && text_ends_with(text, "]") && strchr(text, '/'))
-        *strrchr(text++, ']') = '\0';
-    char *slash = strchr(text, '/'), host[HOST_SIZE];
+    bool has_bits_inside_brackets = text[0] == '[' && text_ends_with(text, "]") && strchr(text, '/');
+    if (has_bits_inside_brackets) {
+        text[strlen(text) - 1] = '\0';
+        text++;
+    }
+    char *slash = strchr(text, '/');
     if (slash)
         *slash = '\0';
-    if (!host_normalise(text, host) || !address_parse(host, &rule->network))
+    char host[HOST_SIZE];
+    if (!host_normalise(text, host))
         return false;
+    if (!address_parse(host, &rule->network))
+        return false;
+    // An IPv4 address is kept as the end of an IPv6 one.
     unsigned skipped = strchr(text, ':') ? 0 : V4_PREFIX_BITS;
     uint64_t bits = 128 - skipped;
     if (slash && !units_parse_count(slash + 1, 0, bits, &bits, &(Error){0}))
@@ -118,6 +144,12 @@ static bool parse_network(char *text, HostRule *rule) {
     return true;
 }
 
+static bool parse_name(const char *text, HostRule *rule) {
+    if (!host_normalise(text, rule->name))
+        return false;
+    return is_name(rule->name);
+}
+
 static bool parse_host_part(char *text, HostRule *rule) {
     if (strcmp(text, "*") == 0) {
         rule->kind = HOST_ANY;
@@ -125,9 +157,11 @@ static bool parse_host_part(char *text, HostRule *rule) {
     }
     if (text_starts_with(text, "*.")) {
         rule->kind = HOST_WILDCARD;
-        return host_normalise(text + 2, rule->name) && is_name(rule->name);
+        return parse_name(text + 2, rule);
     }
-    return (host_normalise(text, rule->name) && is_name(rule->name)) || parse_network(text, rule);
+    if (parse_name(text, rule))
+        return true;
+    return parse_network(text, rule);
 }
 
 bool host_rule_parse(const char *text, HostRule *rule, Error *error) {
@@ -139,23 +173,33 @@ bool host_rule_parse(const char *text, HostRule *rule, Error *error) {
             return error_set(error, "'%s' is not a wildcard; write it like *.example.com", text);
         return refuse_host(text, error);
     }
-    return !ports || parse_ports(ports, rule, error) || error_wrap(error, "in '%s'", text);
+    if (ports && !parse_ports(ports, rule, error))
+        return error_wrap(error, "in '%s'", text);
+    return true;
+}
+
+static void append_network(Buffer *text, const HostRule *rule) {
+    char address[HOST_SIZE];
+    address_format(&rule->network, address);
+    bool is_v4 = address_is_v4(&rule->network);
+    if (!is_v4 && rule->first_port)
+        text_append(text, "[%s]", address);
+    else
+        buffer_append_text(text, address);
+    if (rule->prefix_bits < 128)
+        text_append(text, "/%u", rule->prefix_bits - (is_v4 ? V4_PREFIX_BITS : 0));
 }
 
 char *host_rule_format(const HostRule *rule) {
     if (rule->kind == HOST_NAME && !rule->first_port)
         return string_copy(rule->name);
     AUTO_BUFFER Buffer text = {0};
-    if (rule->kind == HOST_NETWORK) {
-        char address[HOST_SIZE];
-        address_format(&rule->network, address);
-        bool v4 = address_is_v4(&rule->network), bracketed = !v4 && rule->first_port;
-        text_append(&text, "%s%s%s", bracketed ? "[" : "", address, bracketed ? "]" : "");
-        if (rule->prefix_bits < 128)
-            text_append(&text, "/%u", rule->prefix_bits - (v4 ? V4_PREFIX_BITS : 0));
-    } else {
-        text_append(&text, "%s%s", rule->kind == HOST_WILDCARD ? "*." : "", rule->kind == HOST_ANY ? "*" : rule->name);
-    }
+    if (rule->kind == HOST_NETWORK)
+        append_network(&text, rule);
+    else if (rule->kind == HOST_ANY)
+        buffer_append_text(&text, "*");
+    else
+        text_append(&text, "%s%s", rule->kind == HOST_WILDCARD ? "*." : "", rule->name);
     if (rule->first_port == 1 && rule->last_port == UINT16_MAX)
         text_append(&text, ":*");
     else if (rule->first_port != rule->last_port)
@@ -166,9 +210,11 @@ char *host_rule_format(const HostRule *rule) {
 }
 
 static bool host_rule_has_port(const HostRule *rule, uint16_t port) {
+    if (port == ANY_PORT)
+        return true;
     if (!rule->first_port)
-        return port == ANY_PORT || port == HTTP_PORT || port == HTTPS_PORT;
-    return port == ANY_PORT || (port >= rule->first_port && port <= rule->last_port);
+        return port == HTTP_PORT || port == HTTPS_PORT;
+    return port >= rule->first_port && port <= rule->last_port;
 }
 
 // Whether a rule of kind HOST_NETWORK holds `address`, on any port.
@@ -178,10 +224,12 @@ static bool host_rule_has_address(const HostRule *rule, const Address *address) 
 }
 
 static bool is_below(const char *name, const char *domain) {
-    return strlen(name) > strlen(domain) && text_ends_with(name, domain) &&
-           name[strlen(name) - strlen(domain) - 1] == '.';
+    if (strlen(name) <= strlen(domain))
+        return false;
+    return text_ends_with(name, domain) && name[strlen(name) - strlen(domain) - 1] == '.';
 }
 
+// Whether the rule matches the host as it is spelt. has_host also tries the other spellings of localhost.
 static bool has_spelling(const HostRule *rule, const char *host) {
     Address address;
     switch (rule->kind) {
@@ -190,9 +238,13 @@ static bool has_spelling(const HostRule *rule, const char *host) {
     case HOST_WILDCARD:
         return is_below(host, rule->name);
     case HOST_NETWORK:
-        return address_parse(host, &address) && host_rule_has_address(rule, &address);
+        if (!address_parse(host, &address))
+            return false;
+        return host_rule_has_address(rule, &address);
     case HOST_ANY:
-        return address_parse(host, &address) ? !address_is_private(&address) : strcmp(host, "localhost") != 0;
+        if (!address_parse(host, &address))
+            return strcmp(host, "localhost") != 0;
+        return !address_is_private(&address);
     }
     return false;
 }
@@ -217,8 +269,9 @@ static bool has_all_hosts(const HostRule *outer, const HostRule *inner) {
     case HOST_NAME:
         return has_host(outer, inner->name);
     case HOST_WILDCARD:
-        return outer->kind == HOST_ANY || (outer->kind == HOST_WILDCARD && (strcmp(inner->name, outer->name) == 0 ||
-                                                                            is_below(inner->name, outer->name)));
+        if (outer->kind != HOST_WILDCARD)
+            return outer->kind == HOST_ANY;
+        return strcmp(inner->name, outer->name) == 0 || is_below(inner->name, outer->name);
     case HOST_NETWORK:
         address_format(&inner->network, address);
         if (inner->prefix_bits == 128)
@@ -238,29 +291,43 @@ static bool intersect_ports(const HostRule *first, const HostRule *second, HostR
     }
     bool http = host_rule_has_port(first, HTTP_PORT) && host_rule_has_port(second, HTTP_PORT);
     bool https = host_rule_has_port(first, HTTPS_PORT) && host_rule_has_port(second, HTTPS_PORT);
-    both->first_port = both->last_port = http == https ? 0 : http ? HTTP_PORT : HTTPS_PORT;
+    // A rule with no port stands for the two together.
+    uint16_t port = 0;
+    if (http != https)
+        port = http ? HTTP_PORT : HTTPS_PORT;
+    both->first_port = port;
+    both->last_port = port;
     return http || https;
 }
 
 bool host_rule_intersect(const HostRule *first, const HostRule *second, HostRule *both) {
-    const HostRule *narrower = has_all_hosts(second, first) ? first : has_all_hosts(first, second) ? second : NULL;
-    if (!narrower)
+    if (has_all_hosts(second, first))
+        *both = *first;
+    else if (has_all_hosts(first, second))
+        *both = *second;
+    else
         return false;
-    *both = *narrower;
     return intersect_ports(first, second, both);
+}
+
+static bool is_plain_path(const char *path) {
+    for (const char *at = path; *at; at++)
+        if (!isgraph((unsigned char)*at) || *at == '\\')
+            return false;
+    return !strstr(path, "/../") && !text_ends_with(path, "/..");
 }
 
 bool base_url_parse(const char *text, BaseUrl *url, Error *error) {
     *url = (BaseUrl){.tls = strncasecmp(text, "https://", 8) == 0};
     if (!url->tls && strncasecmp(text, "http://", 7) != 0)
         return error_set(error, "'%s' is not a URL that starts with https:// or http://", text);
-    const char *authority = text + (url->tls ? 8 : 7), *path = authority + strcspn(authority, "/");
+    const char *authority = text + (url->tls ? 8 : 7);
+    const char *path = authority + strcspn(authority, "/");
     // The URL is not quoted back here, since what it should not hold may be a password.
     if (memchr(authority, '@', (size_t)(path - authority)) || strpbrk(authority, "?#"))
         return error_set(error, "the URL may hold no user name, password, query or fragment");
-    for (const char *at = path; *at; at++)
-        if (!isgraph((unsigned char)*at) || *at == '\\' || strncmp(at, "/../", 4) == 0 || strcmp(at, "/..") == 0)
-            return error_set(error, "the path of '%s' holds a space, a control, a backslash or '..'", text);
+    if (!is_plain_path(path))
+        return error_set(error, "the path of '%s' holds a space, a control, a backslash or '..'", text);
     if (strlen(path) >= sizeof url->path)
         return error_set(error, "the URL's path is over the limit of %zu bytes", sizeof url->path - 1);
     snprintf(url->path, sizeof url->path, "%s", path);
@@ -277,7 +344,10 @@ bool base_url_within(const BaseUrl *inner, const BaseUrl *outer) {
 }
 
 bool base_url_is_exposed(const BaseUrl *url) {
+    if (url->tls || is_localhost(url->host))
+        return false;
     Address address;
-    return !url->tls && !is_localhost(url->host) &&
-           !(address_parse(url->host, &address) && address_is_loopback(&address));
+    if (!address_parse(url->host, &address))
+        return true;
+    return !address_is_loopback(&address);
 }

@@ -3,7 +3,7 @@
 
 #include "lib/base/address.h"
 
-enum { ANY_PORT = 0 };
+enum { ANY_PORT = 0, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
 // The one spelling of a name or an address: lower case, with no final dot or brackets. False for what is neither,
 // and for numbers such as 0x7f.1 that a resolver would read as an address.

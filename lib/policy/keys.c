@@ -10,8 +10,12 @@
 #define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
 
+static bool is_made_of(const char *text, const char *characters) {
+    return text[0] && !text[strspn(text, characters)];
+}
+
 bool key_check_variable(const char *text, const json_t *value, Error *error) {
-    if (text[0] && !isdigit((unsigned char)text[0]) && !text[strspn(text, LOWER_CASE UPPER_CASE DIGITS "_")])
+    if (is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "_") && !isdigit((unsigned char)text[0]))
         return true;
     // What follows an equals sign may be a secret.
     return error_set(error, "'%.*s%s' is not a variable's name: letters, digits and _, with no digit first",
@@ -32,8 +36,11 @@ bool secret_check_value(const char *value, Error *error) {
 }
 
 static bool check_assignment(const char *text, const json_t *value, Error *error) {
-    return key_check_variable(text, value, error) &&
-           (json_is_string(value) || error_set(error, "must be text, in double quotes"));
+    if (!key_check_variable(text, value, error))
+        return false;
+    if (!json_is_string(value))
+        return error_set(error, "must be text, in double quotes");
+    return true;
 }
 
 static bool check_pattern(const char *text, const json_t *value, Error *error) {
@@ -42,33 +49,47 @@ static bool check_pattern(const char *text, const json_t *value, Error *error) {
 }
 
 static bool check_preset(const char *text, const json_t *value, Error *error) {
-    return (isalnum((unsigned char)text[0]) && !text[strspn(text, LOWER_CASE UPPER_CASE DIGITS "_-")]) ||
-           error_set(error, "'%s' is not a preset's name: letters, digits, - and _", text);
+    if (!is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "_-") || !isalnum((unsigned char)text[0]))
+        return error_set(error, "'%s' is not a preset's name: letters, digits, - and _", text);
+    return true;
 }
 
 static bool check_object(const char *text, const json_t *value, Error *error) {
-    return json_is_object(value) || error_set(error, "must be an object, in { }");
+    if (!json_is_object(value))
+        return error_set(error, "must be an object, in { }");
+    return true;
 }
 
 static bool check_request(const char *text, const json_t *value, Error *error) {
-    size_t method = text[0] == '*' ? 1 : strspn(text, UPPER_CASE);
-    const char *path = method && text[method] == ' ' ? text + method + 1 : text;
-    return (path[0] == '/' && !strpbrk(path, " \t\r\n")) ||
-           error_set(error, "'%s' is not a request rule; write it like \"POST /v1/*\" or \"/v1/models\"", text);
+    size_t method_length = text[0] == '*' ? 1 : strspn(text, UPPER_CASE);
+    bool has_method = method_length > 0 && text[method_length] == ' ';
+    const char *path = has_method ? text + method_length + 1 : text;
+    if (path[0] != '/' || strpbrk(path, " \t\r\n"))
+        return error_set(error, "'%s' is not a request rule; write it like \"POST /v1/*\" or \"/v1/models\"", text);
+    return true;
+}
+
+static bool is_repository_path(const char *text) {
+    if (!is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "._~/-"))
+        return false;
+    if (strchr("./", text[0]) || text[strlen(text) - 1] == '/')
+        return false;
+    return !strstr(text, "//") && !strstr(text, "..");
 }
 
 static bool check_repository(const char *text, const json_t *value, Error *error) {
-    bool plain = text[0] && !text[strspn(text, LOWER_CASE UPPER_CASE DIGITS "._~/-")];
-    return (plain && !strchr("./", text[0]) && text[strlen(text) - 1] != '/' && !strstr(text, "//") &&
-            !strstr(text, "..")) ||
-           error_set(error, "'%s' is not a repository's path below the url; write it like \"acme/app\"", text);
+    if (!is_repository_path(text))
+        return error_set(error, "'%s' is not a repository's path below the url; write it like \"acme/app\"", text);
+    return true;
 }
 
 static const char *const unknown_choices[] = {[UNKNOWN_DENY] = "deny", [UNKNOWN_ASK] = "ask", NULL};
 
+// A key's name is the path of its field in Policy. After the description may come a check.
 #define POLICY_KEY(field, kind, effect, ...)                                                                           \
     { #field, kind, effect, offsetof(Policy, field), __VA_ARGS__ }
 
+// The ceiling is applied in this order, and secrets are judged by network.offline, so that must come first.
 const PolicyKey policy_keys[] = {
     POLICY_KEY(extends, KEY_LIST, EFFECT_SETS, "Presets to build on.", check_preset),
     POLICY_KEY(files.read, KEY_PATHS, EFFECT_GRANTS, "Files and folders to share read-only."),

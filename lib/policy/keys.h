@@ -22,7 +22,7 @@ typedef enum {
     KEY_SECRETS,
 } KeyKind;
 
-// What a key does decides who may set it.
+// A key's effect decides whether an untrusted file may set it, and what the ceiling does with it.
 typedef enum {
     EFFECT_SETS,      // needs trust; the ceiling's value is added, or wins
     EFFECT_GRANTS,    // a list that needs trust; the ceiling's is the most that anyone gets

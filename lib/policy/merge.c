@@ -1,60 +1,62 @@
-// Adding a layer to a policy.
+// Adding a layer to a policy: each key of a JSON document is found in the table of keys, checked, and merged in.
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
 #include "lib/policy/value.h"
 
-enum { MOST_ENTRIES = 5000, MOST_SECRETS = 64, MOST_LAYERS = 1024 };
+enum { MAX_ENTRIES = 5000, MAX_SECRETS = 64, MAX_LAYERS = 1024 };
 
 // Where keys are being read into.
 typedef struct {
     const PolicyKey *table;
-    void *owner;
+    void *owner;       // a Policy or a Secret
     const char *place; // what precedes the table's names in a message: "" or "secrets.NAME."
     Layer layer;
-    StringList *ignored;
+    StringList *ignored; // gets the keys that an untrusted layer may not set; may be NULL
 } Target;
 
-// Rules copy a Layer freely, so its name outlives any one policy.
+// Rules are copied from one policy to another with their Layer, so each layer's name is stored once, here.
 static StringList layer_names;
 
 void policy_forget_layers(void) {
     list_free(&layer_names);
 }
 
-static bool make_lasting(Layer *layer, Error *error) {
+static bool intern_layer_name(Layer *layer, Error *error) {
     for (size_t i = 0; i < layer_names.count; i++) {
         if (strcmp(layer_names.items[i], layer->name) == 0) {
             layer->name = layer_names.items[i];
             return true;
         }
     }
-    if (layer_names.count == MOST_LAYERS)
-        return error_set(error, "a policy may have at most %d layers", MOST_LAYERS);
+    if (layer_names.count == MAX_LAYERS)
+        return error_set(error, "a policy may have at most %d layers", MAX_LAYERS);
     list_add(&layer_names, layer->name);
     layer->name = layer_names.items[layer_names.count - 1];
     return true;
 }
 
-static bool ignore(const Target *target, const PolicyKey *key) {
+static void ignore(const Target *target, const PolicyKey *key) {
     if (target->ignored)
         list_add_unique(target->ignored, key->name);
-    return true;
+}
+
+static bool tightens(const PolicyKey *key, const Setting *current, const Setting *next) {
+    if (key->effect == EFFECT_LIMITS)
+        return key_is_unlimited(key, current) || next->number <= current->number;
+    return key->effect == EFFECT_RESTRICTS && next->number >= current->number;
 }
 
 static bool add_setting(const Target *target, const PolicyKey *key, const json_t *value, Error *error) {
-    Setting next, *current = key_setting(key, target->owner);
+    Setting next;
     if (!value_read_setting(key, value, &next, error))
         return error_wrap(error, "%s%s", target->place, key->name);
-    if (target->layer.kind == LAYER_UNTRUSTED) {
-        bool tightens = key->effect == EFFECT_LIMITS
-                            ? key_is_unlimited(key, current) || next.number <= current->number
-                            : key->effect == EFFECT_RESTRICTS && next.number >= current->number;
-        if (!tightens) {
-            free(next.text);
-            return ignore(target, key);
-        }
+    Setting *current = key_setting(key, target->owner);
+    if (target->layer.kind == LAYER_UNTRUSTED && !tightens(key, current, &next)) {
+        free(next.text);
+        ignore(target, key);
+        return true;
     }
     free(current->text);
     next.layer = target->layer;
@@ -63,8 +65,10 @@ static bool add_setting(const Target *target, const PolicyKey *key, const json_t
 }
 
 static bool add_rule(const Target *target, const PolicyKey *key, const Rule *rule, Error *error) {
-    if (target->layer.kind == LAYER_UNTRUSTED && key->effect != EFFECT_RESTRICTS)
-        return ignore(target, key);
+    if (target->layer.kind == LAYER_UNTRUSTED && key->effect != EFFECT_RESTRICTS) {
+        ignore(target, key);
+        return true;
+    }
     RuleList *rules = key_rules(key, target->owner);
     // Patterns keep their order and their layer, since "!" undoes only what its own layer said before it.
     bool repeats_matter = key->kind == KEY_LIST && text_starts_with(key->name, "files.");
@@ -75,15 +79,17 @@ static bool add_rule(const Target *target, const PolicyKey *key, const Rule *rul
         same->layer = rule->layer;
         return true;
     }
-    if (rules->count == MOST_ENTRIES)
-        return error_set(error, "over the limit of %d entries", MOST_ENTRIES);
+    if (rules->count == MAX_ENTRIES)
+        return error_set(error, "over the limit of %d entries", MAX_ENTRIES);
     rules_append(rules, rule);
     return true;
 }
 
 static bool add_entry(const Target *target, const PolicyKey *key, const json_t *value, Error *error) {
     Rule rule = {.layer = target->layer};
-    bool added = value_read_entry(key, value, &rule, error) && add_rule(target, key, &rule, error);
+    if (!value_read_entry(key, value, &rule, error))
+        return false;
+    bool added = add_rule(target, key, &rule, error);
     free(rule.text);
     free(rule.host);
     return added;
@@ -103,8 +109,9 @@ static bool add_map(const Target *target, const PolicyKey *key, const json_t *va
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach((json_t *)value, name, entry) {
-        if ((key->check && !key->check(name, entry, error)) ||
-            !add_rule(target, key, &(Rule){(char *)name, entry, NULL, target->layer}, error))
+        if (key->check && !key->check(name, entry, error))
+            return error_wrap(error, "%s%s.%s", target->place, key->name, name);
+        if (!add_rule(target, key, &(Rule){.text = (char *)name, .value = entry, .layer = target->layer}, error))
             return error_wrap(error, "%s%s.%s", target->place, key->name, name);
     }
     return true;
@@ -119,17 +126,19 @@ static bool add_secret(Policy *policy, const char *name, const json_t *value, La
         return error_set(error, "secrets.%s: must be an object with a \"url\"; a policy never holds the value", name);
     Secret *secret = policy_find_secret(policy, name);
     if (!secret) {
-        if (policy->secrets.count == MOST_SECRETS)
-            return error_set(error, "secrets: over the limit of %d secrets", MOST_SECRETS);
+        if (policy->secrets.count == MAX_SECRETS)
+            return error_set(error, "secrets: over the limit of %d secrets", MAX_SECRETS);
         policy->secrets.items = memory_resize(policy->secrets.items, policy->secrets.count + 1, sizeof *secret);
         secret = &policy->secrets.items[policy->secrets.count++];
         *secret = (Secret){.name = string_copy(name)};
     }
     secret->layer = layer;
     AUTO_FREE char *place = string_format("secrets.%s.", name);
-    return add_section(&(Target){secret_keys, secret, place, layer}, "", value, error);
+    Target target = {.table = secret_keys, .owner = secret, .place = place, .layer = layer};
+    return add_section(&target, "", value, error);
 }
 
+// An untrusted layer's secrets are checked like any others, and then dropped.
 static bool add_secrets(const Target *target, const PolicyKey *key, const json_t *value, Error *error) {
     AUTO_POLICY Policy discarded = {0};
     bool untrusted = target->layer.kind == LAYER_UNTRUSTED;
@@ -145,11 +154,16 @@ static bool add_secrets(const Target *target, const PolicyKey *key, const json_t
 }
 
 static bool add_key(const Target *target, const PolicyKey *key, const json_t *value, Error *error) {
-    if (key->kind != KEY_MAP && key->kind != KEY_SECRETS)
-        return (key_is_list(key) ? add_list : add_setting)(target, key, value, error);
-    if (!json_is_object(value))
+    bool takes_object = key->kind == KEY_MAP || key->kind == KEY_SECRETS;
+    if (takes_object && !json_is_object(value))
         return error_set(error, "%s%s: must be an object, in { }", target->place, key->name);
-    return (key->kind == KEY_MAP ? add_map : add_secrets)(target, key, value, error);
+    if (key->kind == KEY_MAP)
+        return add_map(target, key, value, error);
+    if (key->kind == KEY_SECRETS)
+        return add_secrets(target, key, value, error);
+    if (key_is_list(key))
+        return add_list(target, key, value, error);
+    return add_setting(target, key, value, error);
 }
 
 // The names that may stand in `section`, which is "" or ends with a dot.
@@ -179,6 +193,14 @@ static bool refuse_key(const Target *target, const char *section, const char *na
     return error_set(error, "%s%s%s: unknown key; the keys here are %s", target->place, section, name, listed);
 }
 
+// `section` ends with a dot.
+static bool has_section(const PolicyKey *table, const char *section) {
+    for (const PolicyKey *key = table; key->name; key++)
+        if (text_starts_with(key->name, section))
+            return true;
+    return false;
+}
+
 static bool add_member(const Target *target, const char *section, const char *name, const json_t *value, Error *error) {
     if (strchr(name, '.'))
         return refuse_key(target, section, name, error);
@@ -187,9 +209,7 @@ static bool add_member(const Target *target, const char *section, const char *na
     if (key)
         return add_key(target, key, value, error);
     AUTO_FREE char *inner = string_format("%s.", full);
-    for (key = target->table; key->name && !text_starts_with(key->name, inner);)
-        key++;
-    if (!key->name)
+    if (!has_section(target->table, inner))
         return refuse_key(target, section, name, error);
     if (!json_is_object(value))
         return error_set(error, "%s%s: must be an object, in { }", target->place, full);
@@ -197,16 +217,19 @@ static bool add_member(const Target *target, const char *section, const char *na
 }
 
 static bool add_section(const Target *target, const char *section, const json_t *object, Error *error) {
+    bool is_top = target->table == policy_keys && !section[0];
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)object, name, value) {
-        bool at_top = target->table == policy_keys && !section[0];
-        if (at_top && strcmp(name, "version") == 0) {
+        if (is_top && strcmp(name, "$schema") == 0)
+            continue;
+        if (is_top && strcmp(name, "version") == 0) {
             if (json_number_value(value) != POLICY_VERSION)
                 return error_set(error, "version: this sandvault reads version %d alone", POLICY_VERSION);
-        } else if (!(at_top && strcmp(name, "$schema") == 0) && !add_member(target, section, name, value, error)) {
-            return false;
+            continue;
         }
+        if (!add_member(target, section, name, value, error))
+            return false;
     }
     return true;
 }
@@ -214,8 +237,10 @@ static bool add_section(const Target *target, const char *section, const json_t 
 bool policy_add_document(Policy *policy, const json_t *document, Layer layer, StringList *ignored, Error *error) {
     if (!json_is_object(document))
         return error_set(error, "a policy must be an object, in { }");
-    return make_lasting(&layer, error) &&
-           add_section(&(Target){policy_keys, policy, "", layer, ignored}, "", document, error);
+    if (!intern_layer_name(&layer, error))
+        return false;
+    Target target = {.table = policy_keys, .owner = policy, .place = "", .layer = layer, .ignored = ignored};
+    return add_section(&target, "", document, error);
 }
 
 bool policy_add_value(Policy *policy, const char *key, const json_t *value, Layer layer, Error *error) {
@@ -234,6 +259,10 @@ bool policy_add(Policy *policy, const char *key, const char *text, Layer layer, 
     const PolicyKey *known = key_find(policy_keys, key);
     if (!known || !key_is_list(known) || known->kind == KEY_MAP)
         return policy_add_value(policy, key, value, layer, error);
-    return make_lasting(&layer, error) &&
-           (add_entry(&(Target){policy_keys, policy, "", layer}, known, value, error) || error_wrap(error, "%s", key));
+    if (!intern_layer_name(&layer, error))
+        return false;
+    Target target = {.table = policy_keys, .owner = policy, .place = "", .layer = layer};
+    if (!add_entry(&target, known, value, error))
+        return error_wrap(error, "%s", key);
+    return true;
 }

@@ -2,16 +2,22 @@
 
 #include "lib/base/text.h"
 
+// A deny rule that names no port denies them all. ANY_PORT is denied only by a rule that denies every port.
+static bool denies(const HostRule *rule, const char *host, uint16_t port) {
+    bool has_every_port = !rule->first_port || (rule->first_port == 1 && rule->last_port == UINT16_MAX);
+    if (has_every_port)
+        return host_rule_matches(rule, host, ANY_PORT);
+    return port != ANY_PORT && host_rule_matches(rule, host, port);
+}
+
 static const Rule *find_denial(const Policy *policy, const char *host, uint16_t port) {
-    for (size_t i = 0; i < policy->network.deny.count; i++) {
-        const Rule *rule = &policy->network.deny.items[i];
-        bool every_port = !rule->host->first_port || (rule->host->first_port == 1 && rule->host->last_port == 65535);
-        if ((every_port || port != ANY_PORT) && host_rule_matches(rule->host, host, every_port ? ANY_PORT : port))
-            return rule;
-    }
+    for (size_t i = 0; i < policy->network.deny.count; i++)
+        if (denies(policy->network.deny.items[i].host, host, port))
+            return &policy->network.deny.items[i];
     return NULL;
 }
 
+// An IPv6 address may carry an IPv4 one inside it, and a rule against either denies it.
 static const Rule *find_address_denial(const Policy *policy, const Address *address, uint16_t port) {
     const Address spellings[] = {*address, address_unwrap(address)};
     const Rule *rule = NULL;
@@ -61,9 +67,9 @@ char *policy_explain_host(HostDecision decision, const char *host, uint16_t port
     const Rule *rule = decision.rule;
     switch (decision.verdict) {
     case HOST_ALLOWED:
-        return rule ? string_format("%s is allowed by \"%s\" in network.allow (%s)", target, rule->text,
-                                    rule->layer.name)
-                    : string_format("%s is allowed", target);
+        if (!rule)
+            return string_format("%s is allowed", target);
+        return string_format("%s is allowed by \"%s\" in network.allow (%s)", target, rule->text, rule->layer.name);
     case HOST_DENIED:
         return string_format("%s is denied by \"%s\" in network.deny (%s); %s", target, rule->text, rule->layer.name,
                              rule->layer.kind == LAYER_CEILING ? "only an administrator can remove that rule"

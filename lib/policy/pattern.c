@@ -28,8 +28,9 @@ static bool split_parts(const char *text, Pattern *pattern, Error *error) {
     }
     if (named == 0)
         return error_set(error, "the pattern names nothing; write it like *.pem, /build or docs/private/");
-    return pattern->parts.count <= PATTERN_MAX_PARTS ||
-           error_set(error, "a pattern may have at most %d parts", PATTERN_MAX_PARTS);
+    if (pattern->parts.count > PATTERN_MAX_PARTS)
+        return error_set(error, "a pattern may have at most %d parts", PATTERN_MAX_PARTS);
+    return true;
 }
 
 bool pattern_parse(const char *text, Pattern *pattern, Error *error) {
@@ -53,36 +54,41 @@ void pattern_free(Pattern *pattern) {
     list_free(&pattern->parts);
 }
 
+static PatternState bit_of(size_t part) {
+    return (PatternState)1 << part;
+}
+
+// "**" may match no component at all, so wherever it may come next, the part after it may too.
 static PatternState skip_any_depth(const Pattern *pattern, PatternState state) {
     for (size_t i = 0; i < pattern->parts.count; i++)
-        if (state >> i & 1 && is_any_depth(pattern->parts.items[i]))
-            state |= 2ULL << i;
+        if ((state & bit_of(i)) && is_any_depth(pattern->parts.items[i]))
+            state |= bit_of(i + 1);
     return state;
 }
 
 PatternState pattern_start(const Pattern *pattern) {
-    return skip_any_depth(pattern, 1);
+    return skip_any_depth(pattern, bit_of(0));
 }
 
 PatternState pattern_step(const Pattern *pattern, PatternState state, const char *name) {
     PatternState next = 0;
     for (size_t i = 0; i < pattern->parts.count; i++) {
-        if (!(state >> i & 1))
+        if (!(state & bit_of(i)))
             continue;
         if (is_any_depth(pattern->parts.items[i]))
-            next |= 1ULL << i;
+            next |= bit_of(i);
         else if (fnmatch(pattern->parts.items[i], name, 0) == 0)
-            next |= 2ULL << i;
+            next |= bit_of(i + 1);
     }
     return skip_any_depth(pattern, next);
 }
 
 bool pattern_accepts(const Pattern *pattern, PatternState state, bool is_folder) {
-    return state >> pattern->parts.count & 1 && (is_folder || !pattern->folders_only);
+    return (state & bit_of(pattern->parts.count)) && (is_folder || !pattern->folders_only);
 }
 
 bool pattern_continues(const Pattern *pattern, PatternState state) {
-    return (state & ((1ULL << pattern->parts.count) - 1)) != 0;
+    return (state & (bit_of(pattern->parts.count) - 1)) != 0;
 }
 
 bool pattern_matches(const Pattern *pattern, const char *path, bool is_folder) {

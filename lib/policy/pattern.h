@@ -13,7 +13,8 @@ typedef struct {
     bool anchored;     // had a slash before its end; if not, the first part is "**"
 } Pattern;
 
-// A bit for each part that may match next. 0 means that nothing here or below can match.
+// Bit N is set if part N may match the next component, and the bit after the last part's if the whole pattern has
+// matched. 0 means that nothing here or below can match.
 typedef uint64_t PatternState;
 
 bool pattern_parse(const char *text, Pattern *pattern, Error *error);

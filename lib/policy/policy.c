@@ -1,4 +1,4 @@
-// Holding a policy: its lists, its secrets and their memory.
+// A policy's lists and secrets: finding, adding, removing and freeing their entries.
 #include "lib/policy/policy.h"
 
 #include <stdlib.h>
@@ -17,15 +17,20 @@ uint64_t policy_usual_memory(void) {
 
 uint64_t setting_or_default(const Setting *limit, uint64_t usual) {
     bool only_lowers = limit->layer.kind == LAYER_UNTRUSTED || limit->layer.kind == LAYER_CEILING;
-    return !limit->present || (only_lowers && limit->number > usual) ? usual : limit->number;
+    if (!limit->present)
+        return usual;
+    if (only_lowers && limit->number > usual)
+        return usual;
+    return limit->number;
 }
 
 void rules_append(RuleList *rules, const Rule *rule) {
-    Rule copy = {string_copy(rule->text), json_incref(rule->value), NULL, rule->layer};
+    Rule copy = {.text = string_copy(rule->text), .value = json_incref(rule->value), .layer = rule->layer};
     if (rule->host) {
         copy.host = memory_allocate(1, sizeof *copy.host);
         *copy.host = *rule->host;
     }
+    // The array doubles whenever the count is 0 or a power of two, so no capacity need be kept.
     if ((rules->count & (rules->count - 1)) == 0)
         rules->items = memory_resize(rules->items, 2 * rules->count + 1, sizeof *rules->items);
     rules->items[rules->count++] = copy;
@@ -46,7 +51,8 @@ void rules_remove(RuleList *rules, const Rule *rule) {
     free(rule->host);
     json_decref(rule->value);
     size_t index = (size_t)(rule - rules->items);
-    memmove(&rules->items[index], rule + 1, (--rules->count - index) * sizeof *rule);
+    rules->count--;
+    memmove(&rules->items[index], rule + 1, (rules->count - index) * sizeof *rule);
 }
 
 void rules_free(RuleList *rules) {
@@ -78,7 +84,8 @@ void policy_remove_secret(Policy *policy, const char *name) {
         return;
     free_fields(secret_keys, secret);
     free(secret->name);
-    size_t following = --policy->secrets.count - (size_t)(secret - policy->secrets.items);
+    policy->secrets.count--;
+    size_t following = policy->secrets.count - (size_t)(secret - policy->secrets.items);
     memmove(secret, secret + 1, following * sizeof *secret);
 }
 

@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
     LayerKind kind;
-    const char *name; // "base", "preset node", a file's path or "flags"; a Policy keeps its own lasting copy
+    const char *name; // "base", "preset node", a file's path or "flags"; adding a layer copies it
 } Layer;
 
 // One entry of a list or a map.
@@ -102,7 +102,7 @@ bool policy_add(Policy *policy, const char *key, const char *text, Layer layer, 
 // The same for any value that the key takes in a file. A secret's keys are spelt "secrets.NAME.url".
 bool policy_add_value(Policy *policy, const char *key, const json_t *value, Layer layer, Error *error);
 void policy_free(Policy *policy);
-// Frees the names of all layers, of which a process may know only so many. No policy may be in use.
+// Frees the stored names of all layers, since a process can store only a limited number. No policy may be in use.
 void policy_forget_layers(void);
 
 // Appends copies of the entry's text, value and host.
@@ -112,10 +112,10 @@ void rules_remove(RuleList *rules, const Rule *rule);
 void rules_free(RuleList *rules);
 // Whether the layer is the person's own request, as opposed to a default that a ceiling may quietly clamp.
 bool layer_is_explicit(Layer layer);
-// The defaults that no layer states. That of output is for a JSON answer.
+// The limits that apply where no layer sets one. The one on output applies only to a JSON answer.
 enum { POLICY_USUAL_PROCESSES = 4096, POLICY_USUAL_OUTPUT = 1 << 20 };
 uint64_t policy_usual_memory(void);
-// Such a limit. An untrusted file or the ceiling can lower `usual`, but never raise it.
+// The value of such a limit, given its default. An untrusted file or the ceiling can lower that, but never raise it.
 uint64_t setting_or_default(const Setting *limit, uint64_t usual);
 // NULL if there is none.
 const Rule *rules_find(const RuleList *rules, const char *text);

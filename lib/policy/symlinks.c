@@ -8,7 +8,7 @@
 #include "lib/base/list.h"
 #include "lib/base/path.h"
 
-enum { MOST_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 typedef struct {
     char *resolved, *refused;
@@ -19,19 +19,31 @@ typedef struct {
 
 static void descend(Resolution *resolution, const char *path);
 
+static bool read_link(Resolution *resolution, const struct stat *status, char target[PATH_MAX]) {
+    resolution->followed++;
+    if (resolution->followed > MAX_LINKS)
+        return false;
+    if (!resolution->may_follow(resolution->resolved, status, resolution->context))
+        return false;
+    return readlink(resolution->resolved, target, PATH_MAX - 1) > 0;
+}
+
 static void enter(Resolution *resolution, const char *name) {
     AUTO_FREE char *parent = resolution->resolved;
     resolution->resolved = string_format("%s/%s", parent[1] ? parent : "", name);
-    struct stat status;
-    // What is too long to look at may be a link.
-    if (!resolution->refused && strlen(resolution->resolved) >= PATH_MAX)
+    // After a refusal the rest of the path is only appended.
+    if (resolution->refused)
+        return;
+    // A path that is too long for lstat may be a link.
+    if (strlen(resolution->resolved) >= PATH_MAX) {
         resolution->refused = string_copy(resolution->resolved);
-    if (resolution->refused || lstat(resolution->resolved, &status) != 0 || !S_ISLNK(status.st_mode))
+        return;
+    }
+    struct stat status;
+    if (lstat(resolution->resolved, &status) != 0 || !S_ISLNK(status.st_mode))
         return;
     char target[PATH_MAX] = "";
-    if (++resolution->followed > MOST_LINKS ||
-        !resolution->may_follow(resolution->resolved, &status, resolution->context) ||
-        readlink(resolution->resolved, target, sizeof target - 1) <= 0) {
+    if (!read_link(resolution, &status, target)) {
         resolution->refused = string_copy(resolution->resolved);
         return;
     }
@@ -52,7 +64,7 @@ static void descend(Resolution *resolution, const char *path) {
 }
 
 char *symlinks_resolve(const char *path, SymlinkJudge *may_follow, const void *context, char **refused) {
-    Resolution resolution = {string_copy("/"), NULL, may_follow, context};
+    Resolution resolution = {.resolved = string_copy("/"), .may_follow = may_follow, .context = context};
     descend(&resolution, path);
     if (refused)
         *refused = TAKE(resolution.refused);

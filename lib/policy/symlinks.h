@@ -1,4 +1,4 @@
-// Resolving a path while choosing which links to believe.
+// Resolving a path, as realpath does, but following only the symbolic links that the caller accepts.
 #pragma once
 
 #include <sys/stat.h>

@@ -7,7 +7,7 @@
 
 #include "lib/base/units.h"
 
-enum { MOST_CORES = 4096 };
+enum { MAX_CORES = 4096 };
 
 static const char *const switch_choices[] = {"false", "true", NULL};
 
@@ -45,8 +45,10 @@ static bool read_choice(const char *const *choices, const char *text, uint64_t *
 static bool read_cores(const char *text, uint64_t *thousandths, Error *error) {
     char *end = NULL;
     double cores = strtod(text, &end);
-    if (*end || text[strspn(text, "0123456789.")] || !(cores >= 0.01 && cores <= MOST_CORES))
-        return error_set(error, "'%s' is not a number of cores from 0.01 to %d", text, MOST_CORES);
+    // strtod alone would also take "1e3", "0x10" and "nan".
+    bool is_decimal = !*end && !text[strspn(text, "0123456789.")];
+    if (!is_decimal || cores < 0.01 || cores > MAX_CORES)
+        return error_set(error, "'%s' is not a number of cores from 0.01 to %d", text, MAX_CORES);
     *thousandths = (uint64_t)(cores * 1000 + 0.5);
     return true;
 }
@@ -99,18 +101,35 @@ bool value_read_entry(const PolicyKey *key, const json_t *value, Rule *rule, Err
     if (key->kind != KEY_HOSTS)
         return read_text(key, value, &rule->text, error);
     AUTO_FREE char *text = NULL;
-    return read_text(key, value, &text, error) && text && read_host(text, rule, error);
+    if (!read_text(key, value, &text, error))
+        return false;
+    return read_host(json_string_value(value), rule, error);
 }
 
-static json_t *write_quantity(const PolicyKey *key, uint64_t number) {
-    bool is_size = key->kind == KEY_SIZE;
-    AUTO_FREE char *rounded = is_size ? units_format_size(number) : units_format_duration(number);
+// `rounded` is how people are shown the quantity. It will do only if it reads back as the same number.
+static bool is_exact(const char *rounded, uint64_t number, bool (*parse)(const char *, uint64_t *, Error *)) {
     uint64_t read_back = 0;
-    if ((is_size ? units_parse_size : units_parse_duration)(rounded, &read_back, &(Error){0}) && read_back == number)
+    if (!parse(rounded, &read_back, &(Error){0}))
+        return false;
+    return read_back == number;
+}
+
+static json_t *write_size(uint64_t bytes) {
+    AUTO_FREE char *rounded = units_format_size(bytes);
+    if (is_exact(rounded, bytes, units_parse_size))
         return json_string(rounded);
-    if (is_size)
-        return number % (1 << 20) ? json_sprintf("%" PRIu64 "B", number) : json_sprintf("%" PRIu64 "M", number >> 20);
-    return number % 1000 ? json_sprintf("%" PRIu64 "ms", number) : json_sprintf("%" PRIu64 "s", number / 1000);
+    if (bytes % (1 << 20) == 0)
+        return json_sprintf("%" PRIu64 "M", bytes >> 20);
+    return json_sprintf("%" PRIu64 "B", bytes);
+}
+
+static json_t *write_duration(uint64_t milliseconds) {
+    AUTO_FREE char *rounded = units_format_duration(milliseconds);
+    if (is_exact(rounded, milliseconds, units_parse_duration))
+        return json_string(rounded);
+    if (milliseconds % 1000 == 0)
+        return json_sprintf("%" PRIu64 "s", milliseconds / 1000);
+    return json_sprintf("%" PRIu64 "ms", milliseconds);
 }
 
 json_t *value_write_setting(const PolicyKey *key, const Setting *setting) {
@@ -123,8 +142,9 @@ json_t *value_write_setting(const PolicyKey *key, const Setting *setting) {
     case KEY_COUNT:
         return json_integer(number);
     case KEY_SIZE:
+        return write_size(setting->number);
     case KEY_DURATION:
-        return write_quantity(key, setting->number);
+        return write_duration(setting->number);
     case KEY_CORES:
         return number % 1000 ? json_real((double)number / 1000) : json_integer(number / 1000);
     default:
