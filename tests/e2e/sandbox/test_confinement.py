@@ -14,7 +14,7 @@ from layers import policy_option
 CALL = """import ctypes, os
 print(ctypes.CDLL(None, use_errno=True).syscall({}) >= 0 or os.strerror(ctypes.get_errno()))"""
 # Under namespaces what is not shared does not exist. The macOS back end denies it instead.
-OUT_OF_REACH = "Permission denied" if MACOS else "No such file or directory"
+OUT_OF_REACH = "(Operation not permitted|Permission denied)" if MACOS else "No such file or directory"
 
 
 def assert_refused(result, complaint):
@@ -77,7 +77,7 @@ def test_system_folders_are_read_only_even_where_anyone_may_write(common, bob):
     folder.chmod(0o777)
     assert bob.call("touch", folder / "outside").returncode == 0
     assert common.run("ls", folder).stdout == "outside\n"
-    assert_refused(common.run("touch", folder / "inside"), "touch: .*(Read-only file system|Permission denied)")
+    assert_refused(common.run("touch", folder / "inside"), "touch: .*(Read-only file system|not permitted)")
 
 
 def test_the_helper_cannot_be_reached_from_inside(common):
