@@ -1,4 +1,4 @@
-// The helper's place in the system.
+// The socket at which callers reach the helper.
 #pragma once
 
 #include "lib/base/error.h"

@@ -1,28 +1,53 @@
-// A monitor is root's side of one connection. It answers one supervisor, on behalf of one caller.
+// A monitor is root's side of one connection, in a process of its own. It finds out who is calling, and gives the
+// connection to an unprivileged supervisor. Then it answers that supervisor's requests, on behalf of that caller alone.
+//
+// A supervisor parses whatever the caller sends, so a monitor trusts it no more than it trusts the caller.
 #pragma once
 
 #include "helper/root/sandbox.h"
 #include "lib/base/settings.h"
 
+// Each is a bit, so that a request can be allowed in several.
+typedef enum {
+    PHASE_IDLE = 1,         // no session has started
+    PHASE_RUNNING = 2,      // the connection's one session runs
+    PHASE_ENDED = 4,        // it has ended
+    PHASE_AUDITOR_ONLY = 8, // the caller is not enrolled, but may read the audit log
+} Phase;
+
 typedef struct {
-    const char *id;
-    int claim;
+    const char *id; // of the session, should this connection start one
+    int lock;       // the locked file of that ID: see session_locks.h
+    Phase phase;
+    Settings settings; // helper.conf, as it was when the caller connected
+    // From the kernel and the account database, never from a request.
     uid_t caller;
     gid_t caller_group;
     char caller_name[256];
-    Settings settings;
-    Sandbox *sandbox; // NULL if none could be prepared, and `unprepared` says why
-    Error unprepared;
-    enum { PHASE_IDLE = 1, PHASE_RUNNING = 2, PHASE_ENDED = 4, PHASE_AUDITOR_ONLY = 8 } phase;
-    Project project; // these two once it runs
+    // The session.
+    Sandbox *sandbox; // NULL if none could be prepared
+    Error no_sandbox; // why not
     Plan plan;
+    Project project;
+    bool has_gateway;
 } Monitor;
 
-// Prepares all that needs no caller, waits for a connection on `channel`, and serves it. Returns an exit status.
-int monitor_run(const char *id, int claim, int channel);
+// Prepares all that needs no caller, waits for a connection on `channel`, and serves it. Returns an exit status, which
+// is 0 unless something is left for the listener to sweep.
+int monitor_run(const char *id, int lock, int channel);
 
-// The requests, whose fields lib/proto/root_protocol.h lists. Each reads them all before it acts.
+// One for each request; lib/proto/root_protocol.h lists their fields. A handler reads all of its request, and has
+// wire_finish confirm that it was well formed, before it acts. If it fails, `error` is sent in place of `reply`.
 typedef bool MonitorHandler(Monitor *monitor, Message *request, Message *reply, Error *error);
-MonitorHandler project_open, project_close, project_remove;
-MonitorHandler session_list, session_connect, session_terms, session_start, session_mask, session_end;
-MonitorHandler network_open, network_lend_socket, network_spawn_gateway;
+
+// projects.c
+MonitorHandler handle_project_open, handle_project_close, handle_project_remove;
+// sessions.c
+MonitorHandler handle_check, handle_session_list, handle_session_connect;
+MonitorHandler handle_session_terms, handle_session_start, handle_session_mask, handle_session_end;
+// network_requests.c
+MonitorHandler handle_network_open, handle_network_socket, handle_gateway_start;
+// recorder.c
+MonitorHandler handle_recorder_connect;
+// secret_key.c
+MonitorHandler handle_secret_key;

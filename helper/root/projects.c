@@ -1,4 +1,7 @@
-// A project's record, account and folders. The record comes first and goes last, so a crash leaves nothing unlisted.
+// The requests that make and remove projects. The registry's entry is written first and removed last, and every step
+// can be repeated. So a crash leaves nothing that is not listed, and the same request finishes the job.
+#include "helper/root/projects.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -6,68 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/root/projects.h"
-#include "helper/root/service.h"
+#include "helper/root/program.h"
 #include "helper/root/session_locks.h"
 #include "helper/root/shares.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/proto/registry.h"
-
-static Project *record_project(const Monitor *monitor, ProjectList *projects, const char *path, Error *error) {
-    if (projects->count >= monitor->settings.max_projects) {
-        error_set(error,
-                  "you have %zu projects, which is the limit; see `sandvault project remove`, or max_projects in "
-                  "%s",
-                  projects->count, LAYOUT_SETTINGS);
-        return NULL;
-    }
-    Project project = {0};
-    if (!registry_take_uid(&monitor->settings, &project.uid, error))
-        return NULL;
-    char label[17];
-    const char *name = path[0] ? path_name(path) : "scratch";
-    snprintf(label, sizeof label, "%.16s", registry_is_spare(project.uid) ? "pool" : name);
-    for (char *at = label; *at; at++)
-        *at = (char)(isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '_');
-    snprintf(project.path, sizeof project.path, "%s", path);
-    snprintf(project.account, sizeof project.account, "%s%s-%u", PROJECT_ACCOUNT_PREFIX, label, project.uid);
-    snprintf(project.home, sizeof project.home, "%s/homes/%s", monitor->settings.volume, project.account);
-    snprintf(project.shared, sizeof project.shared, "%s/shared/%s", monitor->settings.volume, project.account);
-    Project *added = projects_add(projects, &project);
-    return registry_write(monitor->caller, projects, error) ? added : NULL;
-}
-
-// Only root can write the parent, so the path cannot have been swapped for a link.
-static bool make_folder(const char *path, uid_t uid, gid_t gid, Error *error) {
-    return ((mkdir(path, 0700) == 0 || errno == EEXIST) && lchown(path, uid, gid) == 0) ||
-           error_errno(error, "cannot make %s", path);
-}
-
-bool project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    char path[PATH_MAX] = "";
-    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_THROWAWAY);
-    Share folder = {path, kind == PROJECT_IN_PLACE ? wire_get_descriptor(request) : -1};
-    if (kind == PROJECT_THROWAWAY)
-        snprintf(path, sizeof path, THROWAWAY_PREFIX "%s", monitor->id);
-    if (!wire_finish(request, error) ||
-        (folder.fd >= 0 && (!share_locate(folder.fd, path, error) || !share_check(monitor, &folder, true, error))))
-        return false;
-    AUTO_CLOSE int lock = registry_lock(error);
-    AUTO_PROJECTS ProjectList projects = {0};
-    if (lock < 0 || !registry_read(monitor->caller, &projects, error))
-        return false;
-    Project *project = projects_find(&projects, path);
-    if (!project && !(project = record_project(monitor, &projects, path, error)))
-        return false;
-    project->ready = true;
-    project_put(reply, project);
-    return account_create(project->account, project->uid, project->home, error) &&
-           make_folder(project->home, project->uid, project->uid, error) &&
-           make_folder(project->shared, monitor->caller, monitor->caller_group, error) &&
-           registry_write(monitor->caller, &projects, error);
-}
 
 Project *project_look_up(const Monitor *monitor, const char *path, ProjectList *projects, Error *error) {
     if (!registry_read(monitor->caller, projects, error))
@@ -78,50 +26,163 @@ Project *project_look_up(const Monitor *monitor, const char *path, ProjectList *
     return project;
 }
 
-static bool check_unused(const Monitor *monitor, const char *path, Error *error) {
-    AUTO_LIST StringList ids = {0};
-    claims_list(monitor->caller, &ids);
-    SessionInfo record;
-    for (size_t i = 0; i < ids.count; i++)
-        if (claim_read(ids.items[i], &record) && (strcmp(record.project, path) == 0 || strstr(path, record.id)))
-            return error_set(error, "a session still runs in the project; end it with: sandvault stop %s", record.id);
+// Such as "sv-my_app-70001". The caller chose the folder's name, and the result goes to useradd and into paths, so only
+// its letters and digits are kept. The uid makes it unique.
+static void name_account(Project *project) {
+    const char *name = project->path[0] ? path_name(project->path) : "scratch";
+    // An account that `setup --accounts` made ahead of time has its name already.
+    if (registry_is_spare(project->uid))
+        name = "pool";
+    char label[17];
+    snprintf(label, sizeof label, "%.16s", name);
+    for (char *at = label; *at; at++)
+        *at = isalnum((unsigned char)*at) ? (char)tolower((unsigned char)*at) : '_';
+    snprintf(project->account, sizeof project->account, "%s%s-%u", PROJECT_ACCOUNT_PREFIX, label, project->uid);
+}
+
+// Adds an entry that is not yet ready, with a uid that no project has had.
+static bool register_project(const Monitor *monitor, ProjectList *projects, const char *path, Error *error) {
+    if (projects->count >= monitor->settings.max_projects)
+        return error_set(
+            error, "you have %zu projects, which is the limit; see `sandvault project remove`, or max_projects in %s",
+            projects->count, LAYOUT_SETTINGS);
+    Project project = {0};
+    if (!registry_take_uid(&monitor->settings, &project.uid, error))
+        return false;
+    snprintf(project.path, sizeof project.path, "%s", path);
+    name_account(&project);
+    snprintf(project.home, sizeof project.home, "%s/homes/%s", monitor->settings.volume, project.account);
+    snprintf(project.shared, sizeof project.shared, "%s/shared/%s", monitor->settings.volume, project.account);
+    projects_add(projects, &project);
+    return registry_write(monitor->caller, projects, error);
+}
+
+// Only root can write the parent, so the path cannot have been swapped for a link.
+static bool make_folder(const char *path, uid_t owner, gid_t group, Error *error) {
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return error_errno(error, "cannot make %s", path);
+    if (lchown(path, owner, group) != 0)
+        return error_errno(error, "cannot give %s to uid %u", path, owner);
     return true;
 }
 
-bool project_close(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    const char *path = wire_get_text(request);
-    AUTO_CLOSE int lock = wire_finish(request, error) ? registry_lock(error) : -1;
+// The path under which the registry lists a project. The request holds no path: that of a project in place comes from
+// the folder that the caller opened, and must own. The scratch project's is "".
+static bool read_project_path(const Monitor *monitor, Message *request, char path[PATH_MAX], Error *error) {
+    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_THROWAWAY);
+    int folder = kind == PROJECT_IN_PLACE ? wire_get_descriptor(request) : -1;
+    if (!wire_finish(request, error))
+        return false;
+    if (kind == PROJECT_THROWAWAY)
+        snprintf(path, PATH_MAX, "%s%s", THROWAWAY_PREFIX, monitor->id);
+    if (kind != PROJECT_IN_PLACE)
+        return true;
+    if (!share_locate(folder, path, error))
+        return false;
+    return share_check(monitor, &(Share){.path = path, .fd = folder}, true, error);
+}
+
+// Makes a project's account and folders, or whichever of them are missing.
+bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    char path[PATH_MAX] = "";
+    if (!read_project_path(monitor, request, path, error))
+        return false;
+    AUTO_CLOSE int lock = registry_lock(error);
+    if (lock < 0)
+        return false;
     AUTO_PROJECTS ProjectList projects = {0};
-    Project *project = lock < 0 ? NULL : project_look_up(monitor, path, &projects, error);
-    if (!project || !check_unused(monitor, path, error))
+    if (!registry_read(monitor->caller, &projects, error))
         return false;
-    // A session makes itself known and then reads this, so one side always sees the other.
-    project->ready = false;
-    if (!registry_write(monitor->caller, &projects, error) || !check_unused(monitor, path, error))
+    bool is_new = !projects_find(&projects, path);
+    if (is_new && !register_project(monitor, &projects, path, error))
         return false;
-    chmod(project->home, 0700);
-    AUTO_CLOSE int errand = service_spawn_as("sandvault-guest", "errand", project->uid, project->uid, error);
+    Project *project = projects_find(&projects, path);
+    if (!account_create(project->account, project->uid, project->home, error))
+        return false;
+    if (!make_folder(project->home, project->uid, project->uid, error))
+        return false;
+    if (!make_folder(project->shared, monitor->caller, monitor->caller_group, error))
+        return false;
+    project->ready = true;
     project_put(reply, project);
-    wire_put_descriptor(reply, errand);
-    return errand >= 0;
+    return registry_write(monitor->caller, &projects, error);
 }
 
-static bool remove_folder(const char *path, Error *error) {
-    return rmdir(path) == 0 || errno == ENOENT || error_errno(error, "cannot remove %s", path);
+static bool check_no_session_runs(const Monitor *monitor, const char *path, Error *error) {
+    AUTO_LIST StringList ids = {0};
+    session_locks_list(monitor->caller, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        SessionInfo session;
+        if (!session_lock_read(ids.items[i], &session))
+            continue;
+        // An ephemeral session is listed under its folder's project, but runs as the throwaway named after its ID.
+        if (strcmp(session.project, path) == 0 || strstr(path, session.id))
+            return error_set(error, "a session still runs in the project; end it with: sandvault stop %s", session.id);
+    }
+    return true;
 }
 
-bool project_remove(Monitor *monitor, Message *request, Message *reply, Error *error) {
+// The first half of removing a project: no session can start in it any more. Root never walks or empties a folder that
+// an agent could write. So it starts a process as the project's account, which the supervisor then tells to do that.
+bool handle_project_close(Monitor *monitor, Message *request, Message *reply, Error *error) {
     const char *path = wire_get_text(request);
-    AUTO_CLOSE int lock = wire_finish(request, error) ? registry_lock(error) : -1;
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_CLOSE int lock = registry_lock(error);
+    if (lock < 0)
+        return false;
     AUTO_PROJECTS ProjectList projects = {0};
-    Project *project = lock < 0 ? NULL : project_look_up(monitor, path, &projects, error);
+    Project *project = project_look_up(monitor, path, &projects, error);
+    if (!project)
+        return false;
+    // This first look spares a project that is in use from being marked.
+    if (!check_no_session_runs(monitor, path, error))
+        return false;
+    // A start takes no registry lock. It publishes its session and then reads `ready`, while this clears `ready` and
+    // then looks for sessions. So of two that race, at least one sees the other.
+    project->ready = false;
+    if (!registry_write(monitor->caller, &projects, error))
+        return false;
+    if (!check_no_session_runs(monitor, path, error))
+        return false;
+    // An agent may have closed the home even to its own account. A half-made project has none, so this may fail.
+    chmod(project->home, 0700);
+    Program maintenance = program_for_maintenance(project->uid);
+    AUTO_CLOSE int channel = program_open(&maintenance, NULL, error);
+    if (channel < 0)
+        return false;
+    project_put(reply, project);
+    wire_put_descriptor(reply, channel);
+    return true;
+}
+
+static bool remove_empty_folder(const char *path, Error *error) {
+    if (rmdir(path) != 0 && errno != ENOENT)
+        return error_errno(error, "cannot remove %s", path);
+    return true;
+}
+
+// The second half: removes the folders, which must be empty by now, the account, and last the entry.
+bool handle_project_remove(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    const char *path = wire_get_text(request);
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_CLOSE int lock = registry_lock(error);
+    if (lock < 0)
+        return false;
+    AUTO_PROJECTS ProjectList projects = {0};
+    Project *project = project_look_up(monitor, path, &projects, error);
     if (!project)
         return false;
     if (project->ready)
         return error_set(error, "the project was opened again meanwhile; nothing more was removed");
-    if (!remove_folder(project->home, error) || !remove_folder(project->shared, error) ||
-        !account_remove(project->account, error))
+    if (!remove_empty_folder(project->home, error))
         return false;
+    if (!remove_empty_folder(project->shared, error))
+        return false;
+    if (!account_remove(project->account, error))
+        return false;
+    // The last entry takes its place.
     *project = projects.items[--projects.count];
     return registry_write(monitor->caller, &projects, error);
 }

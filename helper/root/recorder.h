@@ -1,11 +1,11 @@
-// Root's part in the audit log: it starts the recorder when none runs, and vouches for who is on each link to it.
+// Root's part in the audit log. It starts the recorder when none runs. Only root can connect to the recorder's socket,
+// and it says who will be on a connection before it hands that on. So nobody can write or read under another's name.
 #pragma once
 
 #include "helper/root/monitor.h"
 
-// A bare connection. The recorder stays for as long as it has one.
+// A connection on which nothing has been said, or -1. The recorder keeps running for as long as it has one.
 int recorder_reach(Error *error);
-// A link in the caller's name; see lib/proto/recorder_protocol.h. With a `refusal`, the recorder notes that and hangs
-// up.
+// A connection in the caller's name, or -1. One `for_supervisor` may write the events that the service vouches for.
+// If `refusal` is not "", the recorder logs that the caller was refused, and hangs up.
 int recorder_connect(const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error);
-MonitorHandler recorder_open;

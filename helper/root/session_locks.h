@@ -1,23 +1,29 @@
-// Which sessions exist. Each monitor holds a lock on a file in LAYOUT_SESSIONS named by its ID, from before it makes
-// anything. A file with no lock marks a crash. Beside the file of a running session is its control socket, ID.UID.
+// Which sessions exist. They are kept as files in LAYOUT_SESSIONS, which only root can enter:
+//
+//   ID       Locked by the monitor from before it makes anything until it has removed it all. So a file with no lock
+//            marks a crash. Once the session has started, the file holds its SessionInfo.
+//   ID.UID   The control socket of a running session of that caller, on which its supervisor listens.
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/base/list.h"
-#include "lib/proto/project_info.h"
 #include "lib/proto/session_info.h"
 
-// Picks an ID, and returns its locked file.
-int claim_create(char id[SESSION_ID_LENGTH + 1], Error *error);
-// Makes the session known as the caller's, and returns its control socket, listening.
-int claim_publish(int claim, uid_t caller, const SessionInfo *record, Error *error);
-void claim_withdraw(const char *id, uid_t caller);
-void claim_release(const char *id);
+// Picks a random ID, and returns its locked file, or -1.
+int session_lock_create(char id[SESSION_ID_LENGTH + 1], Error *error);
+// Lists the session as the caller's. Returns its control socket, listening, or -1.
+int session_lock_publish(int lock, uid_t caller, const SessionInfo *session, Error *error);
+// Undoes session_lock_publish, if that was done.
+void session_lock_withdraw(const char *id, uid_t caller);
+// Undoes session_lock_create.
+void session_lock_remove(const char *id);
 
-// The IDs of a caller's sessions.
-void claims_list(uid_t caller, StringList *ids);
-// False unless the session still runs.
-bool claim_read(const char *id, SessionInfo *record);
-// A connection to the control socket of one of the caller's own sessions.
-int claim_connect(const char *id, uid_t caller, Error *error);
-// Removes all that dead monitors left.
-void claims_sweep(void);
+// Adds the IDs of the sessions that are published as the caller's.
+void session_locks_list(uid_t caller, StringList *ids);
+// False unless its monitor is alive.
+bool session_lock_read(const char *id, SessionInfo *session);
+// A connection to the control socket of one of the caller's own sessions, or -1. `id` may be any text.
+int session_lock_connect(const char *id, uid_t caller, Error *error);
+// Removes all that dead monitors have left.
+void session_locks_sweep(void);

@@ -13,27 +13,51 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 
-bool session_list(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    AUTO_LIST StringList ids = {0};
-    claims_list(monitor->caller, &ids);
-    SessionInfo record;
-    for (size_t i = 0; i < ids.count; i++)
-        if (claim_read(ids.items[i], &record))
-            session_info_put(reply, &record);
-    return wire_finish(request, error);
+static bool check_sandbox_is_prepared(const Monitor *monitor, Error *error) {
+    if (monitor->sandbox)
+        return true;
+    *error = monitor->no_sandbox;
+    return false;
 }
 
-bool session_connect(Monitor *monitor, Message *request, Message *reply, Error *error) {
+// For `doctor` and `setup`: says why no sandbox could be built on this host, if none could.
+bool handle_check(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    if (!wire_finish(request, error))
+        return false;
+    return check_sandbox_is_prepared(monitor, error);
+}
+
+// Lists the caller's own running sessions.
+bool handle_session_list(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_LIST StringList ids = {0};
+    session_locks_list(monitor->caller, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        SessionInfo session;
+        if (session_lock_read(ids.items[i], &session))
+            session_info_put(reply, &session);
+    }
+    return true;
+}
+
+// Connects the caller to the supervisor of one of their own sessions, as for `stop` or `approve`.
+bool handle_session_connect(Monitor *monitor, Message *request, Message *reply, Error *error) {
     const char *id = wire_get_text(request);
-    AUTO_CLOSE int control = wire_finish(request, error) ? claim_connect(id, monitor->caller, error) : -1;
+    if (!wire_finish(request, error))
+        return false;
+    AUTO_CLOSE int control = session_lock_connect(id, monitor->caller, error);
+    if (control < 0)
+        return false;
     wire_put_descriptor(reply, control);
-    return control >= 0;
+    return true;
 }
 
-static bool check_room(const Monitor *monitor, size_t more, Error *error) {
+// `unpublished` is 1 if this connection's own session is not among those listed yet, and else 0.
+static bool check_session_limit(const Monitor *monitor, size_t unpublished, Error *error) {
     AUTO_LIST StringList ids = {0};
-    claims_list(monitor->caller, &ids);
-    if (ids.count + more <= monitor->settings.max_sessions)
+    session_locks_list(monitor->caller, &ids);
+    if (ids.count + unpublished <= monitor->settings.max_sessions)
         return true;
     error_set(error, "you have %d sessions, which is the limit; see `sandvault ps`, or max_sessions in %s",
               (int)monitor->settings.max_sessions, LAYOUT_SETTINGS);
@@ -41,96 +65,121 @@ static bool check_room(const Monitor *monitor, size_t more, Error *error) {
     return false;
 }
 
-static bool choose_project(Monitor *monitor, Error *error) {
-    AUTO_PROJECTS ProjectList projects = {0};
-    if (monitor->plan.ephemeral && monitor->plan.sharing != SHARING_ACL)
+// Fills in monitor->project. The account comes from the caller's registry or is made up here; no request names a uid.
+static bool choose_account(Monitor *monitor, Error *error) {
+    const Plan *plan = &monitor->plan;
+    if (ephemeral_is_unlisted(plan))
         return ephemeral_choose(monitor, error);
-    AUTO_FREE char *throwaway = string_format(THROWAWAY_PREFIX "%s", monitor->id);
-    const Project *project =
-        project_look_up(monitor, monitor->plan.ephemeral ? throwaway : monitor->plan.project, &projects, error);
+    AUTO_FREE char *throwaway = string_format("%s%s", THROWAWAY_PREFIX, monitor->id);
+    AUTO_PROJECTS ProjectList projects = {0};
+    const Project *project = project_look_up(monitor, plan->ephemeral ? throwaway : plan->project, &projects, error);
     if (!project)
         return false;
-    monitor->project = *project;
     if (!project->ready)
         return error_set(error, "the project is being removed; try again");
-    // An earlier session may have opened the home to others.
-    return chmod(project->home, 0700) == 0 || error_errno(error, "cannot open the account's home, %s", project->home);
-}
-
-static bool check_shares(const Monitor *monitor, Error *error) {
-    const Plan *plan = &monitor->plan;
-    bool in_place = plan->project[0];
-    if (in_place && (plan->share_count == 0 ||
-                     (plan->view_kind != PLAN_VIEW_MOVED && strcmp(plan->shares[0].path, plan->project) != 0)))
-        return error_set(error, "the first share is not the project");
-    if (plan->view.path && !share_check(monitor, &plan->view, true, error))
-        return false;
-    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++)
-        if (!share_check(monitor, share,
-                         (in_place && share == plan->shares) || share->access == SHARE_WRITE ||
-                             strcmp(share->path, plan->template) == 0,
-                         error))
-            return false;
+    // An earlier session may have opened the home to others. Only root can write its parent, so it is no link.
+    if (chmod(project->home, 0700) != 0)
+        return error_errno(error, "cannot open the account's home, %s", project->home);
+    monitor->project = *project;
     return true;
 }
 
+// A mask only takes access away. Even so, root mounts one nowhere but in a share or in the project's shared folder.
 static bool check_masks(const Monitor *monitor, const Masks *masks, Error *error) {
     for (int kind = 0; kind < MASK_KINDS; kind++) {
         for (size_t i = 0; i < masks->paths[kind].count; i++) {
             const char *path = masks->paths[kind].items[i];
-            if (strstr(path, "/../") || strcmp(path_name(path), "..") == 0 ||
-                !(plan_find_share(&monitor->plan, path) || path_below(path, monitor->project.shared)))
+            bool climbs = strstr(path, "/../") || strcmp(path_name(path), "..") == 0;
+            bool is_shared = plan_find_share(&monitor->plan, path) || path_below(path, monitor->project.shared);
+            if (climbs || !is_shared)
                 return error_set(error, "cannot cover %s: it is in no share", path);
         }
     }
     return true;
 }
 
-static bool try_plan(Monitor *monitor, Error *error) {
-    SandboxSpec spec = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
-    if (!choose_project(monitor, error))
-        return false;
-    return sandbox_try(monitor->sandbox, &spec, error);
+static SandboxSpec specify_sandbox(const Monitor *monitor) {
+    return (SandboxSpec){.plan = &monitor->plan,
+                         .project = &monitor->project,
+                         .caller = monitor->caller,
+                         .caller_group = monitor->caller_group};
 }
 
-bool session_terms(Monitor *monitor, Message *request, Message *reply, Error *error) {
+// Sets `works` to whether this host can mount the plan as it stands. Fails only where no other terms would help.
+static bool try_plan(Monitor *monitor, bool *works, Error *error) {
+    SandboxSpec spec = specify_sandbox(monitor);
+    *works = choose_account(monitor, error);
+    if (*works)
+        *works = sandbox_try(monitor->sandbox, &spec, error);
+    return *works || error->code == ENOTSUP;
+}
+
+// Says how a plan could be shared here, so that the CLI can prepare for that. The plan is checked as a start's is, and
+// its mounts are made, attached nowhere, and dropped.
+bool handle_session_terms(Monitor *monitor, Message *request, Message *reply, Error *error) {
     Plan *plan = &monitor->plan;
     plan_free(plan);
     plan_get(request, plan);
-    *error = monitor->unprepared;
-    if (!wire_finish(request, error) || !monitor->sandbox || !check_room(monitor, 1, error) ||
-        !check_shares(monitor, error))
+    if (!wire_finish(request, error))
         return false;
-    bool works = try_plan(monitor, error);
-    if (!works && error->code == ENOTSUP && plan->view_kind == PLAN_VIEW_LAYERS) {
+    if (!check_sandbox_is_prepared(monitor, error))
+        return false;
+    if (!check_session_limit(monitor, 1, error))
+        return false;
+    if (!shares_check_plan(monitor, error))
+        return false;
+    bool works = false;
+    if (!try_plan(monitor, &works, error))
+        return false;
+    if (!works && plan->view_kind == PLAN_VIEW_LAYERS) {
         plan->view_kind = PLAN_VIEW_CLONE;
-        works = try_plan(monitor, error);
+        if (!try_plan(monitor, &works, error))
+            return false;
     }
-    if (!works && error->code != ENOTSUP)
-        return false;
-    terms_put(reply, &(Terms){works ? plan->sharing : SHARING_ACL, plan->view_kind});
+    // ACLs ask nothing of root, so they are what is left.
+    terms_put(reply, &(Terms){.sharing = works ? plan->sharing : SHARING_ACL, .view_kind = plan->view_kind});
     return true;
 }
 
-bool session_start(Monitor *monitor, Message *request, Message *reply, Error *error) {
+// Checks monitor->plan, builds it, and starts the guest. Returns the guest's socket, or -1.
+static int start_guest(Monitor *monitor, Error *error) {
+    if (!check_session_limit(monitor, 0, error))
+        return -1;
+    if (!shares_check_plan(monitor, error))
+        return -1;
+    if (!choose_account(monitor, error))
+        return -1;
+    if (!check_masks(monitor, &monitor->plan.masks, error))
+        return -1;
+    SandboxSpec spec = specify_sandbox(monitor);
+    return sandbox_start(monitor->sandbox, &spec, error);
+}
+
+static uint64_t unix_time_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    SessionInfo record = {.started = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000};
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+// Builds the sandbox, and starts the guest in it as the project's account. Root does not run the command: the text of
+// it here is only stored, for `ps`. The supervisor gives the real one to the guest.
+bool handle_session_start(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    SessionInfo session = {.started = unix_time_ms()};
     plan_free(&monitor->plan);
     plan_get(request, &monitor->plan);
-    wire_copy_text(request, record.command, sizeof record.command);
-    snprintf(record.id, sizeof record.id, "%s", monitor->id);
-    snprintf(record.project, sizeof record.project, "%s", monitor->plan.project);
-    *error = monitor->unprepared;
-    if (!wire_finish(request, error) || !monitor->sandbox)
+    wire_copy_text(request, session.command, sizeof session.command);
+    if (!wire_finish(request, error))
         return false;
-    AUTO_CLOSE int control = claim_publish(monitor->claim, monitor->caller, &record, error);
-    AUTO_CLOSE int guest = -1;
-    SandboxSpec spec = {&monitor->plan, &monitor->project, monitor->caller, monitor->caller_group};
-    if (control < 0 || !check_room(monitor, 0, error) || !check_shares(monitor, error) ||
-        !choose_project(monitor, error) || !check_masks(monitor, &monitor->plan.masks, error) ||
-        (guest = sandbox_start(monitor->sandbox, &spec, error)) < 0) {
-        claim_withdraw(monitor->id, monitor->caller);
+    if (!check_sandbox_is_prepared(monitor, error))
+        return false;
+    snprintf(session.id, sizeof session.id, "%s", monitor->id);
+    snprintf(session.project, sizeof session.project, "%s", monitor->plan.project);
+    // The session is published before it is checked. So two starts at once count each other against the limit, and a
+    // start and handle_project_close cannot miss each other.
+    AUTO_CLOSE int control = session_lock_publish(monitor->lock, monitor->caller, &session, error);
+    AUTO_CLOSE int guest = control < 0 ? -1 : start_guest(monitor, error);
+    if (guest < 0) {
+        session_lock_withdraw(monitor->id, monitor->caller);
         return false;
     }
     monitor->phase = PHASE_RUNNING;
@@ -141,20 +190,26 @@ bool session_start(Monitor *monitor, Message *request, Message *reply, Error *er
     return true;
 }
 
-bool session_mask(Monitor *monitor, Message *request, Message *reply, Error *error) {
+// Adds masks to the running session, as when the caller's editor has replaced a hidden file. None is ever removed.
+bool handle_session_mask(Monitor *monitor, Message *request, Message *reply, Error *error) {
     AUTO_MASKS Masks masks = {0};
     masks_get(request, &masks);
-    return wire_finish(request, error) && check_masks(monitor, &masks, error) &&
-           sandbox_mask(monitor->sandbox, &masks, error);
-}
-
-bool session_end(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    bool by_force = wire_get_number(request, 1);
     if (!wire_finish(request, error))
         return false;
-    if (by_force)
+    if (!check_masks(monitor, &masks, error))
+        return false;
+    return sandbox_mask(monitor->sandbox, &masks, error);
+}
+
+// Takes the session off the list. Usually the guest has killed all else already, and the sandbox is taken down when the
+// supervisor leaves, so that the caller does not wait for that.
+bool handle_session_end(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    bool must_kill_guest = wire_get_number(request, 1);
+    if (!wire_finish(request, error))
+        return false;
+    if (must_kill_guest)
         sandbox_end(monitor->sandbox, 0);
-    claim_withdraw(monitor->id, monitor->caller);
+    session_lock_withdraw(monitor->id, monitor->caller);
     monitor->phase = PHASE_ENDED;
     return true;
 }

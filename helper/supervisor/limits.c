@@ -71,7 +71,7 @@ static void check_usage(void *context) {
     }
     if (remember_if_first(reading.met))
         loop_after(SURVIVAL_MS, say_it_carries_on, NULL);
-    uint64_t max_cpu_ms = limits->most[LIMIT_CPU_TIME];
+    uint64_t max_cpu_ms = limits->max[LIMIT_CPU_TIME];
     if (max_cpu_ms && reading.cpu_ms >= max_cpu_ms) {
         session_kill(EXIT_REASON_CPU_TIME);
         return;
@@ -134,7 +134,7 @@ void limits_watch(void) {
         loop_after((int64_t)supervisor.policy.limits.time.number, run_out_of_time, NULL);
     if (has_lease())
         loop_after((int64_t)supervisor.policy.limits.lease.number, lose_lease, NULL);
-    if (supervisor.plan.limits.most[LIMIT_CPU_TIME] || supervisor.policy.limits.memory.present)
+    if (supervisor.plan.limits.max[LIMIT_CPU_TIME] || supervisor.policy.limits.memory.present)
         loop_after(WATCH_MS, check_usage, NULL);
 }
 

@@ -15,15 +15,15 @@ typedef enum {
 
 // 0 is no limit.
 typedef struct {
-    uint64_t most[LIMIT_KINDS];
+    uint64_t max[LIMIT_KINDS];
 } Limits;
 
 static inline void limits_put(Message *message, const Limits *limits) {
     for (int kind = 0; kind < LIMIT_KINDS; kind++)
-        wire_put_number(message, limits->most[kind]);
+        wire_put_number(message, limits->max[kind]);
 }
 
 static inline void limits_get(Message *message, Limits *limits) {
     for (int kind = 0; kind < LIMIT_KINDS; kind++)
-        limits->most[kind] = wire_get_number(message, INT64_MAX);
+        limits->max[kind] = wire_get_number(message, INT64_MAX);
 }

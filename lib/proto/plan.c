@@ -8,31 +8,41 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 
+// These are the system's, with all that lies in them.
 static const char *const system_trees[] = {
     "/usr",  "/bin", "/sbin",      "/lib",    "/lib32",   "/lib64",           "/libx32",
     "/boot", "/nix", "/var/spool", "/System", "/Library", LAYOUT_ROOT "/etc",
 };
+// Except that people keep projects in these.
 static const char *const source_trees[] = {"/usr/src", "/usr/local/src"};
 // These are the system's too, but not what lies in them.
 static const char *const system_folders[] = {
     "/opt", "/home", "/Users", "/usr/src", "/usr/local/src", LAYOUT_ROOT "/tmp", LAYOUT_ROOT "/var/tmp",
 };
 
+static bool lies_in_any(const char *path, const char *const *folders, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (path_below(path, folders[i]))
+            return true;
+    return false;
+}
+
 bool share_is_system_path(const char *path) {
-    bool found = false;
-    for (size_t i = 0; i < COUNT_OF(system_trees); i++)
-        found |= path_below(path, system_trees[i]) != NULL;
-    for (size_t i = 0; i < COUNT_OF(source_trees); i++)
-        found &= path_below(path, source_trees[i]) == NULL;
     for (size_t i = 0; i < COUNT_OF(system_folders); i++)
-        found |= strcmp(path, system_folders[i]) == 0;
-    return found;
+        if (strcmp(path, system_folders[i]) == 0)
+            return true;
+    if (lies_in_any(path, source_trees, COUNT_OF(source_trees)))
+        return false;
+    return lies_in_any(path, system_trees, COUNT_OF(system_trees));
 }
 
 bool share_is_personal(const Share *share, uid_t caller) {
+    if (share->access == SHARE_PUBLIC || share_is_system_path(share->path))
+        return false;
     struct stat status;
-    return share->access != SHARE_PUBLIC && !share_is_system_path(share->path) && fstat(share->fd, &status) == 0 &&
-           status.st_uid == caller;
+    if (fstat(share->fd, &status) != 0)
+        return false;
+    return status.st_uid == caller;
 }
 
 const Share *plan_find_share(const Plan *plan, const char *path) {
@@ -90,13 +100,16 @@ void masks_free(Masks *masks) {
 
 bool plan_add_share(Plan *plan, const char *path, int fd, ShareAccess access, Error *error) {
     AUTO_CLOSE int owned = fd;
-    Share *same = (Share *)plan_find_share(plan, path);
-    if (same && strcmp(same->path, path) == 0)
-        same->access = access > same->access ? access : same->access;
-    else if (plan->share_count == PLAN_MAX_SHARES)
+    Share *existing = (Share *)plan_find_share(plan, path);
+    if (existing && strcmp(existing->path, path) == 0) {
+        if (access > existing->access)
+            existing->access = access;
+        return true;
+    }
+    if (plan->share_count == PLAN_MAX_SHARES)
         return error_set(error, "more than %d paths are shared; share a folder that holds them", PLAN_MAX_SHARES);
-    else
-        plan->shares[plan->share_count++] = (Share){string_copy(path), descriptor_take(&owned), access};
+    plan->shares[plan->share_count++] =
+        (Share){.path = string_copy(path), .fd = descriptor_take(&owned), .access = access};
     return true;
 }
 

@@ -11,6 +11,7 @@
 
 enum { PLAN_MAX_SHARES = 200 };
 
+// From the widest to the narrowest.
 typedef enum {
     SHARE_WRITE,
     SHARE_READ,   // all that the caller can read as its owner

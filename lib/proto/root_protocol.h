@@ -11,25 +11,24 @@ enum {
 #define THROWAWAY_PREFIX "ephemeral-"
 typedef enum { PROJECT_SCRATCH, PROJECT_IN_PLACE, PROJECT_THROWAWAY } ProjectKind;
 
-// A supervisor to root. Root speaks first, with a reply that holds the caller's connection, and then another that is
-// either a refusal or ID, the caller's uid, the caller's name and home, a link to the recorder if any, Project...
+// A supervisor to root. Root speaks first, with two replies. The first holds the caller's connection. The second is
+// either a refusal or: ID, the caller's uid, name and home, a connection to the recorder if one answers, Project...
 enum {
-    MONITOR_CHECK = 500,      // as REQUEST_CHECK
-    MONITOR_PROJECT_OPEN,     // as REQUEST_PROJECT_OPEN
+    MONITOR_CHECK = 500,      // -> (fails if no sandbox can be built)
+    MONITOR_PROJECT_OPEN,     // ProjectKind, the open folder if it is PROJECT_IN_PLACE -> Project
     MONITOR_PROJECT_CLOSE,    // path -> Project, a socket that takes MAINTENANCE messages
     MONITOR_PROJECT_REMOVE,   // path ->
-    MONITOR_SESSION_LIST,     // as REQUEST_SESSION_LIST
-    MONITOR_SESSION_CONNECT,  // as REQUEST_SESSION_CONNECT
+    MONITOR_SESSION_LIST,     // -> SessionInfo...
+    MONITOR_SESSION_CONNECT,  // ID -> a socket that takes CONTROL messages
     MONITOR_SESSION_START,    // Plan, the command as text -> Project, AGENT_ROOT, the guest's socket, control listener
     MONITOR_SESSION_MASK,     // Masks ->
     MONITOR_SESSION_END,      // whether the guest must be killed ->
     MONITOR_SECRET_KEY,       // -> the file with the key to the caller's stored secrets
-    MONITOR_RECORDER_CONNECT, // whether it is for the supervisor itself -> a socket that takes LINK messages
+    MONITOR_RECORDER_CONNECT, // whether it is for the supervisor itself -> a socket that takes RECORDER messages
     MONITOR_NETWORK_OPEN,     // capture at once? -> the gateway's listener, and on Linux the resolver's socket
     MONITOR_NETWORK_SOCKET,   // IPv6? -> a TCP socket of the session's network
-    MONITOR_GATEWAY_START, // -> a socket that takes lib/proto/gateway_protocol.h's messages, why nothing is captured or
-                           // ""
-    MONITOR_SESSION_TERMS, // Plan -> Terms
+    MONITOR_GATEWAY_START,    // -> a socket that takes GATEWAY messages, why nothing is captured or ""
+    MONITOR_SESSION_TERMS,    // Plan -> Terms
 };
 
 // Root to the recorder. lib/proto/recorder_protocol.h has what follows.

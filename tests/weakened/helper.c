@@ -2,7 +2,8 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 
-#include "helper/root/linux/mounts.h"
+#include "helper/root/linux/masks.h"
+#include "helper/root/linux/mount.h"
 #include "helper/root/linux/rootfs.h"
 #include "helper/root/recorder.h"
 #include "lib/base/descriptor.h"
@@ -38,22 +39,35 @@ WRAP(bool, rootfs_build, (Error * error)) {
         if (!is_weakened(folders[i]))
             continue;
         AUTO_CLOSE int tree = open_tree(AT_FDCWD, folders[i], OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-        return REAL(rootfs_build)(error) &&
-               (mount_attach(tree, "/", folders[i]) || error_errno(error, "cannot weaken"));
+        if (!REAL(rootfs_build)(error))
+            return false;
+        return mount_attach(tree, "/", folders[i], error);
     }
     return REAL(rootfs_build)(error);
 }
 
-WRAP(int, sandbox_start, (Sandbox * sandbox, const SandboxSpec *spec, Error *error)) {
+static SandboxSpec weaken_account(const SandboxSpec *spec) {
+    static Project project;
+    project = *spec->project;
+    if (is_weakened("account"))
+        project.uid = spec->caller;
     SandboxSpec changed = *spec;
-    Project project = *spec->project;
-    project.uid = is_weakened("account") ? spec->caller : project.uid;
     changed.project = &project;
+    return changed;
+}
+
+WRAP(bool, sandbox_try, (Sandbox * sandbox, const SandboxSpec *spec, Error *error)) {
+    SandboxSpec changed = weaken_account(spec);
+    return REAL(sandbox_try)(sandbox, &changed, error);
+}
+
+WRAP(int, sandbox_start, (Sandbox * sandbox, const SandboxSpec *spec, Error *error)) {
+    SandboxSpec changed = weaken_account(spec);
     return REAL(sandbox_start)(sandbox, &changed, error);
 }
 
-WRAP(bool, mounts_mask, (const Masks *masks, Error *error)) {
-    return is_weakened("covers") || REAL(mounts_mask)(masks, error);
+WRAP(bool, masks_mount, (const Masks *masks, Error *error)) {
+    return is_weakened("covers") || REAL(masks_mount)(masks, error);
 }
 
 WRAP(int, recorder_connect, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {

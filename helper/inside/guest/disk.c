@@ -137,7 +137,7 @@ static void check_usage(void *context) {
 }
 
 void disk_watch(const Launch *launch, const StringList *writable) {
-    limit = (Amount){.bytes = launch->limits.most[LIMIT_DISK], .files = launch->limits.most[LIMIT_FILES]};
+    limit = (Amount){.bytes = launch->limits.max[LIMIT_DISK], .files = launch->limits.max[LIMIT_FILES]};
     if (!limit.bytes && !limit.files)
         return;
     // The start is read from the session's folder, which has just been filled. Files are stamped by a coarser clock

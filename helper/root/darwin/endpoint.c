@@ -11,10 +11,19 @@ int endpoint_open(Error *error) {
     AUTO_FREE int *fds = NULL;
     size_t count = 0;
     errno = launch_activate_socket("Callers", &fds, &count);
-    if (errno == 0 && count == 1 && fcntl(fds[0], F_SETFD, FD_CLOEXEC) == 0 && descriptor_set_nonblocking(fds[0]))
-        return fds[0];
-    error_errno(error, "launchd has no socket for the helper; start it with `sudo sandvault setup`");
-    return -1;
+    if (errno != 0 || count != 1) {
+        error_errno(error, "launchd has no socket for the helper; start it with `sudo sandvault setup`");
+        return -1;
+    }
+    if (fcntl(fds[0], F_SETFD, FD_CLOEXEC) != 0) {
+        error_errno(error, "cannot keep launchd's socket from other programs");
+        return -1;
+    }
+    if (!descriptor_set_nonblocking(fds[0])) {
+        error_errno(error, "cannot stop launchd's socket from blocking");
+        return -1;
+    }
+    return fds[0];
 }
 
 // A session sees the host's own mounts.

@@ -1,8 +1,6 @@
 #include "helper/root/darwin/kill_uid.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,33 +8,36 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
+#include "lib/base/lock.h"
 #include "lib/base/process.h"
 #include "lib/confine/darwin/uid_processes.h"
 
 #define LEASES LAYOUT_RUN "/leases"
 
-enum { EVICTION_PATIENCE_MS = 5000, KILLER_PATIENCE_MS = 1000 };
+enum { CLEARING_TIMEOUT_MS = 5000, KILLER_TIMEOUT_MS = 1000 };
 
-static int open_lease(uid_t account) {
-    AUTO_FREE char *path = string_format("%s/%u", LEASES, account);
+static int lock_leases(uid_t account, int operation, Error *error) {
     mkdir(LEASES, 0700);
-    return open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_FREE char *path = string_format("%s/%u", LEASES, account);
+    return lock_open(AT_FDCWD, path, O_RDONLY | O_CREAT, operation, error);
 }
 
-int eviction_lease(uid_t account, Error *error) {
-    AUTO_CLOSE int lease = open_lease(account);
-    if (!uid_is_project_account(account))
+int kill_uid_lease(uid_t account, Error *error) {
+    // No session may run as an account that kill_uid would then refuse to clear.
+    if (!uid_is_project_account(account)) {
         error_set(error, "uid %u is not an account that sandvault made; see: sandvault project remove", account);
-    else if (lease < 0 || flock(lease, LOCK_SH) != 0)
-        error_errno(error, "cannot lock a file in %s", LEASES);
-    else
-        return descriptor_take(&lease);
-    return -1;
+        return -1;
+    }
+    return lock_leases(account, LOCK_SH, error);
 }
 
-bool eviction_await(pid_t child, int patience_ms) {
+bool kill_child_after(pid_t child, int timeout_ms) {
+    // To kill and waitpid, a number below 1 would mean a whole group of processes.
+    if (child <= 0)
+        return false;
+    int64_t deadline = clock_now_ms() + timeout_ms;
     int status = -1;
-    for (int64_t deadline = clock_now_ms() + patience_ms; child > 0 && waitpid(child, &status, WNOHANG) == 0;) {
+    while (waitpid(child, &status, WNOHANG) == 0) {
         if (clock_now_ms() > deadline)
             kill(child, SIGKILL);
         clock_sleep_ms(1);
@@ -44,35 +45,47 @@ bool eviction_await(pid_t child, int patience_ms) {
     return status == 0;
 }
 
-static bool is_vacant(uid_t account) {
-    AUTO_UID_PROCESSES UidProcesses residents = {0};
-    return uid_processes_list(account, &residents) && residents.count == 0;
+static bool has_processes(uid_t account) {
+    AUTO_UID_PROCESSES UidProcesses processes = {0};
+    // With no list there may be some.
+    if (!uid_processes_list(account, &processes))
+        return true;
+    return processes.count > 0;
 }
 
-// One call, which no fork can outrun. The kernel limits it to the caller's uid, and it kills the caller too.
-static void kill_as(uid_t account) {
+// kill(-1) signals every process that its caller may, in one call that no fork can outrun. As root that would be the
+// whole machine, so it is made by a child that has become the account, and has checked that it is root no more.
+static void kill_all_as(uid_t account) {
     pid_t child = fork();
     if (child == 0) {
-        if (process_become(account, account, &(Error){0}) && getuid() != 0 && geteuid() != 0)
+        if (!process_become(account, account, &(Error){0}))
+            _exit(0);
+        if (getuid() != 0 && geteuid() != 0)
             kill(-1, SIGKILL);
         _exit(0);
     }
-    eviction_await(child, KILLER_PATIENCE_MS);
+    kill_child_after(child, KILLER_TIMEOUT_MS);
 }
 
-bool eviction_run(uid_t account, bool regardless) {
-    AUTO_CLOSE int lease = open_lease(account);
-    if (!uid_is_project_account(account) || (flock(lease, LOCK_EX | LOCK_NB) != 0 && !regardless))
+bool kill_uid(uid_t account, bool despite_leases) {
+    if (!uid_is_project_account(account))
         return true;
-    // launchd starts agents for a user who asks for a service, and would start them again.
-    if (!is_vacant(account)) {
+    // While this is held no new session can take a lease, and so none is killed as it starts.
+    AUTO_CLOSE int lock = lock_leases(account, LOCK_EX | LOCK_NB, &(Error){0});
+    if (lock < 0 && !despite_leases)
+        return true;
+    // launchd starts agents for any user who asks for a service, and would start them again once they were killed.
+    if (has_processes(account)) {
         AUTO_FREE char *domain = string_format("user/%u", account);
         process_run((const char *[]){"launchctl", "bootout", domain, NULL}, &(Error){0});
     }
-    // At least once: a process that forks and exits fast enough is on no list.
-    int64_t deadline = clock_now_ms() + EVICTION_PATIENCE_MS;
-    for (kill_as(account); !is_vacant(account); kill_as(account))
+    int64_t deadline = clock_now_ms() + CLEARING_TIMEOUT_MS;
+    // At least once, since a process that forks and exits fast enough is on no list.
+    kill_all_as(account);
+    while (has_processes(account)) {
         if (clock_now_ms() > deadline)
             return false;
+        kill_all_as(account);
+    }
     return true;
 }

@@ -1,14 +1,16 @@
-// Ending every process of a project's account. Sessions of one project share the account, so each holds a lease on
-// it, and the last to leave clears it.
+// Killing every process of a project's account. macOS has no pid namespace, so the uid is the one mark that a process
+// cannot shed. But the sessions of one project share their account. So each holds a lease on it, which is a shared lock
+// on a file, and the account is cleared only when the last has left.
 #pragma once
 
 #include <sys/types.h>
 
 #include "lib/base/error.h"
 
-// Waits while the account is being cleared. Closing the descriptor gives the lease up.
-int eviction_lease(uid_t account, Error *error);
-// Does nothing while anyone holds a lease, unless `regardless`. False if a process outlives it.
-bool eviction_run(uid_t account, bool regardless);
-// Waits that long for a child, then kills it. Whether it ended by itself, with status 0.
-bool eviction_await(pid_t child, int patience_ms);
+// Waits while the account is being cleared. Returns a descriptor whose closing gives the lease up, or -1.
+int kill_uid_lease(uid_t account, Error *error);
+// Does nothing unless sandvault made the account for a project, nor while anyone holds a lease unless `despite_leases`.
+// False if a process outlives it.
+bool kill_uid(uid_t account, bool despite_leases);
+// Waits that long for a child of ours, then kills it. Whether it exited by itself, with status 0.
+bool kill_child_after(pid_t child, int timeout_ms);

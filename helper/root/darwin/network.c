@@ -7,20 +7,28 @@
 
 #include "lib/base/descriptor.h"
 
+// There is nothing to capture: Seatbelt refuses a connection that does not go to the proxy.
 const char *network_capture(void) {
     return "";
 }
 
 bool network_hand_over(Message *reply, Error *error) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM, 0);
-    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, SOMAXCONN) != 0 ||
-        !descriptor_set_nonblocking(listener))
+    if (listener < 0)
         return error_errno(error, "cannot make the gateway's socket");
+    // With no port named, the kernel picks a free one.
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0)
+        return error_errno(error, "cannot bind the gateway's socket");
+    if (listen(listener, SOMAXCONN) != 0)
+        return error_errno(error, "cannot listen on the gateway's socket");
+    if (!descriptor_set_nonblocking(listener))
+        return error_errno(error, "cannot stop the gateway's socket from blocking");
     wire_put_descriptor(reply, listener);
     return true;
 }
 
+// The gateway is on the same network as the session, and makes its own.
 int network_socket(bool ipv6) {
     errno = ENOTSUP;
     return -1;

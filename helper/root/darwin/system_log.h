@@ -1,6 +1,9 @@
-// Seatbelt reports a denial only to the system log, which only an administrator can follow.
+// Seatbelt reports a denial only to the system log, which only an administrator can follow. So root runs `log stream`
+// for the session, and hands its output on unread.
 #pragma once
 
-// A pipe that carries one session's denials, a line of JSON each, or -1. Root reads none of it. Closing `lifeline` ends
-// what feeds it. It is no socket, since it lies unread in a message for a time: see lib/base/darwin/send.c.
-int system_log_follow(const char *id, int *lifeline);
+#include "lib/base/error.h"
+
+// Returns a pipe that carries one session's denials, a line of JSON each, or -1. Closing `lifeline` ends what feeds it.
+// It is no socket, since it lies unread in a message for a time: see lib/base/darwin/send.c.
+int system_log_follow(const char *id, int *lifeline, Error *error);

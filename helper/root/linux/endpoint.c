@@ -11,14 +11,16 @@
 
 static int mount_table = -1;
 
+// The kernel flags the open mount table once for each change.
 bool endpoint_mounts_changed(void) {
-    return poll(&(struct pollfd){mount_table, POLLPRI}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = mount_table, .events = POLLPRI}, 1, 0) > 0;
 }
 
 int endpoint_open(Error *error) {
     mount_table = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
     // A dead monitor's children then come to us, where the first process of a container might never reap them.
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+    // We hold the helper's lock, so a socket that is there is a dead helper's. The umask lets anyone connect to ours.
     unlink(LAYOUT_SOCKET);
     mode_t usual = umask(0111);
     int fd = socket_listen(LAYOUT_SOCKET);

@@ -1,9 +1,7 @@
-// Inside: what stands in for an ephemeral account's folders and its entry. All of it is on the sandbox's tmpfs.
+// What stands in for a made-up account's folders, and for its entry in /etc. All of it is on the sandbox's tmpfs.
 #pragma once
 
-#include "helper/root/linux/mounts.h"
+#include "helper/root/linux/share_mounts.h"
 
-// Whether the session's account is one that ephemeral_choose made up.
-bool ephemeral_is_unlisted(const Plan *plan);
-// After the shares and covers are in place.
-bool ephemeral_mount(const SandboxSpec *spec, const MountList *mounts, Error *error);
+// Inside, after the shares and masks are in place.
+bool ephemeral_mount(const SandboxSpec *spec, const ShareMounts *mounts, Error *error);

@@ -1,4 +1,5 @@
-// The sandbox's root: a tmpfs with the system's folders bound read-only.
+// The root of a sandbox's file system: a tmpfs with the system's folders mounted read-only. Nothing else of the host is
+// there until it is shared.
 #pragma once
 
 #include <sys/types.h>
@@ -6,15 +7,20 @@
 #include "lib/proto/limits.h"
 
 #define ROOTFS_AGENT_ROOT "/run/agent"
-// What is mounted over hidden paths. Only root can enter the folder.
-#define ROOTFS_MASKS "/run/covers"
-#define ROOTFS_PINS ROOTFS_MASKS "/pins"
-#define ROOTFS_BLANK_FILE ROOTFS_MASKS "/file"
-#define ROOTFS_BLANK_FOLDER ROOTFS_MASKS "/folder"
+// A folder that only root can enter, for what is mounted elsewhere.
+#define ROOTFS_PRIVATE "/run/covers"
+#define ROOTFS_PINS ROOTFS_PRIVATE "/pins"
+// Empty, and with no permissions. They are mounted over hidden paths.
+#define ROOTFS_BLANK_FILE ROOTFS_PRIVATE "/file"
+#define ROOTFS_BLANK_FOLDER ROOTFS_PRIVATE "/folder"
+
+// In every network namespace.
+enum { ROOTFS_LOOPBACK_INDEX = 1 };
 
 // In new mount, network and UTS namespaces: builds the root, moves into it, and brings loopback up.
 bool rootfs_build(Error *error);
-// Inside, at the start: makes the account's session folder, and covers the host's own names and settings.
+// Inside, at the start: gives the account its session folder, and mounts over the host's names and sandvault's
+// settings.
 bool rootfs_finish(uid_t account, Error *error);
-// Inside, last: holds what the account can add to the tmpfs to the limits on disk and files.
+// Inside: holds what the account can add to the tmpfs to the limits on disk and files.
 bool rootfs_limit(const Limits *limits, Error *error);

@@ -36,8 +36,8 @@ bool meter_take_report(Message *report, Message *reply, Error *error) {
 
 Reading meter_read(const Limits *limits) {
     Reading reading = peaks;
-    uint64_t max_memory = limits->most[LIMIT_MEMORY];
-    uint64_t max_processes = limits->most[LIMIT_PROCESSES];
+    uint64_t max_memory = limits->max[LIMIT_MEMORY];
+    uint64_t max_processes = limits->max[LIMIT_PROCESSES];
     if (max_memory && peaks.peak_memory > max_memory) {
         reading.met = EXIT_REASON_MEMORY;
         reading.must_end = true;

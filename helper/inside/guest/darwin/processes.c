@@ -38,7 +38,7 @@ bool processes_adopt(const Launch *launch, const Confinement *confinement, Error
     adopted = true;
     unconfined = confinement->unconfined;
     limits = launch->limits;
-    return limit_processes(limits.most[LIMIT_PROCESSES], error);
+    return limit_processes(limits.max[LIMIT_PROCESSES], error);
 }
 
 static bool is_of_session(pid_t pid) {
@@ -106,7 +106,7 @@ static void report_usage(bool at_end) {
     wire_put_number(&report, memory);
     wire_put_number(&report, processes);
     wire_send(SERVICE_CHANNEL, &report, &(Error){0});
-    if (limits.most[LIMIT_MEMORY] && memory > limits.most[LIMIT_MEMORY])
+    if (limits.max[LIMIT_MEMORY] && memory > limits.max[LIMIT_MEMORY])
         signal_session(SIGKILL);
 }
 
@@ -117,7 +117,7 @@ static void watch(void *context) {
 
 void processes_follow(pid_t command) {
     leader = command;
-    if (limits.most[LIMIT_MEMORY] || limits.most[LIMIT_PROCESSES] || limits.most[LIMIT_CPU_TIME])
+    if (limits.max[LIMIT_MEMORY] || limits.max[LIMIT_PROCESSES] || limits.max[LIMIT_CPU_TIME])
         loop_after(WATCH_MS, watch, NULL);
 }
 
