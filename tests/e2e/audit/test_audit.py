@@ -200,6 +200,15 @@ def test_bad_input_is_refused_by_name(alice, arguments, message):
     assert result.returncode == 125 and message in result.stderr
 
 
+def test_the_confined_recorder_reads_settings_in_utf_16(common, alice):
+    with temporary_file(SETTINGS, '{"file_size": "4K"}'.encode("utf-16")):
+        alice.sv("audit", "verify", check=True)
+        files = len(list(LOG.iterdir()))
+        session_of(common, ": " + "x" * 5000)
+        alice.sv("audit", "verify", check=True)
+    assert len(list(LOG.iterdir())) > files
+
+
 def test_follow_prints_new_records_across_a_rotation(common, alice, root):
     with temporary_file(SETTINGS, '\ufeff{"file_size": "4K",}\r\n'):
         session_of(common)
