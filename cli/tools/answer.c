@@ -16,7 +16,7 @@
 enum { MAX_TOKEN_BYTES = 16 << 10 };
 
 Answer answer_new(void) {
-    return (Answer){.started = clock_now_ms(), .output_limit = POLICY_USUAL_OUTPUT};
+    return (Answer){.started = clock_now_ms(), .output_limit = POLICY_DEFAULT_OUTPUT};
 }
 
 void answer_free(Answer *answer) {
@@ -29,7 +29,7 @@ void answer_free(Answer *answer) {
 
 void answer_limit_output(Answer *answer, uint64_t bytes) {
     if (bytes == 0)
-        bytes = POLICY_USUAL_OUTPUT;
+        bytes = POLICY_DEFAULT_OUTPUT;
     answer->output_limit = bytes < ANSWER_MAX_OUTPUT ? (size_t)bytes : ANSWER_MAX_OUTPUT;
 }
 
@@ -125,7 +125,7 @@ static void prepare_streams(bool with_input) {
 }
 
 static void limit_by_policy(const Policy *policy, void *answer) {
-    answer_limit_output(answer, setting_or_default(&policy->limits.output, POLICY_USUAL_OUTPUT));
+    answer_limit_output(answer, setting_or_default(&policy->limits.output, POLICY_DEFAULT_OUTPUT));
 }
 
 static void keep_notice(const char *text, void *context) {

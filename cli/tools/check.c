@@ -33,11 +33,11 @@ void check_find(Check *check, Level level, const char *subject, const char *form
 uint64_t check_limit(const Policy *policy, const PolicyKey *key) {
     const Setting *setting = key_setting(key, policy);
     if (setting == &policy->limits.memory)
-        return setting_or_default(setting, policy_usual_memory());
+        return setting_or_default(setting, policy_default_memory());
     if (setting == &policy->limits.processes)
-        return setting_or_default(setting, POLICY_USUAL_PROCESSES);
+        return setting_or_default(setting, POLICY_DEFAULT_PROCESSES);
     if (setting == &policy->limits.output)
-        return setting_or_default(setting, POLICY_USUAL_OUTPUT);
+        return setting_or_default(setting, POLICY_DEFAULT_OUTPUT);
     return setting_or_default(setting, UINT64_MAX);
 }
 

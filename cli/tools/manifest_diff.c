@@ -120,7 +120,7 @@ static void compare_quantities(Check *check, const char *subject, const char *ke
 }
 
 static uint64_t output_of(const Tool *tool) {
-    return tool->output_bytes ? tool->output_bytes : POLICY_USUAL_OUTPUT;
+    return tool->output_bytes ? tool->output_bytes : POLICY_DEFAULT_OUTPUT;
 }
 
 static void compare_tools(Check *check, const Tool *old, const Tool *new) {

@@ -15,15 +15,15 @@ static ExitReason first_met;
 
 static uint64_t memory_limit(const Setting *asked) {
     if (meter_has_default(LIMIT_MEMORY))
-        return setting_or_default(asked, policy_usual_memory());
+        return setting_or_default(asked, policy_default_memory());
     return asked->number;
 }
 
-// The policy's number leaves out the guest. The kernel counts it, and so does POLICY_USUAL_PROCESSES.
+// The policy's number leaves out the guest. The kernel counts it, and so does POLICY_DEFAULT_PROCESSES.
 static uint64_t process_limit(const Setting *asked) {
     uint64_t without_guest = asked->number;
     if (meter_has_default(LIMIT_PROCESSES))
-        without_guest = setting_or_default(asked, POLICY_USUAL_PROCESSES - 1);
+        without_guest = setting_or_default(asked, POLICY_DEFAULT_PROCESSES - 1);
     else if (!asked->present)
         return 0;
     return without_guest < MAX_PROCESSES ? without_guest + 1 : MAX_PROCESSES;
@@ -100,7 +100,7 @@ bool limits_tell(InsideCall *call, Message *request, Error *error) {
     wire_put_number(&reply, reading.kills);
     wire_put_number(&reply, reading.refused_forks);
     wire_put_number(&reply, supervisor.policy.limits.grace.number);
-    wire_put_number(&reply, setting_or_default(&supervisor.policy.limits.output, POLICY_USUAL_OUTPUT));
+    wire_put_number(&reply, setting_or_default(&supervisor.policy.limits.output, POLICY_DEFAULT_OUTPUT));
     inside_reply(call, &reply, NULL);
     return true;
 }

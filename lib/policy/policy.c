@@ -11,16 +11,16 @@ bool layer_is_explicit(Layer layer) {
     return layer.kind != LAYER_BASE && layer.kind != LAYER_PRESET && layer.kind != LAYER_UNTRUSTED;
 }
 
-uint64_t policy_usual_memory(void) {
+uint64_t policy_default_memory(void) {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 4 * 3;
 }
 
-uint64_t setting_or_default(const Setting *limit, uint64_t usual) {
+uint64_t setting_or_default(const Setting *limit, uint64_t default_value) {
     bool only_lowers = limit->layer.kind == LAYER_UNTRUSTED || limit->layer.kind == LAYER_CEILING;
     if (!limit->present)
-        return usual;
-    if (only_lowers && limit->number > usual)
-        return usual;
+        return default_value;
+    if (only_lowers && limit->number > default_value)
+        return default_value;
     return limit->number;
 }
 

@@ -113,10 +113,10 @@ void rules_free(RuleList *rules);
 // Whether the layer is the person's own request, as opposed to a default that a ceiling may quietly clamp.
 bool layer_is_explicit(Layer layer);
 // The limits that apply where no layer sets one. The one on output applies only to a JSON answer.
-enum { POLICY_USUAL_PROCESSES = 4096, POLICY_USUAL_OUTPUT = 1 << 20 };
-uint64_t policy_usual_memory(void);
+enum { POLICY_DEFAULT_PROCESSES = 4096, POLICY_DEFAULT_OUTPUT = 1 << 20 };
+uint64_t policy_default_memory(void);
 // The value of such a limit, given its default. An untrusted file or the ceiling can lower that, but never raise it.
-uint64_t setting_or_default(const Setting *limit, uint64_t usual);
+uint64_t setting_or_default(const Setting *limit, uint64_t default_value);
 // NULL if there is none.
 const Rule *rules_find(const RuleList *rules, const char *text);
 Secret *policy_find_secret(const Policy *policy, const char *name);
