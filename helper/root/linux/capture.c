@@ -28,31 +28,22 @@ enum {
 // Where the map's key is, relative to STACK.
 enum { KEY_OFFSET = -4 };
 
-#define COPY(to, from)                                                                                                 \
-    { .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = (to), .src_reg = (from) }
-#define SET(to, value)                                                                                                 \
-    { .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = (to), .imm = (value) }
-#define ADD(to, value)                                                                                                 \
-    { .code = BPF_ALU64 | BPF_ADD, .dst_reg = (to), .imm = (value) }
+static struct bpf_insn instruction(int code, int to, int from, int offset, int32_t value) {
+    return (struct bpf_insn){.code = code, .dst_reg = to, .src_reg = from, .off = offset, .imm = value};
+}
+
+#define COPY(to, from) instruction(BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0)
+#define SET(to, value) instruction(BPF_ALU64 | BPF_MOV | BPF_K, to, 0, 0, value)
+#define ADD(to, value) instruction(BPF_ALU64 | BPF_ADD, to, 0, 0, value)
 #define LOAD(to, size, field)                                                                                          \
-    {                                                                                                                  \
-        .code = BPF_LDX | BPF_MEM | (size), .dst_reg = (to), .src_reg = LOOKUP,                                        \
-        .off = offsetof(struct bpf_sk_lookup, field)                                                                   \
-    }
-#define STORE(offset, value)                                                                                           \
-    { .code = BPF_ST | BPF_MEM | BPF_W, .dst_reg = STACK, .off = (offset), .imm = (value) }
+    instruction(BPF_LDX | BPF_MEM | size, to, LOOKUP, offsetof(struct bpf_sk_lookup, field), 0)
+#define STORE(offset, value) instruction(BPF_ST | BPF_MEM | BPF_W, STACK, 0, offset, value)
+#define CALL(function) instruction(BPF_JMP | BPF_CALL, 0, 0, 0, function)
+#define EXIT instruction(BPF_JMP | BPF_EXIT, 0, 0, 0, 0)
 // This one takes two slots.
-#define SET_MAP(to, fd)                                                                                                \
-    {.code = BPF_LD | BPF_DW, .dst_reg = (to), .src_reg = BPF_PSEUDO_MAP_FD, .imm = (fd)}, {                           \
-        0                                                                                                              \
-    }
-#define CALL(function)                                                                                                 \
-    { .code = BPF_JMP | BPF_CALL, .imm = (function) }
-#define EXIT                                                                                                           \
-    { .code = BPF_JMP | BPF_EXIT }
+#define SET_MAP(to, fd) instruction(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, fd), instruction(0, 0, 0, 0, 0)
 // It holds a label until resolve_jumps makes that a distance.
-#define JUMP_IF(from, test, value, label)                                                                              \
-    { .code = BPF_JMP | (test), .dst_reg = (from), .imm = (value), .off = (label) }
+#define JUMP_IF(subject, test, value, label) instruction(BPF_JMP | test, subject, 0, label, value)
 
 // The index of each instruction that is jumped to. The compiler warns if a label would overwrite an instruction, and
 // the kernel refuses a program with a gap.

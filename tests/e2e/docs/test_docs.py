@@ -33,3 +33,18 @@ def test_the_manual_pages_are_installed_and_pass_mandoc(root):
     assert len(pages) == 3 and (result.returncode, result.stdout) == (0, "")
     text = Path("/usr/local/share/man/man1/sandvault.1").read_text()
     assert ".Ss project remove" in text and r"\-\-read\-only" in text
+
+
+def test_the_architecture_lists_each_request_that_root_answers():
+    answered = re.findall(r"\{(MONITOR_\w+), PHASE_", (SOURCE / "helper/root/monitor.c").read_text())
+    listed = re.findall(r"^\| `(MONITOR_\w+)` \|", (SOURCE / "docs/architecture.md").read_text(), re.M)
+    assert len(answered) > 10
+    assert listed == answered
+
+
+def test_each_source_file_that_the_manual_names_exists():
+    named = {
+        path for page in PAGES for path in re.findall(r"`((?:cli|helper|lib|mk|tests)/[\w./]*)`", page.read_text())
+    }
+    assert len(named) > 20
+    assert [path for path in named if not (SOURCE / path).exists()] == []
