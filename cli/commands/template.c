@@ -92,7 +92,13 @@ static bool publish(int templates, const char *name, const Project *project, Err
     AUTO_FREE char *text = json_dumps(metadata, JSON_INDENT(2));
     if (!file_replace(draft, TEMPLATE_METADATA, text, strlen(text), 0600, error))
         return false;
-    return tree_swap(templates, DRAFT_NAME, name, OLD_NAME, error);
+    if (tree_swap(templates, DRAFT_NAME, name, OLD_NAME, error))
+        return true;
+    // Once the draft has gone the new template is in place, and what failed was deleting the old one.
+    if (faccessat(templates, DRAFT_NAME, F_OK, 0) != 0)
+        return false;
+    errno = error->code;
+    return error_errno(error, "cannot put the template in place");
 }
 
 static bool save_home(const Arguments *arguments, int templates, const char *name, const Project *project,
