@@ -73,14 +73,14 @@ static bool version_read(const GitFile *file, Version *version) {
 }
 
 static GuardedFile *find_file(const Guard *guard, const char *path) {
-    const json_t *index = json_object_get(guard->places, path);
+    const json_t *index = json_object_get(guard->indexes, path);
     return index ? &guard->files[json_integer_value(index)] : NULL;
 }
 
 static bool accept_version(Guard *guard, const char *path, const Version *version, Error *error) {
     GuardedFile *known = find_file(guard, path);
     if (!known) {
-        json_object_set_new_nocheck(guard->places, path, json_integer((json_int_t)guard->count));
+        json_object_set_new_nocheck(guard->indexes, path, json_integer((json_int_t)guard->count));
         guard->files = memory_resize(guard->files, guard->count + 1, sizeof *guard->files);
         known = &guard->files[guard->count++];
         *known = (GuardedFile){0};
@@ -250,7 +250,7 @@ bool guard_check(Guard *guard, Error *error) {
 }
 
 bool guard_begin(Guard *guard, Error *error) {
-    guard->places = json_object();
+    guard->indexes = json_object();
     guard->learning = true;
     bool learnt = guard_check(guard, error);
     guard->learning = false;
@@ -263,7 +263,7 @@ void guard_free(Guard *guard) {
         version_free(&guard->files[i].accepted);
     }
     free(guard->files);
-    json_decref(guard->places);
+    json_decref(guard->indexes);
     list_free(&guard->trees);
     list_free(&guard->repositories);
     *guard = (Guard){0};

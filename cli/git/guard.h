@@ -17,8 +17,8 @@ typedef struct {
     void (*on_worktree)(const char *worktree_folder, void *context);
     void *context;
 
-    bool learning;  // during guard_begin, which accepts all that it finds
-    json_t *places; // each known file's index in `files`, by path
+    bool learning;   // during guard_begin, which accepts all that it finds
+    json_t *indexes; // each known file's index in `files`, by path
     GuardedFile *files;
     size_t count, bytes;
 } Guard;
