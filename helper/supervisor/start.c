@@ -165,6 +165,13 @@ bool start_session(Message *request, Message *reply, Error *error) {
     return run_command(reply, error);
 }
 
+// view_accept turns PLAN_VIEW_APART into PLAN_VIEW_MOVED for root. The caller must get back the kind that it asked for.
+static void put_terms_for_caller(Message *reply, Terms terms) {
+    if (terms.view_kind == PLAN_VIEW_MOVED)
+        terms.view_kind = PLAN_VIEW_APART;
+    terms_put(reply, &terms);
+}
+
 static bool ask_root_for_terms(Message *reply, Error *error) {
     AUTO_MESSAGE Message question = {.type = MONITOR_SESSION_TERMS};
     plan_put(&question, &supervisor.plan);
@@ -173,10 +180,7 @@ static bool ask_root_for_terms(Message *reply, Error *error) {
         return false;
     Terms terms;
     terms_get(&answer, &terms);
-    // The caller knows such a view by the kind that it asked for: see view_accept.
-    if (terms.view_kind == PLAN_VIEW_MOVED)
-        terms.view_kind = PLAN_VIEW_APART;
-    terms_put(reply, &terms);
+    put_terms_for_caller(reply, terms);
     return wire_finish(&answer, error);
 }
 
@@ -188,7 +192,8 @@ bool start_offer_terms(Message *request, Message *reply, Error *error) {
     if (!may_start)
         return ask_root_for_terms(reply, error);
     if (build_sandbox(error)) {
-        terms_put(reply, &(Terms){.sharing = supervisor.plan.sharing, .view_kind = supervisor.plan.view_kind});
+        Terms terms = {.sharing = supervisor.plan.sharing, .view_kind = supervisor.plan.view_kind};
+        put_terms_for_caller(reply, terms);
         return run_command(reply, error);
     }
     // Root has changed nothing if the plan only needs other terms.
