@@ -33,8 +33,10 @@ struct Asciicast {
 };
 
 static void write_line(Asciicast *cast, const char *line) {
-    if (!cast->failure && !descriptor_write_all(cast->fd, line, strlen(line)))
-        cast->failure = errno;
+    if (!cast->failure) {
+        if (!descriptor_write_all(cast->fd, line, strlen(line)))
+            cast->failure = errno;
+    }
     crypto_generichash_update(cast->hash, (const unsigned char *)line, strlen(line));
     cast->written += strlen(line);
 }

@@ -155,10 +155,12 @@ bool filter_from_arguments(const Arguments *arguments, Filter *filter, Error *er
     for (size_t i = 0; i < events.count; i++)
         if (!add_events(events.items[i], &filter->query.events, error))
             return false;
-    if (since && !parse_time(since, false, filter->query.since, error))
-        return false;
-    if (until && !parse_time(until, true, filter->query.until, error))
-        return false;
+    if (since) {
+        if (!parse_time(since, false, filter->query.since, error))
+            return false;
+    }
+    if (until)
+        return parse_time(until, true, filter->query.until, error);
     return true;
 }
 

@@ -212,8 +212,10 @@ char *journal_head(const Journal *journal) {
 }
 
 bool journal_sync(const Journal *journal, Error *error) {
-    if (journal->retired_fd >= 0 && fsync(journal->retired_fd) != 0)
-        return error_errno(error, "cannot sync the file before %s", journal->file);
+    if (journal->retired_fd >= 0) {
+        if (fsync(journal->retired_fd) != 0)
+            return error_errno(error, "cannot sync the file before %s", journal->file);
+    }
     if (fsync(journal->fd) != 0)
         return error_errno(error, "cannot sync %s", journal->file);
     if (fsync(journal->folder) != 0)
