@@ -1,7 +1,5 @@
 #include "lib/base/lock.h"
 
-#include <errno.h>
-
 #include "lib/base/descriptor.h"
 
 int lock_open(int folder, const char *path, int flags, int operation, Error *error) {
@@ -18,8 +16,9 @@ int lock_open(int folder, const char *path, int flags, int operation, Error *err
 }
 
 bool lock_is_held(int folder, const char *path) {
+    AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
     // A shared lock, so that two who ask at once do not take each other for the holder.
-    Error error = {0};
-    AUTO_CLOSE int fd = lock_open(folder, path, O_RDONLY, LOCK_SH | LOCK_NB, &error);
-    return fd < 0 && error.code == EWOULDBLOCK;
+    return flock(fd, LOCK_SH | LOCK_NB) != 0;
 }
