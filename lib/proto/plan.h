@@ -41,7 +41,7 @@ typedef struct {
 // How the account gets the caller's rights in the caller's own shares.
 typedef enum {
     SHARING_IDMAP,    // by idmapped mounts
-    SHARING_WANT_ACL, // only for asking the terms: the CLI would rather set ACLs, but has not yet
+    SHARING_WANT_ACL, // by ACLs, which the CLI has not set yet; a plan with a share that needs them cannot start
     SHARING_ACL,      // by ACLs, which the CLI has set
 } Sharing;
 
