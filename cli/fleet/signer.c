@@ -28,9 +28,9 @@ bool signer_load(Signer *signer, Error *error) {
     if (!caller_make_folders(folder, error))
         return false;
     // Without it, two first uses at once would each make a key, and hosts could come to trust the one that was lost.
-    AUTO_CLOSE int lock = lock_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
-    if (lock < 0)
-        return false;
+    // A failure is passed over, since the key must still serve in a folder that cannot be locked.
+    AUTO_CLOSE int lock = lock_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, LOCK_EX, &(Error){0});
+    (void)lock;
     AUTO_FREE char *path = string_format("%s/fleet.key", folder);
     if (!ensure_seed(path, error))
         return false;

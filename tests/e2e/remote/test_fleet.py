@@ -302,3 +302,11 @@ def test_audit_collects_every_log_into_one_report_and_a_rewritten_history_shows(
 def test_a_bad_inventory_is_refused_before_any_host_is_tried(olive, text, error):
     result = olive.sv("fleet", "status", "-i", inventory(text))
     assert (result.returncode, result.stdout) == (125, "") and error in result.stderr
+
+
+def test_the_signing_key_serves_from_a_folder_that_cannot_be_locked(olive):
+    script = """set -e; XDG_CONFIG_HOME=$(mktemp -d); export XDG_CONFIG_HOME
+    trap 'chmod -R u+rwx $XDG_CONFIG_HOME; rm -r $XDG_CONFIG_HOME' EXIT
+    sandvault fleet key; chmod 100 $XDG_CONFIG_HOME/sandvault; sandvault fleet key"""
+    first, second = olive.call("sh", "-c", script, check=True).stdout.splitlines()
+    assert first == second
