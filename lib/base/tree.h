@@ -1,5 +1,6 @@
 // Walking, deleting and replacing a tree that an agent may be changing. Each step goes by descriptor and follows no
-// symbolic link, so none can be led out of the tree. Root never calls these.
+// symbolic link, so none can be led out of the tree. The root helper never calls these. `uninstall` calls them as each
+// folder's owner, and so as root only on a folder that is root's own.
 #pragma once
 
 #include <sys/stat.h>
