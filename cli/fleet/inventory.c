@@ -225,7 +225,7 @@ static bool read_variable_line(const Reader *reader, char *line) {
     if (!line)
         return error_set(reader->error, "a line in a :vars section is NAME=VALUE");
     name[strcspn(name, BLANKS)] = '\0';
-    // A value that cannot be split is no error. It may be a template, for a variable that only Ansible reads.
+    // A value that cannot be split is no error. It may be Jinja, for a variable that only Ansible reads.
     AUTO_LIST StringList words = {0};
     if (!split_words(line, &words, &(Error){0}))
         return true;

@@ -87,6 +87,18 @@ static bool is_usual_key(const char *path) {
     return false;
 }
 
+// The agent's socket, or "" for the usual one. /dev/null stands for no agent.
+static const char *find_agent(const StringList *settings) {
+    const char *agent = setting(settings, "identityagent");
+    if (agent[0] == '$')
+        agent = getenv(agent + 1);
+    else if (strcmp(agent, "SSH_AUTH_SOCK") == 0)
+        agent = getenv(agent);
+    if (!agent || strcmp(agent, "none") == 0)
+        return "/dev/null";
+    return agent;
+}
+
 // Backwards, since libssh tries the last that it is given first.
 static bool set_identities(ssh_session session, const StringList *settings, const char *typed) {
     for (size_t i = settings->count; i-- > 0;) {
@@ -96,31 +108,33 @@ static bool set_identities(ssh_session session, const StringList *settings, cons
         if (!set_with_tokens(session, SSH_OPTIONS_ADD_IDENTITY, path, typed))
             return false;
     }
-    const char *agent = setting(settings, "identityagent");
-    if (agent[0] == '$' || strcmp(agent, "SSH_AUTH_SOCK") == 0)
-        agent = getenv(agent + (agent[0] == '$'));
-    return set_text(session, SSH_OPTIONS_IDENTITY_AGENT, !agent || strcmp(agent, "none") == 0 ? "/dev/null" : agent);
+    return set_text(session, SSH_OPTIONS_IDENTITY_AGENT, find_agent(settings));
 }
 
-// `jumps` is [EARLIER,][USER@]HOST[:PORT], where an address is in brackets.
+// If `text` has a `separator`, adds all before the last one as the value of `flag`. Returns the rest.
+static const char *add_prefix_as_flag(StringList *words, const char *flag, const char *text, char separator) {
+    const char *end = strrchr(text, separator);
+    if (!end)
+        return text;
+    list_adopt(words, string_format("%s%.*s", flag, (int)(end - text), text));
+    return end + 1;
+}
+
+// The ProxyCommand for a ProxyJump. `jumps` is [EARLIER,][USER@]HOST[:PORT], where an address is in brackets.
 static char *write_jump(const char *jumps) {
     AUTO_LIST StringList words = {0};
-    AUTO_FREE char *copy = string_copy(jumps);
     list_split(&words, "ssh -W [%h]:%p", ' ');
-    char *host = copy;
-    for (const char *mark = ",J@l"; *mark; mark += 2) {
-        char *end = strrchr(host, mark[0]);
-        if (end)
-            list_adopt(&words, string_format("-%c%.*s", mark[1], (int)(end - host), host));
-        host = end ? end + 1 : host;
-    }
+    const char *last_jump = add_prefix_as_flag(&words, "-J", jumps, ',');
+    const char *host = add_prefix_as_flag(&words, "-l", last_jump, '@');
     bool is_address = host[0] == '[';
-    size_t length = strcspn(host + is_address, is_address ? "]" : ":");
-    const char *port = strchr(host + is_address + length, ':');
+    if (is_address)
+        host++;
+    size_t length = strcspn(host, is_address ? "]" : ":");
+    const char *port = strchr(host + length, ':');
     if (port)
         list_adopt(&words, string_format("-p%s", port + 1));
     list_add(&words, "--");
-    list_adopt(&words, string_format("%.*s", (int)length, host + is_address));
+    list_adopt(&words, string_format("%.*s", (int)length, host));
     return text_quote_words(&words);
 }
 

@@ -1,5 +1,5 @@
 // A host's entry in ~/.ssh/config. OpenSSH says what that is where it can, since libssh misreads some of the syntax:
-// it takes `Host * !mini` to cover mini.
+// it takes `Host * !mini` to match mini.
 #pragma once
 
 #include "cli/ssh/client.h"
