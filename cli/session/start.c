@@ -1,8 +1,9 @@
 // Starting the session. What the CLI must prepare depends on the terms that the service can offer: whether the shares
 // can be idmapped, and which view can be mounted. So the CLI asks for the terms, prepares once, and starts.
 //
-// A session with a snapshot or a view asks early, and reads the answer after its other work. Any other has nothing to
-// prepare on the usual terms, so its question lets the service start it at once.
+// A session that takes a snapshot or expects to set ACLs asks early, and reads the answer after its other work. One
+// with a view waits for the answer. Any other has nothing to prepare on the usual terms, so its question lets the
+// service start it at once.
 #include <stdlib.h>
 
 #include "cli/fs/native.h"
