@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,7 +35,13 @@ bool platform_descriptor_can_read(int fd) {
 }
 
 bool platform_executable_path(char path[PATH_MAX]) {
-    return read_link("/proc/self/exe", path);
+    if (!read_link("/proc/self/exe", path))
+        return false;
+    // The kernel adds this once an upgrade has replaced the file. Without it, the path leads to the new version.
+    char *suffix = strrchr(path, ' ');
+    if (suffix && strcmp(suffix, " (deleted)") == 0)
+        *suffix = '\0';
+    return true;
 }
 
 void platform_close_from(int first) {

@@ -1,7 +1,8 @@
 import json
+import os
 
 import pytest
-from harness import temporary_file, wait_for
+from harness import PATIENCE, temporary_file, wait_for
 from layers import ceiling
 from manifests import SEARCH, answer_of, call, code, install, script, tool, write
 
@@ -219,6 +220,17 @@ def test_a_tool_cannot_rise_above_the_ceiling(kit):
 def test_tools_are_listed_and_called_from_inside_a_sandbox(kit):
     assert "search" in kit.run("sandvault", "tool", "list").stdout
     assert json.loads(call(kit, "outer")["stdout"])["stdout"] == "one --version two\n"
+
+
+def test_a_session_still_calls_tools_after_an_upgrade_has_replaced_its_program(kit):
+    program = kit.user.mkdir("own-bin") / "sandvault"
+    put_in_place = ["install", "/usr/local/bin/sandvault", program]
+    kit.call(*put_in_place, check=True)
+    with kit.session("read _; sandvault tool call outer", env={"PATH": f"{program.parent}:/usr/bin:/bin"}) as session:
+        kit.call(*put_in_place, check=True)
+        assert os.readlink(f"/proc/{session.pid}/exe") == f"{program} (deleted)"
+        answer = json.loads(session.communicate("\n", PATIENCE)[0])
+    assert answer["ok"], answer
 
 
 def test_a_read_only_session_cannot_write_through_a_tool(kit):
