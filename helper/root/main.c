@@ -3,7 +3,7 @@
 // a restart.
 //
 // Monitors are forked ahead of time, so that no caller waits while a sandbox is built. One that has no caller yet is
-// a spare. A monitor serves one connection and then exits.
+// a spare monitor. A monitor serves one connection and then exits.
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -196,8 +196,15 @@ static bool lock_out_other_helpers(Error *error) {
     return true;
 }
 
-// Nothing is taken over from whoever started the helper.
+// Drops the descriptors, signal settings, umask and folder of whoever started the helper. Its environment stays, but
+// every program that root starts is given another.
 static bool reset_process(Error *error) {
+    // A closed standard stream's number would go to one of root's files, which every program would then inherit.
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        bool is_closed = fcntl(fd, F_GETFD) < 0;
+        if (is_closed && open("/dev/null", O_RDWR) != fd)
+            return error_errno(error, "cannot open /dev/null");
+    }
     platform_close_from(STDERR_FILENO + 1);
     process_reset_signals();
     signal(SIGPIPE, SIG_IGN);

@@ -16,7 +16,8 @@
 #include "lib/base/status.h"
 #include "lib/proto/registry.h"
 
-// A spare that waits this long is not part of a burst of starts, so it has time to prepare what few sessions need.
+// If no caller comes in this time, the monitor attaches the BPF program now. Few sessions need it, so in a burst of
+// starts it is left until one does.
 enum { IDLE_MS = 30 };
 
 // All that root will do, and when. Any other message, or one out of its phase, ends the connection and its session.
@@ -130,6 +131,8 @@ static bool greet_supervisor(Monitor *monitor, int channel, int supervisor, cons
         wire_reply(connection, &greeting, no_supervisor);
         return false;
     }
+    // The connection goes over before the caller is admitted, so that the supervisor can deliver a refusal too. It
+    // reads nothing from the connection unless the greeting admits the caller.
     if (!wire_send(supervisor, &handover, &error)) {
         wire_reply(connection, &greeting, &error);
         return false;
@@ -152,6 +155,7 @@ static bool clean_up(Monitor *monitor) {
     if (monitor->sandbox)
         sandbox_end(monitor->sandbox, SANDBOX_END_TIMEOUT_MS);
     session_lock_withdraw(monitor->id, monitor->caller);
+    // A recorder that we started is not among these children: it forks away, to outlive us.
     while (wait(NULL) > 0)
         continue;
     // If something remains, so does the lock's file, by which the listener knows to try again.

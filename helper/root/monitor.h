@@ -1,7 +1,12 @@
-// A monitor is root's side of one connection, in a process of its own. It finds out who is calling, and gives the
-// connection to an unprivileged supervisor. Then it answers that supervisor's requests, on behalf of that caller alone.
+// A monitor is root's side of one connection, in a process of its own. It gives the connection to an unprivileged
+// supervisor, and tells it who is calling. Then it answers that supervisor's requests, on behalf of that caller alone.
 //
-// A supervisor parses whatever the caller sends, so a monitor trusts it no more than it trusts the caller.
+// A supervisor parses whatever the caller sends. So in all that concerns files, accounts and other callers, a monitor
+// trusts it no more than it trusts the caller. It does rely on it to apply the ceiling, to end the session, and to
+// write true audit records, all of which concern this caller only.
+//
+// All supervisors run as one account. Each confines itself before it takes a connection, so that it cannot trace
+// another, and so cannot borrow another's monitor.
 #pragma once
 
 #include "helper/root/sandbox.h"
@@ -37,7 +42,8 @@ typedef struct {
 int monitor_run(const char *id, int lock, int channel);
 
 // One for each request; lib/proto/root_protocol.h lists their fields. A handler reads all of its request, and has
-// wire_finish confirm that it was well formed, before it acts. If it fails, `error` is sent in place of `reply`.
+// wire_finish confirm that it was well formed, before it acts. wire_get_number takes the largest value allowed, and a
+// larger one makes the request malformed. If a handler fails, `error` is sent in place of `reply`.
 typedef bool MonitorHandler(Monitor *monitor, Message *request, Message *reply, Error *error);
 
 // projects.c

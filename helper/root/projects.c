@@ -115,15 +115,18 @@ static bool check_no_session_runs(const Monitor *monitor, const char *path, Erro
         SessionInfo session;
         if (!session_lock_read(ids.items[i], &session))
             continue;
-        // An ephemeral session is listed under its folder's project, but runs as the throwaway named after its ID.
-        if (strcmp(session.project, path) == 0 || strstr(path, session.id))
+        // An ephemeral session is listed under its folder's project, but may run as a throwaway project's account.
+        AUTO_FREE char *throwaway = string_format("%s%s", THROWAWAY_PREFIX, session.id);
+        if (strcmp(session.project, path) == 0 || strcmp(throwaway, path) == 0)
             return error_set(error, "a session still runs in the project; end it with: sandvault stop %s", session.id);
     }
     return true;
 }
 
 // The first half of removing a project: no session can start in it any more. Root never walks or empties a folder that
-// an agent could write. So it starts a process as the project's account, which the supervisor then tells to do that.
+// an agent could write. So it starts a process as the project's account, which the supervisor then tells to empty the
+// home. That process is in no sandbox, but runs only sandvault's code. The caller owns the shared folder, and empties
+// it.
 bool handle_project_close(Monitor *monitor, Message *request, Message *reply, Error *error) {
     const char *path = wire_get_text(request);
     if (!wire_finish(request, error))

@@ -66,6 +66,7 @@ int recorder_connect(const Monitor *monitor, bool for_supervisor, const char *re
 }
 
 // A further connection: for the CLI, to read the log or report to it, or for the supervisor, whose first one has died.
+// The supervisor says which. Either way the recorder is told the caller's name by root.
 bool handle_recorder_connect(Monitor *monitor, Message *request, Message *reply, Error *error) {
     bool for_supervisor = wire_get_number(request, 1);
     if (!wire_finish(request, error))

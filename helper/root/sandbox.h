@@ -9,7 +9,18 @@ enum { SANDBOX_END_TIMEOUT_MS = 10000 };
 
 typedef struct Sandbox Sandbox;
 
-// What a sandbox is to hold, and for whom. All of it has been checked.
+// What a sandbox is to hold, and for whom. plan_get has kept the plan's counts and enums in range. shares.c has checked
+// each share, and sessions.c each mask. The limits may be any numbers, since they only restrict the caller's own
+// session.
+//
+// plan->sharing says how the account gets the caller's rights in the shares:
+//   SHARING_IDMAP      Root idmaps their mounts.
+//   SHARING_ACL        The CLI has set ACLs, so root does nothing more.
+//   SHARING_WANT_ACL   The CLI will set ACLs once it has the terms.
+// plan->view_kind says what --overlay shows at the project's path, from the caller's folder plan->view:
+//   PLAN_VIEW_LAYERS   Overlayfs over the project, with its upper layer in that folder.
+//   PLAN_VIEW_CLONE    That folder, which holds a copy of the project.
+//   Any other          Nothing for root to do.
 typedef struct {
     const Plan *plan;
     const Project *project;

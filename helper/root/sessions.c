@@ -105,17 +105,25 @@ static SandboxSpec specify_sandbox(const Monitor *monitor) {
                          .caller_group = monitor->caller_group};
 }
 
-// Sets `works` to whether this host can mount the plan as it stands. Fails only where no other terms would help.
-static bool try_plan(Monitor *monitor, bool *works, Error *error) {
-    SandboxSpec spec = specify_sandbox(monitor);
-    *works = choose_account(monitor, error);
-    if (*works)
-        *works = sandbox_try(monitor->sandbox, &spec, error);
-    return *works || error->code == ENOTSUP;
+typedef enum { PLAN_WORKS, PLAN_NEEDS_OTHER_TERMS, PLAN_FAILS } Trial;
+
+// Throughout root, the error code ENOTSUP means that this host could have the plan on other terms.
+static Trial classify_failure(const Error *error) {
+    return error->code == ENOTSUP ? PLAN_NEEDS_OTHER_TERMS : PLAN_FAILS;
 }
 
-// Says how a plan could be shared here, so that the CLI can prepare for that. The plan is checked as a start's is, and
-// its mounts are made, attached nowhere, and dropped.
+static Trial try_plan(Monitor *monitor, Error *error) {
+    if (!choose_account(monitor, error))
+        return classify_failure(error);
+    SandboxSpec spec = specify_sandbox(monitor);
+    if (!sandbox_try(monitor->sandbox, &spec, error))
+        return classify_failure(error);
+    return PLAN_WORKS;
+}
+
+// Says how a plan could be shared here, so that the CLI can prepare for that. Its shares are checked as a start's are;
+// masks come only with the start. Its mounts are made where no other process sees them, and dropped. The account is
+// chosen and the idmap written, as a start would, and a start that follows checks everything again.
 bool handle_session_terms(Monitor *monitor, Message *request, Message *reply, Error *error) {
     Plan *plan = &monitor->plan;
     plan_free(plan);
@@ -128,16 +136,16 @@ bool handle_session_terms(Monitor *monitor, Message *request, Message *reply, Er
         return false;
     if (!shares_check_plan(monitor, error))
         return false;
-    bool works = false;
-    if (!try_plan(monitor, &works, error))
-        return false;
-    if (!works && plan->view_kind == PLAN_VIEW_LAYERS) {
+    Trial trial = try_plan(monitor, error);
+    if (trial == PLAN_NEEDS_OTHER_TERMS && plan->view_kind == PLAN_VIEW_LAYERS) {
         plan->view_kind = PLAN_VIEW_CLONE;
-        if (!try_plan(monitor, &works, error))
-            return false;
+        trial = try_plan(monitor, error);
     }
+    if (trial == PLAN_FAILS)
+        return false;
     // ACLs ask nothing of root, so they are what is left.
-    terms_put(reply, &(Terms){.sharing = works ? plan->sharing : SHARING_ACL, .view_kind = plan->view_kind});
+    Sharing sharing = trial == PLAN_WORKS ? plan->sharing : SHARING_ACL;
+    terms_put(reply, &(Terms){.sharing = sharing, .view_kind = plan->view_kind});
     return true;
 }
 
@@ -177,7 +185,9 @@ bool handle_session_start(Monitor *monitor, Message *request, Message *reply, Er
     // The session is published before it is checked. So two starts at once count each other against the limit, and a
     // start and handle_project_close cannot miss each other.
     AUTO_CLOSE int control = session_lock_publish(monitor->lock, monitor->caller, &session, error);
-    AUTO_CLOSE int guest = control < 0 ? -1 : start_guest(monitor, error);
+    if (control < 0)
+        return false;
+    AUTO_CLOSE int guest = start_guest(monitor, error);
     if (guest < 0) {
         session_lock_withdraw(monitor->id, monitor->caller);
         return false;

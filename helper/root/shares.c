@@ -27,7 +27,8 @@ bool share_locate(int fd, char path[PATH_MAX], Error *error) {
     return true;
 }
 
-// These are never shared, nor is anything in them or around them.
+// Never shared, nor is anything in them or around them: every project's home and shared folder, sandvault's settings,
+// state, logs and sockets, and /proc, /sys and /dev.
 static bool check_not_reserved(const Settings *settings, const char *path, Error *error) {
     AUTO_FREE char *homes = string_format("%s/homes", settings->volume);
     AUTO_FREE char *shared_folders = string_format("%s/shared", settings->volume);
@@ -49,9 +50,11 @@ bool share_check(const Monitor *monitor, const Share *share, bool must_own, Erro
         return false;
     if (!must_own)
         return true;
+    // Such as /usr, /etc or /home itself, which root as a caller would own.
     if (share_is_system_path(path))
         return error_set(error, "cannot hand %s to an agent: it is a system folder; work in a folder of your own",
                          path);
+    // Personal means that the caller owns the open file or folder, and has not marked the share as public.
     if (!share_is_personal(share, monitor->caller))
         return error_set(error, "cannot hand %s to an agent: you do not own it; copy it, or share it with --read",
                          path);
@@ -65,7 +68,8 @@ static bool must_own(const Plan *plan, const Share *share) {
     return is_project || is_template || share->access == SHARE_WRITE;
 }
 
-// The scratch project has no folder to share, and a moved view stands in the project's place under its own path.
+// Two plans need not: the scratch project's, which has no folder, and one for `--view apart`. There the first share is
+// a copy of the project, at the copy's own path (PLAN_VIEW_MOVED).
 static bool starts_with_project(const Plan *plan) {
     if (!plan->project[0])
         return true;

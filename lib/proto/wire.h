@@ -46,6 +46,7 @@ void wire_put_list(Message *message, const StringList *list);
 // The message takes a duplicate.
 void wire_put_descriptor(Message *message, int fd);
 
+// A number above `maximum` makes the message malformed.
 uint64_t wire_get_number(Message *message, uint64_t maximum);
 // These two return pointers into the message. Text has no NUL inside.
 const void *wire_get_bytes(Message *message, size_t *size);

@@ -77,6 +77,7 @@ bool kill_uid(uid_t account, bool despite_leases) {
     // launchd starts agents for any user who asks for a service, and would start them again once they were killed.
     if (has_processes(account)) {
         AUTO_FREE char *domain = string_format("user/%u", account);
+        // process_run looks only in the system's own folders, and passes on no environment of ours.
         process_run((const char *[]){"launchctl", "bootout", domain, NULL}, &(Error){0});
     }
     int64_t deadline = clock_now_ms() + CLEARING_TIMEOUT_MS;

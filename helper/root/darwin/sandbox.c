@@ -43,12 +43,12 @@ Sandbox *sandbox_prepare(const char *id, Error *error) {
 }
 
 bool sandbox_try(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
+    if (spec->plan->view_kind != PLAN_VIEW_NONE && spec->plan->view_kind != PLAN_VIEW_MOVED)
+        return error_set(error, "macOS cannot put a view at the project's path; use --view apart");
     if (spec->plan->sharing != SHARING_ACL) {
         errno = ENOTSUP;
         return error_errno(error, "macOS shares by ACL alone");
     }
-    if (spec->plan->view_kind != PLAN_VIEW_NONE && spec->plan->view_kind != PLAN_VIEW_MOVED)
-        return error_set(error, "macOS cannot put a view at the project's path; use --view apart");
     return true;
 }
 

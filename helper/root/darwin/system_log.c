@@ -27,7 +27,7 @@ static _Noreturn void run_log(const char *id, int output, int lifeline) {
     platform_close_from(STDERR_FILENO + 1);
     while (has_lifeline && read(STDIN_FILENO, &(char){0}, 1) < 0 && errno == EINTR)
         continue;
-    kill_child_after(log, -1);
+    kill_child_after(log, 0);
     _exit(0);
 }
 

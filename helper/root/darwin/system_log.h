@@ -5,5 +5,5 @@
 #include "lib/base/error.h"
 
 // Returns a pipe that carries one session's denials, a line of JSON each, or -1. Closing `lifeline` ends what feeds it.
-// It is no socket, since it lies unread in a message for a time: see lib/base/darwin/send.c.
+// It is a pipe because it waits unread in a message for a time, and macOS may destroy a socket that does.
 int system_log_follow(const char *id, int *lifeline, Error *error);

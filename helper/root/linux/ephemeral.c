@@ -30,7 +30,7 @@
 
 enum { MAX_ACCOUNT_FILE_BYTES = 64 << 20 };
 
-static bool is_nobodys(uid_t id, const Settings *settings) {
+static bool is_unused_id(uid_t id, const Settings *settings) {
     bool is_for_projects = id >= settings->first_uid && id <= settings->last_uid;
     return !is_for_projects && !getpwuid(id) && !getgrgid(id);
 }
@@ -43,7 +43,7 @@ static bool take_uid(const Settings *settings, uid_t *taken, Error *error) {
     for (uid_t tries = 0; tries < LAYOUT_EPHEMERAL_UIDS; tries++) {
         // Each monitor starts its search at another place.
         uid_t uid = LAYOUT_FIRST_EPHEMERAL_UID + ((uid_t)getpid() + tries) % LAYOUT_EPHEMERAL_UIDS;
-        if (!is_nobodys(uid, settings))
+        if (!is_unused_id(uid, settings))
             continue;
         if (fcntl(locks, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = uid, .l_len = 1}) != 0)
             continue;
@@ -62,8 +62,9 @@ bool ephemeral_choose(Monitor *monitor, Error *error) {
     Project *project = &monitor->project;
     project->uid = uid;
     snprintf(project->account, sizeof project->account, "%sephemeral-%u", PROJECT_ACCOUNT_PREFIX, uid);
-    // These two paths exist only inside. A template's folder is named after the home that it was saved from, and the
-    // new home takes that name, so that the absolute paths in its files still hold.
+    // These two paths exist only inside, so an odd name spoils only the caller's own session. A template's folder is
+    // named after the home that it was saved from, and the new home takes that name, so that the absolute paths in its
+    // files still hold.
     const char *template = monitor->plan.template;
     const char *home_name = template[0] ? path_name(template) : project->account;
     snprintf(project->home, sizeof project->home, "%s/homes/%.32s", monitor->settings.volume, home_name);
@@ -84,6 +85,10 @@ static bool mount_new_folder(const char *source, const char *path, uid_t account
 }
 
 // Makes the home an overlay of the template. That is one of the shares, so the caller owns it, and it is read-only.
+//
+// Root mounts this with all its rights, unlike the overlay of overlay.h. There the upper layer is the caller's folder,
+// where a copy of another user's file would be theirs to read. Here it is new and on the sandbox's tmpfs, and is
+// reached only through the overlay, which checks the agent's own rights to each file.
 static bool mount_template(const SandboxSpec *spec, const ShareMounts *mounts, Error *error) {
     const ShareMount *template = NULL;
     for (size_t i = 0; !template && i < mounts->count; i++)

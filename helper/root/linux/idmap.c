@@ -49,8 +49,8 @@ static bool write_map(int file, const Buffer *map, Error *error) {
 static bool write_swap(int file, uint32_t caller, uint32_t account, bool is_ephemeral, Error *error) {
     AUTO_BUFFER Buffer map = {0};
     add_range(&map, caller, account, 1);
-    // An ephemeral uid goes to other callers later, so nothing may be stored under it. With this half left out, not
-    // even an ACL entry that the agent writes for the caller can be.
+    // An ephemeral uid goes to other callers' sessions later, so it must never be stored. With this half of the swap,
+    // an agent could write an ACL entry for the caller, which would be stored as one for that uid and let them in.
     if (!is_ephemeral)
         add_range(&map, account, caller, 1);
     uint32_t low = caller < account ? caller : account;

@@ -1,5 +1,8 @@
 // An idmap tells a mount how to translate owners. The kernel takes one in the form of a user namespace, in which no
 // process need run. A namespace's map can be written only once.
+//
+// What the agent makes in an idmapped share is stored as the caller's, and root may be a caller. The guest's seccomp
+// filter refuses to set the setuid and setgid bits, so no such file can lend the caller's rights.
 #pragma once
 
 #include "helper/root/sandbox.h"

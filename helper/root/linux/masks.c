@@ -30,6 +30,7 @@ static bool pin(const char *path, const char *blank, Error *error) {
     AUTO_FREE char *parent_path = string_copy(path);
     path_go_up(parent_path);
     AUTO_CLOSE int parent = open_without_links(parent_path);
+    // These two failures carry no error code, so masks_mount cannot take them for a path that has gone.
     if (parent < 0)
         return error_set(error, "cannot open its folder: %s", strerror(errno));
     AUTO_CLOSE int clone = (int)syscall(SYS_open_tree, parent, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);

@@ -1,5 +1,6 @@
-// The kernel's mount calls, by descriptor. A mount is first cloned, which leaves it attached nowhere, then restricted,
-// and then attached. Working by descriptor means that a path which someone swaps meanwhile cannot redirect root.
+// The kernel's mount calls, by descriptor. A mount is first cloned, which copies no file and leaves it attached
+// nowhere, then restricted, and then attached. Working by descriptor means that a path which someone swaps meanwhile
+// cannot redirect root.
 #pragma once
 
 #include <stdint.h>

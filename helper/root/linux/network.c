@@ -25,7 +25,7 @@ static int guest = -1; // a pidfd
 // Root keeps these two only until it hands them over.
 static int listener = -1;
 static int resolver = -1;
-// A second descriptor of the listener, kept until network_capture, which may come before or after that.
+// A second descriptor of the listener, kept until network_capture, which may come before or after the hand-over.
 static int listener_to_capture = -1;
 
 // Returns a socket that does not block, or -1 with errno.
