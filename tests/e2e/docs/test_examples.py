@@ -215,6 +215,7 @@ OTHER_BLOCKS = {
     ),
     "push to github.com": "needs a code host; test_a_push_waits_for_approval reads the question",
     "sandvault ──connect": "is a diagram",
+    "lib/base ": "is a diagram",
 }
 
 
