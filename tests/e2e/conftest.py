@@ -28,7 +28,9 @@ def pytest_collection_modifyitems(items):
 def root():
     user = User("root")
     user.sv("setup", check=True)
-    Path("/etc/sandvault/helper.conf").write_text("max_projects = 900\n")
+    # macOS limits processes by uid, and the kernel counts those of every throwaway machine that runs beside this one.
+    own_uids = "first_uid = 80000\n" if MACOS else ""
+    Path("/etc/sandvault/helper.conf").write_text(f"max_projects = 900\n{own_uids}")
     return user
 
 
