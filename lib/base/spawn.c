@@ -34,13 +34,18 @@ static int duplicate_above(int fd) {
     return null < 0 ? -1 : fcntl(null, F_DUPFD_CLOEXEC, REPORT_FD + 1);
 }
 
+// A standard stream that the program shares with us is left as it is, even if it is closed.
+static bool is_inherited(const Spawn *spawn, int target) {
+    return target <= STDERR_FILENO && spawn->fds[target] == target;
+}
+
 // Each is duplicated before any is placed, since one's new number may be another's old one. Sets errno on failure.
 static bool place_descriptors(const Spawn *spawn, int *report) {
     int copies[SPAWN_DESCRIPTORS];
     for (int target = 0; target < SPAWN_DESCRIPTORS; target++) {
-        bool is_closed = spawn->fds[target] == SPAWN_CLOSED;
-        copies[target] = is_closed ? -1 : duplicate_above(spawn->fds[target]);
-        if (!is_closed && copies[target] < 0)
+        bool must_move = spawn->fds[target] != SPAWN_CLOSED && !is_inherited(spawn, target);
+        copies[target] = must_move ? duplicate_above(spawn->fds[target]) : -1;
+        if (must_move && copies[target] < 0)
             return false;
     }
     if (*report >= 0) {
@@ -51,9 +56,9 @@ static bool place_descriptors(const Spawn *spawn, int *report) {
             return false;
     }
     for (int target = 0; target < SPAWN_DESCRIPTORS; target++) {
-        if (copies[target] < 0)
+        if (spawn->fds[target] == SPAWN_CLOSED)
             close(target);
-        else if (dup2(copies[target], target) < 0)
+        if (copies[target] >= 0 && dup2(copies[target], target) < 0)
             return false;
     }
     platform_close_from(*report >= 0 ? REPORT_FD + 1 : REPORT_FD);

@@ -77,6 +77,16 @@ static void no_other_descriptor_is_inherited(void **state) {
         close(stray[i]);
 }
 
+static void a_closed_standard_stream_stays_closed(void **state) {
+    int input = dup(STDIN_FILENO);
+    close(STDIN_FILENO);
+    Spawn spawn = spawn_new(SHELL("test ! -e /dev/fd/0"));
+    int status = run(&spawn);
+    dup2(input, STDIN_FILENO);
+    close(input);
+    assert_int_equal(status, 0);
+}
+
 static void variables_go_on_top_of_the_environment(void **state) {
     AUTO_LIST StringList variables = {0};
     variables_set(&variables, "SECOND", "new");
@@ -194,6 +204,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(descriptors_may_take_each_others_numbers),
         scratch_test(no_other_descriptor_is_inherited),
+        scratch_test(a_closed_standard_stream_stays_closed),
         scratch_test(variables_go_on_top_of_the_environment),
         scratch_test(an_ignored_signal_stays_so_only_on_request),
         scratch_test(a_program_that_cannot_start_exits_as_in_a_shell),
