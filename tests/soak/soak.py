@@ -90,6 +90,19 @@ def restart_helper():
     tally["helper restarts"] += 1
 
 
+def crash_a_spare_monitor():
+    """A listener hears nothing when a monitor of an earlier listener is killed. What that one left goes at the next
+    sweep, which a crash of one of its own sets off."""
+
+    def spares():
+        return [
+            pid for pid, parent, _, command in processes() if (parent, command) == (helper_pid(), "sandvault-helper")
+        ]
+
+    settled_census()
+    os.kill(wait_for(spares)[0], signal.SIGKILL)
+
+
 def fill_disk():
     subprocess.run(["dd", "if=/dev/zero", f"of={DISK}/filler", "bs=1M", "count=600"], capture_output=True)
     time.sleep(1.5)
@@ -172,6 +185,7 @@ def main():
     seen = disturb(root, users, server.server_port)
 
     root.sv("setup", check=True)
+    crash_a_spare_monitor()
     for user in users:
         user.project().run("true", check=True)
         for row in user.json("project", "list"):
