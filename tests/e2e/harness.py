@@ -41,6 +41,11 @@ def needs_namespaces(what):
 READ_ONLY = "not permitted" if MACOS else "Read-only"
 SHARINGS = [pytest.param("idmap", marks=needs_namespaces("idmapped mounts")), "acl"]
 
+# Give `env=WITH_NEWER_GIT` to a user's commands, and mark the test with needs_newer_git.
+NEWER_GIT = SOURCE / "build/tools/git/bin"
+WITH_NEWER_GIT = {"PATH": f"{NEWER_GIT}:/usr/local/bin:/usr/bin:/bin"}
+needs_newer_git = pytest.mark.skipif(not (NEWER_GIT / "git").exists(), reason="needs `make newer-git`")
+
 
 def needs_a_mac(what):
     return pytest.mark.skipif(not ON_A_MAC, reason=f"only a Mac can show {what}")
