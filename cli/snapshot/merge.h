@@ -26,10 +26,15 @@ typedef struct {
     size_t parent, end; // `end` is one past the last step below this one
     size_t rebuildable; // the outermost rebuildable folder that this is or lies in; 0 for none
     size_t repository;  // likewise for the innermost .git
-    bool is_occupied;   // a folder that will still hold something
-    bool has_work;      // this, or a step below it, is VERDICT_DO
-    bool has_moved_on;  // a .git in which someone else has changed something
-    bool has_diverged;  // a .git whose branches or index are in conflict
+    // A move: the step whose `now` is renamed to this path, with all that it holds, in place of writing `to`; 0 for
+    // none. Give both VERDICT_DO. No step below this one is carried out. At and below the source there is nothing left
+    // to delete, and what `to` says there is still made. If the move cannot be done, the source stays.
+    size_t source;
+    bool sets_aside;   // `now` is moved aside whole, and not deleted. What merge_is_final says always is
+    bool is_occupied;  // a folder that will still hold something
+    bool has_work;     // this, or a step below it, is VERDICT_DO
+    bool has_moved_on; // a .git in which someone else has changed something
+    bool has_diverged; // a .git whose branches or index are in conflict
 } MergeStep;
 
 typedef struct {
