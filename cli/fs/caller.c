@@ -34,12 +34,18 @@ static char *resolve_absolute(const char *path) {
     return resolved;
 }
 
+const char *caller_account_home(void) {
+    static char *home;
+    if (!home) {
+        const struct passwd *entry = getpwuid(getuid());
+        home = resolve_absolute(entry && entry->pw_dir[0] == '/' ? entry->pw_dir : "/");
+    }
+    return home;
+}
+
 static const char *find_home(void) {
     const char *named = getenv("HOME");
-    if (named && named[0] == '/')
-        return named;
-    const struct passwd *entry = getpwuid(getuid());
-    return entry ? entry->pw_dir : "/";
+    return named && named[0] == '/' ? named : caller_account_home();
 }
 
 const char *caller_home(void) {
@@ -49,9 +55,9 @@ const char *caller_home(void) {
     return home;
 }
 
-static char *make_absolute(const char *path) {
+char *caller_make_absolute(const char *path) {
     if (path[0] == '/')
-        return string_format("/%s", path);
+        return string_copy(path);
     const char *below_home = path_below(path, "~");
     if (below_home && path[0])
         return string_format("%s/%s", caller_home(), below_home);
@@ -63,7 +69,7 @@ static char *make_absolute(const char *path) {
 }
 
 char *caller_resolve(const char *path) {
-    AUTO_FREE char *absolute = make_absolute(path);
+    AUTO_FREE char *absolute = caller_make_absolute(path);
     return resolve_absolute(absolute);
 }
 

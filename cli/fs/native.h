@@ -8,6 +8,8 @@
 // In nanoseconds. The owner can set the time of modification; only the kernel sets the time of change.
 int64_t native_modified(const struct stat *status);
 int64_t native_changed(const struct stat *status);
+// When the file at `path`, whose status this is, was made. 0 if the file system does not say.
+int64_t native_born(const char *path, const struct stat *status);
 // Under a POSIX ACL the group's bits of a mode show the ACL's mask, which sharing by ACL raises. This lowers them to
 // what the group may really do, and returns whether the open file has an ACL.
 bool native_plain_mode(int fd, mode_t *mode);

@@ -148,6 +148,7 @@ static SessionStep *const steps[] = {
     session_mask_git_paths,
     session_build_environment,
     session_clamp_shares, // after every step that adds a share
+    session_record_shares,
 
     // The service works out what sharing and view it can offer while the CLI does the next two steps.
     session_choose_view,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/project/acl_parents.h"
 #include "cli/session/steps.h"
@@ -21,7 +22,7 @@ static bool open_share(Session *session, const char *path, ShareAccess access, E
 }
 
 static bool share_path(Session *session, const char *path, ShareAccess access, Error *error) {
-    const char *const own[] = {caller_config_folder(), caller_state_folder()};
+    const char *const own[] = {caller_config_folder(), caller_state_folder(), ledger_folder()};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         if (path_overlaps(path, own[i]))
             return error_set(error,
@@ -120,6 +121,27 @@ bool session_open_shares(Session *session, Error *error) {
     if (!share_all(session, &policy->files.write, SHARE_WRITE, error))
         return false;
     return share_all(session, &policy->files.read, SHARE_READ, error);
+}
+
+// Every share that the account can write goes in the ledger, and so does a project that this session only reads.
+bool session_record_shares(Session *session, Error *error) {
+    const Plan *plan = &session->plan;
+    AUTO_LIST StringList projects = {0};
+    AUTO_LIST StringList others = {0};
+    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++) {
+        // What is in sandvault's own state is made for one session, and never used as a place to find things.
+        if (path_below(share->path, caller_state_folder()))
+            continue;
+        bool is_named_by_policy = rules_find(&session->loaded.policy.files.write, share->path);
+        if (strcmp(share->path, plan->project) == 0 || (share->access == SHARE_WRITE && !is_named_by_policy))
+            list_add(&projects, share->path);
+        else if (share->access == SHARE_WRITE)
+            list_add(&others, share->path);
+    }
+    // An ephemeral session's own folders go with it.
+    if (session->project.uid)
+        list_add(&projects, session->project.shared);
+    return agent_paths_record(&projects, &others, error);
 }
 
 static bool is_within_ceiling(const Session *session, const Share *share) {

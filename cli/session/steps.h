@@ -14,7 +14,7 @@ const char *session_work_tree(const Session *session);
 SessionStep session_enter_clone;
 
 // shares.c: the files and folders that appear inside.
-SessionStep session_open_shares, session_check_ceiling, session_clamp_shares;
+SessionStep session_open_shares, session_record_shares, session_check_ceiling, session_clamp_shares;
 // Shares a real path that nobody asked for. False, with no error, where it cannot be shared.
 bool session_try_share(Session *session, const char *path, ShareAccess access);
 // Whether this session, or one of another of the caller's projects, could have written there.

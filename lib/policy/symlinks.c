@@ -23,9 +23,10 @@ static bool read_link(Resolution *resolution, const struct stat *status, char ta
     resolution->followed++;
     if (resolution->followed > MAX_LINKS)
         return false;
-    if (!resolution->may_follow(resolution->resolved, status, resolution->context))
+    // It is read first, so that a link that is replaced meanwhile is judged as the new one, and not the reverse.
+    if (readlink(resolution->resolved, target, PATH_MAX - 1) <= 0)
         return false;
-    return readlink(resolution->resolved, target, PATH_MAX - 1) > 0;
+    return resolution->may_follow(resolution->resolved, status, resolution->context);
 }
 
 static void enter(Resolution *resolution, const char *name) {

@@ -14,6 +14,12 @@ int64_t native_changed(const struct stat *status) {
     return nanoseconds(status->st_ctimespec);
 }
 
+// On a Mac, whoever can write a file can set its time of birth. So it proves nothing, and is not needed either, since
+// APFS never uses an inode's number twice.
+int64_t native_born(const char *path, const struct stat *status) {
+    return 0;
+}
+
 bool native_plain_mode(int fd, mode_t *mode) {
     return false;
 }

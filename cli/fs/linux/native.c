@@ -26,6 +26,13 @@ int64_t native_changed(const struct stat *status) {
     return nanoseconds(status->st_ctim);
 }
 
+int64_t native_born(const char *path, const struct stat *status) {
+    struct statx more;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &more) != 0 || !(more.stx_mask & STATX_BTIME))
+        return 0;
+    return nanoseconds((struct timespec){more.stx_btime.tv_sec, more.stx_btime.tv_nsec});
+}
+
 bool native_plain_mode(int fd, mode_t *mode) {
     struct {
         struct posix_acl_xattr_header header;

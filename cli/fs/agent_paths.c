@@ -1,0 +1,323 @@
+#include "cli/fs/agent_paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/fs/caller.h"
+#include "cli/fs/mounts.h"
+#include "cli/fs/native.h"
+#include "lib/base/account.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/platform.h"
+#include "lib/base/settings.h"
+#include "lib/base/text.h"
+#include "lib/policy/symlinks.h"
+#include "lib/proto/plan.h"
+
+#define NANOSECONDS 1000000000ULL
+// The clock that stamps files runs up to one tick behind the one that we read.
+#define CLOCK_TICK (NANOSECONDS / 50)
+#define NEVER UINT64_MAX
+
+// A walk down a real path from "/".
+typedef struct {
+    const Ledger *ledger;
+    bool accepts_old; // what has not changed since before it was shared counts as not written
+    Error *why;
+    uint64_t since; // when the earliest share on the way was first shared, or NEVER
+    struct stat parent;
+} Descent;
+
+static Ledger assumed;
+
+static bool is_account_uid(uid_t uid) {
+#ifdef LAYOUT_FIRST_EPHEMERAL_UID
+    if (uid >= LAYOUT_FIRST_EPHEMERAL_UID && uid < LAYOUT_FIRST_EPHEMERAL_UID + LAYOUT_EPHEMERAL_UIDS)
+        return true;
+#endif
+    if (uid >= LAYOUT_FIRST_UID && uid <= LAYOUT_LAST_UID)
+        return true;
+    Settings settings;
+    if (!settings_read(&settings, &(Error){0}))
+        return true;
+    return uid >= settings.first_uid && uid <= settings.last_uid;
+}
+
+static bool is_callers_or_roots(const struct stat *status) {
+    return status->st_uid == 0 || status->st_uid == geteuid();
+}
+
+// Another user's ledger is closed to us, and what their agents write is theirs, so all that they own counts.
+static bool owner_has_agents(uid_t uid) {
+    static uid_t last_asked;
+    static bool answer;
+    if (uid == last_asked)
+        return answer;
+    last_asked = uid;
+    const struct passwd *user = getpwuid(uid);
+    if (user)
+        answer = text_starts_with(user->pw_name, PROJECT_ACCOUNT_PREFIX) || account_in_group(user, CALLERS_GROUP);
+    else
+        answer = is_account_uid(uid);
+    return answer;
+}
+
+// Whether the entry names this file, or whatever now has the entry's path. `status` is NULL for a missing file.
+static bool entry_matches(const LedgerEntry *entry, const char *path, size_t length, const struct stat *status) {
+    if (status && entry->identity.inode == status->st_ino) {
+        FileIdentity identity = file_identity(path, status);
+        if (file_identities_match(&entry->identity, &identity))
+            return true;
+    }
+    if (entry->path_length != length || strcasecmp(entry->path, path) != 0)
+        return false;
+    if (strcmp(entry->path, path) == 0)
+        return true;
+    // The file system says whether letter case matters.
+    struct stat named;
+    if (!status || lstat(entry->path, &named) != 0)
+        return false;
+    return named.st_dev == status->st_dev && named.st_ino == status->st_ino;
+}
+
+static void look_up(Descent *descent, const Ledger *ledger, const char *path, const struct stat *status) {
+    size_t length = strlen(path);
+    for (const LedgerEntry *entry = ledger->items; entry < ledger->items + ledger->count; entry++) {
+        if (entry->since >= descent->since || !entry_matches(entry, path, length, status))
+            continue;
+        descent->since = entry->since;
+        if (ledger == &assumed)
+            error_set(descent->why, "agents can write %s", path);
+        else if (strcmp(entry->path, path) == 0)
+            error_set(descent->why, "%s was shared for writing", path);
+        else
+            error_set(descent->why, "%s was shared for writing, as %s", path, entry->path);
+    }
+}
+
+// Only the kernel sets the time of change, and it does so when a file is made, linked or renamed.
+static bool is_older(const struct stat *status, uint64_t time) {
+    uint64_t changed = (uint64_t)native_changed(status);
+    // Some file systems round down to one second, or two.
+    if (changed % NANOSECONDS == 0)
+        changed += 2 * NANOSECONDS;
+    return changed < time;
+}
+
+// A name has meant the same file since then if either the file or the folder that holds it is unchanged.
+static bool is_unmoved(const Descent *descent, const struct stat *status) {
+    return status && (is_older(status, descent->since) || is_older(&descent->parent, descent->since));
+}
+
+// Where a file's other names are cannot be found out. Package managers link one file into many projects.
+static bool may_be_linked_into_share(const Ledger *ledger, const char *path, const struct stat *status) {
+    if (S_ISDIR(status->st_mode) || status->st_nlink < 2 || status->st_uid != geteuid() || share_is_system_path(path))
+        return false;
+    for (const LedgerEntry *entry = ledger->items; entry < ledger->items + ledger->count; entry++)
+        if (entry->identity.device == (uint64_t)status->st_dev && !is_older(status, entry->since))
+            return true;
+    return false;
+}
+
+// In a folder such as /tmp, anyone can take a free name, but nobody can replace what is another's.
+static bool is_open_to_anyone(const struct stat *parent, const struct stat *status, bool is_last) {
+    if (parent->st_mode & S_IWOTH) {
+        bool is_kept_safe = (parent->st_mode & S_ISVTX) && status && is_callers_or_roots(status);
+        if (!is_kept_safe)
+            return true;
+    }
+    if (!status || !is_last)
+        return false;
+    return (S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)) && (status->st_mode & S_IWOTH);
+}
+
+// Judges one more component. `path` ends with it.
+static Writer step(Descent *descent, const char *path, bool is_last) {
+    struct stat found;
+    const struct stat *status = lstat(path, &found) == 0 ? &found : NULL;
+    bool is_in_share = descent->since != NEVER;
+    if (is_in_share && !is_unmoved(descent, status))
+        return WRITER_AGENT;
+    look_up(descent, &assumed, path, status);
+    look_up(descent, descent->ledger, path, status);
+    if (descent->since != NEVER && (!descent->accepts_old || descent->since == 0))
+        return WRITER_AGENT;
+    if (status && !is_callers_or_roots(status) && owner_has_agents(status->st_uid)) {
+        error_set(descent->why, "%s belongs to an agent's account, or to another user who runs agents", path);
+        return WRITER_AGENT;
+    }
+    if (is_open_to_anyone(&descent->parent, status, is_last)) {
+        error_set(descent->why, "any user can write %s", path);
+        return WRITER_ANYONE;
+    }
+    // A link's target cannot be changed through another name.
+    if (status && S_ISREG(status->st_mode) && may_be_linked_into_share(descent->ledger, path, status)) {
+        error_set(descent->why, "%s has other hard links, which may lie in a folder that was shared for writing", path);
+        return WRITER_AGENT;
+    }
+    descent->parent = status ? *status : (struct stat){0};
+    return WRITER_NONE;
+}
+
+static Writer judge_name(const Ledger *ledger, const char *real, bool accepts_old, Error *why) {
+    Descent descent = {.ledger = ledger, .accepts_old = accepts_old, .why = why, .since = NEVER};
+    AUTO_FREE char *partial = string_copy(real);
+    for (size_t end = 0; real[end];) {
+        end += 1 + strcspn(real + end + 1, "/");
+        partial[end] = '\0';
+        Writer writer = step(&descent, partial, !real[end]);
+        if (writer != WRITER_NONE)
+            return writer;
+        partial[end] = real[end];
+    }
+    return WRITER_NONE;
+}
+
+// `real` has no link before its last component.
+static Writer judge(const char *real, bool accepts_old, Error *why) {
+    const Ledger *ledger = ledger_current(why);
+    if (!ledger)
+        return WRITER_AGENT;
+    Writer writer = judge_name(ledger, real, accepts_old, why);
+    if (writer != WRITER_NONE)
+        return writer;
+    AUTO_LIST StringList names = {0};
+    mounts_list_other_names(real, &names);
+    // Another name matters only if it was shared: the modes of the folders above it say nothing of this one.
+    for (size_t i = 0; i < names.count; i++)
+        if (judge_name(ledger, names.items[i], accepts_old, why) == WRITER_AGENT)
+            return WRITER_AGENT;
+    return WRITER_NONE;
+}
+
+typedef struct {
+    bool accepts_old;
+    Writer *writer; // of the link that was refused
+    Error *why;
+} LinkQuestion;
+
+static bool may_follow(const char *link, const struct stat *status, const void *context) {
+    const LinkQuestion *question = context;
+    *question->writer = judge(link, question->accepts_old, question->why);
+    return *question->writer == WRITER_NONE;
+}
+
+static char *resolve(const char *path, bool accepts_old, Writer *writer, Error *error) {
+    AUTO_FREE char *absolute = caller_make_absolute(path);
+    Error why = {0};
+    *writer = WRITER_NONE;
+    LinkQuestion question = {accepts_old, writer, &why};
+    AUTO_FREE char *refused = NULL;
+    AUTO_FREE char *real = symlinks_resolve(absolute, may_follow, &question, &refused);
+    if (!refused)
+        return TAKE(real);
+    if (*writer == WRITER_NONE) {
+        *writer = WRITER_AGENT;
+        error_set(error, "%s is a link that loops, or is too long to check", refused);
+    } else {
+        error_set(error, "%s is a link that an agent could have made (%s)", refused, why.message);
+    }
+    error->code = ELOOP;
+    return NULL;
+}
+
+char *agent_paths_resolve(const char *path, Error *error) {
+    return resolve(path, true, &(Writer){0}, error);
+}
+
+// Old links count here too, since whoever asks is about to use the path, and a running agent could replace them.
+Writer agent_paths_writer(const char *path, Error *why) {
+    Error unread;
+    if (!why)
+        why = &unread;
+    Writer writer = WRITER_NONE;
+    AUTO_FREE char *real = resolve(path, false, &writer, why);
+    if (!real)
+        return writer;
+    // In "project/a/../../b", the agent can make a link of "a" later.
+    for (const char *up = strstr(path, "/.."); up; up = strstr(up + 1, "/..")) {
+        AUTO_FREE char *before = string_format("%.*s/", (int)(up - path), path);
+        AUTO_FREE char *passed = resolve(before, false, &writer, why);
+        if (!passed || judge(passed, false, why) == WRITER_AGENT)
+            return WRITER_AGENT;
+    }
+    return judge(real, false, why);
+}
+
+bool agent_could_write(const char *path, Error *why) {
+    return agent_paths_writer(path, why) != WRITER_NONE;
+}
+
+int agent_paths_open(const char *path, int flags, Error *error) {
+    AUTO_FREE char *real = agent_paths_resolve(path, error);
+    if (!real)
+        return -1;
+    AUTO_CLOSE int fd = open(real, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0) {
+        error_errno(error, "cannot open %s", path);
+        return -1;
+    }
+    // A folder on the way may have become a link since it was looked at. A Mac answers in the letter case on its disk.
+    char opened[PATH_MAX];
+    if (!platform_descriptor_path(fd, opened) || strcasecmp(opened, real) != 0) {
+        error_set(error, "%s moved while it was being opened", path);
+        return -1;
+    }
+    return descriptor_take(&fd);
+}
+
+bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error) {
+    AUTO_CLOSE int fd = agent_paths_open(path, O_RDONLY, error);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return error_errno(error, "cannot examine %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "%s is not a regular file", path);
+    if (!file_read_descriptor(fd, limit, contents, error))
+        return error_wrap(error, "%s", path);
+    return true;
+}
+
+void agent_paths_assume(const char *path) {
+    for (size_t i = 0; i < assumed.count; i++)
+        if (strcmp(assumed.items[i].path, path) == 0)
+            return;
+    ledger_add(&assumed, path, 0);
+}
+
+// What is mounted in a share is written through it, and keeps its other names once it has been unmounted.
+static void add_with_mounts(Ledger *additions, const StringList *paths, uint64_t since) {
+    for (size_t i = 0; paths && i < paths->count; i++) {
+        AUTO_LIST StringList places = {0};
+        list_add(&places, paths->items[i]);
+        mounts_list_below(paths->items[i], &places);
+        for (size_t place = 0; place < places.count; place++)
+            ledger_add(additions, places.items[place], since);
+    }
+}
+
+bool agent_paths_record(const StringList *projects, const StringList *others, Error *error) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    AUTO_LEDGER Ledger additions = {0};
+    add_with_mounts(&additions, projects, 0);
+    add_with_mounts(&additions, others, (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec - CLOCK_TICK);
+    if (!ledger_store(&additions, error))
+        return error_wrap(error, "cannot note what is shared for writing");
+    return true;
+}
+
+bool agent_paths_record_project(const char *project, Error *error) {
+    AUTO_LIST StringList projects = {0};
+    list_add(&projects, project);
+    return agent_paths_record(&projects, NULL, error);
+}

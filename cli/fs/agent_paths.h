@@ -1,0 +1,37 @@
+// Could an agent have written this path? This is the one answer. It decides which links are followed, which programs
+// are started (see cli/fs/programs.h), and what is shared automatically.
+//
+// An agent could have written all that the caller has ever shared for writing, under whatever name it has now, and all
+// that is open to everyone or belongs to one of sandvault's accounts or to another enrolled user. What cannot be
+// judged counts as written. Nothing here may be called from two threads.
+#pragma once
+
+#include "cli/fs/ledger.h"
+
+typedef enum {
+    WRITER_NONE,
+    WRITER_AGENT,  // one of the caller's agents, or of another user's
+    WRITER_ANYONE, // it is, or could be made, in a place such as /tmp
+} Writer;
+
+// Who could have written what `path` leads to, or any link on the way. For a folder, that is who could add to it. The
+// path need not exist, and may be relative or start with "~". `why` may be NULL; it gets a clause for the person, such
+// as "/code/app was shared for writing".
+Writer agent_paths_writer(const char *path, Error *why);
+bool agent_could_write(const char *path, Error *why);
+
+// The real path, as far as it exists, reached by no link that an agent could have made. What lies there may still be an
+// agent's work. NULL if there is such a link, or a loop; the error then has code ELOOP, and names the link.
+char *agent_paths_resolve(const char *path, Error *error);
+// Opens what agent_paths_resolve finds, even while an agent is swapping folders for links. It never waits on a FIFO,
+// and `flags` must not create or truncate. Returns the descriptor, or -1.
+int agent_paths_open(const char *path, int flags, Error *error);
+// file_read, by way of agent_paths_open.
+bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error);
+
+// From now on this process counts a real path as written, as for a session that is only being planned.
+void agent_paths_assume(const char *path);
+// Stores real paths for good. Call it before an agent can write there, or before an agent's work is put there.
+// `projects` and `others` may be NULL. In the others, a link that is older than their first sharing stays usable.
+bool agent_paths_record(const StringList *projects, const StringList *others, Error *error);
+bool agent_paths_record_project(const char *project, Error *error);
