@@ -86,15 +86,16 @@ static size_t character_start(const char *text, size_t at) {
 static void release(Asciicast *cast, size_t size) {
     const char *text = buffer_text(&cast->held);
     Credential found = {0};
-    bool has_credential = redact_find(text, size, 0, &found);
+    CredentialSearch search = {.text = text, .size = size};
+    bool has_credential = credentials_next(&search, &found);
     size_t done = 0, kept = 0;
     for (size_t i = 0; i < cast->piece_count; i++) {
         Piece piece = cast->pieces[i];
         size_t end = piece.end < size ? character_start(text, piece.end) : size;
         AUTO_BUFFER Buffer clean = {0};
-        for (; has_credential && found.start < end; has_credential = redact_find(text, size, done, &found)) {
+        for (; has_credential && found.start < end; has_credential = credentials_next(&search, &found)) {
             buffer_append(&clean, text + done, found.start - done);
-            buffer_append_text(&clean, REDACTED);
+            redact_append_mark(&clean, &found);
             done = found.start + found.length;
         }
         if (end > done) {
@@ -119,7 +120,8 @@ static size_t settled_size(const Asciicast *cast) {
     if (length - size > MAX_HELD_BYTES)
         size = character_start(text, length - KEPT_BYTES);
     Credential found = {0};
-    for (size_t from = 0; redact_find(text, length, from, &found); from = found.start + found.length) {
+    CredentialSearch search = {.text = text, .size = length};
+    while (credentials_next(&search, &found)) {
         bool would_be_cut = found.start < size && found.start + found.length >= size;
         if (would_be_cut && length - found.start <= MAX_HELD_BYTES)
             return found.start;

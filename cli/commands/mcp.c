@@ -144,7 +144,7 @@ static void call_shell(Request *request, const json_t *input) {
     Error error = {0};
     AnswerCode refusal = check_shell_call(input, &error);
     if (refusal) {
-        AUTO_ANSWER Answer answer = answer_new();
+        AUTO_ANSWER Answer answer = answer_new(NULL);
         answer_refuse(&answer, refusal, &error);
         rpc_succeed(request, wrap_answer(answer_to_json(&answer)));
         return;
@@ -152,7 +152,7 @@ static void call_shell(Request *request, const json_t *input) {
     uint64_t timeout_ms = choose_timeout(input);
     StringList *command = &request->job.command;
     if (tools_are_outside()) {
-        local_run(request, timeout_ms, wrap_answer);
+        local_run(request, timeout_ms, arguments_has(server_arguments, "no-redact"), wrap_answer);
     } else {
         run_self(request, "run --json", finish_call);
         list_adopt(command, string_format("--timeout=%jums", (uintmax_t)timeout_ms));

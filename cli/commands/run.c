@@ -14,7 +14,7 @@ static int run_for_answer(Session *session, Error *error) {
         error_set(error, "--json waits for the end, so it cannot go with --detach");
         return answer_misuse(session->arguments, error);
     }
-    AUTO_ANSWER Answer answer = answer_new();
+    AUTO_ANSWER Answer answer = answer_new(session->arguments);
     answer_run(&answer, session);
     return answer_print(&answer);
 }
@@ -68,7 +68,7 @@ const Command command_run = {
                "The exit status is the command's own, or 124 for a time limit, 125 when sandvault fails or refuses,\n"
                "126 and 127 as in a shell, and 128+n for a signal.",
     .examples = "sandvault run -- make test\nsandvault run --read-only --timeout 30s grep -rn main .",
-    .options = {session_options, policy_options, json_options},
+    .options = {session_options, policy_options, json_options, answer_options},
     .takes_rest = true,
     .first_word_starts_rest = true,
     .starts_session = true,

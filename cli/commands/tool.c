@@ -58,7 +58,7 @@ static int print_refusal(Answer *refusal, AnswerCode otherwise, const Error *err
 }
 
 static int call_from_inside(const Arguments *arguments, const Buffer *input, Error *error) {
-    AUTO_ANSWER Answer refusal = answer_new();
+    AUTO_ANSWER Answer refusal = answer_new(NULL);
     if (!tools_check_inside(arguments, error))
         return print_refusal(&refusal, CODE_POLICY_DENIED, error);
     AUTO_JSON *answer = tools_ask_outside(arguments_word(arguments, 0), input, error);

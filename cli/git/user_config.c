@@ -87,7 +87,7 @@ static bool is_passed_in(const GitSetting *setting) {
     if (!text_starts_with(setting->key, "alias.") || !setting->value)
         return false;
     // An alias may hold a token.
-    return !redact_find(setting->value, strlen(setting->value), 0, &(Credential){0});
+    return !credentials_find(setting->value, strlen(setting->value), 0, &(Credential){0});
 }
 
 static void read_config(Reader *reader, const char *file) {

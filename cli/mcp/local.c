@@ -22,7 +22,7 @@ typedef struct {
     Answer answer;
     LimitState before;
     uint64_t timeout_ms;
-    bool streams, timed_out;
+    bool streams, keeps_secrets, timed_out;
     LocalWrapper *wrap;
 } Run;
 
@@ -50,7 +50,8 @@ static void run_out_of_time(void *context) {
 
 static void begin(Request *request) {
     Run *run = request->state;
-    run->answer = answer_new();
+    run->answer = answer_new(NULL);
+    run->answer.keeps_secrets = run->keeps_secrets;
     run->before = read_limit_state();
     answer_limit_output(&run->answer, run->before.output);
     if (run->timeout_ms)
@@ -112,10 +113,11 @@ static void end(Job *job) {
     rpc_succeed(request, run->wrap ? run->wrap(answer) : answer);
 }
 
-void local_run(Request *request, uint64_t timeout_ms, LocalWrapper *wrap) {
+void local_run(Request *request, uint64_t timeout_ms, bool keeps_secrets, LocalWrapper *wrap) {
     Run *run = memory_allocate(1, sizeof *run);
     run->timeout_ms = timeout_ms;
     run->streams = !wrap && json_is_true_at(request->params, "stream");
+    run->keeps_secrets = keeps_secrets;
     run->wrap = wrap;
     request->state = run;
     request->on_start = begin;
@@ -168,5 +170,6 @@ void local_serve_run(Request *request) {
                  "command and variables are lists of text with no NUL, input is base64, and timeout_ms is under 2^31");
         return;
     }
-    local_run(request, (uint64_t)timeout_ms, NULL);
+    bool keeps_secrets = json_is_false(json_object_get(request->params, "redact"));
+    local_run(request, (uint64_t)timeout_ms, keeps_secrets, NULL);
 }

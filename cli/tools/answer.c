@@ -15,8 +15,12 @@
 
 enum { MAX_TOKEN_BYTES = 16 << 10 };
 
-Answer answer_new(void) {
-    return (Answer){.started = clock_now_ms(), .output_limit = POLICY_DEFAULT_OUTPUT};
+const Option answer_options[] = {ANSWER_NO_REDACT_OPTION, {0}};
+
+Answer answer_new(const Arguments *arguments) {
+    return (Answer){.started = clock_now_ms(),
+                    .output_limit = POLICY_DEFAULT_OUTPUT,
+                    .keeps_secrets = arguments && arguments_has(arguments, "no-redact")};
 }
 
 void answer_free(Answer *answer) {
@@ -173,26 +177,19 @@ const char *answer_code_name(AnswerCode code) {
     return names[code];
 }
 
-// The stream up to the limit, with each credential that starts there redacted.
-static json_t *show_stream(const Answer *answer, int stream) {
+// The stream up to the limit, with each credential that starts there redacted. Sets `is_redacted` if any was.
+static json_t *show_stream(const Answer *answer, int stream, bool *is_redacted) {
     const char *text = buffer_text(&answer->streams[stream]);
     size_t size = answer->streams[stream].length;
     size_t cut = size < answer->output_limit ? size : answer->output_limit;
     // Never cut inside a UTF-8 character.
     for (int back = 0; back < 3 && cut > 0 && (text[cut] & 0xc0) == 0x80; back++)
         cut--;
+    if (answer->keeps_secrets)
+        return json_from_bytes(text, cut);
     AUTO_BUFFER Buffer clean = {0};
-    size_t from = 0;
-    while (from < cut) {
-        Credential found;
-        if (!redact_find(text, size, from, &found) || found.start >= cut)
-            break;
-        buffer_append(&clean, text + from, found.start - from);
-        buffer_append_text(&clean, REDACTED);
-        from = found.start + found.length;
-    }
-    if (from < cut)
-        buffer_append(&clean, text + from, cut - from);
+    if (redact_append(&clean, text, size, cut))
+        *is_redacted = true;
     return json_from_bytes(buffer_text(&clean), clean.length);
 }
 
@@ -218,10 +215,13 @@ json_t *answer_to_json(const Answer *answer) {
     bool truncated = answer_is_truncated(answer, STREAM_OUTPUT) || answer_is_truncated(answer, STREAM_ERRORS);
     json_int_t duration_ms = clock_now_ms() - answer->started;
     const char *session = answer->session[0] ? answer->session : NULL;
-    return json_pack("{sb si so so sb sI so* sO* so* ss*}", "ok", !answer->code, "exit", answer->status, "stdout",
-                     show_stream(answer, STREAM_OUTPUT), "stderr", show_stream(answer, STREAM_ERRORS), "truncated",
-                     truncated, "duration_ms", duration_ms, "error", show_failure(answer), "output", answer->output,
-                     "notices", show_notices(answer), "session", session);
+    bool is_redacted = answer->is_output_redacted;
+    json_t *output = show_stream(answer, STREAM_OUTPUT, &is_redacted);
+    json_t *errors = show_stream(answer, STREAM_ERRORS, &is_redacted);
+    return json_pack("{sb si so so sb so* sI so* sO* so* ss*}", "ok", !answer->code, "exit", answer->status, "stdout",
+                     output, "stderr", errors, "truncated", truncated, "redacted", is_redacted ? json_true() : NULL,
+                     "duration_ms", duration_ms, "error", show_failure(answer), "output", answer->output, "notices",
+                     show_notices(answer), "session", session);
 }
 
 int answer_print(const Answer *answer) {
@@ -234,7 +234,7 @@ int answer_print(const Answer *answer) {
 }
 
 int answer_misuse(const Arguments *arguments, Error *error) {
-    AUTO_ANSWER Answer answer = answer_new();
+    AUTO_ANSWER Answer answer = answer_new(NULL);
     answer_refuse(&answer, CODE_INVALID_INPUT, error);
     return answer_print(&answer);
 }

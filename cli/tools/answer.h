@@ -4,6 +4,8 @@
 #include "cli/session/session.h"
 
 #define AUTO_ANSWER AUTO(answer_free)
+#define ANSWER_NO_REDACT_OPTION                                                                                        \
+    { "no-redact", 0, NULL, "leave what looks like a secret in the JSON answer's output" }
 
 enum { ANSWER_MAX_OUTPUT = 64 << 20, ANSWER_MAX_NOTICES = 20 };
 
@@ -22,6 +24,7 @@ typedef struct Answer {
     int64_t started;
     size_t output_limit; // in bytes, of each stream
     bool idempotent;
+    bool keeps_secrets;              // --no-redact
     Buffer streams[STREAM_TERMINAL]; // a little over the limit, so that a token across the cut is seen whole
     StringList notices;
     int status;
@@ -31,9 +34,13 @@ typedef struct Answer {
     bool retryable;
     char session[SESSION_ID_LENGTH + 1];
     json_t *output;
+    bool is_output_redacted;
 } Answer;
 
-Answer answer_new(void);
+extern const Option answer_options[]; // --no-redact
+
+// `arguments` may be NULL for an answer that will hold no output.
+Answer answer_new(const Arguments *arguments);
 void answer_free(Answer *answer);
 // Call this before any output is gathered. 0 stands for the default.
 void answer_limit_output(Answer *answer, uint64_t bytes);

@@ -23,6 +23,7 @@ const Option tool_options[] = {
     {"ephemeral", 0, NULL, "give each call a one-off account and home"},
     {"template", 0, "NAME", "the same, with a home that starts from a template"},
     {"share", 0, "idmap|acl", "how to share the project"},
+    ANSWER_NO_REDACT_OPTION,
     {0},
 };
 
@@ -147,6 +148,19 @@ static json_t *read_input(const Buffer *bytes, Error *error) {
     return parse(&text, JSON_REJECT_DUPLICATES, "the input", error);
 }
 
+// It is redacted as text, since some secrets are recognised only by the name that precedes them. Writing it afresh
+// first takes away the spacing and the escapes that could hide one.
+static json_t *redact_output(const json_t *output) {
+    AUTO_FREE char *text = json_dumps(output, JSON_COMPACT | JSON_ENCODE_ANY);
+    AUTO_BUFFER Buffer clean = {0};
+    redact_append(&clean, text, strlen(text), strlen(text));
+    json_t *redacted = parse(&clean, JSON_ALLOW_NUL, "the output", &(Error){0});
+    if (!redacted)
+        return json_string(REDACTED);
+    redact_json(redacted);
+    return redacted;
+}
+
 // Sets the answer's `output`, if what the tool printed is JSON that fits its output schema.
 static bool read_output(const Tool *tool, Answer *answer, Error *error) {
     const Buffer *bytes = &answer->streams[STREAM_OUTPUT];
@@ -158,13 +172,8 @@ static bool read_output(const Tool *tool, Answer *answer, Error *error) {
         return false;
     if (!schema_validate_in_time(tool->output_schema, output, "output", tool_timeout(tool), error))
         return false;
-    // The text is redacted and parsed again, since some secrets are recognised only by the name that precedes them.
-    AUTO_BUFFER Buffer clean = {0};
-    redact_append(&clean, text.data, text.length);
-    answer->output = parse(&clean, JSON_ALLOW_NUL, "the output", &(Error){0});
-    if (!answer->output)
-        answer->output = json_incref(output);
-    redact_json(answer->output);
+    answer->output = answer->keeps_secrets ? json_incref(output) : redact_output(output);
+    answer->is_output_redacted = !json_equal(answer->output, output);
     return true;
 }
 
@@ -186,7 +195,7 @@ static void explain_timeout(const Call *call, Answer *answer) {
 }
 
 int tool_call(const Arguments *arguments, const char *name, const Buffer *input, const char *parent) {
-    AUTO_ANSWER Answer answer = answer_new();
+    AUTO_ANSWER Answer answer = answer_new(arguments);
     AUTO(call_free) Call call = {.session = session_new(arguments), .name = name, .answer = &answer};
     Error error = {0};
     call.session.adjust = become_tool;

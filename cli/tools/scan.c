@@ -6,7 +6,7 @@
 
 #include "cli/project/template.h"
 #include "cli/tools/check.h"
-#include "lib/audit/redact.h"
+#include "lib/audit/credentials.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/encoding.h"
 #include "lib/base/file.h"
@@ -49,7 +49,7 @@ typedef struct {
 static void scan_text(Scan *scan, Buffer *text, size_t settled) {
     while (settled > 0 && scan->found_count < MAX_FINDINGS_PER_FILE) {
         Credential found;
-        if (!redact_find(text->data, text->length, scan->from, &found))
+        if (!credentials_find(text->data, text->length, scan->from, &found))
             break;
         if (found.start >= settled)
             break;

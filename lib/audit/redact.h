@@ -1,21 +1,14 @@
-// Finds and removes credentials in text, in time proportional to its size. A safety net: a secret with no known shape
-// and no telling name beside it passes.
+// Replacing the credentials that credentials.h finds.
 #pragma once
 
+#include "lib/audit/credentials.h"
 #include "lib/base/json.h"
 
-#define REDACTED "[REDACTED]"
-
-typedef struct {
-    size_t start, length;
-    const char *kind; // such as "GitHub token"
-    bool by_name;     // known only by what stands before it, as in PASSWORD=x, and so less certain
-} Credential;
-
-// The first credential that starts at or after `from`. The text may hold any bytes.
-bool redact_find(const char *text, size_t size, size_t from, Credential *found);
-// Appends `text` to `clean`, with REDACTED for each credential.
-void redact_append(Buffer *clean, const char *text, size_t size);
+// Appends what stands in place of a credential.
+void redact_append_mark(Buffer *clean, const Credential *credential);
+// Appends the first `shown` bytes of `text`, with each credential that starts there replaced. The rest is read only to
+// see a credential whole. Returns whether there was one.
+bool redact_append(Buffer *clean, const char *text, size_t size, size_t shown);
 char *redact_text(const char *text);
 // Redacts each string in place. An array is also read as a command line, where the word after --token is a secret.
 void redact_json(json_t *value);

@@ -25,6 +25,19 @@ static void credentials_go_and_the_text_around_them_stays(void **state) {
         {"/v1?access_token=abc&page=2", "/v1?access_token=" REDACTED "&page=2"},
         {"login --password abc --quiet", "login --password " REDACTED " --quiet"},
         {"bearer " TAIL, "bearer " REDACTED},
+        {"5\" disk PASSWORD=\"abc\"", "5\" disk PASSWORD=\"" REDACTED "\""},
+        {"KEY=\"" PEM("BEGIN") "\nabc\n" PEM("END") "\" x", "KEY=\"" REDACTED "\" x"},
+        {"f(password=hunter2) {token: abc}", "f(password=" REDACTED ") {token: " REDACTED "}"},
+        {"PASSWORD=abc(def", "PASSWORD=" REDACTED},
+        {"PASSWORD=nullify", "PASSWORD=" REDACTED},
+        {"{'password': 1234}", "{'password': '" REDACTED "'}"},
+        {"{\"password\":1234,\"token\":123456789}", "{\"password\":\"" REDACTED "\",\"token\":\"" REDACTED "\"}"},
+        {"{\"password\": \"a\\\"b\\\\\", \"n\": 1}", "{\"password\": \"" REDACTED "\", \"n\": 1}"},
+        {"[\"TOKEN=abc\\nnext\"]", "[\"TOKEN=" REDACTED "\\nnext\"]"},
+        {"[\"{\\\"token\\\":\\\"abc\\\"}\"]", "[\"{\\\"token\\\":\\\"" REDACTED "\\\"}\"]"},
+        {"{\"a\":\"" PEM("BEGIN") "\\nabc\",\"b\":1}", "{\"a\":\"" REDACTED "\",\"b\":1}"},
+        {"[\"" PEM("BEGIN") "\",\n\"abc\",\n\"" PEM("END") "\"]", "[\"" REDACTED "\"]"},
+        {"{\"Authorization\":\"Basic bWU6cHc=\"}", "{\"Authorization\":\"Basic " REDACTED "\"}"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *clean = redact_text(cases[i][0]);
@@ -45,6 +58,13 @@ static void ordinary_text_is_left_alone(void **state) {
         "the bearer of bad news",
         "--token --help",
         "-----BEGIN CERTIFICATE-----",
+        "{\"secret\": null, \"has_password\":true, \"token\": false, \"authorization\": null }",
+        "{\"credentials\": {\"user\": \"ann\"}, \"api_key\": [], \"token\": 42, \"cookie\": \"\"}",
+        "{\"prompt\":\"Password:\",\"query\":\"token=\",\"n\":1}",
+        "{\"primary_key\": \"id\", \"nextPageToken\": \"abc\", \"public-key\": \"abc\"}",
+        "def f(token: str, password=None, secret=read_secret(), api_key=os.environ['K'])",
+        "secret: |\npassword: ~\n",
+        "data:application/json;base64,eyJ" TAIL TAIL,
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *clean = redact_text(cases[i]);
@@ -55,10 +75,10 @@ static void ordinary_text_is_left_alone(void **state) {
 static void a_known_shape_is_told_from_a_guess_by_name(void **state) {
     static const char text[] = "TOKEN=ghp_" TAIL " PASSWORD=x";
     Credential found;
-    assert_true(redact_find(text, strlen(text), 0, &found));
+    assert_true(credentials_find(text, strlen(text), 0, &found));
     assert_string_equal(found.kind, "GitHub token");
     assert_false(found.by_name);
-    assert_true(redact_find(text, strlen(text), found.start + found.length, &found));
+    assert_true(credentials_find(text, strlen(text), found.start + found.length, &found));
     assert_true(found.by_name);
 }
 
@@ -80,21 +100,68 @@ static void every_match_lies_inside_the_text(void **state) {
             buffer_append_text(&text, pieces[(size_t)random() % COUNT_OF(pieces)]);
         AUTO_FREE char *exact = memcpy(memory_allocate(text.length, 1), buffer_text(&text), text.length);
         Credential found;
-        for (size_t from = 0; redact_find(exact, text.length, from, &found); from = found.start + found.length) {
+        for (size_t from = 0; credentials_find(exact, text.length, from, &found); from = found.start + found.length) {
             assert_in_range(found.start, from, text.length - 1);
             assert_in_range(found.length, 1, text.length - found.start);
         }
     }
 }
 
+static json_t *make_text(void) {
+    static const char *const pieces[] = {"token",   "password", "Authorization",
+                                         "bearer ", "Basic ",   "--",
+                                         "=",       ":",        ": ",
+                                         "\"",      "'",        "\\",
+                                         "\n",      " ",        ",",
+                                         "}",       "]",        "{",
+                                         "null",    "12",       "://",
+                                         "@",       "pm_",      "ghp_",
+                                         TAIL,      "\t",       PEM("BEGIN"),
+                                         PEM("END")};
+    AUTO_BUFFER Buffer text = {0};
+    for (long count = random() % 6; count > 0; count--)
+        buffer_append_text(&text, pieces[(size_t)random() % COUNT_OF(pieces)]);
+    return json_string(buffer_text(&text));
+}
+
+static json_t *make_value(int depth) {
+    long kind = random() % (depth < 3 ? 7 : 4);
+    if (kind < 2)
+        return make_text();
+    if (kind == 2)
+        return json_integer(random());
+    if (kind == 3)
+        return json_null();
+    if (kind == 4)
+        return json_pack("[oo]", make_value(depth + 1), make_value(depth + 1));
+    AUTO_JSON *first = make_text();
+    AUTO_JSON *second = make_text();
+    return json_pack("{so so}", json_string_value(first), make_value(depth + 1), json_string_value(second),
+                     make_value(depth + 1));
+}
+
+static void json_stays_json(void **state) {
+    static const size_t layouts[] = {JSON_COMPACT, 0, JSON_INDENT(1)};
+    srandom(14);
+    for (int round = 0; round < 60000; round++) {
+        AUTO_JSON *value = make_value(0);
+        AUTO_FREE char *text = json_dumps(value, layouts[(size_t)round % COUNT_OF(layouts)] | JSON_ENCODE_ANY);
+        AUTO_FREE char *clean = redact_text(text);
+        AUTO_JSON *again = json_loads(clean, JSON_DECODE_ANY, NULL);
+        if (!again)
+            fail_msg("%s\nbecame\n%s", text, clean);
+    }
+}
+
 // At the square of their length, these would take hours.
 static void a_long_run_of_near_matches_is_got_through(void **state) {
-    static const char *const pieces[] = {"token=$", "token==", "token=[REDACTED]", "--token $", "://:", "sk-."};
+    static const char *const pieces[] = {"token=$",     "token==",  "token=[REDACTED]", "--token $", "://:", "sk-.",
+                                         "token=null,", "token=f(", "token={",          "\"a",       "\\\""};
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
         AUTO_BUFFER Buffer text = {0};
         while (text.length < 2 << 20)
             buffer_append_text(&text, pieces[i]);
-        assert_false(redact_find(text.data, text.length, 0, &(Credential){0}));
+        assert_false(credentials_find(text.data, text.length, 0, &(Credential){0}));
     }
 }
 
@@ -105,6 +172,7 @@ int main(void) {
         cmocka_unit_test(a_known_shape_is_told_from_a_guess_by_name),
         cmocka_unit_test(a_command_line_loses_the_values_of_secret_options),
         cmocka_unit_test(every_match_lies_inside_the_text),
+        cmocka_unit_test(json_stays_json),
         cmocka_unit_test(a_long_run_of_near_matches_is_got_through),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Result:
-    """The JSON answer. Its text is redacted, and cut off at the output limit."""
+    """The JSON answer. Its text is cut off at the output limit, and `redacted` says whether secrets were replaced."""
 
     ok: bool
     exit: int
@@ -42,6 +42,7 @@ class Result:
     duration_ms: int
     error: Failure | None = None
     output: Any = None
+    redacted: bool = False
 
     @classmethod
     def from_answer(cls, answer: dict[str, Any]) -> Result:
@@ -55,6 +56,7 @@ class Result:
             duration_ms=answer["duration_ms"],
             error=Failure(error["code"], error["message"], error["retryable"], error.get("limit")) if error else None,
             output=answer.get("output"),
+            redacted=answer.get("redacted", False),
         )
 
     def check(self) -> Result:

@@ -47,7 +47,8 @@ class Sandbox:
 
     The project, by default the one around the working directory, is shared read-only, and commands start in the
     home. With `writable` they start in the project, and what they write there stays. The other arguments are the
-    flags of `sandvault run`, and `options` takes any further ones.
+    flags of `sandvault run`, and `options` takes any further ones. With `redact=False` the results of commands
+    keep what looks like a secret; those of tools never do.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Sandbox:
         offline: bool = False,
         env: Mapping[str, str] | None = None,
         policy: AnyPath | None = None,
+        redact: bool = True,
         options: Sequence[str] = (),
         executable: AnyPath = "sandvault",
     ) -> None:
@@ -82,6 +84,7 @@ class Sandbox:
         words = [f"--{name}={value}" for name, value in flags if value is not None]
         words += [name for name, wanted in switches.items() if wanted]
         self._env = dict(env or {})
+        self._redact = redact
         self._connection = Connection([os.fspath(executable), "run", *words, *options, "--", "sandvault", "mcp"])
         self.directory = ""
         try:
@@ -165,6 +168,7 @@ class Sandbox:
             "directory": posixpath.join(self.directory, cwd),
             "variables": [f"{name}={value}" for name, value in {**self._env, **(env or {})}.items()],
             "stream": streamed,
+            "redact": self._redact,
         }
         with contextlib.closing(self._connection.request("sandvault/run", params)) as messages:
             for message in messages:

@@ -194,6 +194,26 @@ def test_tokens_are_redacted_even_across_the_cut(kit):
     assert (answer["stdout"], answer["truncated"]) == ("the key is [REDACTED]", True)
 
 
+def test_redaction_changes_only_secrets_says_so_and_can_be_turned_off(kit):
+    harmless = '{"secret": null, "has_password":true}'
+    answer = json.loads(kit.run("echo", harmless, options=["--json"]).stdout)
+    assert answer["stdout"] == harmless + "\n"
+    assert "redacted" not in answer
+    secret = '{"password": "a\\"b", "n": 1}'
+    answer = json.loads(kit.run("echo", secret, options=["--json"]).stdout)
+    assert json.loads(answer["stdout"]) == {"password": "[REDACTED]", "n": 1}
+    assert answer["redacted"] is True
+    answer = json.loads(kit.run("echo", secret, options=["--json", "--no-redact"]).stdout)
+    assert answer["stdout"] == secret + "\n"
+    assert "redacted" not in answer
+
+
+def test_only_the_caller_can_turn_a_tools_redaction_off(kit):
+    leak = ("tool", "call", "leak", "--no-redact")
+    assert json.loads(kit.sv(*leak).stdout)["stdout"] == (kit / "token.txt").read_text()
+    assert code(json.loads(kit.run("sandvault", *leak).stdout)) == "POLICY_DENIED"
+
+
 def test_output_is_checked_against_its_schema(kit):
     assert call(kit, "typed", {"text": '{"count": 2}'})["output"] == {"count": 2}
     for text, complaint in [('{"count": "two"}', "output.count must be"), ("plain", "not JSON")]:
