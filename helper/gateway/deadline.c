@@ -1,10 +1,12 @@
 #include "helper/gateway/deadline.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "helper/gateway/channel.h"
 #include "helper/gateway/settings.h"
+#include "helper/gateway/slots.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/units.h"
@@ -33,12 +35,16 @@ PumpState deadline_pass_replies(ServerSide *server) {
     int64_t last_received_at = 0;
     uint64_t bytes_sent = 0;
     while (now < last_sent_at + length) {
-        bool is_readable = descriptor_wait(server->fd, POLLIN, now + length / CHECKS_PER_DEADLINE + 1);
+        int64_t wait_ms = MIN(length / CHECKS_PER_DEADLINE + 1, SLOTS_SILENCE_MS);
+        bool is_readable = descriptor_wait(server->fd, POLLIN, now + wait_ms);
         now = clock_now_ms();
         uint64_t sent_by_now = server->log.sent;
         if (sent_by_now != bytes_sent)
             last_sent_at = now;
         bytes_sent = sent_by_now;
+        bool is_silent = !is_readable && now >= MAX(last_sent_at, last_received_at) + SLOTS_SILENCE_MS;
+        if (is_silent && slots_is_abandoned(server->client))
+            return PUMP_SILENT;
         if (!is_readable)
             continue;
         ssize_t count = read(server->fd, block, sizeof block);

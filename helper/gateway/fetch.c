@@ -8,6 +8,8 @@
 #include "helper/gateway/outbound.h"
 #include "helper/gateway/reply.h"
 #include "helper/gateway/settings.h"
+#include "helper/gateway/slots.h"
+#include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 #include "lib/base/text.h"
@@ -22,6 +24,8 @@ typedef struct {
     ConnectionLog log;
     BrokerReply reply;
     size_t body_position;
+    uint64_t bytes_moved; // both ways, when on_progress last saw more
+    int64_t last_moved_at;
     bool lacks_option; // libcurl refused one, so the request must not be made
     Error failure;     // ours, which says more than libcurl's
 } Transfer;
@@ -125,6 +129,20 @@ static size_t on_reply_body(char *bytes, size_t size, size_t count, void *reply)
     if (!broker_reply_take_body(reply, bytes, size * count))
         return 0;
     return size * count;
+}
+
+// libcurl calls this at least once a second, also while nothing moves. Any other result than 0 stops the transfer.
+static int on_progress(void *context, curl_off_t reply_size, curl_off_t received, curl_off_t body_size,
+                       curl_off_t sent) {
+    Transfer *transfer = context;
+    uint64_t moved = (uint64_t)received + (uint64_t)sent;
+    if (moved != transfer->bytes_moved) {
+        transfer->bytes_moved = moved;
+        transfer->last_moved_at = clock_now_ms();
+    }
+    if (clock_now_ms() < transfer->last_moved_at + SLOTS_SILENCE_MS / 2)
+        return 0;
+    return slots_is_abandoned(transfer->outbound.client);
 }
 
 // libcurl neither resolves nor connects: it is handed a connection that the gateway has judged.
@@ -232,6 +250,9 @@ static void set_callback_options(Transfer *transfer, CURL *curl) {
     SET_OPTION(transfer, curl, CURLOPT_HEADERDATA, &transfer->reply);
     SET_OPTION(transfer, curl, CURLOPT_WRITEFUNCTION, on_reply_body);
     SET_OPTION(transfer, curl, CURLOPT_WRITEDATA, &transfer->reply);
+    SET_OPTION(transfer, curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    SET_OPTION(transfer, curl, CURLOPT_XFERINFODATA, transfer);
+    SET_OPTION(transfer, curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 static void release_lines(struct curl_slist **lines) {
@@ -272,6 +293,7 @@ static void start_transfer(Transfer *transfer, Fetch *fetch) {
     Endpoint endpoint = fetch_endpoint(fetch);
     bool tls = brokered->url.tls;
     OutboundRequest outbound = {
+        .client = fetch->body.client,
         .endpoint = endpoint,
         .plain_http = !tls,
         // Over TLS a name proves itself, whatever its address.
@@ -282,6 +304,7 @@ static void start_transfer(Transfer *transfer, Fetch *fetch) {
     *transfer = (Transfer){
         .fetch = fetch,
         .outbound = outbound,
+        .last_moved_at = clock_now_ms(),
         .log = {.endpoint = endpoint,
                 .secret = brokered->secret->name,
                 .method = fetch->head->method,

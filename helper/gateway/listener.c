@@ -9,6 +9,7 @@
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/server_side.h"
+#include "helper/gateway/slots.h"
 #include "helper/gateway/thread.h"
 #include "helper/gateway/tunnel.h"
 #include "lib/base/clock.h"
@@ -17,11 +18,14 @@
 #include "lib/base/loop.h"
 #include "lib/base/tcp.h"
 
-enum { MAX_CONNECTIONS = 1024, ACCEPT_PAUSE_MS = 100, PRECHECK_TIMEOUT_MS = 1000 };
+enum {
+    ACCEPT_PAUSE_MS = 100,
+    PRECHECK_TIMEOUT_MS = 1000,
+    SLOT_WAIT_MS = 2 * SLOTS_SILENCE_MS, // long enough for every abandoned connection to notice
+    LIMIT_REPORT_MS = 60000,             // the least time between two reports of the limit
+};
 
-#define TOO_MANY                                                                                                       \
-    "HTTP/1.1 503 sandvault: the session is at its limit of 1024 connections\r\n"                                      \
-    "Content-Length: 0\r\nConnection: close\r\n\r\n"
+#define TOO_MANY "HTTP/1.1 503 sandvault: " SLOTS_LIMIT_TEXT "\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 // A listening socket, or a connection that one has accepted.
 typedef struct {
@@ -29,10 +33,9 @@ typedef struct {
     uint16_t published_port; // the port inside to which it leads, or 0 if its clients are inside
 } Socket;
 
-// Only the main thread raises these counts.
-static atomic_int connection_count;
 static atomic_int unchecked_count; // connections whose threads have not yet finished proxy_precheck
 static int first_listener = -1;    // the one at which the session's connections to hosts arrive
+static int64_t full_since;         // when a connection first found no slot; 0 if the last one found one
 
 // A connection to a port inside, or -1. A server there may listen on either loopback address.
 static int connect_inside(uint16_t port) {
@@ -76,46 +79,75 @@ static void *run_client_thread(void *context) {
     AUTO_FREE Socket *accepted = context;
     Client client = {.fd = accepted->fd};
     tcp_prepare(client.fd);
+    slots_probe(&client);
     if (accepted->published_port)
         serve_published_port(&client, accepted->published_port);
     else
         serve_session(&client);
     buffer_free(&client.pending);
     // Before the close, so that a client that sees it and connects again finds the place free.
-    connection_count--;
+    slots_give_back();
     close(client.fd);
     return NULL;
 }
 
 static bool start_client_thread(int fd, uint16_t published_port) {
-    if (connection_count >= MAX_CONNECTIONS)
+    if (!slots_have_room())
         return false;
     Socket *accepted = memory_allocate(1, sizeof *accepted);
     *accepted = (Socket){.fd = fd, .published_port = published_port};
     unchecked_count++;
-    connection_count++;
+    slots_take();
     if (gateway_thread_start(NULL, run_client_thread, accepted))
         return true;
     unchecked_count--;
-    connection_count--;
+    slots_give_back();
     free(accepted);
     return false;
 }
 
 static void watch(void *context);
 
+static void pause_accepting(Socket *listener) {
+    loop_unwatch(listener->fd, POLLIN);
+    loop_after(ACCEPT_PAUSE_MS, watch, listener);
+}
+
+// At the limit, new connections stay in the kernel's queue for a moment, since slots may be about to come free.
+static bool should_wait_for_slot(void) {
+    if (slots_have_room()) {
+        full_since = 0;
+        return false;
+    }
+    if (full_since == 0)
+        full_since = clock_now_ms();
+    return clock_now_ms() < full_since + SLOT_WAIT_MS;
+}
+
+static void report_limit(void) {
+    static int64_t next_report;
+    if (clock_now_ms() < next_report)
+        return;
+    next_report = clock_now_ms() + LIMIT_REPORT_MS;
+    // The connection has not been read, so its host is unknown.
+    channel_report_denial(&(Denial){.endpoint = &(Endpoint){.host = "(any host)"}}, SLOTS_LIMIT_TEXT);
+}
+
 static void accept_one(void *context) {
-    const Socket *listener = context;
+    Socket *listener = context;
+    if (should_wait_for_slot()) {
+        pause_accepting(listener);
+        return;
+    }
     int fd = socket_accept(listener->fd);
     if (fd < 0) {
         // With no descriptor to spare, say, the listener stays readable, and the loop would spin.
-        if (errno != EAGAIN && errno != ECONNABORTED) {
-            loop_unwatch(listener->fd, POLLIN);
-            loop_after(ACCEPT_PAUSE_MS, watch, context);
-        }
+        if (errno != EAGAIN && errno != ECONNABORTED)
+            pause_accepting(listener);
         return;
     }
     if (!start_client_thread(fd, listener->published_port)) {
+        report_limit();
         // The main thread must never wait for a client.
         send(fd, TOO_MANY, sizeof TOO_MANY - 1, MSG_DONTWAIT);
         close(fd);
@@ -169,7 +201,7 @@ bool listener_publish(uint16_t port, Error *error) {
 }
 
 void listener_finish(void) {
-    for (int i = 0; i < MAX_CONNECTIONS; i++) {
+    for (int i = 0; i < SLOTS_LIMIT; i++) {
         AUTO_CLOSE int fd = socket_accept(first_listener);
         if (fd < 0)
             break;

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "helper/gateway/access.h"
+#include "helper/gateway/slots.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/dial.h"
 #include "lib/base/tcp.h"
 
 // An address that stays silent, as IPv6 does on many networks, delays the next one only briefly.
-static const DialTiming timing = {.timeout_ms = OUTBOUND_CONNECT_TIMEOUT_MS, .next_address_ms = 250};
+enum { NEXT_ADDRESS_MS = 250 };
 
 static bool resolve(const char *host, DialAddresses *found, Error *error) {
     if (strcmp(host, "localhost") == 0) {
@@ -26,7 +27,17 @@ static bool resolve(const char *host, DialAddresses *found, Error *error) {
     return true;
 }
 
-static int connect_to(const Endpoint *endpoint, const DialAddresses *addresses, Error *error) {
+static bool is_abandoned(const void *client) {
+    return slots_is_abandoned(client);
+}
+
+static int connect_to(const Client *client, const Endpoint *endpoint, const DialAddresses *addresses, Error *error) {
+    DialTiming timing = {
+        .timeout_ms = OUTBOUND_CONNECT_TIMEOUT_MS,
+        .next_address_ms = NEXT_ADDRESS_MS,
+        .is_cancelled = is_abandoned,
+        .context = client,
+    };
     int fd = dial_connect(addresses, endpoint->port, timing);
     if (fd < 0) {
         http_error(error, 502, "cannot connect to %s, port %u: %s", endpoint->host, endpoint->port, strerror(errno));
@@ -43,12 +54,12 @@ static int open_proxy_connection(const UpstreamProxy *proxy, const OutboundReque
     // A proxy is usually on a private network. The caller chose it, so only a deny rule keeps the gateway from it.
     if (!access_filter_addresses(&proxy->endpoint, true, &addresses, error))
         return -1;
-    AUTO_CLOSE int fd = connect_to(&proxy->endpoint, &addresses, error);
+    AUTO_CLOSE int fd = connect_to(request->client, &proxy->endpoint, &addresses, error);
     if (fd < 0)
         return -1;
     if (request->plain_http)
         return descriptor_take(&fd);
-    if (!upstream_proxy_open_tunnel(proxy, fd, &request->endpoint, error))
+    if (!upstream_proxy_open_tunnel(proxy, request->client, fd, &request->endpoint, error))
         return -1;
     return descriptor_take(&fd);
 }
@@ -80,5 +91,5 @@ int outbound_connect(const OutboundRequest *request, Error *error) {
         return -1;
     if (proxy)
         return connect_through_proxy(proxy, request, error);
-    return connect_to(endpoint, &addresses, error);
+    return connect_to(request->client, endpoint, &addresses, error);
 }

@@ -2,11 +2,13 @@
 // that were judged are the ones dialled, so a name server cannot swap in another afterwards.
 #pragma once
 
+#include "helper/gateway/client.h"
 #include "helper/gateway/upstream_proxy.h"
 
 enum { OUTBOUND_CONNECT_TIMEOUT_MS = 30000 };
 
 typedef struct {
+    const Client *client; // for whom it is made
     Endpoint endpoint;
     bool plain_http;     // an upstream proxy is to be sent the requests themselves, and not CONNECT
     bool allows_private; // a private address needs no rule of its own

@@ -71,7 +71,8 @@ static bool open_tunnel(ProxyConnection *connection, const Endpoint *endpoint, c
         return client_send_text(connection->client, greeting);
     }
     connection->any_protocol = true;
-    return server_side_open(&connection->server, &(OutboundRequest){.endpoint = *endpoint}, greeting, error);
+    OutboundRequest request = {.client = connection->client, .endpoint = *endpoint};
+    return server_side_open(&connection->server, &request, greeting, error);
 }
 
 // Keeps the connection to the last server if this request can use it, and otherwise makes a new one.
@@ -84,7 +85,7 @@ static bool reach_server(ProxyConnection *connection, const Endpoint *endpoint, 
         leave_server(connection);
     if (server->fd >= 0)
         return true;
-    OutboundRequest request = {.endpoint = *endpoint, .plain_http = !switches_protocol};
+    OutboundRequest request = {.client = connection->client, .endpoint = *endpoint, .plain_http = !switches_protocol};
     return server_side_open(server, &request, NULL, error);
 }
 

@@ -1,5 +1,6 @@
 #include "helper/gateway/pump.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
@@ -12,6 +13,8 @@ PumpState pump_run(Pump *pump) {
     PumpState state = PUMP_GOING;
     while (pump->left > 0 && state == PUMP_GOING) {
         ssize_t count = read(pump->from, block, pump->left < BLOCK_BYTES ? (size_t)pump->left : BLOCK_BYTES);
+        if (count < 0 && errno == EAGAIN)
+            return PUMP_SILENT;
         if (count <= 0)
             return count == 0 ? PUMP_END : PUMP_READ_FAILED;
         pump->left -= (uint64_t)count;

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "helper/gateway/access.h"
+#include "helper/gateway/channel.h"
 #include "helper/gateway/dns.h"
 #include "helper/gateway/thread.h"
 #include "lib/base/clock.h"
@@ -61,6 +63,18 @@ static size_t find_or_add(const char *name) {
     return added;
 }
 
+// Only the first time, since every further name would meet it too.
+static void report_limit(const char *name) {
+    static bool is_reported;
+    if (is_reported)
+        return;
+    is_reported = true;
+    Endpoint endpoint = {0};
+    snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
+    AUTO_FREE char *reason = string_format("%s: the session has looked up its limit of %d names", name, MAX_NAMES - 1);
+    channel_report_denial(&(Denial){.endpoint = &endpoint}, reason);
+}
+
 static DnsCode look_up(const char *name, bool ipv6, Address *address) {
     if (strcmp(name, "localhost") == 0 || text_ends_with(name, ".localhost")) {
         *address = tcp_loopbacks[ipv6];
@@ -69,8 +83,10 @@ static DnsCode look_up(const char *name, bool ipv6, Address *address) {
     if (!access_check_name(name))
         return DNS_NO_SUCH_NAME;
     size_t index = find_or_add(name);
-    if (index == 0)
+    if (index == 0) {
+        report_limit(name);
         return DNS_FAILED;
+    }
     *address = stand_in_for(index, ipv6);
     return DNS_OK;
 }

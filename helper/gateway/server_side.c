@@ -1,7 +1,10 @@
 #include "helper/gateway/server_side.h"
 
+#include <sys/time.h>
+
 #include "helper/gateway/deadline.h"
 #include "helper/gateway/pump.h"
+#include "helper/gateway/slots.h"
 #include "helper/gateway/thread.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
@@ -14,7 +17,14 @@ static PumpState pass_replies(ServerSide *server) {
     if (deadline_length_ms() > 0 && leads_to_a_host(server))
         return deadline_pass_replies(server);
     Pump pump = {.from = server->fd, .to = server->client->fd, .left = PUMP_ALL, .moved = &server->log.received};
-    return pump_run(&pump);
+    // A limit on the read itself costs a busy connection nothing, as a poll before each read would.
+    struct timeval silence = {.tv_sec = SLOTS_SILENCE_MS / 1000};
+    setsockopt(server->fd, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
+    for (;;) {
+        PumpState state = pump_run(&pump);
+        if (state != PUMP_SILENT || slots_is_abandoned(server->client))
+            return state;
+    }
 }
 
 // It never closes a socket. The client's thread does, after joining this one, so no descriptor's number is reused

@@ -1,13 +1,13 @@
 #include "helper/gateway/upstream_proxy.h"
 
 #include <curl/curl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "helper/gateway/settings.h"
+#include "helper/gateway/slots.h"
 #include "lib/base/base64.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
@@ -123,12 +123,12 @@ static bool is_whole_head(const Buffer *head) {
 }
 
 // A byte at a time, since what follows the head belongs to the tunnel.
-static bool read_answer(int fd, Buffer *answer) {
+static bool read_answer(const Client *client, int fd, Buffer *answer) {
     int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
     while (!is_whole_head(answer)) {
         if (answer->length == HTTP_MAX_HEAD_BYTES)
             return false;
-        if (!descriptor_wait(fd, POLLIN, deadline))
+        if (!slots_await_server(client, fd, deadline))
             return false;
         if (read(fd, buffer_reserve(answer, 1), 1) != 1)
             return false;
@@ -137,14 +137,15 @@ static bool read_answer(int fd, Buffer *answer) {
     return true;
 }
 
-bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, int fd, const Endpoint *endpoint, Error *error) {
+bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, const Client *client, int fd, const Endpoint *endpoint,
+                                Error *error) {
     AUTO_FREE char *authority = endpoint_format(endpoint, 0);
     AUTO_BUFFER Buffer request = {0};
     text_append(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", authority, authority, proxy->authorization);
     if (!descriptor_write_all(fd, request.data, request.length))
         return http_error(error, 502, "no answer to CONNECT %s", authority);
     AUTO_BUFFER Buffer answer = {0};
-    if (!read_answer(fd, &answer))
+    if (!read_answer(client, fd, &answer))
         return http_error(error, 502, "no answer to CONNECT %s", authority);
     long status = 0;
     if (text_starts_with(answer.data, "HTTP/1."))

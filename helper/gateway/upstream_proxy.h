@@ -1,6 +1,7 @@
 // The proxy that the caller's own https_proxy, http_proxy and no_proxy name, such as a company's.
 #pragma once
 
+#include "helper/gateway/client.h"
 #include "helper/gateway/target.h"
 
 typedef struct {
@@ -14,4 +15,5 @@ void upstream_proxy_load(void);
 // NULL where the connection goes direct.
 const UpstreamProxy *upstream_proxy_for(const Endpoint *endpoint, bool plain_http);
 // Sends CONNECT on a connection to the proxy, and reads no byte past its answer.
-bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, int fd, const Endpoint *endpoint, Error *error);
+bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, const Client *client, int fd, const Endpoint *endpoint,
+                                Error *error);

@@ -4,10 +4,13 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
+
+enum { CANCEL_CHECK_MS = 1000 };
 
 // Connections under way, one for each address that has been tried.
 typedef struct {
@@ -95,15 +98,26 @@ static int await_attempts(Attempts *attempts, int64_t deadline) {
 int dial_connect(const DialAddresses *addresses, uint16_t port, DialTiming timing) {
     Attempts attempts = {.failure = ETIMEDOUT};
     int64_t deadline = clock_now_ms() + timing.timeout_ms;
+    int64_t next_check = clock_now_ms() + CANCEL_CHECK_MS;
     int fd = -1;
     while (fd < 0 && clock_now_ms() < deadline) {
         if (attempts.started < addresses->count)
             start_attempt(&attempts, &addresses->items[attempts.started], port);
         bool has_more = attempts.started < addresses->count;
-        if (attempts.pending > 0)
-            fd = await_attempts(&attempts, has_more ? clock_now_ms() + timing.next_address_ms : deadline);
-        else if (!has_more)
+        if (attempts.pending == 0 && !has_more)
             break;
+        int64_t round_end = has_more ? clock_now_ms() + timing.next_address_ms : deadline;
+        if (timing.is_cancelled)
+            round_end = MIN(round_end, next_check);
+        if (attempts.pending > 0)
+            fd = await_attempts(&attempts, round_end);
+        if (fd >= 0 || !timing.is_cancelled || clock_now_ms() < next_check)
+            continue;
+        if (timing.is_cancelled(timing.context)) {
+            attempts.failure = ECANCELED;
+            break;
+        }
+        next_check = clock_now_ms() + CANCEL_CHECK_MS;
     }
     for (size_t i = 0; i < attempts.started; i++)
         descriptor_close(&attempts.sockets[i].fd);

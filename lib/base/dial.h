@@ -22,6 +22,9 @@ typedef struct {
 typedef struct {
     int64_t timeout_ms;      // for all of the addresses together
     int64_t next_address_ms; // how long an address may stay silent before the next is tried beside it
+    // If not NULL, it is asked after each second of silence, and can end the dialling with ECANCELED.
+    bool (*is_cancelled)(const void *context);
+    const void *context;
 } DialTiming;
 
 // The first addresses of `host`, in the system resolver's order. There is at least one if this succeeds.

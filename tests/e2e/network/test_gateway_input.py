@@ -85,6 +85,7 @@ print(slow[1].recv(12)[9:].decode())
         assert common.sh("curl -s web.test", *ALLOW).stdout == "hello from web.test"
         print(file=flood.stdin, flush=True)
         assert flood.stdout.read() == "408\n200\n"
+        assert "the session is at its limit of 1024 connections" in flood.stderr.read()
 
 
 @needs_namespaces("a resolver inside")
