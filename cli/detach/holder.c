@@ -300,4 +300,5 @@ void holder_serve(const Detached *detached, int listener, int master, pid_t sess
     loop_after(0, finish_if_ended, &holder);
     loop_run();
     buffer_free(&holder.scrollback.bytes);
+    escapes_free(&holder.scrollback.modes);
 }

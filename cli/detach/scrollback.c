@@ -14,8 +14,7 @@ static void trim(Scrollback *scrollback) {
     const char *line_end = memchr(scrollback->bytes.data + count, '\n', MAX_LINE_BYTES);
     if (line_end)
         count = (size_t)(line_end + 1 - scrollback->bytes.data);
-    Buffer dropped = {.data = scrollback->bytes.data, .length = count};
-    escapes_filter_output(&scrollback->modes, &dropped);
+    escapes_follow(&scrollback->modes, scrollback->bytes.data, count);
     buffer_consume(&scrollback->bytes, count);
 }
 
@@ -97,7 +96,7 @@ static size_t query_length(const char *at) {
 void scrollback_replay(Scrollback *scrollback, bool with_modes, Buffer *replay) {
     trim(scrollback);
     if (with_modes)
-        escapes_redo(&scrollback->modes, replay);
+        display_redo(&scrollback->modes.display, replay);
     const char *at = buffer_text(&scrollback->bytes);
     const char *end = at + scrollback->bytes.length;
     while (at < end) {

@@ -15,8 +15,6 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-// Turns off the two ways in which a full-screen program can have keys reported: kitty's and xterm's.
-#define PLAIN_KEYS "\033[<99u\033[>4m"
 #define KEY_PREFIX "ctrl-"
 
 // Ctrl flips this bit of a capital letter.
@@ -30,7 +28,6 @@ typedef struct {
     char detach_key;
     bool on_terminal; // our output is one
     bool held_return; // a carriage return has been read, and waits to see whether a line feed follows
-    Escapes shown;
 } Viewer;
 
 // What follows "ctrl-", as a capital; 0 unless it is one character.
@@ -85,29 +82,18 @@ static void undo_line_endings(Viewer *viewer, Buffer *bytes) {
     buffer_append(bytes, start, length);
 }
 
-static void filter_output(Viewer *viewer, Buffer *bytes) {
-    if (viewer->on_terminal)
-        escapes_filter_output(&viewer->shown, bytes);
-    else
+// What goes to a terminal needs nothing here, since the relay filters that itself.
+static void tap(int stream, Buffer *bytes, void *context) {
+    Viewer *viewer = context;
+    if (stream == STREAM_INPUT)
+        stop_at_detach_key(viewer, bytes);
+    else if (stream == STREAM_OUTPUT && !viewer->on_terminal)
         undo_line_endings(viewer, bytes);
 }
 
-// STREAM_TERMINAL needs nothing here, since the relay filters that itself.
-static void tap(int stream, Buffer *bytes, void *viewer) {
-    if (stream == STREAM_INPUT)
-        stop_at_detach_key(viewer, bytes);
-    else if (stream == STREAM_OUTPUT)
-        filter_output(viewer, bytes);
-}
-
-static void finish_output(Viewer *viewer) {
-    AUTO_BUFFER Buffer rest = {0};
-    escapes_undo(&viewer->shown, &rest);
+static void finish_output(const Viewer *viewer) {
     if (viewer->held_return)
-        buffer_append_text(&rest, "\r");
-    else if (viewer->on_terminal)
-        buffer_append_text(&rest, PLAIN_KEYS);
-    descriptor_write_all(STDOUT_FILENO, buffer_text(&rest), rest.length);
+        descriptor_write_all(STDOUT_FILENO, "\r", 1);
 }
 
 // For a session that has ended. Returns its exit status, or -1.
@@ -116,7 +102,13 @@ static int show_log(Viewer *viewer, const Detached *detached, Error *error) {
     int status = 0;
     if (!detached_load(detached, &output, &status, error))
         return -1;
-    filter_output(viewer, &output);
+    if (viewer->on_terminal) {
+        Escapes shown = escapes_new(false);
+        escapes_filter(&shown, &output);
+        escapes_end(&shown, &output);
+    } else {
+        undo_line_endings(viewer, &output);
+    }
     if (!descriptor_write_all(STDOUT_FILENO, output.data, output.length)) {
         error_errno(error, "cannot write the output");
         return -1;

@@ -27,14 +27,12 @@ static bool measure_terminal(struct winsize *size) {
 }
 
 // A player is a terminal, where a bare newline keeps its column.
-static void add_pipe_output(Asciicast *cast, int64_t elapsed_ms, const Buffer *bytes) {
-    AUTO_BUFFER Buffer lines = {0};
+static void append_lines(Buffer *lines, const Buffer *bytes) {
     for (size_t i = 0; i < bytes->length; i++) {
         if (bytes->data[i] == '\n')
-            buffer_append_text(&lines, "\r");
-        buffer_append(&lines, &bytes->data[i], 1);
+            buffer_append_text(lines, "\r");
+        buffer_append(lines, &bytes->data[i], 1);
     }
-    asciicast_output(cast, elapsed_ms, lines.data, lines.length);
 }
 
 static void add_output(int stream, Buffer *bytes, void *context) {
@@ -42,13 +40,15 @@ static void add_output(int stream, Buffer *bytes, void *context) {
     if (stream == STREAM_INPUT)
         return;
     int64_t elapsed_ms = clock_now_ms() - recording->start_ms;
-    if (stream != STREAM_TERMINAL) {
-        add_pipe_output(recording->cast, elapsed_ms, bytes);
-        return;
-    }
-    if (measure_terminal(&recording->size))
+    AUTO_BUFFER Buffer shown = {0};
+    if (stream == STREAM_TERMINAL)
+        buffer_append(&shown, bytes->data, bytes->length);
+    else
+        append_lines(&shown, bytes);
+    escapes_filter(&recording->escapes, &shown);
+    if (stream == STREAM_TERMINAL && measure_terminal(&recording->size))
         asciicast_resize(recording->cast, elapsed_ms, recording->size.ws_col, recording->size.ws_row);
-    asciicast_output(recording->cast, elapsed_ms, bytes->data, bytes->length);
+    asciicast_output(recording->cast, elapsed_ms, buffer_text(&shown), shown.length);
 }
 
 static int create_file(const Session *session, Error *error) {
@@ -77,6 +77,11 @@ bool session_begin_recording(Session *session, Error *error) {
 bool session_end_recording(Session *session, Error *error) {
     if (!session->recording.cast)
         return true;
+    Recording *recording = &session->recording;
+    AUTO_BUFFER Buffer rest = {0};
+    escapes_end(&recording->escapes, &rest);
+    if (rest.length)
+        asciicast_output(recording->cast, clock_now_ms() - recording->start_ms, rest.data, rest.length);
     char digest[AUDIT_HASH_SIZE];
     AUTO_FREE char *path = string_format("%s/" FOLDER "/%s.cast", caller_state_folder(), session->service.id);
     if (!asciicast_end(TAKE(session->recording.cast), digest, error))
@@ -90,6 +95,7 @@ bool session_end_recording(Session *session, Error *error) {
 
 void session_abandon_recording(Session *session) {
     char digest[AUDIT_HASH_SIZE];
+    escapes_free(&session->recording.escapes);
     if (session->recording.cast)
         asciicast_end(TAKE(session->recording.cast), digest, &(Error){0});
 }

@@ -89,6 +89,7 @@ static void on_event(void *context) {
 bool session_run_loop(Session *session, Error *error) {
     relay_catch_signals(forward_signal, session);
     loop_watch(session->service.fd, POLLIN, on_event, session);
+    session->relay.feeds_log = session->options.detach;
     relay_begin(&session->relay, &session->launch.layout, &session->streams);
     loop_run();
     loop_reset();

@@ -49,6 +49,7 @@ typedef struct {
     Asciicast *cast; // NULL unless the session is being recorded
     struct winsize size;
     int64_t start_ms;
+    Escapes escapes; // a recording is played on a terminal
 } Recording;
 
 // detach.c: the terminal that the CLI moves to. -1 where it is not open.

@@ -1,34 +1,43 @@
-// Follows the escape sequences that pass to or from a terminal, however they are split, and holds no byte back.
+// The filter between a command's output and a terminal. It parses by the grammar of ECMA-48, holds each sequence back
+// until it is whole, and writes it afresh if cli/tty/sequences.h knows it. So the terminal never has a sequence half
+// open, and never sees a spelling that it might read differently from us.
 #pragma once
 
-#include "lib/base/buffer.h"
+#include "cli/tty/display.h"
 
-// Where in a sequence the next byte falls. CSI is "ESC [", and OSC is "ESC ]".
+// Where the next character falls.
 typedef enum {
     ESCAPES_IN_TEXT,
-    ESCAPES_AFTER_ESCAPE,
-    ESCAPES_AFTER_CSI,
-    ESCAPES_IN_PRIVATE_MODES, // after "CSI ?"
-    ESCAPES_IN_OSC_NUMBER,
-    ESCAPES_IN_CLIPBOARD, // after "OSC 52 ;", or kitty's "OSC 5522 ;"
+    ESCAPES_AFTER_ESCAPE, // and after any intermediate bytes
+    ESCAPES_IN_CSI,
+    ESCAPES_IN_STRING,    // OSC, DCS, APC, PM, SOS, or a title for GNU screen
+    ESCAPES_AFTER_STRING, // an escape character has come in one
 } EscapesState;
 
-// Start one as {0}, for each direction.
+// Start one with escapes_new, or as {0}.
 typedef struct {
+    bool is_interactive; // the command has the terminal for its own, so it may ask questions and write the clipboard
+    bool is_eight_bit;   // the terminal does not use UTF-8
+    Display display;
+
+    // Only escapes.c uses the rest.
     EscapesState state;
-    unsigned number; // the digits read so far
-    // Each has a bit for each private mode that we track.
-    unsigned named;   // those that the current sequence has listed
-    unsigned changed; // those that differ from a terminal's default
+    char introducer;  // as it would follow an escape character: '[' for CSI, ']' for OSC
+    bool began_as_c1; // the introducer was a single character
+    bool is_spoilt;   // the sequence is too long, or holds bytes that are no character
+    Buffer body;      // what has followed the introducer
+    char partial[4];  // the first bytes of a UTF-8 character
+    size_t partial_length;
 } Escapes;
 
-// Cancels each request to read the clipboard. Writing to it passes.
-void escapes_filter_output(Escapes *escapes, Buffer *bytes);
-// Drops the contents of a terminal's answer to such a request, in case one reached it some other way.
-void escapes_filter_input(Escapes *escapes, Buffer *bytes);
-bool escapes_in_sequence(const Escapes *escapes);
-bool escapes_on_alternate_screen(const Escapes *escapes);
-// Appends what brings another terminal to the modes that the output has set.
-void escapes_redo(const Escapes *escapes, Buffer *bytes);
-// Appends what puts back the modes that the output left changed: the screen, the cursor, the mouse.
-void escapes_undo(Escapes *escapes, Buffer *bytes);
+// Takes the terminal's encoding from the caller's locale.
+Escapes escapes_new(bool is_interactive);
+// Replaces `bytes` with what may go to the terminal now.
+void escapes_filter(Escapes *escapes, Buffer *bytes);
+// Only notes what the bytes change, for output that will be filtered further on.
+void escapes_follow(Escapes *escapes, const char *bytes, size_t size);
+// For output that was only followed: appends what cancels a sequence that it has left open.
+void escapes_cancel(Escapes *escapes, Buffer *bytes);
+// Appends any text that was held back, and what puts the terminal back as it was. Frees what the filter holds.
+void escapes_end(Escapes *escapes, Buffer *bytes);
+void escapes_free(Escapes *escapes);

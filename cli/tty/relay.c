@@ -69,7 +69,38 @@ static int stream_of(const Pump *pump) {
 }
 
 static void filter_pipe(Pump *pump, Buffer *bytes) {
-    run_taps(stream_of(pump), bytes, pump->context);
+    Relay *relay = pump->context;
+    int stream = stream_of(pump);
+    if (stream == STREAM_INPUT && relay->ends_at_terminal[stream])
+        clipboard_filter(&relay->typed, bytes);
+    run_taps(stream, bytes, relay);
+    if (stream == STREAM_INPUT || !relay->ends_at_terminal[stream])
+        return;
+    if (relay->feeds_log)
+        escapes_follow(&relay->shown[stream], buffer_text(bytes), bytes->length);
+    else
+        escapes_filter(&relay->shown[stream], bytes);
+}
+
+// Readies a terminal that gets a pipe's output for a line of ours, or with `is_end` for whatever runs next.
+static void reset_terminal(Relay *relay, int stream, bool is_end) {
+    if (!relay->ends_at_terminal[stream])
+        return;
+    Escapes *shown = &relay->shown[stream];
+    // The resets go after what is waiting, which may be the second half of a sequence.
+    Buffer *bytes = &relay->pipes[stream].pending;
+    if (relay->feeds_log)
+        escapes_cancel(shown, bytes);
+    if (is_end)
+        escapes_end(shown, bytes);
+    else
+        display_make_legible(&shown->display, bytes);
+    // A log gets nothing but the command's bytes, unless a line of ours follows them.
+    if (is_end && relay->feeds_log)
+        output_reset_before_notice(buffer_text(bytes));
+    else
+        descriptor_write_all(stream, bytes->data, bytes->length);
+    buffer_free(bytes);
 }
 
 // The command then reads the end of its input, or gets SIGPIPE.
@@ -91,6 +122,8 @@ static void begin_pipe(Relay *relay, int stream) {
     if (end < 0)
         return;
     bool is_inward = stream == STREAM_INPUT;
+    relay->ends_at_terminal[stream] = isatty(stream);
+    relay->shown[stream] = escapes_new(false);
     relay->pipes[stream] = (Pump){
         .from = is_inward ? stream : end,
         .to = is_inward ? end : stream,
@@ -115,6 +148,8 @@ void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams) {
 }
 
 void relay_notice(Relay *relay, const char *text) {
+    for (int stream = STREAM_OUTPUT; stream <= STREAM_ERRORS; stream++)
+        reset_terminal(relay, stream, false);
     if (!terminal_notice(&relay->terminal, text))
         output_notice("%s", text);
 }
@@ -131,6 +166,7 @@ bool relay_end(Relay *relay, Error *error) {
     int failure = 0;
     for (int stream = STREAM_OUTPUT; stream <= STREAM_ERRORS; stream++) {
         pump_drain(&relay->pipes[stream]);
+        reset_terminal(relay, stream, true);
         if (loses_output(relay->pipes[stream].failure))
             failure = relay->pipes[stream].failure;
     }

@@ -24,6 +24,13 @@ typedef struct {
     Streams ends;                // our ends of the command's pipes
     Pump pipes[STREAM_TERMINAL]; // one for each standard stream
     Terminal terminal;
+    // A stream may be a pipe to the command and yet a terminal here, as with -T.
+    bool ends_at_terminal[STREAM_TERMINAL];
+    ClipboardFilter typed;
+    Escapes shown[STREAM_TERMINAL];
+    // Set this if our terminal only feeds a log. The pipes' bytes then stay exact, and whoever shows the log filters
+    // them.
+    bool feeds_log;
 } Relay;
 
 // How the command's streams should be laid out to match ours. With `pipes_only` none is a terminal.

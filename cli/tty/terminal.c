@@ -90,14 +90,17 @@ static void print_notices_if_free(Terminal *terminal) {
     if (!terminal->notices.count || terminal->screen.pending.length)
         return;
     // A program that draws the whole screen uses the alternate one, or takes Ctrl-C for itself. A line editor does not.
-    if (escapes_on_alternate_screen(&terminal->shown) || !has_modes(terminal, terminal->master, ISIG))
+    if (display_on_alternate_screen(&terminal->shown.display) || !has_modes(terminal, terminal->master, ISIG))
         return;
+    AUTO_BUFFER Buffer resets = {0};
+    display_make_legible(&terminal->shown.display, &resets);
+    descriptor_write_all(terminal->outer, resets.data, resets.length);
     print_notices(terminal);
 }
 
-// Never in the middle of one of the command's own sequences.
+// Output that is half written may have stopped in the middle of a sequence.
 static void send_alert_if_free(Terminal *terminal) {
-    if (!terminal->alert.length || terminal->screen.pending.length || escapes_in_sequence(&terminal->shown))
+    if (!terminal->alert.length || terminal->screen.pending.length)
         return;
     descriptor_write_all(terminal->outer, terminal->alert.data, terminal->alert.length);
     buffer_free(&terminal->alert);
@@ -133,7 +136,7 @@ static void update(void *context) {
 
 static void filter_keys(Pump *pump, Buffer *bytes) {
     Terminal *terminal = pump->context;
-    escapes_filter_input(&terminal->typed, bytes);
+    clipboard_filter(&terminal->typed, bytes);
     terminal->tap(STREAM_INPUT, bytes, terminal->tap_context);
     if (!terminal->is_raw && has_modes(terminal, terminal->master, ECHO))
         buffer_append(&terminal->echo, bytes->data, bytes->length);
@@ -154,7 +157,7 @@ static void filter_screen(Pump *pump, Buffer *bytes) {
     Terminal *terminal = pump->context;
     drop_second_echo(&terminal->echo, bytes);
     terminal->tap(STREAM_TERMINAL, bytes, terminal->tap_context);
-    escapes_filter_output(&terminal->shown, bytes);
+    escapes_filter(&terminal->shown, bytes);
     // Before a prompt for a password shows, echo must be off.
     if (!terminal->is_exclusive && pump->running)
         update(terminal);
@@ -226,6 +229,7 @@ void terminal_begin(Terminal *terminal, const StreamLayout *layout, int master,
     terminal->master = master;
     terminal->is_exclusive = is_exclusive(layout);
     terminal->shows_errors = layout->is_terminal[STREAM_ERRORS];
+    terminal->shown = escapes_new(true);
     terminal->tap = tap;
     terminal->tap_context = tap_context;
     terminal->keyboard =
@@ -273,7 +277,7 @@ void terminal_end(Terminal *terminal) {
     pump_stop(&terminal->keyboard);
     pump_drain(&terminal->screen);
     AUTO_BUFFER Buffer undoing = {0};
-    escapes_undo(&terminal->shown, &undoing);
+    escapes_end(&terminal->shown, &undoing);
     descriptor_write_all(terminal->outer, undoing.data, undoing.length);
     leave_raw_mode(terminal);
     print_notices(terminal);

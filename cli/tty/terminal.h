@@ -5,6 +5,7 @@
 // need it, so it is left alone and whole lines are passed on, until the command itself asks for single keys or no echo.
 #pragma once
 
+#include "cli/tty/clipboard.h"
 #include "cli/tty/escapes.h"
 #include "cli/tty/pump.h"
 #include "lib/proto/launch.h"
@@ -18,10 +19,11 @@ typedef struct {
     struct termios saved; // its modes before that
     tcflag_t told_modes;  // the local modes of an inner terminal that cannot be asked
     Pump keyboard, screen;
-    Escapes typed, shown; // of those two
-    Buffer echo;          // lines that the outer terminal has echoed, and the inner one is about to echo again
-    StringList notices;   // waiting for the screen to be free
-    Buffer alert;         // likewise
+    ClipboardFilter typed;
+    Escapes shown;
+    Buffer echo;        // lines that the outer terminal has echoed, and the inner one is about to echo again
+    StringList notices; // waiting for the screen to be free
+    Buffer alert;       // likewise
     void (*tap)(int stream, Buffer *bytes, void *context);
     void *tap_context;
 } Terminal;

@@ -46,14 +46,23 @@ void output_line(FILE *stream, Colour colour, const char *format, ...) {
         fprintf(stream, "%s%s%s\n", output_colour(stream, colour), line, output_colour(stream, COLOUR_NONE));
 }
 
+static Buffer waiting_resets;
+
+void output_reset_before_notice(const char *resets) {
+    buffer_append_text(&waiting_resets, resets);
+}
+
 void output_notice(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *line = format_escaped(format, arguments);
     va_end(arguments);
     fflush(stdout);
-    fprintf(stderr, "%ssandvault:%s %s\n", output_colour(stderr, COLOUR_BOLD), output_colour(stderr, COLOUR_NONE),
-            line);
+    fputs(buffer_text(&waiting_resets), stderr);
+    buffer_free(&waiting_resets);
+    // The first reset is for colours that reached the terminal past our filter, through the next program of a pipeline.
+    const char *plain = output_colour(stderr, COLOUR_NONE);
+    fprintf(stderr, "%s%ssandvault:%s %s\n", plain, output_colour(stderr, COLOUR_BOLD), plain, line);
 }
 
 void output_json(const json_t *value) {
@@ -149,7 +158,7 @@ bool output_confirm(const Arguments *arguments, Error *error, const char *format
     if (!isatty(STDIN_FILENO))
         return error_set(error, "%s There is no terminal to ask on; to agree, add --yes", question);
     fflush(stdout);
-    fprintf(stderr, "%s [y/N] ", question);
+    fprintf(stderr, "%s%s [y/N] ", output_colour(stderr, COLOUR_NONE), question);
     char answer[64] = "";
     if (fgets(answer, sizeof answer, stdin))
         answer[strcspn(answer, " \r\n")] = '\0';
