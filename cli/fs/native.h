@@ -10,6 +10,9 @@ int64_t native_modified(const struct stat *status);
 int64_t native_changed(const struct stat *status);
 // When the file at `path`, whose status this is, was made. 0 if the file system does not say.
 int64_t native_born(const char *path, const struct stat *status);
+// What lstat says of `name`, in an open folder on `device`. `mount` is 0 unless that is a mount point. Then it is a
+// digest that tells two file systems apart even if their top folders have one inode number. Sets errno if it fails.
+bool native_status(int folder, dev_t device, const char *name, struct stat *status, uint16_t *mount);
 // Under a POSIX ACL the group's bits of a mode show the ACL's mask, which sharing by ACL raises. This lowers them to
 // what the group may really do, and returns whether the open file has an ACL.
 bool native_plain_mode(int fd, mode_t *mode);

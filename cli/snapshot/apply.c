@@ -68,6 +68,7 @@ static bool compute_merge(Apply *apply, Error *error) {
         return error_wrap(error, "cannot take a snapshot first, so nothing was changed");
     const Operation *earlier = find_interrupted_attempt(apply);
     request->is_apply = apply->kind == OPERATION_APPLY;
+    request->is_overlay = apply->subject->kind == OPERATION_OVERLAY;
     request->is_resumed = earlier != NULL;
     request->from = request->is_apply ? apply->subject->before : apply->subject->after;
     request->to = request->is_apply ? apply->subject->after : apply->subject->before;

@@ -5,31 +5,22 @@
 
 #include "cli/fs/copy.h"
 #include "cli/snapshot/git_index.h"
+#include "cli/snapshot/merger.h"
 #include "cli/snapshot/risk_rank.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 
-enum { FROM, TO, NOW };
-
-typedef struct {
-    ObjectStore *store;
-    const MergeRequest *request;
-    Merge *merge;
-    size_t folders[TREE_MAX_DEPTH + 2]; // at each depth, the step of the folder that is being visited
-    bool *matched;                      // for each requested path, whether a change lies there
-} Merger;
-
 bool merge_is_final(const MergeStep *step) {
-    return step->now.omitted && step->now.omitted != OMITTED_REBUILDABLE && step->now.omitted != OMITTED_SPECIAL;
+    Omission omission = step->now.omitted;
+    return omission && omission != OMITTED_REBUILDABLE && omission != OMITTED_SPECIAL && !step->target;
 }
 
-static void set_verdict(MergeStep *step, Verdict verdict, const char *reason) {
+void step_set_verdict(MergeStep *step, Verdict verdict, const char *reason) {
     step->verdict = verdict;
     step->reason = reason;
 }
 
-// Whether a changed path was asked for. Notes each requested path that covers it.
-static bool match_requested(const Merger *merger, const char *path) {
+bool merger_match(const Merger *merger, const char *path) {
     const StringList *paths = merger->request->paths;
     bool is_requested = paths->count == 0;
     for (size_t i = 0; i < paths->count; i++) {
@@ -41,14 +32,18 @@ static bool match_requested(const Merger *merger, const char *path) {
     return is_requested;
 }
 
-// Whether the path already is what the step would make it.
-static bool is_done(const Merger *merger, const MergeStep *step) {
+bool merger_is_done(const Merger *merger, const MergeStep *step) {
     const Entry *to = &step->to, *now = &step->now;
     if (entry_same(to, now))
         return true;
     if (to->kind != ENTRY_FILE || now->kind != ENTRY_FILE)
         return false;
-    if (to->omitted || !now->omitted || to->mode != now->mode || to->size != now->size)
+    if (to->mode != now->mode || to->size != now->size)
+        return false;
+    // A file that was moved away and is back has a new time of change.
+    if (to->omitted)
+        return to->inode != step->from.inode && to->inode == now->inode && to->modified == now->modified;
+    if (!now->omitted)
         return false;
     // The snapshot left this file's contents out, so only reading it can tell.
     AUTO_CLOSE int fd = copy_open_below(merger->request->project, step->path);
@@ -70,9 +65,11 @@ static bool looks_like_clone_of(const Entry *clone, const Entry *original) {
     return clone->inode != original->inode && clone->size == original->size && clone->modified == original->modified;
 }
 
-// Whether nobody else has changed the path since `from`.
-static bool is_untouched(const Merger *merger, const MergeStep *step, const Entry *from) {
-    const Entry *to = &step->to, *now = &step->now;
+bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
+    const Entry *from = &step->from, *to = &step->to, *now = &step->now;
+    // A socket of the same name and mode may be that of a server which was started since.
+    if (from->kind == ENTRY_SPECIAL && now->kind == ENTRY_SPECIAL)
+        return from->inode == now->inode && from->modified == now->modified;
     if (entry_same(from, now) || git_index_equal(merger->store, step->path, from, now))
         return true;
     // A folder's own mode matters only if it stays, and its owner's bits are raised while work goes on in it.
@@ -87,10 +84,17 @@ static bool is_untouched(const Merger *merger, const MergeStep *step, const Entr
     return merger->request->is_apply && looks_like_clone_of(from, now);
 }
 
-static const char *describe_conflict(const Entry *from, const Entry *now) {
-    if (!now->kind)
+const char *step_describe_conflict(const MergeStep *step) {
+    if (!step->now.kind)
         return "deleted since";
-    return from->kind ? "changed since" : "created since";
+    return step->from.kind ? "changed since" : "created since";
+}
+
+const char *merger_find_writer(Merger *merger, const MergeStep *step) {
+    if (step->now.kind != ENTRY_FILE)
+        return NULL;
+    char *writer = writers_describe(&merger->writers, merger->request->project, step->path);
+    return writer ? merge_keep_text(merger->merge, writer) : NULL;
 }
 
 // What no snapshot has may be the only copy of a large file that the session moved. An apply may replace such a file,
@@ -99,38 +103,53 @@ static bool needs_force(const MergeRequest *request, const MergeStep *step) {
     return merge_is_final(step) && (!request->is_apply || entry_is_folder(&step->now));
 }
 
-// Leaves the step VERDICT_NONE if there is nothing to do.
-static void judge(const Merger *merger, MergeStep *step, const Entry *from) {
+void merger_decide(const Merger *merger, MergeStep *step, const char *conflict) {
     const MergeRequest *request = merger->request;
     const Entry *to = &step->to, *now = &step->now;
+    Risk risk = RISK_NONE;
+    if (request->is_apply && !request->takes_flagged)
+        risk = risk_of_change(merger->store, step->path, &step->from, to);
+    step->sets_aside |= now->omitted != OMITTED_NOT;
+    // An undo restores nothing in a rebuildable folder: half of a node_modules is worse than either whole.
+    if (!request->is_apply && merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE)
+        step_set_verdict(step, VERDICT_LOST, omission_describe(OMITTED_REBUILDABLE));
+    else if (to->omitted)
+        step_set_verdict(step, VERDICT_LOST, omission_describe(to->omitted));
+    else if (risk)
+        step_set_verdict(step, VERDICT_HELD, risk_describe(risk));
+    // No view leads to the program at the other end of a socket or a pipe.
+    else if (request->is_apply && now->kind == ENTRY_SPECIAL && !to->kind)
+        step_set_verdict(step, VERDICT_SPARED, omission_describe(OMITTED_SPECIAL));
+    else if (conflict && !request->force)
+        step_set_verdict(step, VERDICT_CONFLICT, conflict);
+    else if (needs_force(request, step) && !request->force)
+        step_set_verdict(step, to->kind ? VERDICT_CONFLICT : VERDICT_KEPT, "no snapshot has what is there now");
+    else
+        step_set_verdict(step, VERDICT_DO, NULL);
+}
+
+// Leaves the step VERDICT_NONE if there is nothing to do.
+static void judge(const Merger *merger, MergeStep *step) {
+    const Entry *from = &step->from, *to = &step->to, *now = &step->now;
     if (entry_same(from, to))
         return;
-    if (!match_requested(merger, step->path))
+    if (!merger_match(merger, step->path))
         return;
-    if (is_done(merger, step))
+    if (merger_is_done(merger, step))
         return;
-    bool is_touched = !is_untouched(merger, step, from);
+    bool is_touched = !merger_is_untouched(merger, step);
     // Both sides made a folder here, so only what they put in it can be in conflict.
     if (is_touched && entry_is_folder(to) && entry_is_folder(now) && !entry_is_folder(from))
         return;
     if (is_touched && git_file_may_differ(merger->store, step, from))
         return;
-    Risk risk = RISK_NONE;
-    if (request->is_apply && !request->takes_flagged)
-        risk = risk_of_change(merger->store, step->path, from, to);
-    // An undo restores nothing in a rebuildable folder: half of a node_modules is worse than either whole.
-    if (!request->is_apply && merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE)
-        set_verdict(step, VERDICT_LOST, omission_describe(OMITTED_REBUILDABLE));
-    else if (to->omitted)
-        set_verdict(step, VERDICT_LOST, omission_describe(to->omitted));
-    else if (risk)
-        set_verdict(step, VERDICT_HELD, risk_describe(risk));
-    else if (is_touched && !request->force)
-        set_verdict(step, VERDICT_CONFLICT, describe_conflict(from, now));
-    else if (needs_force(request, step) && !request->force)
-        set_verdict(step, to->kind ? VERDICT_CONFLICT : VERDICT_KEPT, "no snapshot has what is there now");
-    else
-        set_verdict(step, VERDICT_DO, NULL);
+    merger_decide(merger, step, is_touched ? step_describe_conflict(step) : NULL);
+}
+
+static void level_free(Level *level) {
+    database_files_free(&level->files);
+    free(level->numbers);
+    *level = (Level){0};
 }
 
 // Moves the steps in memory, so no pointer to one outlives this.
@@ -140,12 +159,23 @@ static MergeStep *add_step(Merger *merger, const char *path, size_t depth, const
     if ((merge->count & (merge->count - 1)) == 0)
         merge->steps = memory_resize(merge->steps, 2 * merge->count + 1, sizeof *merge->steps);
     size_t index = merge->count++;
-    merger->folders[depth] = index;
+    Level *level = &merger->levels[depth];
+    level_free(level);
+    level->step = index;
     MergeStep *step = &merge->steps[index];
-    *step = (MergeStep){.path = string_copy(path), .to = entries[TO], .now = entries[NOW], .end = index + 1};
+    *step = (MergeStep){.path = string_copy(path),
+                        .from = entries[FROM],
+                        .to = entries[TO],
+                        .now = entries[NOW],
+                        .end = index + 1,
+                        .tie = index};
     if (depth == 0)
         return step;
-    step->parent = merger->folders[depth - 1];
+    const Level *above = level - 1;
+    level->is_taken_whole = above->is_taken_whole;
+    level->is_refilled = above->is_refilled;
+    level->database = above->database;
+    step->parent = above->step;
     const MergeStep *parent = &merge->steps[step->parent];
     step->rebuildable = parent->rebuildable;
     if (!step->rebuildable && (entries[FROM].flags | entries[TO].flags) & ENTRY_REBUILDABLE)
@@ -178,91 +208,109 @@ static bool is_later_git_change(const Merger *merger, const char *path, const En
     return !git_index_equal(merger->store, path, &entries[FROM], now);
 }
 
+// Whether nothing at or below the path is to change, so that it needs no step. A folder that someone else has changed
+// gets one even so, since a repository in it may have moved on.
+static bool is_left_as_it_is(const Entry *entries) {
+    const Entry *from = &entries[FROM], *to = &entries[TO], *now = &entries[NOW];
+    return is_identical(from, to) && (!entry_is_folder(now) || is_identical(from, now));
+}
+
+static bool judge_step(Merger *merger, Level *level, bool is_member, Error *error) {
+    MergeStep *step = &merger->merge->steps[level->step];
+    bool is_ignored = level->is_taken_whole && !level->is_refilled;
+    if (!moves_judge(merger, level, error))
+        return false;
+    if (is_ignored)
+        return true;
+    if (is_member)
+        databases_add_member(merger, level - 1);
+    else if (!step->is_judged)
+        judge(merger, step);
+    // An agent's file must never run as the caller.
+    if (merger->request->is_apply && step->to.kind == ENTRY_FILE)
+        step->to.mode &= ~(S_ISUID | S_ISGID);
+    bool is_out_of_reach = is_unlisted_folder(&step->now) && !is_identical(&step->from, &step->to);
+    if (is_out_of_reach && step->verdict == VERDICT_NONE && !entry_same(&step->to, &step->now))
+        step_set_verdict(step, VERDICT_CONFLICT, omission_describe(step->now.omitted));
+    return true;
+}
+
+static Visit take_step(Merger *merger, const char *path, size_t depth, const Entry *entries, bool is_member,
+                       Error *error) {
+    add_step(merger, path, depth, entries);
+    Level *level = &merger->levels[depth];
+    if (!judge_step(merger, level, is_member, error))
+        return VISIT_FAILED;
+    if (is_unlisted_folder(&entries[TO]) || (is_unlisted_folder(&entries[NOW]) && !level->is_refilled))
+        return VISIT_SKIP;
+    bool has_folder =
+        entry_is_folder(&entries[FROM]) || entry_is_folder(&entries[TO]) || entry_is_folder(&entries[NOW]);
+    if (has_folder && !level->is_taken_whole && !databases_enter(merger, level, entries, error))
+        return VISIT_FAILED;
+    return VISIT_ENTER;
+}
+
 static Visit visit_path(void *context, const char *path, size_t depth, const Entry *entries, Error *error) {
     Merger *merger = context;
-    const Entry *from = &entries[FROM], *to = &entries[TO], *now = &entries[NOW];
+    if (depth == 0)
+        return take_step(merger, path, depth, entries, false, error);
+    const Level *folder = &merger->levels[depth - 1];
+    // What is here now leaves with a folder above, so `to` is made from nothing.
+    if (folder->is_refilled)
+        return entries[TO].kind ? take_step(merger, path, depth, (Entry[SIDES]){[TO] = entries[TO]}, false, error)
+                                : VISIT_SKIP;
+    bool is_moved = moves_touch(&merger->moves, path);
+    if (folder->is_taken_whole && !is_moved)
+        return VISIT_SKIP;
     if (is_stale_draft(merger, path, entries)) {
-        set_verdict(add_step(merger, path, depth, entries), VERDICT_DO, NULL);
+        step_set_verdict(add_step(merger, path, depth, entries), VERDICT_DO, NULL);
         return VISIT_SKIP;
     }
-    if (depth > 0) {
-        MergeStep *parent = &merger->merge->steps[merger->folders[depth - 1]];
-        if (parent->repository && is_later_git_change(merger, path, entries))
-            merger->merge->steps[parent->repository].has_moved_on = true;
-        // Nothing here is to change. A folder that someone else has changed is entered even so, since a repository in
-        // it may have moved on.
-        if (is_identical(from, to) && (!entry_is_folder(now) || is_identical(from, now))) {
-            parent->is_occupied |= now->kind != ENTRY_ABSENT;
-            return VISIT_SKIP;
-        }
-    }
-    MergeStep *step = add_step(merger, path, depth, entries);
-    judge(merger, step, from);
-    // An agent's file must never run as the caller.
-    if (merger->request->is_apply && to->kind == ENTRY_FILE)
-        step->to.mode &= ~(S_ISUID | S_ISGID);
-    if (is_unlisted_folder(now) && step->verdict == VERDICT_NONE && !entry_same(to, now))
-        set_verdict(step, VERDICT_CONFLICT, omission_describe(now->omitted));
-    return is_unlisted_folder(to) || is_unlisted_folder(now) ? VISIT_SKIP : VISIT_ENTER;
+    MergeStep *parent = &merger->merge->steps[folder->step];
+    if (parent->repository && is_later_git_change(merger, path, entries))
+        merger->merge->steps[parent->repository].has_moved_on = true;
+    bool is_member = databases_claim(folder, path, entries);
+    if (is_member || is_moved || !is_left_as_it_is(entries))
+        return take_step(merger, path, depth, entries, is_member, error);
+    parent->is_occupied |= entries[NOW].kind != ENTRY_ABSENT;
+    return VISIT_SKIP;
 }
 
-// What will be at the path afterwards.
-static const Entry *outcome(const MergeStep *step) {
-    return step->verdict == VERDICT_DO ? &step->to : &step->now;
-}
-
-// From the leaves up: a folder that is needed gets made, and one that still holds something stays.
-static void settle_upward(Merge *merge) {
-    for (size_t i = merge->count; i-- > 0;) {
-        MergeStep *step = &merge->steps[i];
-        bool is_missing_folder = !step->now.kind && entry_is_folder(&step->to);
-        if (step->verdict == VERDICT_NONE && step->has_work && is_missing_folder)
-            set_verdict(step, VERDICT_DO, NULL);
-        if (step->verdict == VERDICT_DO && step->is_occupied && !entry_is_folder(&step->to))
-            set_verdict(step, step->to.kind ? VERDICT_CONFLICT : VERDICT_NONE,
-                        "a folder with other files is in the way");
-        step->has_work |= step->verdict == VERDICT_DO;
-        if (i == 0)
-            break;
-        MergeStep *parent = &merge->steps[step->parent];
-        parent->has_work |= step->has_work;
-        parent->is_occupied |= outcome(step)->kind != ENTRY_ABSENT;
-        if (step->end > parent->end)
-            parent->end = step->end;
-    }
-}
-
-// From the top down: nothing can be made in a folder that will not be there.
-static void settle_downward(Merge *merge) {
-    for (size_t i = 1; i < merge->count; i++) {
-        MergeStep *step = &merge->steps[i];
-        const MergeStep *parent = &merge->steps[step->parent];
-        if (step->verdict != VERDICT_DO || !step->to.kind || entry_is_folder(outcome(parent)))
+// A database is asked about as a whole, and --force does not help there.
+static void leave_files_being_written(Merger *merger) {
+    for (MergeStep *step = merger->merge->steps; step < merger->merge->steps + merger->merge->count; step++) {
+        if (step->verdict != VERDICT_DO || step->database)
             continue;
-        if (parent->verdict > VERDICT_DO)
-            set_verdict(step, parent->verdict, parent->reason);
-        else
-            set_verdict(step, VERDICT_CONFLICT, "its folder is now something else");
+        const char *writer = merger_find_writer(merger, step);
+        if (writer)
+            step_set_verdict(step, VERDICT_CONFLICT, writer);
     }
 }
 
-void merge_settle(Merge *merge) {
-    for (size_t i = 0; i < merge->count; i++)
-        merge->steps[i].has_work = false;
-    settle_upward(merge);
-    settle_downward(merge);
+static void merger_free(Merger *merger) {
+    for (size_t i = 0; i < COUNT_OF(merger->levels); i++)
+        level_free(&merger->levels[i]);
+    free(merger->matched);
+    moves_free(&merger->moves);
+    writers_free(&merger->writers);
 }
 
 bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
-    AUTO_FREE bool *matched = memory_allocate(request->paths->count + 1, sizeof *matched);
-    Merger merger = {.store = store, .request = request, .merge = merge, .matched = matched};
+    AUTO(merger_free) Merger merger = {.store = store, .request = request, .merge = merge};
+    merger.matched = memory_allocate(request->paths->count + 1, sizeof *merger.matched);
     Snapshot snapshots[] = {[FROM] = request->from, [TO] = request->to, [NOW] = request->now};
     if (!snapshot_visit(store, snapshots, COUNT_OF(snapshots), visit_path, &merger, error))
         return false;
+    moves_join(&merger);
+    databases_judge(&merger);
     for (size_t i = 0; i < request->paths->count; i++)
-        if (!matched[i])
+        if (!merger.matched[i])
             return error_set(error, "nothing was changed at %s; `sandvault diff --stat` lists what was",
                              request->paths->items[i]);
+    merge_drop_unrequested(merge);
+    mounts_overrule(request, merge);
+    if (!request->force)
+        leave_files_being_written(&merger);
     git_keep_repositories_whole(merge);
     merge_settle(merge);
     return true;
@@ -279,5 +327,7 @@ void merge_free(Merge *merge) {
     for (size_t i = 0; i < merge->count; i++)
         free(merge->steps[i].path);
     free(merge->steps);
+    free(merge->databases);
+    list_free(&merge->texts);
     *merge = (Merge){0};
 }

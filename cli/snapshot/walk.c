@@ -68,6 +68,14 @@ static void queue_folder(Walk *walk, Folder *parent, char *path, Entry *entry, c
     workers_add(walk->workers, enter_folder, folder, 0);
 }
 
+static void mark_mount(Entry *entry, uint16_t digest) {
+    if (!digest || !entry->kind)
+        return;
+    entry->flags |= ENTRY_MOUNTED;
+    if (entry_is_folder(entry))
+        entry->links = digest;
+}
+
 static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *error) {
     Walk *walk = folder->walk;
     Item *item = &folder->items[index];
@@ -75,19 +83,24 @@ static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *e
     const Entry *previous =
         folder->names.count ? listing_find(&folder->old, item->name) : &folder->old.items[index].entry;
     struct stat status;
-    if (fstatat(folder->opened.fd, item->name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    uint16_t mount = 0;
+    if (!native_status(folder->opened.fd, folder->opened.status.st_dev, item->name, &status, &mount)) {
         if (walk_errno_is_gone())
             return true;
         return error_errno(error, "cannot read");
     }
     if (S_ISDIR(status.st_mode)) {
         *entry = entry_from_status(&status);
+        mark_mount(entry, mount);
         queue_folder(walk, folder, path_join(folder->ancestry.path, item->name), entry, previous, -1);
         return true;
     }
     WalkParent parent = {
         .fd = folder->opened.fd, .flags = folder->entry->flags, .in_git = folder->in_git, .writer = writer};
-    return walk_file(&walk->shared, &parent, item, &status, previous, error);
+    if (!walk_file(&walk->shared, &parent, item, &status, previous, error))
+        return false;
+    mark_mount(entry, mount);
+    return true;
 }
 
 static bool store_listing(Folder *folder, PackWriter *writer, Error *error) {
@@ -193,6 +206,8 @@ static bool list_folder(Folder *folder) {
     bool has_same_names = walk_is_unchanged(&entry, &folder->previous);
     if (!has_same_names && !tree_list_names(folder->opened.fd, &folder->names))
         return false;
+    if (folder->entry->flags & ENTRY_MOUNTED)
+        mark_mount(&entry, folder->entry->links);
     *folder->entry = entry;
     folder->count = has_same_names ? folder->old.count : folder->names.count;
     folder->items = memory_allocate(folder->count + 1, sizeof *folder->items);

@@ -124,7 +124,7 @@ static int list_descriptors(struct proc_fdinfo *list, int size) {
          fd++) {
         if (fcntl(fd, F_GETFD) < 0)
             continue;
-        (list++)->proc_fd = fd;
+        *list++ = (struct proc_fdinfo){fd, PROX_FDTYPE_VNODE};
         used += sizeof *list;
     }
     return used;
@@ -132,8 +132,10 @@ static int list_descriptors(struct proc_fdinfo *list, int size) {
 
 int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size) {
     uint64_t fields[FIELDS];
-    if (flavor == PROC_PIDLISTFDS)
+    if (flavor == PROC_PIDLISTFDS && pid == getpid() && buffer)
         return list_descriptors(buffer, size);
+    if (flavor != PROC_PIDT_SHORTBSDINFO)
+        return open_files_describe(pid, flavor, argument, buffer, size);
     if (!read_process(pid, fields))
         return 0;
     ((struct proc_bsdshortinfo *)buffer)->pbsi_ppid = (uint32_t)fields[PARENT];

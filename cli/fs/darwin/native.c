@@ -1,5 +1,6 @@
 #include "cli/fs/native.h"
 
+#include <fcntl.h>
 #include <sys/clonefile.h>
 
 static int64_t nanoseconds(struct timespec time) {
@@ -18,6 +19,16 @@ int64_t native_changed(const struct stat *status) {
 // APFS never uses an inode's number twice.
 int64_t native_born(const char *path, const struct stat *status) {
     return 0;
+}
+
+// Only a folder can be mounted on, and only by another file system.
+bool native_status(int folder, dev_t device, const char *name, struct stat *status, uint16_t *mount) {
+    if (fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    // Unlike the device's number, the time of birth is the same after a restart.
+    uint64_t birth = (uint64_t)nanoseconds(status->st_birthtimespec);
+    *mount = S_ISDIR(status->st_mode) && status->st_dev != device ? 1 + birth % UINT16_MAX : 0;
+    return true;
 }
 
 bool native_plain_mode(int fd, mode_t *mode) {

@@ -6,6 +6,7 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -31,6 +32,31 @@ int64_t native_born(const char *path, const struct stat *status) {
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &more) != 0 || !(more.stx_mask & STATX_BTIME))
         return 0;
     return nanoseconds((struct timespec){more.stx_btime.tv_sec, more.stx_btime.tv_nsec});
+}
+
+static struct timespec to_timespec(struct statx_timestamp time) {
+    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+}
+
+// The device does not show a bind mount of the same file system, so the kernel is asked.
+bool native_status(int folder, dev_t device, const char *name, struct stat *status, uint16_t *mount) {
+    struct statx found;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS | STATX_BTIME, &found) != 0)
+        return false;
+    *status = (struct stat){.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor),
+                            .st_ino = found.stx_ino,
+                            .st_mode = found.stx_mode,
+                            .st_nlink = found.stx_nlink,
+                            .st_uid = found.stx_uid,
+                            .st_gid = found.stx_gid,
+                            .st_size = (off_t)found.stx_size,
+                            .st_blocks = (blkcnt_t)found.stx_blocks,
+                            .st_mtim = to_timespec(found.stx_mtime),
+                            .st_ctim = to_timespec(found.stx_ctime)};
+    // Unlike the device's number, the time of birth is the same after a restart.
+    uint64_t birth = found.stx_mask & STATX_BTIME ? (uint64_t)nanoseconds(to_timespec(found.stx_btime)) : 0;
+    *mount = found.stx_attributes & STATX_ATTR_MOUNT_ROOT ? 1 + birth % UINT16_MAX : 0;
+    return true;
 }
 
 bool native_plain_mode(int fd, mode_t *mode) {

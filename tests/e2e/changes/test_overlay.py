@@ -141,7 +141,7 @@ def test_what_a_snapshot_leaves_out_is_still_carried_by_apply(project, view):
         project.write(name, "x" * (2000 if name == "large" else 2))
     project.sh("mv large moved; cd node_modules; echo new | tee edited >added; rm gone", *view, check=True)
     asked = project.sv("apply")
-    assert asked.returncode == 125 and "large (for good" in asked.stdout
+    assert asked.returncode == 125 and "set aside large" in asked.stdout
     for _ in range(2):
         project.sv("apply", "--yes", project.json("snapshots")[-2]["id"], check=True)
     contents = {path: entry[1] for path, entry in read_tree(project / "node_modules").items()}

@@ -3,9 +3,37 @@
 #include <stdint.h>
 
 enum { PROC_RUID_ONLY = 5, PROC_PIDLISTFDS = 1, PROC_PIDT_SHORTBSDINFO = 13, RUSAGE_INFO_V1 = 1 };
+enum { PROX_FDTYPE_VNODE = 1, PROC_PIDFDVNODEINFO = 1, FWRITE = 2 };
 
 struct proc_fdinfo {
     int32_t proc_fd;
+    uint32_t proc_fdtype;
+};
+
+struct vnode_info {
+    struct {
+        uint32_t vst_dev;
+        uint64_t vst_ino;
+    } vi_stat;
+};
+
+struct vnode_fdinfo {
+    struct {
+        uint32_t fi_openflags;
+    } pfi;
+    struct vnode_info pvi;
+};
+
+struct proc_regioninfo {
+    uint32_t pri_protection, pri_inheritance;
+    uint64_t pri_address, pri_size;
+};
+
+struct proc_regionwithpathinfo {
+    struct proc_regioninfo prp_prinfo;
+    struct {
+        struct vnode_info vip_vi;
+    } prp_vip;
 };
 
 struct proc_bsdshortinfo {
@@ -19,7 +47,9 @@ struct rusage_info_v1 {
 
 typedef void *rusage_info_t;
 
-// These two return bytes, and 0 with errno for a failure.
+// These four return bytes, and 0 with errno for a failure.
 int proc_listpids(uint32_t type, uint32_t uid, void *buffer, int size);
 int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size);
+int proc_pidfdinfo(int pid, int fd, int flavor, void *buffer, int size);
+int proc_name(int pid, void *buffer, uint32_t size);
 int proc_pid_rusage(int pid, int flavor, rusage_info_t *buffer);

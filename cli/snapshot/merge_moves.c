@@ -1,0 +1,303 @@
+// What no snapshot holds cannot be written back, and must not be deleted. If it was only moved, an undo finds it by its
+// inode and moves it back. A rebuildable folder that has to go is set aside in one piece.
+#include <stdlib.h>
+
+#include "cli/snapshot/merger.h"
+#include "lib/base/path.h"
+
+// A search through two snapshots for what `to` names and does not hold.
+typedef struct {
+    ObjectStore *store;
+    Moves *moves;
+    bool is_rebuildable[2][TREE_MAX_DEPTH + 2]; // for each of the two, the folder at each depth
+} Search;
+
+static bool is_unkept(const Entry *entry) {
+    return (entry->omitted || entry->flags & ENTRY_REBUILDABLE) && !(entry->flags & ENTRY_MOUNTED);
+}
+
+static bool has_same_inode(const Entry *first, const Entry *second) {
+    return first->kind && first->kind == second->kind && first->inode == second->inode;
+}
+
+// Whether two entries are of one file or folder. A new file is often given the inode of one just deleted, so the time
+// of modification, which a rename keeps, must agree too: that of a folder itself, or of something in it.
+static bool is_same_object(ObjectStore *store, const Entry *first, const Entry *second) {
+    if (!has_same_inode(first, second))
+        return false;
+    if (!entry_is_folder(first))
+        return first->modified == second->modified && first->size == second->size;
+    if (first->modified == second->modified)
+        return true;
+    AUTO_LISTING Listing one = {0}, other = {0};
+    if (!listing_load(store, &first->hash, &one, &(Error){0}))
+        return false;
+    if (!listing_load(store, &second->hash, &other, &(Error){0}))
+        return false;
+    for (size_t i = 0; i < one.count; i++)
+        if (is_same_object(store, &one.items[i].entry, listing_find(&other, one.items[i].name)))
+            return true;
+    return false;
+}
+
+// The two entries are of `to` and of another snapshot. Returns whether the path lies within a rebuildable folder in
+// snapshot `side`.
+static bool note_depth(Search *search, size_t depth, const Entry *entries, size_t side) {
+    search->is_rebuildable[side][depth] = entries[side].flags & ENTRY_REBUILDABLE;
+    return depth > 0 && search->is_rebuildable[side][depth - 1];
+}
+
+static Visit enter_if_different(const Entry *folder, const Entry *other) {
+    return entry_is_folder(folder) && !hash_equal(&folder->hash, &other->hash) ? VISIT_ENTER : VISIT_SKIP;
+}
+
+// Through `to` and `from`: what the changes took from its place.
+static Visit note_missing(void *context, const char *path, size_t depth, const Entry *entries, Error *error) {
+    Search *search = context;
+    Moves *moves = search->moves;
+    const Entry *to = &entries[0], *from = &entries[1];
+    bool is_inner = note_depth(search, depth, entries, 0);
+    if (is_unkept(to) && !is_same_object(search->store, to, from)) {
+        // The array doubles whenever the count is a power of two.
+        if ((moves->count & (moves->count - 1)) == 0)
+            moves->items = memory_resize(moves->items, 2 * moves->count + 1, sizeof *moves->items);
+        moves->items[moves->count++] = (Move){.target = string_copy(path), .entry = *to, .is_inner = is_inner};
+    }
+    return enter_if_different(to, from);
+}
+
+static int compare_inodes(const void *left, const void *right) {
+    uint64_t first = ((const Move *)left)->entry.inode, second = ((const Move *)right)->entry.inode;
+    return (first > second) - (first < second);
+}
+
+// Of several names for one inode, only one is found. The others are reported as not restored.
+static Move *find_by_inode(const Moves *moves, const Entry *entry) {
+    Move wanted = {.entry = *entry};
+    return bsearch(&wanted, moves->items, moves->count, sizeof wanted, compare_inodes);
+}
+
+// Through `to` and `now`: where those things are.
+static Visit note_found(void *context, const char *path, size_t depth, const Entry *entries, Error *error) {
+    Search *search = context;
+    const Entry *to = &entries[0], *now = &entries[1];
+    bool is_inner = note_depth(search, depth, entries, 1);
+    // A rename cannot cross a mount that was not there.
+    if (now->flags & ENTRY_MOUNTED && !has_same_inode(to, now))
+        return VISIT_SKIP;
+    Move *move = find_by_inode(search->moves, now);
+    // Package managers move things about in their own folders, and taking back some of that would mend nothing.
+    bool is_candidate = move && !move->source && !(move->is_inner && is_inner);
+    if (!is_candidate || !is_same_object(search->store, &move->entry, now) || is_same_object(search->store, to, now))
+        return enter_if_different(now, to);
+    move->source = string_copy(path);
+    return VISIT_SKIP;
+}
+
+static int compare_targets(const void *left, const void *right) {
+    return strcmp(((const Move *)left)->target, ((const Move *)right)->target);
+}
+
+static int compare_sources(const void *left, const void *right) {
+    return strcmp((*(Move *const *)left)->source, (*(Move *const *)right)->source);
+}
+
+static void keep_those_found(Moves *moves) {
+    size_t kept = 0;
+    for (size_t i = 0; i < moves->count; i++) {
+        if (moves->items[i].source)
+            moves->items[kept++] = moves->items[i];
+        else
+            free(moves->items[i].target);
+    }
+    moves->count = kept;
+    qsort(moves->items, kept, sizeof *moves->items, compare_targets);
+    moves->by_source = memory_allocate(kept + 1, sizeof(Move *));
+    for (size_t i = 0; i < kept; i++)
+        moves->by_source[i] = &moves->items[i];
+    qsort(moves->by_source, kept, sizeof(Move *), compare_sources);
+}
+
+bool moves_find(Merger *merger, Error *error) {
+    const MergeRequest *request = merger->request;
+    // All that a session moved in its view has been stored.
+    if (request->is_apply)
+        return true;
+    Moves *moves = &merger->moves;
+    Search search = {.store = merger->store, .moves = moves};
+    if (!snapshot_visit(merger->store, (Snapshot[]){request->to, request->from}, 2, note_missing, &search, error))
+        return false;
+    if (moves->count == 0)
+        return true;
+    qsort(moves->items, moves->count, sizeof *moves->items, compare_inodes);
+    if (!snapshot_visit(merger->store, (Snapshot[]){request->to, request->now}, 2, note_found, &search, error))
+        return false;
+    keep_those_found(moves);
+    return true;
+}
+
+static Move *find_by_target(const Moves *moves, const char *path) {
+    if (moves->count == 0)
+        return NULL;
+    Move wanted = {.target = (char *)path};
+    return bsearch(&wanted, moves->items, moves->count, sizeof wanted, compare_targets);
+}
+
+// The first move whose source is `path` or sorts after it, or NULL.
+static Move *first_source_from(const Moves *moves, const char *path) {
+    size_t low = 0, high = moves->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(moves->by_source[middle]->source, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < moves->count ? moves->by_source[low] : NULL;
+}
+
+static Move *find_by_source(const Moves *moves, const char *path) {
+    Move *move = first_source_from(moves, path);
+    return move && strcmp(move->source, path) == 0 ? move : NULL;
+}
+
+bool moves_touch(const Moves *moves, const char *path) {
+    if (moves->count == 0)
+        return false;
+    if (find_by_target(moves, path) || find_by_source(moves, path))
+        return true;
+    AUTO_FREE char *folder = string_format("%s/", path);
+    const Move *next = first_source_from(moves, folder);
+    return next && path_below(next->source, path);
+}
+
+// What stands against setting a folder aside.
+typedef struct {
+    bool is_touched, holds_mount;
+} Findings;
+
+// Compares all that lies at and below a path in `from` and in `now`.
+static bool examine(const Merger *merger, const MergeStep *step, Findings *findings, Error *error) {
+    findings->holds_mount |= step->now.flags & ENTRY_MOUNTED;
+    findings->is_touched |= step->now.kind && !merger_is_untouched(merger, step);
+    if (!entry_is_folder(&step->now))
+        return true;
+    AUTO_LISTING Listing from = {0}, now = {0};
+    if (entry_is_folder(&step->from) && !listing_load(merger->store, &step->from.hash, &from, error))
+        return false;
+    if (!listing_load(merger->store, &step->now.hash, &now, error))
+        return false;
+    for (const Item *item = now.items; item < now.items + now.count; item++) {
+        AUTO_FREE char *path = path_join(step->path, item->name);
+        MergeStep below = {.path = path, .from = *listing_find(&from, item->name), .now = item->entry};
+        if (!examine(merger, &below, findings, error))
+            return false;
+    }
+    return true;
+}
+
+static bool judge_aside(const Merger *merger, MergeStep *step, bool is_needed, Error *error) {
+    Findings findings = {0};
+    if (!examine(merger, step, &findings, error))
+        return false;
+    step->sets_aside = true;
+    if (findings.holds_mount)
+        step_set_verdict(step, is_needed ? VERDICT_CONFLICT : VERDICT_SPARED, "it holds a mount");
+    else if (findings.is_touched && !merger->request->force)
+        step_set_verdict(step, is_needed ? VERDICT_CONFLICT : VERDICT_KEPT, step_describe_conflict(step));
+    else
+        step_set_verdict(step, VERDICT_DO, NULL);
+    return true;
+}
+
+// What `to` has at the source of a move is made once the move has left room, unless no snapshot holds it.
+static void judge_source(Merger *merger, Level *level, MergeStep *step, bool is_also_target) {
+    step_set_verdict(step, VERDICT_DO, NULL);
+    if (is_also_target)
+        return;
+    // If it came here later, what it replaced is not for this undo to bring back.
+    if (!has_same_inode(&step->from, &step->now))
+        step->to = (Entry){0};
+    if (is_unkept(&step->to)) {
+        step->lost = step->to.omitted ? step->to.omitted : OMITTED_REBUILDABLE;
+        step->to = (Entry){0};
+    }
+    level->is_refilled = entry_is_folder(&step->to);
+}
+
+static bool is_rebuildable_that_goes(const MergeStep *step) {
+    return step->now.flags & ENTRY_REBUILDABLE && entry_is_folder(&step->from) && !entry_is_folder(&step->to) &&
+           !step->to.omitted;
+}
+
+bool moves_judge(Merger *merger, Level *level, Error *error) {
+    MergeStep *step = &merger->merge->steps[level->step];
+    Move *arriving = find_by_target(&merger->moves, step->path);
+    Move *leaving = find_by_source(&merger->moves, step->path);
+    // It goes along with a folder above it, or is there already under a second name.
+    if (arriving && (level->is_taken_whole || is_same_object(merger->store, &step->to, &step->now)))
+        arriving = NULL;
+    if (!arriving && !leaving)
+        return true;
+    step->is_judged = true;
+    step->is_requested = merger_match(merger, step->path);
+    level->is_taken_whole = true;
+    level->is_refilled = false;
+    if (arriving)
+        arriving->target_step = level->step;
+    if (leaving) {
+        leaving->source_step = level->step;
+        judge_source(merger, level, step, arriving != NULL);
+        return true;
+    }
+    if (step->now.kind)
+        return judge_aside(merger, step, true, error);
+    step_set_verdict(step, VERDICT_DO, NULL);
+    return true;
+}
+
+bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error) {
+    MergeStep *step = &merger->merge->steps[level->step];
+    // Half of a node_modules is worse than all of it or none. But an undo changes nothing in one that was there before.
+    bool stays = !merger->request->is_apply && merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE;
+    if (stays || !is_rebuildable_that_goes(step) || !merger_match(merger, step->path))
+        return true;
+    level->is_taken_whole = true;
+    step->is_judged = true;
+    step->is_requested = true;
+    if (!judge_aside(merger, step, step->to.kind != ENTRY_ABSENT, error))
+        return false;
+    // What takes its place may have a reason of its own to stay out.
+    if (step->verdict == VERDICT_DO)
+        merger_decide(merger, step, NULL);
+    return true;
+}
+
+void moves_join(Merger *merger) {
+    Merge *merge = merger->merge;
+    for (const Move *move = merger->moves.items; move < merger->moves.items + merger->moves.count; move++) {
+        if (move->source_step && move->target_step) {
+            merge->steps[move->target_step].source = move->source_step;
+            merge->steps[move->source_step].target = move->target_step;
+            merge_tie(merge, move->source_step, move->target_step);
+            continue;
+        }
+        // One end lies where the merge does not go. The other must not be done alone.
+        size_t end = move->source_step ? move->source_step : move->target_step;
+        if (!end)
+            continue;
+        merge_tie(merge, end, end);
+        step_set_verdict(&merge->steps[end], move->source_step ? VERDICT_SPARED : VERDICT_CONFLICT,
+                         "moved, and cannot be moved back");
+    }
+}
+
+void moves_free(Moves *moves) {
+    for (size_t i = 0; i < moves->count; i++) {
+        free(moves->items[i].target);
+        free(moves->items[i].source);
+    }
+    free(moves->items);
+    free(moves->by_source);
+    *moves = (Moves){0};
+}

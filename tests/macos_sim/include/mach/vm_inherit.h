@@ -1,0 +1,3 @@
+#pragma once
+
+enum { VM_INHERIT_SHARE = 0, VM_INHERIT_COPY = 1 };

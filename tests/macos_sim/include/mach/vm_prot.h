@@ -1,0 +1,3 @@
+#pragma once
+
+enum { VM_PROT_WRITE = 2 };
