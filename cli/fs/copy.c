@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/fs/holes.h"
 #include "cli/fs/native.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
@@ -70,6 +71,18 @@ int copy_open_below(int folder, const char *path) {
     return fd;
 }
 
+bool copy_rename(int folder, const char *name, int new_folder, const char *new_name) {
+    if (native_rename_new(folder, name, new_folder, new_name))
+        return true;
+    if (errno != EACCES)
+        return false;
+    // Moving a folder rewrites its "..".
+    AUTO_OPENED Opened moved = {.fd = -1};
+    if (!opened_open(folder, name, S_IWUSR, &moved))
+        return false;
+    return native_rename_new(folder, name, new_folder, new_name);
+}
+
 typedef enum {
     MODES_KEPT,  // as the original's, but no file is setuid or setgid
     MODES_PLAIN, // the owner's and the others' bits alone, and the group gets what the others have
@@ -92,12 +105,14 @@ typedef struct {
 
 static bool copy_bytes(int source, int target) {
     AUTO_FREE char *chunk = memory_resize(NULL, COPY_CHUNK_BYTES, 1);
-    for (;;) {
-        ssize_t count = read(source, chunk, COPY_CHUNK_BYTES);
+    Run run = {0};
+    for (uint64_t done = 0;;) {
+        ssize_t count = pread(source, chunk, holes_limit(source, &run, done, COPY_CHUNK_BYTES), (off_t)done);
         if (count <= 0)
             return count == 0;
-        if (!descriptor_write_all(target, chunk, (size_t)count))
+        if (!holes_write(target, &run, chunk, (size_t)count))
             return false;
+        done += (uint64_t)count;
     }
 }
 

@@ -22,6 +22,8 @@ void opened_close(Opened *opened);
 
 // Opens a relative path for reading. -1, with errno, if any part of it is a link.
 int copy_open_below(int folder, const char *path);
+// A rename that replaces nothing, even of a folder whose mode forbids moving it. Sets errno when it returns false.
+bool copy_rename(int folder, const char *name, int new_folder, const char *new_name);
 
 // Both of these keep links and times of modification, leave out pipes, sockets and devices, and fail on folders that
 // are nested deeper than TREE_MAX_DEPTH.

@@ -24,3 +24,17 @@ bool native_is_opaque(int folder);
 bool native_can_mount(void);
 // Whether overlayfs could keep an upper layer in this folder.
 bool native_suits_overlayfs(int folder);
+
+// Those of the rest that return false set errno.
+
+// Waits until a file's contents, or a folder's names, are on the disk itself and not only in its cache.
+bool native_sync(int fd);
+// The same for all that has been written to the file system of `fd`.
+bool native_sync_file_system(int fd);
+// A rename that fails with EEXIST where it would replace something.
+bool native_rename_new(int folder, const char *name, int new_folder, const char *new_name);
+// Exchanges two names in one step. Not every file system can.
+bool native_exchange(int folder, const char *first, const char *second);
+// Gives an empty file this size, and blocks for all of it, without writing them.
+bool native_allocate(int fd, uint64_t size);
+bool native_is_mount_point(int folder, const char *name);

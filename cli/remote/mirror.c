@@ -12,6 +12,7 @@
 #include "cli/snapshot/retention.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/draft.h"
 #include "lib/base/file.h"
 #include "lib/base/lock.h"
 #include "lib/base/path.h"
@@ -19,6 +20,7 @@
 
 // Not in the state folder, since nothing there may be shared with a session.
 #define MIRRORS_FOLDER "~/.local/share/sandvault/copies"
+#define DRAFT_NAME ".sandvault-draft"
 
 // A ledger is pruned when it has this many operations.
 enum { LEDGER_MAX_OPERATIONS = 8 };
@@ -143,61 +145,116 @@ static bool check_all_done(const Mirror *mirror, const Merge *merge, Error *erro
     return true;
 }
 
-// Overwrites and deletes files. Nothing is lost by that, since only a mirror that has been pulled is pushed to again.
-static bool restore_to(const Mirror *mirror, History *ledger, const Snapshot *pushed, Error *error) {
-    AUTO_OPENED Opened top = {.fd = -1};
-    if (!take_snapshot(mirror, ledger, &top, error))
-        return false;
-    ObjectStore *store = &ledger->store;
-    Snapshot compared[COMPARED] = {[ON_DISK] = ledger->latest, [PUSHED] = *pushed};
+// One push. It overwrites and deletes files. Nothing is lost by that, since only a mirror that has been pulled is
+// pushed to again, and what could not be pulled is moved aside.
+typedef struct {
+    Mirror *mirror;
+    const char *sync_id;
+    bool builds_on_last;
+    int changeset;
+    History ledger;
+    Snapshot pushed;
+    Opened top;
+    Merge merge;
+    Aside aside;
+    Restore restore;
+} Update;
+
+static void update_free(Update *update) {
+    restore_free(&update->restore);
+    aside_free(&update->aside);
+    merge_free(&update->merge);
+    opened_close(&update->top);
+    history_close(&update->ledger);
+}
+
+static bool read_pushed(Update *update, Error *error) {
+    const Operation *last = last_sync(&update->ledger);
+    Snapshot base = update->builds_on_last && last ? last->before : (Snapshot){0};
     AUTO_CHANGES ChangeList changes = {0};
-    if (!snapshot_visit(store, compared, COMPARED, add_if_outdated, &changes, error))
+    if (!changeset_unpack(update->changeset, &update->ledger.store, &changes, error))
+        return false;
+    return changes_patch(&update->ledger.store, &base, &changes, &update->pushed, error);
+}
+
+static bool plan_update(void *job, Error *error) {
+    Update *update = job;
+    History *ledger = &update->ledger;
+    if (!open_ledger(update->mirror, ledger, error))
+        return false;
+    if (!read_pushed(update, error))
+        return false;
+    if (!take_snapshot(update->mirror, ledger, &update->top, error))
+        return false;
+    Snapshot compared[COMPARED] = {[ON_DISK] = ledger->latest, [PUSHED] = update->pushed};
+    AUTO_CHANGES ChangeList changes = {0};
+    if (!snapshot_visit(&ledger->store, compared, COMPARED, add_if_outdated, &changes, error))
         return false;
     MergeRequest request = {
         .from = ledger->latest,
         .now = ledger->latest,
-        .project = top.fd,
+        .project = update->top.fd,
         .paths = &(StringList){0},
-        .draft = ".sandvault-draft",
+        .draft = DRAFT_NAME,
         .force = true,
     };
-    if (!changes_patch(store, &request.now, &changes, &request.to, error))
+    if (!changes_patch(&ledger->store, &request.now, &changes, &request.to, error))
         return false;
-    AUTO_MERGE Merge merge = {0};
-    if (!merge_compute(store, &request, &merge, error))
+    update->restore = (Restore){&ledger->store, &update->merge, update->top.fd, DRAFT_NAME, &update->aside};
+    return merge_compute(&ledger->store, &request, &update->merge, error);
+}
+
+static bool check_update(void *job, Error *error) {
+    const Update *update = job;
+    return check_all_done(update->mirror, &update->merge, error);
+}
+
+static bool save_update(void *job, Transaction *transaction, Error *error) {
+    Update *update = job;
+    if (!restore_save(&update->restore, transaction, error))
         return false;
-    if (!restore_run(store, &merge, top.fd, request.draft, error))
+    return check_all_done(update->mirror, &update->merge, error);
+}
+
+static bool act_on_update(void *job, Transaction *transaction, Error *error) {
+    Update *update = job;
+    if (!restore_act(&update->restore, error))
         return false;
-    return check_all_done(mirror, &merge, error);
+    for (size_t i = 0; i < update->aside.moved.count; i++)
+        output_notice("moved aside on the host, since it could not be fetched: %s", update->aside.moved.items[i]);
+    return check_all_done(update->mirror, &update->merge, error);
+}
+
+static bool record_update(void *job, Error *error) {
+    Update *update = job;
+    History *ledger = &update->ledger;
+    // No earlier sync can be pulled any more, so pruning may take them all.
+    for (size_t i = 0; i < ledger->count; i++)
+        ledger->operations[i]->state = STATE_ENDED;
+    Operation *operation = history_add(ledger, OPERATION_REMOTE, "", &update->pushed);
+    snprintf(operation->id, sizeof operation->id, "%s", update->sync_id);
+    snprintf(update->mirror->sync_id, sizeof update->mirror->sync_id, "%s", update->sync_id);
+    update->mirror->awaits_pull = true;
+    return history_save(ledger, error);
 }
 
 bool mirror_update(Mirror *mirror, const char *sync_id, bool builds_on_last, int changeset, Error *error) {
-    AUTO_HISTORY History ledger = {0};
-    if (!open_ledger(mirror, &ledger, error))
+    static const TransactionSteps steps = {
+        .plan = plan_update, .check = check_update, .save = save_update, .act = act_on_update, .record = record_update};
+    // The sync's ID is the client's word, so it names no folder.
+    AUTO_FREE char *label = draft_unique_name("copy");
+    AUTO(update_free)
+    Update update = {.mirror = mirror,
+                     .sync_id = sync_id,
+                     .builds_on_last = builds_on_last,
+                     .changeset = changeset,
+                     .top = {.fd = -1},
+                     .aside = {.project = mirror->path, .label = label}};
+    if (!transaction_run(&steps, &update, NULL, error))
         return false;
-    const Operation *last = last_sync(&ledger);
-    Snapshot base = builds_on_last && last ? last->before : (Snapshot){0};
-    AUTO_CHANGES ChangeList changes = {0};
-    if (!changeset_unpack(changeset, &ledger.store, &changes, error))
-        return false;
-    Snapshot pushed;
-    if (!changes_patch(&ledger.store, &base, &changes, &pushed, error))
-        return false;
-    if (!restore_to(mirror, &ledger, &pushed, error))
-        return false;
-
-    // No earlier sync can be pulled any more, so pruning may take them all.
-    for (size_t i = 0; i < ledger.count; i++)
-        ledger.operations[i]->state = STATE_ENDED;
-    Operation *operation = history_add(&ledger, OPERATION_REMOTE, "", &pushed);
-    snprintf(operation->id, sizeof operation->id, "%s", sync_id);
-    snprintf(mirror->sync_id, sizeof mirror->sync_id, "%s", sync_id);
-    mirror->awaits_pull = true;
-    if (!history_save(&ledger, error))
-        return false;
-    if (ledger.count < LEDGER_MAX_OPERATIONS)
+    if (update.ledger.count < LEDGER_MAX_OPERATIONS)
         return true;
-    return retention_prune(&ledger, true, error);
+    return retention_prune(&update.ledger, true, error);
 }
 
 bool mirror_pack(const Mirror *mirror, int changeset, Error *error) {

@@ -15,7 +15,8 @@
 // One undo or apply.
 typedef struct {
     const Arguments *arguments;
-    History *history;
+    History *history; // closed while the person is asked
+    char *project;
     OperationKind kind;
     uint64_t subject_number;
     Operation *subject; // what is undone or applied; looked up again whenever the history has been closed
@@ -24,9 +25,20 @@ typedef struct {
     bool refills; // an undo into an empty project
     MergeRequest request;
     Merge merge;
+    bool is_shown;
+    Hash shown; // the digest of the plan that the person saw
+    size_t conflicts_shown;
+    Operation *part; // this run in the history; NULL if it has nothing to do
+    char *label;
+    Aside aside;
+    Restore restore;
 } Apply;
 
 static void apply_free(Apply *apply) {
+    restore_free(&apply->restore);
+    aside_free(&apply->aside);
+    free(apply->label);
+    free(apply->project);
     list_free(&apply->paths);
     free(apply->draft_name);
     descriptor_close(&apply->request.project);
@@ -99,7 +111,7 @@ static Hash digest_merge(const Merge *merge) {
 
 // An undo always asks. An apply asks only before what cannot be undone, or would have been held back but for a flag.
 static bool must_ask(const Apply *apply) {
-    if (arguments_has(apply->arguments, "yes"))
+    if (merge_count(&apply->merge, VERDICT_DO) == 0)
         return false;
     if (apply->kind == OPERATION_UNDO || apply->request.force || apply->request.takes_flagged)
         return true;
@@ -107,71 +119,6 @@ static bool must_ask(const Apply *apply) {
         if (step->verdict == VERDICT_DO && merge_is_final(step))
             return true;
     return false;
-}
-
-// The history is closed while the person decides, so anything may change. The merge is therefore computed again, and
-// goes ahead only if it is still the one that was shown.
-static bool ask(Apply *apply, Error *error) {
-    Hash shown = digest_merge(&apply->merge);
-    AUTO_FREE char *project = string_copy(apply->history->project);
-    history_close(apply->history);
-    if (!output_confirm(apply->arguments, error, "Go ahead with this %s?", verb(apply)))
-        return false;
-    if (!history_open(project, apply->history, error))
-        return false;
-    if (!compute_merge(apply, error))
-        return false;
-    Hash current = digest_merge(&apply->merge);
-    if (!hash_equal(&shown, &current))
-        return error_set(error, "the project changed while you were deciding, so nothing was done; run this again");
-    return true;
-}
-
-static bool restore_and_snapshot(Apply *apply, Operation *operation, Error *error) {
-    if (!restore_run(&apply->history->store, &apply->merge, apply->request.project, apply->draft_name, error))
-        return false;
-    return history_snapshot(apply->history, apply->request.project, &operation->after, NULL, error);
-}
-
-// Returns the new operation, or NULL on failure.
-static Operation *change_project(Apply *apply, Error *error) {
-    History *history = apply->history;
-    // Checking and restoring can each give up on more steps, which the person is then told of.
-    size_t lost_shown = merge_count(&apply->merge, VERDICT_LOST);
-    size_t conflicts_shown = merge_count(&apply->merge, VERDICT_CONFLICT);
-    if (!restore_check(&history->store, &apply->merge, apply->request.force, error))
-        return NULL;
-    if (merge_count(&apply->merge, VERDICT_LOST) > lost_shown)
-        preview_print_verdict(&apply->merge, VERDICT_LOST, apply->request.is_apply);
-    // The operation is saved, as interrupted, before the first file is touched. After a crash it can be finished or
-    // undone.
-    AUTO_FREE char *command = string_format("%s %s", verb(apply), apply->subject->id);
-    Operation *operation = history_add(history, apply->kind, command, &apply->request.now);
-    operation->subject = apply->subject_number;
-    operation->refills = apply->refills;
-    if (!history_save(history, error))
-        return NULL;
-    if (!restore_and_snapshot(apply, operation, error)) {
-        error_set(error, "%s. Nothing is lost; to finish, run again: sandvault %s", error->message, command);
-        return NULL;
-    }
-    if (merge_count(&apply->merge, VERDICT_CONFLICT) > conflicts_shown)
-        preview_print_verdict(&apply->merge, VERDICT_CONFLICT, apply->request.is_apply);
-    operation->state = STATE_ENDED;
-    return operation;
-}
-
-// `operation` is NULL if there was nothing to do.
-static void report_outcome(const Apply *apply, const Operation *operation) {
-    if (!operation) {
-        output_line(stdout, COLOUR_NONE, "Nothing %sto %s.", apply->merge.count > 1 ? "more " : "", verb(apply));
-        return;
-    }
-    output_line(stdout, COLOUR_NONE, "Done. To take this %s back: sandvault undo %s", verb(apply), operation->id);
-    size_t files = preview_count_files(&apply->merge);
-    size_t conflicts = merge_count(&apply->merge, VERDICT_CONFLICT);
-    audit_report(apply->kind == OPERATION_APPLY ? AUDIT_APPLY : AUDIT_UNDO, apply->subject->id, apply->history->project,
-                 json_pack("{sI sI}", "files", (json_int_t)files, "conflicts", (json_int_t)conflicts));
 }
 
 static bool leaves_changes_pending(const Merge *merge) {
@@ -199,18 +146,100 @@ static void print_preview(const Apply *apply) {
                     "It was cut short, so what changed up to the next snapshot counts as its work.");
     for (Verdict verdict = VERDICT_DO; verdict < VERDICT_COUNT; verdict++)
         preview_print_verdict(&apply->merge, verdict, apply->request.is_apply);
-    fflush(stdout);
 }
 
-// All that a dry run leaves out.
-static bool carry_out(Apply *apply, Error *error) {
-    const Operation *operation = NULL;
-    if (merge_count(&apply->merge, VERDICT_DO)) {
-        if (must_ask(apply) && !ask(apply, error))
-            return false;
-        operation = change_project(apply, error);
-        if (!operation)
-            return false;
+static bool plan(void *job, Error *error) {
+    Apply *apply = job;
+    if (!apply->history->project && !history_open(apply->project, apply->history, error))
+        return false;
+    if (!compute_merge(apply, error))
+        return false;
+    if (!apply->is_shown)
+        print_preview(apply);
+    return true;
+}
+
+static bool check(void *job, Error *error) {
+    Apply *apply = job;
+    Hash digest = digest_merge(&apply->merge);
+    if (apply->is_shown && !hash_equal(&apply->shown, &digest))
+        return error_set(error, "the project changed while you were deciding, so nothing was done; run this again");
+    size_t lost = merge_count(&apply->merge, VERDICT_LOST);
+    if (!restore_check(&apply->restore, apply->request.force, error))
+        return false;
+    if (!apply->is_shown && merge_count(&apply->merge, VERDICT_LOST) > lost)
+        preview_print_verdict(&apply->merge, VERDICT_LOST, apply->request.is_apply);
+    apply->shown = digest;
+    apply->is_shown = true;
+    apply->conflicts_shown = merge_count(&apply->merge, VERDICT_CONFLICT);
+    return true;
+}
+
+static char *question(void *job) {
+    return must_ask(job) ? string_format("Go ahead with this %s?", verb(job)) : NULL;
+}
+
+static void unlock(void *job) {
+    history_close(((Apply *)job)->history);
+}
+
+// The operation is saved, as interrupted, before the first draft is written. After a crash it can be finished or
+// undone.
+static bool save(void *job, Transaction *transaction, Error *error) {
+    Apply *apply = job;
+    if (merge_count(&apply->merge, VERDICT_DO) == 0)
+        return true;
+    AUTO_FREE char *command = string_format("%s %s", verb(apply), apply->subject->id);
+    apply->part = history_add(apply->history, apply->kind, command, &apply->request.now);
+    apply->part->subject = apply->subject_number;
+    apply->part->refills = apply->refills;
+    apply->label = operation_label(apply->part);
+    apply->aside.label = apply->label;
+    if (!history_save(apply->history, error))
+        return error_wrap(error, "nothing was changed");
+    if (!restore_save(&apply->restore, transaction, error))
+        return error_wrap(error, "nothing was changed");
+    return true;
+}
+
+static void abandon(void *job) {
+    Apply *apply = job;
+    restore_free(&apply->restore);
+    if (apply->part && history_remove(apply->history, TAKE(apply->part), &(Error){0}))
+        history_save(apply->history, &(Error){0});
+}
+
+static void print_aside(const Apply *apply) {
+    AUTO_LIST StringList paths = {0};
+    aside_list(&apply->aside, &paths);
+    if (paths.count)
+        output_line(stdout, COLOUR_YELLOW, "Moved aside, since no snapshot has them (delete them when you are sure):");
+    for (size_t i = 0; i < paths.count; i++)
+        output_line(stdout, COLOUR_NONE, "  %s", paths.items[i]);
+}
+
+static bool act(void *job, Transaction *transaction, Error *error) {
+    Apply *apply = job;
+    if (!apply->part)
+        return true;
+    bool is_done = restore_act(&apply->restore, error);
+    restore_free(&apply->restore);
+    print_aside(apply);
+    if (!is_done)
+        return error_set(error, "%s. Nothing is lost; to finish, run again: sandvault %s", error->message,
+                         apply->part->command);
+    if (merge_count(&apply->merge, VERDICT_CONFLICT) > apply->conflicts_shown)
+        preview_print_verdict(&apply->merge, VERDICT_CONFLICT, apply->request.is_apply);
+    return true;
+}
+
+static bool record(void *job, Error *error) {
+    Apply *apply = job;
+    History *history = apply->history;
+    if (apply->part) {
+        if (!history_snapshot(history, apply->request.project, &apply->part->after, NULL, error))
+            return error_wrap(error, "the files are in place, but the history cannot say so yet");
+        apply->part->state = STATE_ENDED;
     }
     // If an interrupted attempt is still the latest, it was cut short after its last step, and so is complete.
     Operation *earlier = find_interrupted_attempt(apply);
@@ -218,32 +247,51 @@ static bool carry_out(Apply *apply, Error *error) {
         earlier->state = STATE_ENDED;
     if (apply->kind == OPERATION_APPLY && is_all_applied(apply))
         apply->subject->state = STATE_APPLIED;
-    if (!history_save(apply->history, error))
-        return false;
-    report_outcome(apply, operation);
-    if (!retention_prune(apply->history, false, error))
-        output_notice("cannot prune old snapshots: %s", error->message);
-    return true;
+    return history_save(history, error);
 }
 
-static int run(Apply *apply, Error *error) {
-    if (!select_paths(apply->arguments, apply->history->project, &apply->paths, error))
-        return COMMAND_FAILED;
+// Says what was done, prunes, and closes the history.
+static void conclude(Apply *apply) {
+    bool has_acted = apply->part != NULL;
+    if (has_acted)
+        output_line(stdout, COLOUR_NONE, "Done. To take this %s back: sandvault undo %s", verb(apply), apply->part->id);
+    else
+        output_line(stdout, COLOUR_NONE, "Nothing %sto %s.", apply->merge.count > 1 ? "more " : "", verb(apply));
+    AUTO_FREE char *subject = string_copy(apply->subject->id);
+    Error error;
+    if (!retention_prune(apply->history, false, &error))
+        output_notice("cannot prune old snapshots: %s", error.message);
+    history_close(apply->history);
+    if (!has_acted)
+        return;
+    size_t files = preview_count_files(&apply->merge);
+    size_t conflicts = merge_count(&apply->merge, VERDICT_CONFLICT);
+    audit_report(apply->kind == OPERATION_APPLY ? AUDIT_APPLY : AUDIT_UNDO, subject, apply->project,
+                 json_pack("{sI sI}", "files", (json_int_t)files, "conflicts", (json_int_t)conflicts));
+}
+
+static bool run(Apply *apply, Error *error) {
+    static const TransactionSteps steps = {plan, check, question, unlock, save, abandon, act, record};
+    if (!select_paths(apply->arguments, apply->project, &apply->paths, error))
+        return false;
     apply->request.project = select_open_project(apply->history, error);
     if (apply->request.project < 0)
-        return COMMAND_FAILED;
-    if (!compute_merge(apply, error))
-        return COMMAND_FAILED;
-    print_preview(apply);
-    bool is_dry_run = arguments_has(apply->arguments, "dry-run");
-    if (!is_dry_run && !carry_out(apply, error))
-        return COMMAND_FAILED;
-    return merge_count(&apply->merge, VERDICT_CONFLICT) ? STATUS_NO : 0;
+        return false;
+    apply->restore =
+        (Restore){&apply->history->store, &apply->merge, apply->request.project, apply->draft_name, &apply->aside};
+    if (arguments_has(apply->arguments, "dry-run"))
+        return plan(apply, error);
+    if (!transaction_run(&steps, apply, apply->arguments, error))
+        return false;
+    conclude(apply);
+    return true;
 }
 
 int apply_run(const Arguments *arguments, History *history, OperationKind kind, uint64_t subject, Error *error) {
     AUTO(apply_free)
     Apply apply = {.arguments = arguments, .history = history, .kind = kind, .subject_number = subject};
+    apply.project = string_copy(history->project);
+    apply.aside.project = apply.project;
     // The draft is named after the subject's last snapshot. Every attempt then uses the same name, and clears up after
     // the one before. And the session cannot have made a file of that name, which would have changed the snapshot.
     const Snapshot *after = &history_find_number(history, subject)->after;
@@ -255,9 +303,10 @@ int apply_run(const Arguments *arguments, History *history, OperationKind kind, 
                                    .takes_flagged = arguments_has(arguments, "flagged")};
     // A limit on file size must fail a write, and not kill us half way.
     signal(SIGXFSZ, SIG_IGN);
-    int status = run(&apply, error);
+    if (run(&apply, error))
+        return merge_count(&apply.merge, VERDICT_CONFLICT) ? STATUS_NO : 0;
     // So that an object found damaged stays forgotten.
-    if (status == COMMAND_FAILED && history->project)
+    if (history->project)
         objects_commit(&history->store, &(Error){0});
-    return status;
+    return COMMAND_FAILED;
 }

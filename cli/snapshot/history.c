@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/native.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/lock.h"
@@ -25,6 +26,10 @@ const char *operation_kind_name(const Operation *operation) {
 
 const char *operation_state_name(const Operation *operation) {
     return states[operation->state];
+}
+
+char *operation_label(const Operation *operation) {
+    return string_format("%s-%llu", operation->id, (unsigned long long)operation->number);
 }
 
 bool operation_is_deferred(const Operation *operation) {
@@ -209,6 +214,8 @@ bool history_save(History *history, Error *error) {
         return false;
     if (!file_replace(history->store.folder, "history.json", text, strlen(text), 0600, error))
         return error_wrap(error, "%s", history->store.path);
+    if (!native_sync(history->store.folder))
+        return error_errno(error, "cannot write to %s", history->store.path);
     return true;
 }
 

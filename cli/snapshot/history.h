@@ -82,5 +82,7 @@ bool operation_is_deferred(const Operation *operation);
 bool operation_is_needed(const Operation *operation);
 // Whether its changes are still on another host.
 bool operation_is_away(const Operation *operation);
+// The name of the folder into which an undo or apply moves things aside.
+char *operation_label(const Operation *operation);
 const char *operation_kind_name(const Operation *operation);
 const char *operation_state_name(const Operation *operation);

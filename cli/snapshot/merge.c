@@ -195,9 +195,9 @@ static bool is_unlisted_folder(const Entry *entry) {
 
 // Whether an earlier attempt was cut short while it wrote this file.
 static bool is_stale_draft(const Merger *merger, const char *path, const Entry *entries) {
-    if (entries[FROM].kind || entries[TO].kind || entries[NOW].kind != ENTRY_FILE)
+    if (entries[FROM].kind || entries[TO].kind || entry_is_folder(&entries[NOW]))
         return false;
-    return strcmp(path_name(path), merger->request->draft) == 0;
+    return strncmp(path_name(path), merger->request->draft, strlen(merger->request->draft)) == 0;
 }
 
 // Whether a file in a repository is now as it was in neither snapshot.

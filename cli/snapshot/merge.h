@@ -41,6 +41,7 @@ typedef struct {
     bool is_tied, is_requested;
     bool is_judged;    // by the rules for moves, so the usual ones do not apply
     bool sets_aside;   // `now` is moved aside whole, and not deleted. What merge_is_final says always is
+    bool comes_back;   // `to` lies aside since an earlier undo or apply, and is moved back whole
     bool is_occupied;  // a folder that will still hold something
     bool has_work;     // this, or a step below it, is VERDICT_DO
     bool has_moved_on; // a .git in which someone else has changed something

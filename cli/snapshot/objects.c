@@ -8,13 +8,23 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/holes.h"
+#include "cli/fs/native.h"
+#include "cli/fs/sync_set.h"
 #include "cli/ui/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/lock.h"
+#include "lib/base/path.h"
 
-enum { QUIET_WAIT_MS = 2000 };
+enum {
+    QUIET_WAIT_MS = 2000,
+    NEW_FOLDER_LEVELS = 5, // ~/.local/state/sandvault/snapshots
+};
+
+// Holes take no room, but they do take time to hash. Beyond this many bytes they count as data.
+static const uint64_t MAX_FREE_HOLE_BYTES = 4ULL << 30;
 
 static void remove_uncommitted(const ObjectStore *store) {
     AUTO_FOLDER DIR *folder = fdopendir(openat(store->packs, ".", O_RDONLY | O_CLOEXEC));
@@ -101,11 +111,8 @@ static bool cannot_write(const ObjectStore *store, Error *error) {
     return error_errno(error, "cannot write to %s", store->path);
 }
 
-bool objects_commit(ObjectStore *store, Error *error) {
-    if (!store->catalog.dirty)
-        return true;
-    pack_writer_close(&store->writer);
-    // The packs reach the disk before the catalog that names them.
+static bool sync_new_packs(const ObjectStore *store, Error *error) {
+    AUTO_SYNC_SET SyncSet packs = {0};
     for (uint32_t pack = store->first_new_pack; pack < store->next_pack; pack++) {
         AUTO_CLOSE int fd = pack_open(store->packs, pack, O_RDONLY);
         // A pack whose one object proved to be a duplicate has been removed.
@@ -113,16 +120,43 @@ bool objects_commit(ObjectStore *store, Error *error) {
             continue;
         if (fd < 0)
             return cannot_write(store, error);
-        if (fsync(fd) != 0)
-            return cannot_write(store, error);
+        sync_set_add(&packs, fd);
     }
-    if (fsync(store->packs) != 0)
-        return cannot_write(store, error);
+    sync_set_add(&packs, store->packs);
+    // A new store's own name may not be on the disk yet, nor those of the folders above it.
+    AUTO_FREE char *above = string_copy(store->path);
+    for (int level = 0; store->first_new_pack == 1 && level < NEW_FOLDER_LEVELS && path_go_up(above); level++) {
+        AUTO_CLOSE int folder = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0)
+            sync_set_add(&packs, folder);
+    }
+    if (!sync_set_flush(&packs, error))
+        return error_wrap(error, "%s", store->path);
+    return true;
+}
+
+bool objects_commit(ObjectStore *store, Error *error) {
+    if (!store->catalog.dirty)
+        return true;
+    pack_writer_close(&store->writer);
+    // The packs reach the disk before the catalog that names them.
+    if (!sync_new_packs(store, error))
+        return false;
     if (!catalog_save(store->folder, &store->catalog, error))
         return error_wrap(error, "%s", store->path);
     store->first_new_pack = store->next_pack;
-    if (fsync(store->folder) != 0)
+    if (!native_sync(store->folder))
         return cannot_write(store, error);
+    return true;
+}
+
+bool objects_roll_back(ObjectStore *store, Error *error) {
+    pack_writer_close(&store->writer);
+    catalog_free(&store->catalog);
+    if (!catalog_load(store->folder, &store->catalog, error))
+        return error_wrap(error, "%s", store->path);
+    remove_uncommitted(store);
+    store->next_pack = store->first_new_pack;
     return true;
 }
 
@@ -177,19 +211,32 @@ bool objects_put(ObjectStore *store, PackWriter *writer, const void *bytes, size
     return true;
 }
 
-// True too if the file system does not say.
-static bool has_room_for(const ObjectStore *store, uint64_t size) {
+uint64_t objects_room(const ObjectStore *store) {
     struct statvfs disk;
     if (fstatvfs(store->packs, &disk) != 0 || disk.f_blocks == 0)
-        return true;
-    return size / disk.f_frsize <= disk.f_bavail;
+        return UINT64_MAX;
+    return (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+// How many of a file's first `size` bytes take room on the disk.
+static uint64_t allocated_bytes(int fd, uint64_t size) {
+    struct stat status;
+    if (!holes_exist(fd, size) || fstat(fd, &status) != 0)
+        return size;
+    uint64_t allocated = (uint64_t)status.st_blocks * S_BLKSIZE;
+    return allocated < size ? allocated : size;
+}
+
+static bool has_room_for(const ObjectStore *store, int fd, uint64_t size) {
+    uint64_t data = allocated_bytes(fd, size);
+    return (size - data > MAX_FREE_HOLE_BYTES ? size : data) <= objects_room(store);
 }
 
 static bool put_in_own_pack(ObjectStore *store, int fd, Extent *extent, Error *error) {
     extent->pack = store->next_pack++;
     bool cloned = pack_clone(store->packs, extent->pack, fd);
     // Better refused now than after filling the disk.
-    if (!cloned && !has_room_for(store, extent->size)) {
+    if (!cloned && !has_room_for(store, fd, extent->size)) {
         errno = ENOSPC;
         return cannot_write(store, error);
     }
@@ -210,7 +257,7 @@ static bool put_in_own_pack(ObjectStore *store, int fd, Extent *extent, Error *e
 }
 
 bool objects_put_file(ObjectStore *store, PackWriter *writer, int fd, uint64_t *size, Hash *hash, Error *error) {
-    if (*size > PACK_CHUNK_BYTES) {
+    if (*size > PACK_CHUNK_BYTES || holes_exist(fd, *size)) {
         Extent extent = {.size = *size};
         bool stored = put_in_own_pack(store, fd, &extent, error);
         *size = extent.size;
@@ -271,6 +318,43 @@ bool objects_get(ObjectStore *store, const Hash *hash, size_t limit, Buffer *con
 
 bool objects_copy_out(ObjectStore *store, const Hash *hash, int fd, Error *error) {
     return read_object(store, hash, UINT64_MAX, fd, NULL, error);
+}
+
+bool objects_recognise(ObjectStore *store, int fd, uint64_t size, Hash *hash) {
+    Extent extent = {.size = size};
+    if (size - allocated_bytes(fd, size) > MAX_FREE_HOLE_BYTES || !pack_read(fd, &extent, -1, NULL, &(Error){0}))
+        return false;
+    if (extent.size != size || !objects_has(store, &extent.hash))
+        return false;
+    *hash = extent.hash;
+    return true;
+}
+
+// -1 unless the object is all that its pack holds.
+static int open_own_pack(const ObjectStore *store, const Extent *extent) {
+    if (extent->offset != 0 || extent->size == 0)
+        return -1;
+    AUTO_CLOSE int pack = pack_open(store->packs, extent->pack, O_RDONLY);
+    struct stat status;
+    if (pack < 0 || fstat(pack, &status) != 0 || (uint64_t)status.st_size != extent->size)
+        return -1;
+    return descriptor_take(&pack);
+}
+
+bool objects_clone_out(ObjectStore *store, const Hash *hash, int folder, const char *name) {
+    Extent extent;
+    if (!locate(store, hash, &extent) || extent.size <= PACK_CHUNK_BYTES)
+        return false;
+    AUTO_CLOSE int pack = open_own_pack(store, &extent);
+    return pack >= 0 && native_clone(pack, folder, name);
+}
+
+uint64_t objects_footprint(ObjectStore *store, const Hash *hash) {
+    Extent extent;
+    if (!locate(store, hash, &extent))
+        return 0;
+    AUTO_CLOSE int pack = open_own_pack(store, &extent);
+    return pack < 0 ? extent.size : allocated_bytes(pack, extent.size);
 }
 
 uint64_t objects_size(const ObjectStore *store) {

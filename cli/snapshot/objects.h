@@ -34,6 +34,8 @@ void objects_release(ObjectStore *store);
 // Drops what was not committed.
 void objects_close(ObjectStore *store);
 bool objects_commit(ObjectStore *store, Error *error);
+// Drops what was not committed, and stays open.
+bool objects_roll_back(ObjectStore *store, Error *error);
 
 bool objects_has(ObjectStore *store, const Hash *hash);
 // The same, but quicker, for an object that a snapshot in the store names.
@@ -41,8 +43,10 @@ bool objects_still_has(ObjectStore *store, const Hash *hash);
 // `writer` may be NULL while only one thread puts.
 bool objects_put(ObjectStore *store, PackWriter *writer, const void *bytes, size_t size, Hash *hash, Error *error);
 // Stores up to `*size` bytes of a regular file that stands at its start, and sets `*size` to how many there were.
-// A large file is cloned where the file system can.
+// A large file is cloned where the file system can, and holes stay holes.
 bool objects_put_file(ObjectStore *store, PackWriter *writer, int fd, uint64_t *size, Hash *hash, Error *error);
+// Whether the store holds these bytes of a file already. Writes nothing.
+bool objects_recognise(ObjectStore *store, int fd, uint64_t size, Hash *hash);
 
 // These check the object against its name. A damaged one is forgotten, so that the next snapshot stores it afresh.
 // Appends to `contents`. More than `limit` bytes is an error with code EFBIG.
@@ -50,6 +54,13 @@ bool objects_get(ObjectStore *store, const Hash *hash, size_t limit, Buffer *con
 // Writes to `fd`, or with -1 only checks. On failure some bytes may have been written.
 bool objects_copy_out(ObjectStore *store, const Hash *hash, int fd, Error *error);
 
+// Makes the new file `name` share the blocks of a large object, unchecked. False, leaving nothing, if it cannot.
+bool objects_clone_out(ObjectStore *store, const Hash *hash, int folder, const char *name);
+
+// The room that an object takes on a disk, which its holes do not.
+uint64_t objects_footprint(ObjectStore *store, const Hash *hash);
+// The bytes that are free on the store's disk; UINT64_MAX if it does not say.
+uint64_t objects_room(const ObjectStore *store);
 // The bytes of all objects.
 uint64_t objects_size(const ObjectStore *store);
 // A file may hold the very bytes of a listing, and marking it must not pass for having gone through that listing.

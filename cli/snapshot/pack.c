@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/fs/holes.h"
 #include "cli/fs/native.h"
 #include "lib/base/descriptor.h"
 
@@ -54,8 +55,11 @@ bool pack_read(int source, Extent *extent, int target, Buffer *contents, Error *
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, HASH_BYTES);
     uint64_t done = 0;
+    // A file with holes has a pack of its own, and so starts at 0.
+    Run run = {.end = target >= 0 && extent->offset == 0 ? 0 : UINT64_MAX};
     while (done < extent->size) {
         size_t wanted = extent->size - done < PACK_CHUNK_BYTES ? extent->size - done : PACK_CHUNK_BYTES;
+        wanted = holes_limit(source, &run, extent->offset + done, wanted);
         char *bytes = contents ? buffer_reserve(contents, wanted) : chunk;
         ssize_t count = pread(source, bytes, wanted, (off_t)(extent->offset + done));
         if (count < 0)
@@ -65,7 +69,7 @@ bool pack_read(int source, Extent *extent, int target, Buffer *contents, Error *
             buffer_commit(contents, (size_t)count);
         if (count == 0)
             break;
-        if (target >= 0 && !descriptor_write_all(target, bytes, (size_t)count))
+        if (target >= 0 && !holes_write(target, &run, bytes, (size_t)count))
             return error_errno(error, "cannot write");
         done += (uint64_t)count;
     }

@@ -5,7 +5,7 @@
 #include "lib/base/buffer.h"
 
 enum {
-    PACK_CHUNK_BYTES = 1 << 20, // a larger file gets a pack of its own, which can be a clone
+    PACK_CHUNK_BYTES = 1 << 20, // a larger file, or one with holes, gets a pack of its own, which can be a clone
     PACK_FULL_BYTES = 64 << 20,
 };
 

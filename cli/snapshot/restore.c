@@ -1,235 +1,341 @@
-#include "cli/snapshot/restore.h"
-
+// The part of a restore that changes the project.
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/fs/copy.h"
-#include "lib/base/draft.h"
+#include "cli/snapshot/reserve.h"
+#include "cli/snapshot/restore_state.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 
-#define CHANGED "changed just now"
-#define REFUSED "not yours to change"
-
-typedef struct {
-    ObjectStore *store;
-    Merge *merge;
-    const char *draft_name;
-} Restore;
-
-static bool read_link_target(ObjectStore *store, const Entry *link, Buffer *target, Error *error) {
-    if (!objects_get(store, &link->hash, PATH_MAX - 1, target, error))
-        return false;
-    if (target->length == 0 || strlen(target->data) != target->length)
-        return error_set(error, "the link has no valid target");
-    return true;
-}
-
-static bool check_entry(ObjectStore *store, const Entry *entry, Error *error) {
-    if (entry->omitted || entry_is_folder(entry))
-        return true;
-    if (entry->kind != ENTRY_LINK)
-        return objects_copy_out(store, &entry->hash, -1, error);
-    AUTO_BUFFER Buffer target = {0};
-    return read_link_target(store, entry, &target, error);
-}
-
-bool restore_check(ObjectStore *store, Merge *merge, bool force, Error *error) {
-    size_t damaged_backups = 0;
-    for (MergeStep *step = merge->steps; step < merge->steps + merge->count; step++) {
-        if (step->verdict != VERDICT_DO)
-            continue;
-        // What is there now may be overwritten only if the store can give it back. The store forgets an object that it
-        // finds damaged, so all are checked, and the next run stores them all afresh.
-        if (!check_entry(store, &step->now, error)) {
-            if (error->code != OBJECT_DAMAGED)
-                return error_wrap(error, "%s", step->path);
-            damaged_backups++;
-        }
-        if (check_entry(store, &step->to, error))
-            continue;
-        if (!force)
-            return error_set(error, "%s: %s. Nothing was changed; --force goes on without that file", step->path,
-                             error->message);
-        step->verdict = VERDICT_LOST;
-        step->reason = "damaged";
-    }
-    merge_settle(merge);
-    if (damaged_backups)
-        return error_set(error,
-                         "the stored copies of %zu files that would be replaced were damaged. Nothing "
-                         "was changed; run this again, and they will be stored afresh",
-                         damaged_backups);
-    return true;
-}
-
-static void leave_alone(MergeStep *step, const char *reason) {
-    step->verdict = VERDICT_CONFLICT;
-    step->reason = reason;
-}
-
-// Leaves alone a step and those below it, except deletions that have been done already.
-static void leave_all_alone(const Restore *restore, MergeStep *top, const char *reason) {
-    for (MergeStep *step = top; step < restore->merge->steps + top->end; step++)
-        if (step->verdict == VERDICT_DO && (step->now.kind || step->to.kind))
-            leave_alone(step, reason);
-}
-
-// What another user owns, or is mounted on, would fail again on every run, and must not hold the rest up.
-static bool is_refusal(int code) {
-    return code == EACCES || code == EPERM || code == EBUSY;
-}
+typedef bool StepAction(Restore *restore, Cursor *cursor, size_t step, Stage stage, Error *error);
 
 // Whether the path still holds what the snapshot saw, so that replacing it loses nothing.
-static bool is_unchanged(int folder, const MergeStep *step) {
+static bool is_unchanged(const Restore *restore, int folder, size_t index) {
+    const MergeStep *step = &restore->merge->steps[index];
+    const Entry *expected = restore->states[index].is_cleared ? &(Entry){0} : &step->now;
     struct stat status;
     if (fstatat(folder, path_name(step->path), &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return !step->now.kind;
+        return !expected->kind;
     Entry found = entry_from_status(&status);
+    // A folder is moved with all that it holds, or removed once it is empty.
+    if (entry_is_folder(expected))
+        return entry_is_folder(&found) && found.inode == expected->inode;
     // Our own work moves a file's time of change: replacing another of its hard links, or opening it despite its mode.
-    if (step->now.links > 1 || !(step->now.mode & S_IRUSR))
-        found.changed = step->now.changed;
-    return entry_same_status(&found, &step->now);
+    if (expected->links > 1 || !(expected->mode & S_IRUSR))
+        found.changed = expected->changed;
+    return entry_same_status(&found, expected);
 }
 
-static bool write_draft(const Restore *restore, int folder, const Entry *entry, Draft *draft, Error *error) {
-    if (entry->kind == ENTRY_LINK) {
-        AUTO_BUFFER Buffer target = {0};
-        if (!read_link_target(restore->store, entry, &target, error))
-            return false;
-        if (!draft_create_symlink(draft, folder, restore->draft_name, buffer_text(&target)))
-            return error_errno(error, "cannot write");
-        return true;
+// Opens the folder that holds a step, if the step's path is as expected. Otherwise -1, and restore_survive knows why.
+static int open_to_change(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    const MergeStep *step = &restore->merge->steps[index];
+    const Opened *folder = cursor_enter(cursor, step->parent);
+    if (!folder) {
+        error_errno(error, "cannot open the folder of %s", step->path);
+        return -1;
     }
-    if (!draft_create(draft, folder, restore->draft_name, 0600))
-        return error_errno(error, "cannot write");
-    if (!objects_copy_out(restore->store, &entry->hash, draft->fd, error))
-        return false;
-    if (fchmod(draft->fd, entry->mode) != 0)
-        return error_errno(error, "cannot write");
-    if (!draft_close(draft))
-        return error_errno(error, "cannot write");
-    return true;
-}
-
-static bool put_file(const Restore *restore, int folder, MergeStep *step, Error *error) {
-    AUTO_DRAFT Draft draft = {0};
-    if (!write_draft(restore, folder, &step->to, &draft, error))
-        return error_wrap(error, "%s", step->path);
-    // Checked after the writing, which can take long, so that an edit has the least time to slip in unseen.
-    if (!is_unchanged(folder, step)) {
-        leave_alone(step, CHANGED);
-        return true;
+    if (!is_unchanged(restore, folder->fd, index)) {
+        errno = EEXIST;
+        error_errno(error, "cannot change %s", step->path);
+        return -1;
     }
-    if (!draft_commit(&draft, path_name(step->path)))
-        return error_errno(error, "%s: cannot write", step->path);
-    return true;
+    return folder->fd;
 }
 
-static bool run_steps_below(const Restore *restore, int folder, const MergeStep *parent, Error *error);
+static void note_change(Restore *restore, int folder) {
+    sync_set_add(&restore->transaction->unsynced, folder);
+}
 
-// Runs the steps below a folder, and then gives it its mode, which might have forbidden them.
-static bool work_in_folder(const Restore *restore, int parent, MergeStep *step, Error *error) {
-    AUTO_OPENED Opened folder = {.fd = -1};
-    bool is_open = opened_open(parent, path_name(step->path), S_IRWXU, &folder);
-    if (!is_open && errno != ENOENT && errno != ELOOP)
-        return error_errno(error, "cannot open %s", step->path);
-    if (!is_open || !S_ISDIR(folder.status.st_mode)) {
-        leave_all_alone(restore, step, CHANGED);
-        return true;
-    }
-    if (!run_steps_below(restore, folder.fd, step, error))
+// Takes away what is at the path now. A folder must be empty, unless it is set aside.
+static bool clear(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    MergeStep *step = &restore->merge->steps[index];
+    int folder = open_to_change(restore, cursor, index, error);
+    if (folder < 0)
         return false;
-    if (step->verdict != VERDICT_DO || !entry_is_folder(&step->to))
-        return true;
-    folder.unlocked = false; // or closing it would put the old mode back
-    if (fchmod(folder.fd, step->to.mode) == 0)
-        return true;
-    if (!is_refusal(errno))
-        return error_errno(error, "cannot set the mode of %s", step->path);
-    leave_alone(step, "its mode is " REFUSED);
-    return true;
-}
-
-// A file that replaces a file does so by a rename, and a folder that replaces a folder is the same folder.
-static bool needs_removal(const MergeStep *step) {
-    if (step->verdict != VERDICT_DO || !step->now.kind)
-        return false;
-    return !step->to.kind || entry_is_folder(&step->now) != entry_is_folder(&step->to);
-}
-
-static bool remove_old(const Restore *restore, int folder, MergeStep *step, Error *error) {
-    if (!needs_removal(step))
-        return true;
-    const char *name = path_name(step->path);
-    bool is_folder = entry_is_folder(&step->now);
-    if (is_folder && step->now.omitted) {
-        // The snapshot could not look inside, so there are no steps below. Only --force makes this VERDICT_DO.
-        if (!tree_remove(folder, name, error))
-            return false;
-    } else if (is_folder) {
+    if (restore_sets_aside(step)) {
+        if (!aside_put(restore->aside, restore->transaction, folder, step->path, step->path)) {
+            restore_leave_alone(restore, index, "no snapshot has it, and it cannot be moved aside");
+            return true;
+        }
+    } else if (unlinkat(folder, path_name(step->path), entry_is_folder(&step->now) ? AT_REMOVEDIR : 0) != 0) {
+        if (errno != ENOTEMPTY && errno != EEXIST)
+            return error_errno(error, "cannot remove %s", step->path);
         // Each file goes by its own step, so one that has appeared since stays, and keeps the folder.
-        if (!work_in_folder(restore, folder, step, error))
-            return false;
-    } else if (!is_unchanged(folder, step)) {
-        leave_all_alone(restore, step, CHANGED);
+        restore_leave_alone(restore, index, "not empty");
         return true;
     }
-    if (unlinkat(folder, name, is_folder ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT)
-        step->now = (Entry){0};
-    else if (errno == ENOTDIR)
-        leave_alone(step, CHANGED);
-    else if (errno == ENOTEMPTY || errno == EEXIST)
-        leave_alone(step, "not empty");
-    else
-        return error_errno(error, "cannot remove %s", step->path);
+    note_change(restore, folder);
+    restore->states[index].is_cleared = true;
     return true;
 }
 
-static bool create_new(const Restore *restore, int folder, MergeStep *step, Error *error) {
-    if (step->verdict != VERDICT_DO) {
-        if (step->has_work && entry_is_folder(&step->now))
-            return work_in_folder(restore, folder, step, error);
-        return true;
-    }
-    if (!step->to.kind)
-        return true;
-    if (!entry_is_folder(&step->to))
-        return put_file(restore, folder, step, error);
-    if (!step->now.kind && mkdirat(folder, path_name(step->path), S_IRWXU) != 0) {
-        if (errno != EEXIST)
-            return error_errno(error, "cannot make %s", step->path);
-        // Where letter case is ignored, this may be a folder by another spelling, whose files were never judged.
-        leave_all_alone(restore, step, CHANGED);
-        return true;
-    }
-    return work_in_folder(restore, folder, step, error);
-}
-
-typedef bool StepAction(const Restore *restore, int folder, MergeStep *step, Error *error);
-
-static bool act_on_children(const Restore *restore, int folder, const MergeStep *parent, StepAction *action,
-                            Error *error) {
-    MergeStep *steps = restore->merge->steps;
-    for (size_t i = (size_t)(parent - steps) + 1; i < parent->end; i = steps[i].end) {
-        if (action(restore, folder, &steps[i], error))
-            continue;
-        if (!is_refusal(error->code))
-            return false;
-        leave_all_alone(restore, &steps[i], REFUSED);
-    }
-    return true;
-}
-
-static bool run_steps_below(const Restore *restore, int folder, const MergeStep *parent, Error *error) {
-    // Removals come first: they free space, and a name may differ from its successor only in letter case.
-    if (!act_on_children(restore, folder, parent, remove_old, error))
+static bool is_due_to_go(const Restore *restore, size_t index, Stage stage) {
+    const MergeStep *step = &restore->merge->steps[index];
+    if (restore->order[index].removal != stage || restore->states[index].is_cleared || !step->now.kind)
         return false;
-    return act_on_children(restore, folder, parent, create_new, error);
+    if (order_needs_removal(step) || stage == STAGE_DATABASE_OUT)
+        return true;
+    // A file that makes way for another is set aside at the last moment.
+    return restore_sets_aside(step) && entry_is_folder(&step->now);
 }
 
-bool restore_run(ObjectStore *store, Merge *merge, int project, const char *draft, Error *error) {
-    Restore restore = {.store = store, .merge = merge, .draft_name = draft};
-    return work_in_folder(&restore, project, &merge->steps[0], error);
+static bool remove_file(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    if (!is_due_to_go(restore, index, stage) || entry_is_folder(&restore->merge->steps[index].now))
+        return true;
+    return clear(restore, cursor, index, error);
+}
+
+static bool remove_folder(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    if (!is_due_to_go(restore, index, stage) || !entry_is_folder(&restore->merge->steps[index].now))
+        return true;
+    return clear(restore, cursor, index, error);
+}
+
+// Whether nothing is at the path, as far as the steps done so far go.
+static bool is_vacant(const Restore *restore, size_t index) {
+    return !restore->merge->steps[index].now.kind || restore->states[index].is_cleared;
+}
+
+static bool is_new_folder(const Restore *restore, size_t index) {
+    const MergeStep *step = &restore->merge->steps[index];
+    if (step->verdict != VERDICT_DO || !entry_is_folder(&step->to) || step->source || step->comes_back)
+        return false;
+    return !restore->states[index].is_made && is_vacant(restore, index);
+}
+
+static bool make_folder(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    if (!is_new_folder(restore, index))
+        return true;
+    const MergeStep *step = &restore->merge->steps[index];
+    // Where letter case is ignored, a folder of another spelling, whose files were never judged, fails this.
+    int folder = open_to_change(restore, cursor, index, error);
+    if (folder < 0)
+        return false;
+    if (mkdirat(folder, path_name(step->path), S_IRWXU) != 0)
+        return error_errno(error, "cannot make %s", step->path);
+    note_change(restore, folder);
+    restore->states[index].is_made = true;
+    return true;
+}
+
+// Makes the folders above the target of a move, if nothing that has yet to go stands in their way or in the target's.
+static bool make_way(Restore *restore, Cursor *cursor, size_t index) {
+    if (!is_vacant(restore, index))
+        return false;
+    size_t parent = restore->merge->steps[index].parent;
+    if (restore->states[parent].stays || restore->states[parent].is_made)
+        return true;
+    // A folder above that has yet to leave would take the target with it.
+    if (restore->merge->steps[parent].now.kind || !is_new_folder(restore, parent))
+        return false;
+    if (!make_way(restore, cursor, parent))
+        return false;
+    return make_folder(restore, cursor, parent, STAGE_FILES, &(Error){0});
+}
+
+// Moves the source of a move out: straight to its target if that is free, and otherwise aside until it is.
+static bool start_move(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    const MergeStep *target = &restore->merge->steps[index], *source = &restore->merge->steps[target->source];
+    AUTO_CURSOR Cursor second = {.merge = restore->merge, .project = restore->project};
+    int from = open_to_change(restore, &second, target->source, error);
+    if (from < 0)
+        return false;
+    if (target->now.kind || !make_way(restore, cursor, index)) {
+        if (!aside_put(restore->aside, restore->transaction, from, source->path, target->path))
+            return error_errno(error, "cannot move %s", source->path);
+        restore->states[index].is_detoured = true;
+    } else {
+        int to = open_to_change(restore, cursor, index, error);
+        if (to < 0)
+            return false;
+        if (!copy_rename(from, path_name(source->path), to, path_name(target->path)))
+            return error_errno(error, "cannot move %s", source->path);
+        note_change(restore, from);
+        note_change(restore, to);
+        restore->states[index].is_made = true;
+    }
+    restore->states[target->source].is_cleared = true;
+    return true;
+}
+
+static bool move(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    size_t source = restore->merge->steps[index].source;
+    if (!source || start_move(restore, cursor, index, error))
+        return true;
+    restore_leave_alone(restore, source, "it cannot be moved back");
+    return false;
+}
+
+// Brings in what lies aside: since an earlier change, or since the first stage of this one.
+static bool bring_back(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    const MergeStep *step = &restore->merge->steps[index];
+    if (!is_vacant(restore, index) && !clear(restore, cursor, index, error))
+        return false;
+    if (step->verdict != VERDICT_DO)
+        return true;
+    int folder = open_to_change(restore, cursor, index, error);
+    if (folder < 0)
+        return false;
+    uint64_t inode = step->source ? restore->merge->steps[step->source].now.inode : step->to.inode;
+    if (!aside_take(restore->aside, restore->transaction, folder, step->path, inode))
+        return error_errno(error, "cannot move %s back", step->path);
+    restore->states[index].is_made = true;
+    return true;
+}
+
+static bool put_draft(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    const MergeStep *step = &restore->merge->steps[index];
+    StepState *state = &restore->states[index];
+    if (restore_sets_aside(step) && !state->is_cleared && !clear(restore, cursor, index, error))
+        return false;
+    if (step->verdict != VERDICT_DO)
+        return true;
+    int folder = open_to_change(restore, cursor, index, error);
+    if (folder < 0)
+        return false;
+    // The anchor is above the folder, so the cursor has it open.
+    int anchor = cursor_folder(cursor, state->anchor);
+    if (renameat(anchor, state->draft, folder, path_name(step->path)) != 0)
+        return error_errno(error, "%s: cannot write", step->path);
+    note_change(restore, anchor);
+    note_change(restore, folder);
+    memory_release(&state->draft);
+    state->is_made = true;
+    return true;
+}
+
+static bool create(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    const StepState *state = &restore->states[index];
+    if (state->is_made || restore->order[index].creation != stage)
+        return true;
+    if (state->is_detoured || restore->merge->steps[index].comes_back)
+        return bring_back(restore, cursor, index, error);
+    if (state->draft)
+        return put_draft(restore, cursor, index, error);
+    return make_folder(restore, cursor, index, stage, error);
+}
+
+// A folder gets its mode last, since that might have forbidden the work in it.
+static bool set_mode(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    MergeStep *step = &restore->merge->steps[index];
+    bool came_whole = step->source || step->comes_back || restore->states[index].came_along;
+    if (!entry_is_folder(&step->to) || came_whole)
+        return true;
+    Opened *folder = cursor_enter(cursor, index);
+    if (!folder)
+        return error_errno(error, "cannot open %s", step->path);
+    folder->unlocked = false; // or leaving it would put the old mode back
+    if (fchmod(folder->fd, step->to.mode) == 0) {
+        note_change(restore, folder->fd);
+        return true;
+    }
+    if (errno != EPERM && errno != EACCES)
+        return error_errno(error, "cannot set the mode of %s", step->path);
+    step->verdict = VERDICT_CONFLICT;
+    step->reason = "its mode is " REFUSED;
+    return true;
+}
+
+static bool run_step(Restore *restore, Cursor *cursor, size_t index, StepAction *action, Stage stage, Error *error) {
+    if (restore->merge->steps[index].verdict != VERDICT_DO || action(restore, cursor, index, stage, error))
+        return true;
+    return restore_survive(restore, index, error);
+}
+
+static bool run_downward(Restore *restore, StepAction *action, Stage stage, Error *error) {
+    AUTO_CURSOR Cursor cursor = {.merge = restore->merge, .project = restore->project};
+    for (size_t i = 0; i < restore->merge->count; i++)
+        if (!run_step(restore, &cursor, i, action, stage, error))
+            return false;
+    return true;
+}
+
+static bool run_upward(Restore *restore, StepAction *action, Stage stage, Error *error) {
+    AUTO_CURSOR Cursor cursor = {.merge = restore->merge, .project = restore->project};
+    for (size_t i = restore->merge->count; i-- > 0;)
+        if (!run_step(restore, &cursor, i, action, stage, error))
+            return false;
+    return true;
+}
+
+static bool lacks_draft(const Restore *restore, size_t index, Stage stage) {
+    return restore->order[index].creation == stage && restore_writes_file(restore, index) &&
+           !restore->states[index].draft;
+}
+
+// On a disk so full that restore_save wrote no drafts: writes as many as fit, from step `*next` on.
+static bool write_more_drafts(Restore *restore, Stage stage, size_t *next, Error *error) {
+    AUTO_CURSOR Cursor cursor = {.merge = restore->merge, .project = restore->project};
+    for (bool has_written = false; *next < restore->merge->count;) {
+        size_t index = *next;
+        const MergeStep *step = &restore->merge->steps[index];
+        if (!lacks_draft(restore, index, stage)) {
+            ++*next;
+        } else if (restore_write_draft(restore, &cursor, index, error)) {
+            has_written = true;
+        } else if (!reserve_would_help(error)) {
+            if (!restore_survive(restore, index, error))
+                return false;
+        } else if (has_written) {
+            return true;
+        } else if (is_vacant(restore, index) || restore_sets_aside(step)) {
+            return false;
+        } else if (!clear(restore, &cursor, index, error) && !restore_survive(restore, index, error)) {
+            // Not even one file fits beside the one that it replaces. The store has that one, so it goes first.
+            return false;
+        }
+    }
+    return true;
+}
+
+// What depends on a step that was left alone is left too. Any first part of the order leaves a unit valid.
+static bool follow_unit(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    size_t unit = restore->order[index].unit;
+    if (unit && restore->states[unit].stalled_at < stage)
+        restore_leave_alone(restore, index, "what it belongs with was left alone");
+    return true;
+}
+
+// Finds a change to any part of a unit before the first part is touched.
+static bool check_unit(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
+    const StepOrder *order = &restore->order[index];
+    const StepState *state = &restore->states[index];
+    if (!order->unit || state->is_made || state->is_cleared || !restore->merge->steps[index].now.kind)
+        return true;
+    if (open_to_change(restore, cursor, index, error) >= 0)
+        return true;
+    restore->states[order->unit].stalled_at = STAGE_FILES;
+    return false;
+}
+
+static bool run_stage(Restore *restore, Stage stage, Error *error) {
+    if (stage == STAGE_DATABASE_OUT && !run_downward(restore, check_unit, stage, error))
+        return false;
+    if (!run_downward(restore, follow_unit, stage, error))
+        return false;
+    if (!run_downward(restore, remove_file, stage, error))
+        return false;
+    if (!run_upward(restore, remove_folder, stage, error))
+        return false;
+    for (size_t next = 0; next < restore->merge->count;) {
+        if (!write_more_drafts(restore, stage, &next, error))
+            return false;
+        // A draft's contents reach the disk before its name does, and so does the stage before this one.
+        if (!transaction_sync(restore->transaction, error))
+            return false;
+        if (!run_downward(restore, create, stage, error))
+            return false;
+    }
+    return transaction_sync(restore->transaction, error);
+}
+
+bool restore_act(Restore *restore, Error *error) {
+    transaction_require_acting(restore->transaction);
+    if (!run_downward(restore, move, STAGE_CLEAR, error))
+        return false;
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+        if (!run_stage(restore, stage, error))
+            return false;
+    return run_upward(restore, set_mode, STAGE_COUNT, error);
 }

@@ -1,7 +1,13 @@
 #include "cli/fs/native.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/clonefile.h>
+#include <unistd.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/tree.h"
 
 static int64_t nanoseconds(struct timespec time) {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
@@ -55,4 +61,53 @@ bool native_can_mount(void) {
 
 bool native_suits_overlayfs(int folder) {
     return false;
+}
+
+bool native_sync(int fd) {
+    // fsync leaves the data in the drive's cache. It is all there is on a file system that lacks F_FULLFSYNC.
+    if (fcntl(fd, F_FULLFSYNC) == 0)
+        return true;
+    return fsync(fd) == 0 || errno == EINVAL || errno == ENOTSUP;
+}
+
+bool native_sync_file_system(int fd) {
+    // It returns the error's number.
+    int failure = fsync_volume_np(fd, SYNC_VOLUME_FULLSYNC | SYNC_VOLUME_WAIT);
+    if (failure > 0)
+        errno = failure;
+    return failure == 0;
+}
+
+bool native_rename_new(int folder, const char *name, int new_folder, const char *new_name) {
+    if (renameatx_np(folder, name, new_folder, new_name, RENAME_EXCL) == 0)
+        return true;
+    if (errno != ENOTSUP)
+        return false;
+    // Not every file system knows the flag, so there the check is a step of its own.
+    if (fstatat(new_folder, new_name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return renameat(folder, name, new_folder, new_name) == 0;
+}
+
+bool native_exchange(int folder, const char *first, const char *second) {
+    return renameatx_np(folder, first, folder, second, RENAME_SWAP) == 0;
+}
+
+bool native_allocate(int fd, uint64_t size) {
+    fstore_t request = {.fst_flags = F_ALLOCATEALL, .fst_posmode = F_PEOFPOSMODE, .fst_length = (off_t)size};
+    if (fcntl(fd, F_PREALLOCATE, &request) != 0)
+        return false;
+    return ftruncate(fd, (off_t)size) == 0;
+}
+
+bool native_is_mount_point(int folder, const char *name) {
+    AUTO_CLOSE int fd = tree_open(folder, name);
+    struct stat status, above;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    if (fstatat(fd, "..", &above, 0) != 0)
+        return false;
+    return status.st_dev != above.st_dev;
 }

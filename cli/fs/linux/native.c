@@ -1,10 +1,12 @@
 #include "cli/fs/native.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -101,4 +103,42 @@ bool native_suits_overlayfs(int folder) {
     if (fsetxattr(folder, probe, "y", 1, 0) != 0)
         return false;
     return fremovexattr(folder, probe) == 0;
+}
+
+bool native_sync(int fd) {
+    // EINVAL is from a file system that has nothing to sync, as some have for folders.
+    return fsync(fd) == 0 || errno == EINVAL;
+}
+
+bool native_sync_file_system(int fd) {
+    return syncfs(fd) == 0;
+}
+
+bool native_rename_new(int folder, const char *name, int new_folder, const char *new_name) {
+    if (renameat2(folder, name, new_folder, new_name, RENAME_NOREPLACE) == 0)
+        return true;
+    if (errno != EINVAL)
+        return false;
+    // NFS does not know the flag, so there the check is a step of its own.
+    if (fstatat(new_folder, new_name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return renameat(folder, name, new_folder, new_name) == 0;
+}
+
+bool native_exchange(int folder, const char *first, const char *second) {
+    return renameat2(folder, first, folder, second, RENAME_EXCHANGE) == 0;
+}
+
+bool native_allocate(int fd, uint64_t size) {
+    return fallocate(fd, 0, 0, (off_t)size) == 0;
+}
+
+bool native_is_mount_point(int folder, const char *name) {
+    // The device's number would not show a bind mount, and would take a Btrfs subvolume for a mount.
+    struct statx status;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, 0, &status) != 0)
+        return false;
+    return status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }

@@ -120,8 +120,8 @@ def test_when_the_projects_disk_fills_no_file_is_half_written_and_the_next_run_f
         project.sh(*((small, "--snapshot") if command == "undo" else (large, "--overlay")), check=True)
         fill(disk, 150_000)
         failed = project.sv(command, "--yes")
-        assert failed.returncode == 125 and "No space left" in failed.stderr and "run again" in failed.stderr
-        assert {file.name: file.stat().st_size for file in project.path.iterdir()} == {"a": 100_000, "b": 6, "c": 6}
+        assert failed.returncode == 125 and "No space left" in failed.stderr and "run this again" in failed.stderr
+        assert {file.name: file.stat().st_size for file in project.path.iterdir()} == {"a": 6, "b": 6, "c": 6}
         (disk / "filler").unlink()
         project.sv(command, "--yes", check=True)
         assert [file.stat().st_size for file in project.path.iterdir()] == [100_000] * 3
@@ -186,6 +186,6 @@ def test_a_vast_file_of_holes_cannot_make_the_snapshots_fill_the_disk(project, a
         project.sh("truncate -s 1G holes .git/holes; touch new", "--snapshot", check=True)
         project.sv("undo", "--yes", "--force", check=True)
         assert os.listdir(project.path) == [".git"] and not (project / ".git/holes").exists()
-        assert "No space left" in project.sh("truncate -s 1G holes", "--overlay", check=True).stderr
+        assert "No space left" in project.sh("truncate -s 8G holes", "--overlay", check=True).stderr
         project.sv("discard", "--yes", check=True)
         assert not list(disk.glob("sandvault/views/*"))

@@ -1,0 +1,14 @@
+// Disk space that is held back in the state folder, so that a disk which a session has filled still has room for the
+// closing snapshot and for an undo.
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/base/error.h"
+
+// Takes the space if it is not held: 16M and `extra`, but no more than a sixteenth of the disk or half of what is free.
+void reserve_keep(uint64_t extra);
+// Gives it up. False if there was none.
+bool reserve_release(void);
+// Whether something failed for want of room.
+bool reserve_would_help(const Error *error);
