@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/programs.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/lock.h"
 #include "lib/base/process.h"
-#include "lib/base/spawn.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
@@ -103,7 +103,13 @@ static bool make_skeleton(const GitScratch *scratch, Error *error) {
 
 bool git_scratch_make(const GitFormat *format, GitScratch *scratch, Error *error) {
     *scratch = (GitScratch){.folder = -1, .format = *format, .time = 1};
-    scratch->program = string_copy("git");
+    scratch->program = program_find("git", error);
+    if (!scratch->program && error->code == ENOENT) {
+        error_set(error, "this needs git, which is not on your PATH");
+        error->code = ENOENT;
+    }
+    if (!scratch->program)
+        return false;
     if (!make_folder(scratch, error))
         return false;
     return make_skeleton(scratch, error);
@@ -214,7 +220,7 @@ static pid_t start(const GitScratch *scratch, const GitCommand *command, Pipes *
     spawn.fds[STDOUT_FILENO] = output;
     spawn.fds[STDERR_FILENO] = errors;
     spawn.confirms_start = true;
-    return spawn_start(&spawn, error);
+    return program_start(&spawn, error);
 }
 
 // Closes the pipe at its end. What is read is dropped if `kept` is NULL.

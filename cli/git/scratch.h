@@ -32,7 +32,7 @@ typedef struct {
     int *status;             // if not NULL, gets the exit status, and only one of 128 or more is a failure
 } GitCommand;
 
-// Makes an empty one, whose HEAD is an unborn branch. If there is no git that can be trusted, the code is ENOENT.
+// Makes an empty one, whose HEAD is an unborn branch. It fails as program_find does if there is no git to trust.
 // Also removes those that killed processes left.
 bool git_scratch_make(const GitFormat *format, GitScratch *scratch, Error *error);
 // Lets git read the objects in another `objects` folder, whose path is absolute. Git adds and deletes nothing there.

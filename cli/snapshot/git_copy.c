@@ -7,6 +7,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+enum { MAX_TABLE_LIST_BYTES = 1 << 20 };
+
 static bool is_plain_file(const Entry *entry) {
     return entry->kind == ENTRY_FILE && !entry->omitted;
 }
@@ -95,9 +97,21 @@ bool git_copy_in(ObjectStore *store, const Entry *entry, const GitScratch *scrat
     return true;
 }
 
+// Git opens whatever path the list of tables names, even one outside the repository.
+static bool check_table_list(ObjectStore *store, const Entry *folder, Error *error) {
+    AUTO_BUFFER Buffer text = {0};
+    if (!git_copy_read(store, folder, "reftable/tables.list", MAX_TABLE_LIST_BYTES, &text, error))
+        return false;
+    if (memchr(buffer_text(&text), '/', text.length))
+        return error_set(error, "reftable/tables.list names a file in another folder");
+    return true;
+}
+
 bool git_copy_in_refs(ObjectStore *store, const Entry *folder, const GitScratch *scratch, Error *error) {
     static const char *const in_files[] = {"HEAD", "refs", "packed-refs", "shallow", NULL};
     static const char *const in_reftable[] = {"reftable", "shallow", NULL};
+    if (scratch->format.is_reftable && !check_table_list(store, folder, error))
+        return false;
     AUTO_LISTING Listing listing = {0};
     if (!list_folder(store, folder, &listing, error))
         return false;
