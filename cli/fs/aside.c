@@ -130,11 +130,16 @@ static bool find_under(const Aside *aside, const char *label, const char *path, 
     return false;
 }
 
+static bool find_of_change(const Aside *aside, const char *label, const char *path, ino_t inode, Found *found) {
+    AUTO_FREE char *waiting = path_join(label, ASIDE_WAITING);
+    return find_under(aside, label, path, inode, found) || find_under(aside, waiting, path, inode, found);
+}
+
 static bool find(const Aside *aside, const char *path, ino_t inode, Found *found) {
     for (size_t i = 0; aside->others && i < aside->others->count; i++)
-        if (find_under(aside, aside->others->items[i], path, inode, found))
+        if (find_of_change(aside, aside->others->items[i], path, inode, found))
             return true;
-    return aside->moved.count && find_under(aside, aside->label, path, inode, found);
+    return aside->moved.count && find_of_change(aside, aside->label, path, inode, found);
 }
 
 bool aside_find(const Aside *aside, const char *path, ino_t inode, struct stat *status) {

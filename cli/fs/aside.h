@@ -13,6 +13,8 @@
 
 #define ASIDE_IN_STATE "aside"
 #define ASIDE_NAME ".sandvault-aside"
+// The folder below a label for what waits to be moved to a path, since what is there now may be set aside too.
+#define ASIDE_WAITING ".sandvault-waiting"
 
 enum { ASIDE_PLACES = 3 };
 

@@ -18,6 +18,9 @@ bool native_status(int folder, dev_t device, const char *name, struct stat *stat
 bool native_plain_mode(int fd, mode_t *mode);
 // Makes the new file `name` share the blocks of `source`. False, leaving nothing, where the file system cannot.
 bool native_clone(int source, int folder, const char *name);
+typedef enum { WRITING_NO, WRITING_YES, WRITING_UNKNOWN } Writing;
+// Whether any process has this file open or mapped for writing. `fd` is open for reading alone.
+Writing native_is_being_written(int fd);
 // Whether overlayfs has marked this folder of an upper layer as hiding the one below.
 bool native_is_opaque(int folder);
 // Whether a sandbox can show a folder at another path.

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/client/audit_report.h"
+#include "cli/snapshot/overlap.h"
 #include "cli/snapshot/preview.h"
 #include "cli/snapshot/restore.h"
 #include "cli/snapshot/retention.h"
@@ -30,6 +31,7 @@ typedef struct {
     size_t conflicts_shown;
     Operation *part; // this run in the history; NULL if it has nothing to do
     char *label;
+    StringList earlier_labels; // of the undos and applies that have left something aside
     Aside aside;
     Restore restore;
 } Apply;
@@ -37,6 +39,7 @@ typedef struct {
 static void apply_free(Apply *apply) {
     restore_free(&apply->restore);
     aside_free(&apply->aside);
+    list_free(&apply->earlier_labels);
     free(apply->label);
     free(apply->project);
     list_free(&apply->paths);
@@ -69,6 +72,18 @@ static bool snapshot_project(Apply *apply, Entry *top, Error *error) {
     return snapshot_find(&history->store, &apply->request.now, ".", top, error);
 }
 
+static void find_what_lies_aside(Apply *apply) {
+    list_free(&apply->earlier_labels);
+    for (size_t i = apply->history->count; i-- > 0;) {
+        const Operation *operation = apply->history->operations[i];
+        AUTO_FREE char *label = operation_label(operation);
+        if (operation->subject && aside_has_label(&apply->aside, label))
+            list_add(&apply->earlier_labels, label);
+    }
+    apply->aside.others = &apply->earlier_labels;
+    apply->request.aside = &apply->aside;
+}
+
 static bool compute_merge(Apply *apply, Error *error) {
     History *history = apply->history;
     MergeRequest *request = &apply->request;
@@ -81,6 +96,8 @@ static bool compute_merge(Apply *apply, Error *error) {
     const Operation *earlier = find_interrupted_attempt(apply);
     request->is_apply = apply->kind == OPERATION_APPLY;
     request->is_overlay = apply->subject->kind == OPERATION_OVERLAY;
+    request->undoes_merge = apply->subject->subject != 0;
+    find_what_lies_aside(apply);
     request->is_resumed = earlier != NULL;
     request->from = request->is_apply ? apply->subject->before : apply->subject->after;
     request->to = request->is_apply ? apply->subject->after : apply->subject->before;
@@ -144,6 +161,7 @@ static void print_preview(const Apply *apply) {
     if (apply->subject->state == STATE_INTERRUPTED)
         output_line(stdout, COLOUR_YELLOW,
                     "It was cut short, so what changed up to the next snapshot counts as its work.");
+    overlap_print(apply->history, apply->subject);
     for (Verdict verdict = VERDICT_DO; verdict < VERDICT_COUNT; verdict++)
         preview_print_verdict(&apply->merge, verdict, apply->request.is_apply);
 }

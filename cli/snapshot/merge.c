@@ -56,13 +56,15 @@ bool merger_is_done(const Merger *merger, const MergeStep *step) {
     return hash_equal(&hash, &to->hash);
 }
 
+static bool looks_alike(const Entry *first, const Entry *second) {
+    if (first->kind != second->kind || first->mode != second->mode)
+        return false;
+    return first->size == second->size && first->modified == second->modified;
+}
+
 // A file whose contents were left out is known by its status, but a clone's files have inodes of their own.
 static bool looks_like_clone_of(const Entry *clone, const Entry *original) {
-    if (!clone->omitted && !original->omitted)
-        return false;
-    if (clone->kind != original->kind || clone->mode != original->mode)
-        return false;
-    return clone->inode != original->inode && clone->size == original->size && clone->modified == original->modified;
+    return (clone->omitted || original->omitted) && clone->inode != original->inode && looks_alike(clone, original);
 }
 
 bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
@@ -70,6 +72,10 @@ bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
     // A socket of the same name and mode may be that of a server which was started since.
     if (from->kind == ENTRY_SPECIAL && now->kind == ENTRY_SPECIAL)
         return from->inode == now->inode && from->modified == now->modified;
+    // A file that was set aside and is back has a new time of change. Trusting the rest loses nothing, as it can only
+    // be set aside again.
+    if (from->omitted && now->omitted && from->inode == now->inode && looks_alike(from, now))
+        return true;
     if (entry_same(from, now) || git_index_equal(merger->store, step->path, from, now))
         return true;
     // A folder's own mode matters only if it stays, and its owner's bits are raised while work goes on in it.
@@ -103,6 +109,13 @@ static bool needs_force(const MergeRequest *request, const MergeStep *step) {
     return merge_is_final(step) && (!request->is_apply || entry_is_folder(&step->now));
 }
 
+// Half of a node_modules is worse than either whole. An undo or apply, unlike a session, keeps all that it replaces.
+bool merger_is_beyond_undo(const Merger *merger, const MergeStep *step) {
+    if (merger->request->is_apply || merger->request->undoes_merge)
+        return false;
+    return merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE;
+}
+
 void merger_decide(const Merger *merger, MergeStep *step, const char *conflict) {
     const MergeRequest *request = merger->request;
     const Entry *to = &step->to, *now = &step->now;
@@ -110,8 +123,7 @@ void merger_decide(const Merger *merger, MergeStep *step, const char *conflict) 
     if (request->is_apply && !request->takes_flagged)
         risk = risk_of_change(merger->store, step->path, &step->from, to);
     step->sets_aside |= now->omitted != OMITTED_NOT;
-    // An undo restores nothing in a rebuildable folder: half of a node_modules is worse than either whole.
-    if (!request->is_apply && merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE)
+    if (merger_is_beyond_undo(merger, step))
         step_set_verdict(step, VERDICT_LOST, omission_describe(OMITTED_REBUILDABLE));
     else if (to->omitted)
         step_set_verdict(step, VERDICT_LOST, omission_describe(to->omitted));
@@ -222,6 +234,8 @@ static bool judge_step(Merger *merger, Level *level, bool is_member, Error *erro
         return false;
     if (is_ignored)
         return true;
+    if (!step->is_judged && !moves_judge_rebuildable(merger, level, error))
+        return false;
     if (is_member)
         databases_add_member(merger, level - 1);
     else if (!step->is_judged)
@@ -298,6 +312,8 @@ static void merger_free(Merger *merger) {
 bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
     AUTO(merger_free) Merger merger = {.store = store, .request = request, .merge = merge};
     merger.matched = memory_allocate(request->paths->count + 1, sizeof *merger.matched);
+    if (!moves_find(&merger, error))
+        return false;
     Snapshot snapshots[] = {[FROM] = request->from, [TO] = request->to, [NOW] = request->now};
     if (!snapshot_visit(store, snapshots, COUNT_OF(snapshots), visit_path, &merger, error))
         return false;

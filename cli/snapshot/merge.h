@@ -3,6 +3,7 @@
 // needs no step, so a merge that was cut short is finished by computing it again. restore.h carries out the steps.
 #pragma once
 
+#include "cli/fs/aside.h"
 #include "cli/snapshot/database.h"
 
 #define AUTO_MERGE AUTO(merge_free)
@@ -56,7 +57,9 @@ typedef struct {
     bool is_apply;           // the changes are an agent's, and not the caller's own files coming back
     bool is_overlay;         // they were made in a view of the project
     bool is_resumed;         // an earlier attempt was cut short
+    bool undoes_merge;       // the changes are those of an undo or apply, and are being taken back
     bool force, takes_flagged;
+    const Aside *aside; // where what earlier merges set aside may be found; may be NULL
 } MergeRequest;
 
 typedef struct {

@@ -17,8 +17,8 @@ static size_t add_database(Merge *merge, char *path, const char *kind) {
 
 bool databases_enter(Merger *merger, Level *level, const Entry *entries, Error *error) {
     const MergeStep *folder = &merger->merge->steps[level->step];
-    // Branches may have any names. And an undo restores nothing in a rebuildable folder.
-    if (level->database || folder->repository || (folder->rebuildable && !merger->request->is_apply))
+    // Branches may have any names.
+    if (level->database || folder->repository || merger_is_beyond_undo(merger, folder))
         return true;
     AUTO_LISTING Listing from = {0}, to = {0}, now = {0};
     Listing *listings[] = {[FROM] = &from, [TO] = &to, [NOW] = &now};
@@ -139,15 +139,15 @@ static bool is_touched(const Merger *merger, const MergeStep *step) {
 
 // How someone else has changed the database, or NULL.
 static const char *find_conflict(const Merger *merger, const MergeDatabase *database) {
-    FOR_EACH_MEMBER(step, merger, database) {
-        if (!is_touched(merger, step))
-            continue;
-        if (holds_same_data(merger, database, FROM, NOW))
-            return NULL;
-        return merge_keep_text(merger->merge,
-                               string_format("%s %s", path_name(step->path), step_describe_conflict(step)));
-    }
-    return NULL;
+    // A journal that has gone is the least telling of changes.
+    const MergeStep *touched = NULL;
+    FOR_EACH_MEMBER(step, merger, database)
+        if (is_touched(merger, step) && (!touched || !touched->now.kind))
+            touched = step;
+    if (!touched || holds_same_data(merger, database, FROM, NOW))
+        return NULL;
+    char *conflict = string_format("%s %s", path_name(touched->path), step_describe_conflict(touched));
+    return merge_keep_text(merger->merge, conflict);
 }
 
 // The main file is asked about first. It is the one that is locked, and a lock names even another user's process.

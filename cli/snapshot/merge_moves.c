@@ -230,6 +230,16 @@ static bool is_rebuildable_that_goes(const MergeStep *step) {
            !step->to.omitted;
 }
 
+// Whether an earlier undo or apply, or one that was cut short, has set aside what `to` names.
+static bool lies_aside(const Merger *merger, const MergeStep *step) {
+    const MergeRequest *request = merger->request;
+    if (request->is_apply || !request->aside || !is_unkept(&step->to))
+        return false;
+    if (is_same_object(merger->store, &step->to, &step->from) || is_same_object(merger->store, &step->to, &step->now))
+        return false;
+    return aside_find(request->aside, step->path, step->to.inode, &(struct stat){0});
+}
+
 bool moves_judge(Merger *merger, Level *level, Error *error) {
     MergeStep *step = &merger->merge->steps[level->step];
     Move *arriving = find_by_target(&merger->moves, step->path);
@@ -237,17 +247,19 @@ bool moves_judge(Merger *merger, Level *level, Error *error) {
     // It goes along with a folder above it, or is there already under a second name.
     if (arriving && (level->is_taken_whole || is_same_object(merger->store, &step->to, &step->now)))
         arriving = NULL;
-    if (!arriving && !leaving)
+    step->comes_back = !arriving && !level->is_taken_whole && lies_aside(merger, step);
+    if (!arriving && !leaving && !step->comes_back)
         return true;
     step->is_judged = true;
     step->is_requested = merger_match(merger, step->path);
+    merge_tie(merger->merge, level->step, level->step);
     level->is_taken_whole = true;
     level->is_refilled = false;
     if (arriving)
         arriving->target_step = level->step;
     if (leaving) {
         leaving->source_step = level->step;
-        judge_source(merger, level, step, arriving != NULL);
+        judge_source(merger, level, step, arriving || step->comes_back);
         return true;
     }
     if (step->now.kind)
@@ -258,9 +270,7 @@ bool moves_judge(Merger *merger, Level *level, Error *error) {
 
 bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error) {
     MergeStep *step = &merger->merge->steps[level->step];
-    // Half of a node_modules is worse than all of it or none. But an undo changes nothing in one that was there before.
-    bool stays = !merger->request->is_apply && merger->merge->steps[step->rebuildable].to.flags & ENTRY_REBUILDABLE;
-    if (stays || !is_rebuildable_that_goes(step) || !merger_match(merger, step->path))
+    if (merger_is_beyond_undo(merger, step) || !is_rebuildable_that_goes(step) || !merger_match(merger, step->path))
         return true;
     level->is_taken_whole = true;
     step->is_judged = true;
@@ -286,7 +296,6 @@ void moves_join(Merger *merger) {
         size_t end = move->source_step ? move->source_step : move->target_step;
         if (!end)
             continue;
-        merge_tie(merge, end, end);
         step_set_verdict(&merge->steps[end], move->source_step ? VERDICT_SPARED : VERDICT_CONFLICT,
                          "moved, and cannot be moved back");
     }

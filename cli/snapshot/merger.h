@@ -2,8 +2,8 @@
 // each judge one kind of path that needs more than that.
 #pragma once
 
-#include "cli/fs/writers.h"
 #include "cli/snapshot/merge.h"
+#include "cli/snapshot/writers.h"
 
 enum { FROM, TO, NOW, SIDES };
 
@@ -49,6 +49,8 @@ bool merger_match(const Merger *merger, const char *path);
 bool merger_is_done(const Merger *merger, const MergeStep *step);
 // Whether nobody else has changed the path since `from`.
 bool merger_is_untouched(const Merger *merger, const MergeStep *step);
+// Whether the step is in a rebuildable folder that was there before, in which the undo of a session changes nothing.
+bool merger_is_beyond_undo(const Merger *merger, const MergeStep *step);
 // Gives a verdict to a step that has something to do. `conflict` says how someone else has changed it, or is NULL.
 void merger_decide(const Merger *merger, MergeStep *step, const char *conflict);
 const char *step_describe_conflict(const MergeStep *step);
@@ -71,7 +73,8 @@ void mounts_overrule(const MergeRequest *request, Merge *merge);
 bool moves_find(Merger *merger, Error *error);
 // Whether the path is an end of a move, or a folder above the source of one.
 bool moves_touch(const Moves *moves, const char *path);
-// These judge the level's step if it is an end of a move, or a rebuildable folder that goes, and then set `is_judged`.
+// These judge the level's step if it is an end of a move, if `to` lies aside, or if it is a rebuildable folder that
+// goes. They then set `is_judged`.
 bool moves_judge(Merger *merger, Level *level, Error *error);
 bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error);
 // Joins the two ends of each move, once all steps are known.

@@ -86,7 +86,7 @@ static bool is_implied(const Merge *merge, size_t index) {
     const MergeStep *step = &merge->steps[index];
     bool comes_or_goes = !step->to.kind || !step->now.kind;
     bool has_steps_below = step->end > index + 1;
-    bool is_renamed = step->source || step->sets_aside;
+    bool is_renamed = step->source || step->sets_aside || step->comes_back;
     return step->verdict == VERDICT_DO && is_folder(step) && comes_or_goes && has_steps_below && !is_renamed;
 }
 

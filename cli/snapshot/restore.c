@@ -138,11 +138,14 @@ static bool make_way(Restore *restore, Cursor *cursor, size_t index) {
 static bool start_move(Restore *restore, Cursor *cursor, size_t index, Error *error) {
     const MergeStep *target = &restore->merge->steps[index], *source = &restore->merge->steps[target->source];
     AUTO_CURSOR Cursor second = {.merge = restore->merge, .project = restore->project};
+    // A folder above the source may be due to leave, but moves come first, so it is still there.
+    restore->states[target->source].is_cleared = false;
     int from = open_to_change(restore, &second, target->source, error);
     if (from < 0)
         return false;
     if (target->now.kind || !make_way(restore, cursor, index)) {
-        if (!aside_put(restore->aside, restore->transaction, from, source->path, target->path))
+        AUTO_FREE char *waiting = path_join(ASIDE_WAITING, target->path);
+        if (!aside_put(restore->aside, restore->transaction, from, source->path, waiting))
             return error_errno(error, "cannot move %s", source->path);
         restore->states[index].is_detoured = true;
     } else {

@@ -19,6 +19,20 @@ static bool stop(Message *request, Message *reply, Error *error) {
     return true;
 }
 
+// The guest answers the caller directly, so the supervisor never waits for it.
+static bool ask_for_open_files(Message *request, Message *reply, Error *error) {
+    if (!wire_finish(request, error))
+        return false;
+    int ends[2];
+    if (!descriptor_socket_pair(ends))
+        return error_errno(error, "cannot make a socket");
+    AUTO_CLOSE int callers = ends[0], guests = ends[1];
+    AUTO_MESSAGE Message question = {.type = GUEST_OPEN_FILES};
+    wire_put_descriptor(&question, guests);
+    wire_put_descriptor(reply, callers);
+    return wire_send(supervisor.guest, &question, error);
+}
+
 static const HandlerEntry control_handlers[] = {
     {CONTROL_STOP, stop},
     {CONTROL_RENEW, limits_renew_lease},
@@ -26,6 +40,7 @@ static const HandlerEntry control_handlers[] = {
     {CONTROL_WORKFLOW_ADMIT, workflow_admit},
     {CONTROL_APPROVALS, approvals_list},
     {CONTROL_ANSWER, approvals_answer},
+    {CONTROL_OPEN_FILES, ask_for_open_files},
     {0},
 };
 

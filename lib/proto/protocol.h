@@ -52,6 +52,7 @@ enum {
     CONTROL_RENEW,          // -> the lease, in milliseconds
     CONTROL_WORKFLOW_PLACE, // -> the ID of its workflow's first session, its own depth
     CONTROL_WORKFLOW_ADMIT, // a call's depth -> when the fuse blows, a socket to hold while the call runs
+    CONTROL_OPEN_FILES,     // -> a socket on which the guest answers GUEST_OPEN_FILES
 };
 
 // The supervisor and the guest.
@@ -65,6 +66,7 @@ enum {
     GUEST_LIMIT,       // from the guest: of files rather than of bytes?, must the session end?
     GUEST_PROGRAM,     // from the guest: a program about to be executed, its arguments
     GUEST_USAGE,       // from the guest, on macOS: processor ms, bytes of memory, processes
+    GUEST_OPEN_FILES,  // a socket -> on that socket, (device, inode)... of the files that its processes can write to
 };
 
 // The supervisor, to a guest that does chores as the account and runs no command.

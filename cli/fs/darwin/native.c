@@ -51,6 +51,10 @@ bool native_clone(int source, int folder, const char *name) {
     return fclonefileat(source, folder, name, CLONE_NOOWNERCOPY) == 0;
 }
 
+Writing native_is_being_written(int fd) {
+    return WRITING_UNKNOWN;
+}
+
 bool native_is_opaque(int folder) {
     return false;
 }

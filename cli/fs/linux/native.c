@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
@@ -81,6 +82,27 @@ bool native_clone(int source, int folder, const char *name) {
         return true;
     unlinkat(folder, name, 0);
     return false;
+}
+
+// These refuse a lease whenever the server has not delegated the file, so a refusal means nothing.
+static bool is_on_file_server(int fd) {
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0)
+        return true;
+    uint32_t type = (uint32_t)system.f_type;
+    return type == NFS_SUPER_MAGIC || type == CIFS_SUPER_MAGIC || type == SMB2_SUPER_MAGIC;
+}
+
+// A file's owner gets a read lease only if nobody has it open for writing, in whatever namespace.
+Writing native_is_being_written(int fd) {
+    // Whoever opens the file while we hold the lease has us sent a signal. SIGIO would kill us, and this one is
+    // ignored.
+    if (fcntl(fd, F_SETSIG, SIGURG) != 0)
+        return WRITING_UNKNOWN;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN && !is_on_file_server(fd) ? WRITING_YES : WRITING_UNKNOWN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return WRITING_NO;
 }
 
 bool native_is_opaque(int folder) {

@@ -15,6 +15,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/loop.h"
+#include "lib/base/open_files.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/confine/acl.h"
@@ -26,6 +27,8 @@ enum { MAXRSS_UNIT = 1 };
 #else
 enum { MAXRSS_UNIT = 1024 };
 #endif
+
+enum { MAX_OPEN_FILES_BYTES = 1 << 20 };
 
 // The fields of GUEST_START.
 typedef struct {
@@ -59,10 +62,28 @@ static void reap_children(int signal, void *context) {
     }
 }
 
+static void put_open_file(void *reply, uint64_t device, uint64_t inode, pid_t process) {
+    if (((Message *)reply)->body.length >= MAX_OPEN_FILES_BYTES)
+        return;
+    wire_put_number(reply, device);
+    wire_put_number(reply, inode);
+}
+
+// So that an undo outside replaces no file that the session is writing.
+static void tell_open_files(int socket) {
+    AUTO_MESSAGE Message reply = {0};
+    open_files_list(put_open_file, &reply);
+    wire_reply(socket, &reply, NULL);
+}
+
 static void serve_supervisor(void *context) {
     AUTO_MESSAGE Message message = {0};
     if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, &(Error){0})) {
         loop_stop();
+        return;
+    }
+    if (message.type == GUEST_OPEN_FILES) {
+        tell_open_files(wire_get_descriptor(&message));
         return;
     }
     int signal = (int)wire_get_number(&message, NSIG - 1);

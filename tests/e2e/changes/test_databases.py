@@ -178,16 +178,20 @@ def test_a_file_that_a_process_can_still_write_is_a_conflict_that_names_the_proc
 
 
 @pytest.mark.parametrize("sharing", SHARINGS)
-def test_a_database_that_another_session_has_open_is_a_conflict(alice, sharing):
+def test_what_another_session_has_open_is_a_conflict_that_names_the_session(alice, sharing):
     project = alice.project(git=False)
-    agent_writes(project, "close", ["theirs.db"], "--snapshot", "--share", sharing)
-    script = f"{' '.join(PYTHON)} '{WRITE}' nobody stay theirs.db"
-    with project.session(script, "--share", sharing) as other:
+    server = f"{' '.join(PYTHON)} '{WRITE}'"
+    project.sh(f"touch log closed; {server} agent close theirs.db", "--snapshot", "--share", sharing, check=True)
+    with project.session(f"exec 3>>log; {server} nobody stay theirs.db", "--share", sharing) as other:
         other.stdout.readline()
-        assert re.search(r"theirs.db \(a SQLite database, kept whole: locked in ", project.sv("undo", "--yes").stdout)
+        told = project.sv("undo", "--yes").stdout
+        assert f"Session {other.id} (" in told
+        assert f"log (open for writing in session {other.id})" in told
+        assert f"theirs.db (a SQLite database, kept whole: open for writing in session {other.id})" in told
+        assert list(files_of(project, ("log", "closed"))) == ["log"]
         assert (project / "theirs.db").exists()
     project.sv("undo", "--yes", check=True)
-    assert files_of(project, "theirs") == {}
+    assert files_of(project, ("log", "theirs")) == {}
 
 
 @needs_namespaces("leases")

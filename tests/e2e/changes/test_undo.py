@@ -202,9 +202,8 @@ def test_undo_keeps_the_only_copy_of_a_large_file_that_the_session_moved(project
     project.sv("snapshots", "--max-file", "1K", check=True)
     project.write("data.bin", "x" * 2000)
     session(project, "mkdir moved; mv data.bin moved")
-    assert "moved/data.bin (no snapshot has" in undo(project)
-    assert (project / "moved/data.bin").exists()
-    undo(project, "--force")
+    assert "moved/data.bin back to data.bin" in undo(project)
+    assert (project / "data.bin").exists()
     assert not (project / "moved").exists()
 
 
@@ -453,8 +452,8 @@ def test_the_start_of_an_id_that_fits_several_sessions_undoes_none_of_them(alice
     assert len(os.listdir(other.path)) == 2
 
 
-def test_undo_takes_only_the_sessions_files_out_of_a_rebuildable_folder_that_it_made(project):
+def test_undo_leaves_a_rebuildable_folder_that_the_session_made_and_the_caller_has_added_to(project):
     session(project, "echo node_modules >.gitignore; mkdir node_modules; touch node_modules/theirs")
     project.write("node_modules/mine", "later")
-    assert "delete   node_modules/ (in part)" in undo(project)
-    assert os.listdir(project / "node_modules") == ["mine"]
+    assert "node_modules/ (changed since)" in undo(project)
+    assert sorted(os.listdir(project / "node_modules")) == ["mine", "theirs"]

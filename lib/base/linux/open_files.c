@@ -1,22 +1,17 @@
-// Linux shows the caller's own processes in /proc. For the rest, a lease tells whether a file has any writer at all.
-#include <errno.h>
+#include "lib/base/open_files.h"
+
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
-#include "cli/fs/writers.h"
 #include "lib/base/file.h"
 #include "lib/base/list.h"
 
 enum { MAX_MAPS_BYTES = 64 << 20, MAX_NAME_BYTES = 256 };
 
-static void list_descriptors(Writers *writers, pid_t process) {
+static void list_descriptors(OpenFileVisitor *visit, void *context, pid_t process) {
     AUTO_FREE char *path = string_format("/proc/%d/fd", (int)process);
     AUTO_FOLDER DIR *descriptors = opendir(path);
     for (const char *name = NULL; (name = folder_next(descriptors));) {
@@ -29,12 +24,12 @@ static void list_descriptors(Writers *writers, pid_t process) {
         if (statx(dirfd(descriptors), name, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0)
             continue;
         if (S_ISREG(file.stx_mode))
-            writers_add(writers, makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino, process);
+            visit(context, makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino, process);
     }
 }
 
 // A line is "ADDRESSES rw-s OFFSET MAJOR:MINOR INODE PATH", where "s" is for a mapping whose writes reach the file.
-static void note_mapping(Writers *writers, pid_t process, const char *line) {
+static void note_mapping(OpenFileVisitor *visit, void *context, pid_t process, const char *line) {
     const char *rights = strchr(line, ' ');
     if (!rights || strlen(rights) < strlen(" rw-s 0") || rights[2] != 'w' || rights[4] != 's')
         return;
@@ -45,10 +40,10 @@ static void note_mapping(Writers *writers, pid_t process, const char *line) {
     if (*at != ':')
         return;
     unsigned long minor = strtoul(at + 1, &at, 16);
-    writers_add(writers, makedev(major, minor), strtoull(at, NULL, 10), process);
+    visit(context, makedev(major, minor), strtoull(at, NULL, 10), process);
 }
 
-static void list_mappings(Writers *writers, pid_t process) {
+static void list_mappings(OpenFileVisitor *visit, void *context, pid_t process) {
     AUTO_FREE char *path = string_format("/proc/%d/maps", (int)process);
     AUTO_BUFFER Buffer text = {0};
     if (!file_read(AT_FDCWD, path, MAX_MAPS_BYTES, &text, &(Error){0}))
@@ -56,42 +51,21 @@ static void list_mappings(Writers *writers, pid_t process) {
     AUTO_LIST StringList lines = {0};
     list_split(&lines, buffer_text(&text), '\n');
     for (size_t i = 0; i < lines.count; i++)
-        note_mapping(writers, process, lines.items[i]);
+        note_mapping(visit, context, process, lines.items[i]);
 }
 
-void writers_list(Writers *writers) {
+void open_files_list(OpenFileVisitor *visit, void *context) {
     AUTO_FOLDER DIR *processes = opendir("/proc");
     for (const char *name = NULL; (name = folder_next(processes));) {
         pid_t process = (pid_t)strtol(name, NULL, 10);
         if (process <= 0)
             continue;
-        list_descriptors(writers, process);
-        list_mappings(writers, process);
+        list_descriptors(visit, context, process);
+        list_mappings(visit, context, process);
     }
 }
 
-// These refuse a lease whenever the server has not delegated the file, so a refusal means nothing.
-static bool is_on_file_server(int fd) {
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0)
-        return true;
-    uint32_t type = (uint32_t)system.f_type;
-    return type == NFS_SUPER_MAGIC || type == CIFS_SUPER_MAGIC || type == SMB2_SUPER_MAGIC;
-}
-
-// A file's owner gets a read lease only if nobody has it open for writing, in whatever namespace. A mapping counts.
-bool writers_ask_kernel(int fd) {
-    // Whoever opens the file while we hold the lease has us sent a signal. SIGIO would kill us, and this one is
-    // ignored.
-    if (fcntl(fd, F_SETSIG, SIGURG) != 0)
-        return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
-        return errno == EAGAIN && !is_on_file_server(fd);
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
-char *writers_process_name(pid_t process) {
+char *open_files_process_name(pid_t process) {
     AUTO_FREE char *path = string_format("/proc/%d/comm", (int)process);
     AUTO_BUFFER Buffer name = {0};
     if (!file_read(AT_FDCWD, path, MAX_NAME_BYTES, &name, &(Error){0}) || name.length == 0)
