@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "cli/fs/copy.h"
-#include "cli/snapshot/git_index.h"
 #include "cli/snapshot/merger.h"
+#include "cli/snapshot/repos.h"
 #include "cli/snapshot/risk_rank.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
@@ -76,7 +76,7 @@ bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
     // be set aside again.
     if (from->omitted && now->omitted && from->inode == now->inode && looks_alike(from, now))
         return true;
-    if (entry_same(from, now) || git_index_equal(merger->store, step->path, from, now))
+    if (entry_same(from, now))
         return true;
     // A folder's own mode matters only if it stays, and its owner's bits are raised while work goes on in it.
     if (entry_is_folder(from) && entry_is_folder(now))
@@ -153,8 +153,6 @@ static void judge(const Merger *merger, MergeStep *step) {
     // Both sides made a folder here, so only what they put in it can be in conflict.
     if (is_touched && entry_is_folder(to) && entry_is_folder(now) && !entry_is_folder(from))
         return;
-    if (is_touched && git_file_may_differ(merger->store, step, from))
-        return;
     merger_decide(merger, step, is_touched ? step_describe_conflict(step) : NULL);
 }
 
@@ -192,7 +190,9 @@ static MergeStep *add_step(Merger *merger, const char *path, size_t depth, const
     step->rebuildable = parent->rebuildable;
     if (!step->rebuildable && (entries[FROM].flags | entries[TO].flags) & ENTRY_REBUILDABLE)
         step->rebuildable = index;
-    step->repository = strcasecmp(path_name(path), ".git") == 0 ? index : parent->repository;
+    bool is_repository = strcasecmp(path_name(path), ".git") == 0;
+    is_repository |= !parent->repository && repos_has(&merge->repos, path);
+    step->repository = is_repository ? index : parent->repository;
     return step;
 }
 
@@ -212,16 +212,8 @@ static bool is_stale_draft(const Merger *merger, const char *path, const Entry *
     return strncmp(path_name(path), merger->request->draft, strlen(merger->request->draft)) == 0;
 }
 
-// Whether a file in a repository is now as it was in neither snapshot.
-static bool is_later_git_change(const Merger *merger, const char *path, const Entry *entries) {
-    const Entry *now = &entries[NOW];
-    if (entry_is_folder(now) || entry_same(&entries[FROM], now) || entry_same(&entries[TO], now))
-        return false;
-    return !git_index_equal(merger->store, path, &entries[FROM], now);
-}
-
 // Whether nothing at or below the path is to change, so that it needs no step. A folder that someone else has changed
-// gets one even so, since a repository in it may have moved on.
+// gets one even so, since a run that was cut short may have left a draft in it.
 static bool is_left_as_it_is(const Entry *entries) {
     const Entry *from = &entries[FROM], *to = &entries[TO], *now = &entries[NOW];
     return is_identical(from, to) && (!entry_is_folder(now) || is_identical(from, now));
@@ -281,8 +273,6 @@ static Visit visit_path(void *context, const char *path, size_t depth, const Ent
         return VISIT_SKIP;
     }
     MergeStep *parent = &merger->merge->steps[folder->step];
-    if (parent->repository && is_later_git_change(merger, path, entries))
-        merger->merge->steps[parent->repository].has_moved_on = true;
     bool is_member = databases_claim(folder, path, entries);
     if (is_member || is_moved || !is_left_as_it_is(entries))
         return take_step(merger, path, depth, entries, is_member, error);
@@ -309,7 +299,7 @@ static void merger_free(Merger *merger) {
     writers_free(&merger->writers);
 }
 
-bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
+static bool merge_files(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
     AUTO(merger_free) Merger merger = {.store = store, .request = request, .merge = merge};
     merger.matched = memory_allocate(request->paths->count + 1, sizeof *merger.matched);
     if (!moves_find(&merger, error))
@@ -320,20 +310,26 @@ bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge
     moves_join(&merger);
     databases_judge(&merger);
     for (size_t i = 0; i < request->paths->count; i++)
-        if (!merger.matched[i])
+        if (!merger.matched[i] && !list_contains(&merge->repos.matched, request->paths->items[i]))
             return error_set(error, "nothing was changed at %s; `sandvault diff --stat` lists what was",
                              request->paths->items[i]);
     merge_drop_unrequested(merge);
     mounts_overrule(request, merge);
     if (!request->force)
         leave_files_being_written(&merger);
-    git_keep_repositories_whole(merge);
     merge_settle(merge);
     return true;
 }
 
+bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
+    MergeRequest rewritten = *request;
+    if (!repos_prepare(store, &rewritten, &merge->repos, error))
+        return false;
+    return merge_files(store, &rewritten, merge, error);
+}
+
 size_t merge_count(const Merge *merge, Verdict verdict) {
-    size_t count = 0;
+    size_t count = verdict == VERDICT_CONFLICT ? merge->repos.conflicts.count : 0;
     for (size_t i = 0; i < merge->count; i++)
         count += merge->steps[i].verdict == verdict;
     return count;
@@ -343,6 +339,7 @@ void merge_free(Merge *merge) {
     for (size_t i = 0; i < merge->count; i++)
         free(merge->steps[i].path);
     free(merge->steps);
+    repos_report_free(&merge->repos);
     free(merge->databases);
     list_free(&merge->texts);
     *merge = (Merge){0};

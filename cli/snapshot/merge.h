@@ -5,6 +5,7 @@
 
 #include "cli/fs/aside.h"
 #include "cli/snapshot/database.h"
+#include "lib/base/json.h"
 
 #define AUTO_MERGE AUTO(merge_free)
 
@@ -27,7 +28,7 @@ typedef struct {
     const char *reason;
     size_t parent, end; // `end` is one past the last step below this one
     size_t rebuildable; // the outermost rebuildable folder that this is or lies in; 0 for none
-    size_t repository;  // likewise for the innermost .git
+    size_t repository;  // likewise for the innermost .git, or a bare repository
     size_t mount;       // likewise for a mount whose files are not judged as others are
     size_t database;    // one more than its index in `databases`; 0 for none
     size_t next_member; // another step of that database; 0 after the last
@@ -40,13 +41,11 @@ typedef struct {
     size_t source;
     size_t target; // the other way: at a move's source, the step that it goes to
     bool is_tied, is_requested;
-    bool is_judged;    // by the rules for moves, so the usual ones do not apply
-    bool sets_aside;   // `now` is moved aside whole, and not deleted. What merge_is_final says always is
-    bool comes_back;   // `to` lies aside since an earlier undo or apply, and is moved back whole
-    bool is_occupied;  // a folder that will still hold something
-    bool has_work;     // this, or a step below it, is VERDICT_DO
-    bool has_moved_on; // a .git in which someone else has changed something
-    bool has_diverged; // a .git whose branches or index are in conflict
+    bool is_judged;   // by the rules for moves, so the usual ones do not apply
+    bool sets_aside;  // `now` is moved aside whole, and not deleted. What merge_is_final says always is
+    bool comes_back;  // `to` lies aside since an earlier undo or apply, and is moved back whole
+    bool is_occupied; // a folder that will still hold something
+    bool has_work;    // this, or a step below it, is VERDICT_DO
 } MergeStep;
 
 typedef struct {
@@ -60,12 +59,21 @@ typedef struct {
     bool undoes_merge;       // the changes are those of an undo or apply, and are being taken back
     bool force, takes_flagged;
     const Aside *aside; // where what earlier merges set aside may be found; may be NULL
+    const char *id; // of the operation, for the names of branches; NULL if repositories are just files, as in a mirror
 } MergeRequest;
 
 typedef struct {
     const char *path, *kind;
     size_t first_member; // a step
 } MergeDatabase;
+
+// What repos.h decides before the merge of files.
+typedef struct {
+    StringList notes, conflicts; // lines for the person
+    StringList paths;            // the request's, and each repository of which they name a part
+    StringList matched;          // those of them at which a repository was changed
+    json_t *repositories;        // their paths, as a set
+} RepoReport;
 
 // Start one as `AUTO_MERGE Merge merge = {0}`.
 typedef struct {
@@ -74,6 +82,7 @@ typedef struct {
     MergeDatabase *databases;
     size_t database_count;
     StringList texts; // the reasons and paths that were made for this merge
+    RepoReport repos;
 } Merge;
 
 bool merge_compute(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/snapshot/repos.h"
 #include "cli/ui/output.h"
 
 enum { MAX_LINES = 40 };
@@ -140,8 +141,5 @@ void preview_print_verdict(const Merge *merge, Verdict verdict, bool is_apply) {
         print_lost_under_moves(merge, lines > 0);
     if (hidden)
         output_line(stdout, COLOUR_NONE, "  ... and %zu more; to see all, use --dry-run and a pipe", hidden);
-    for (size_t i = 0; verdict == VERDICT_CONFLICT && i < merge->count; i++)
-        if (merge->steps[i].has_diverged)
-            output_line(stdout, COLOUR_NONE, "To keep %s/ whole, its branches and index all stay as they are.",
-                        merge->steps[i].path);
+    repos_print(&merge->repos, verdict);
 }

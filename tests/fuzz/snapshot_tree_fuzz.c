@@ -1,9 +1,8 @@
-// The input as a folder's listing, as a git index, and as changes from another host: lines of a kind's digit and a
-// path.
+// The input as a folder's listing, and as changes from another host: lines of a kind's digit and a path.
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/snapshot/git_index.h"
+#include "cli/snapshot/merge.h"
 #include "cli/snapshot/unified.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -47,7 +46,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (listing_load(&store, &file.hash, &listing, &error))
         for (size_t i = 0; i < listing.count; i++)
             fuzz_require(!strchr(listing.items[i].name, '/') && listing_find(&listing, listing.items[i].name)->kind);
-    git_index_equal(&store, ".git/index", &file, &file);
     buffer_append(&text, data, size);
     patch_and_show(&store, text.data, file);
     return 0;

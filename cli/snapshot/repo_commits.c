@@ -1,0 +1,180 @@
+#include "cli/snapshot/repo_commits.h"
+
+#include <stdlib.h>
+
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+enum { MAX_SHALLOW_BYTES = 64 << 20, MAX_DROPPED_SHOWN = 50, MAX_DROPPED_LINE_BYTES = 120 };
+
+bool commits_is_supplied(const SurveyPath *path, Supply supply) {
+    const Entry *to = &path->of[SIDE_TO], *now = &path->of[SIDE_NOW];
+    if (path->part != PART_OBJECT || to->kind != ENTRY_FILE || entry_same(to, now) || supply == SUPPLY_NONE)
+        return false;
+    if (now->kind)
+        return survey_is_changed(path) && entry_same(&path->of[SIDE_FROM], now);
+    return supply == SUPPLY_ALL || survey_is_changed(path);
+}
+
+bool commits_merge_shallow(const Survey *survey, const GitFolder *repository, Buffer *text, Error *error) {
+    // An ID is passed over once it has been seen, and those that only `from` and `to` have are not wanted.
+    static const Side order[] = {SIDE_NOW, SIDE_FROM, SIDE_TO};
+    AUTO_JSON *seen = json_object();
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        AUTO_BUFFER Buffer contents = {0};
+        if (!git_copy_read(survey->store, &repository->of[order[i]], "shallow", MAX_SHALLOW_BYTES, &contents, error))
+            return false;
+        AUTO_LIST StringList ids = {0};
+        list_split(&ids, buffer_text(&contents), '\n');
+        for (size_t j = 0; j < ids.count; j++) {
+            if (order[i] != SIDE_FROM && !json_object_get(seen, ids.items[j]))
+                text_append(text, "%s\n", ids.items[j]);
+            json_object_set_new_nocheck(seen, ids.items[j], json_true());
+        }
+    }
+    return true;
+}
+
+bool commits_open(const Survey *survey, const GitFolder *repository, Commits *commits, Error *error) {
+    *commits = (Commits){.survey = survey, .repository = repository};
+    Side side = repository->exists[SIDE_NOW] ? SIDE_NOW : SIDE_TO;
+    if (!git_scratch_make(&repository->formats[side], &commits->scratch, error))
+        return false;
+    commits->objects = path_join(commits->scratch.path, "objects");
+    AUTO_BUFFER Buffer shallow = {0};
+    if (!commits_merge_shallow(survey, repository, &shallow, error))
+        return false;
+    if (shallow.length && !git_scratch_write(&commits->scratch, "shallow", shallow.data, shallow.length, error))
+        return false;
+    Entry present;
+    if (!git_copy_find(survey->store, &repository->of[SIDE_NOW], "objects", &present, error))
+        return false;
+    if (!entry_is_folder(&present))
+        return true;
+    AUTO_FREE char *objects = string_format("%s/%s/objects", survey->project, repository->path);
+    return git_scratch_borrow(&commits->scratch, objects, error);
+}
+
+static bool supply_more(Commits *commits, Error *error) {
+    Supply earlier = commits->supply++;
+    for (const SurveyPath *path = NULL; (path = survey_next(commits->survey, commits->repository, path));) {
+        if (!commits_is_supplied(path, commits->supply) || commits_is_supplied(path, earlier))
+            continue;
+        if (path->folder != commits->repository || !path_below(path->inner, "objects"))
+            continue;
+        if (!git_copy_in(commits->survey->store, &path->of[SIDE_TO], &commits->scratch, path->inner, error))
+            return false;
+    }
+    return true;
+}
+
+static bool has_omitted_objects(const Commits *commits) {
+    for (const SurveyPath *path = NULL; (path = survey_next(commits->survey, commits->repository, path));)
+        if (commits_is_supplied(path, SUPPLY_ALL) && path->of[SIDE_TO].omitted)
+            return true;
+    return false;
+}
+
+// Supplies more objects until a command that visits them succeeds.
+static bool supply_for(Commits *commits, const GitCommand *command, Error *error) {
+    while (!git_scratch_run(&commits->scratch, command, error)) {
+        if (commits->supply < SUPPLY_ALL) {
+            if (!supply_more(commits, error))
+                return false;
+            continue;
+        }
+        if (has_omitted_objects(commits))
+            return error_set(error, "a pack that it needs was too large for the snapshot");
+        // What is missing even now was missing in `to` as well, as it is from a partial clone.
+        return true;
+    }
+    return true;
+}
+
+static void format_range(const StringList *sources, const StringList *tips, Buffer *input) {
+    for (size_t i = 0; i < sources->count; i++)
+        text_append(input, "%s\n", sources->items[i]);
+    for (size_t i = 0; i < tips->count; i++)
+        text_append(input, "^%s\n", tips->items[i]);
+}
+
+bool commits_require(Commits *commits, const StringList *wanted, const StringList *present, Error *error) {
+    if (wanted->count == 0)
+        return true;
+    AUTO_BUFFER Buffer input = {0};
+    format_range(wanted, present, &input);
+    GitCommand visit = {.words = GIT_WORDS("rev-list", "--objects", "--quiet", "--stdin"), .input = &input};
+    return supply_for(commits, &visit, error);
+}
+
+bool commits_require_index(Commits *commits, const GitFolder *folder, Error *error) {
+    ObjectStore *store = commits->survey->store;
+    AUTO_LISTING Listing listing = {0};
+    if (!folder->exists[SIDE_TO])
+        return true;
+    if (!listing_load(store, &folder->of[SIDE_TO].hash, &listing, error))
+        return false;
+    if (listing_find(&listing, "index")->kind != ENTRY_FILE)
+        return true;
+    for (const Item *item = listing.items; item < listing.items + listing.count; item++) {
+        if (item->entry.kind != ENTRY_FILE || git_entry_classify(item->name, S_IFREG).kind != GIT_ENTRY_INDEX)
+            continue;
+        if (!git_copy_in(store, &item->entry, &commits->scratch, item->name, error))
+            return false;
+    }
+    GitCommand visit = {.words = GIT_WORDS("rev-list", "--objects", "--quiet", "--indexed-objects")};
+    return supply_for(commits, &visit, error);
+}
+
+static bool list_range(const Commits *commits, const char *const *words, const StringList *sources,
+                       const StringList *tips, StringList *lines, Error *error) {
+    if (sources->count == 0)
+        return true;
+    AUTO_BUFFER Buffer input = {0};
+    format_range(sources, tips, &input);
+    AUTO_BUFFER Buffer output = {0};
+    if (!git_scratch_run(&commits->scratch, &(GitCommand){.words = words, .input = &input, .output = &output}, error))
+        return false;
+    list_split(lines, buffer_text(&output), '\n');
+    return true;
+}
+
+// A ref may name an object that the person has pruned, or that a session has deleted.
+#define RANGE "--ignore-missing", "--stdin"
+
+bool commits_find_unreached(const Commits *commits, const StringList *sources, const StringList *tips,
+                            StringList *unreached, Error *error) {
+    if (!list_range(commits, GIT_WORDS("rev-list", RANGE), sources, tips, unreached, error))
+        return false;
+    list_sort(unreached);
+    return true;
+}
+
+bool commits_report_dropped(const Commits *commits, const StringList *sources, const StringList *tips, Error *error) {
+    AUTO_LIST StringList counted = {0};
+    if (!list_range(commits, GIT_WORDS("rev-list", "--count", RANGE), sources, tips, &counted, error))
+        return false;
+    size_t count = counted.count ? strtoul(counted.items[0], NULL, 10) : 0;
+    if (count == 0)
+        return true;
+    AUTO_FREE char *limit = string_format("--max-count=%d", MAX_DROPPED_SHOWN);
+    AUTO_LIST StringList lines = {0};
+    if (!list_range(commits, GIT_WORDS("log", "--date-order", limit, "--abbrev=12", "--format=%h %s", RANGE), sources,
+                    tips, &lines, error))
+        return false;
+    StringList *notes = &commits->survey->report->notes;
+    list_adopt(notes, string_format("This drops %zu commit%s from %s/:", count, count == 1 ? "" : "s",
+                                    commits->repository->path));
+    for (size_t i = 0; i < lines.count && i < MAX_DROPPED_SHOWN; i++)
+        list_adopt(notes, string_format("  %.*s", MAX_DROPPED_LINE_BYTES, lines.items[i]));
+    if (count > MAX_DROPPED_SHOWN)
+        list_adopt(notes, string_format("  ... and %zu older", count - MAX_DROPPED_SHOWN));
+    return true;
+}
+
+void commits_close(Commits *commits) {
+    git_scratch_free(&commits->scratch);
+    free(commits->objects);
+    *commits = (Commits){0};
+}

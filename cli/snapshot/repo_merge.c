@@ -1,0 +1,412 @@
+#include "cli/snapshot/repo_merge.h"
+
+#include <stdlib.h>
+
+#include "cli/snapshot/repo_plan.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+// Each stash that is written again takes a run of git.
+enum { MAX_STASHES = 1000, MAX_BRANCH_FILE_BYTES = 4096 };
+
+static void plan_free(RepoPlan *plan) {
+    for (size_t i = 0; i < plan->count; i++)
+        refs_free(&plan->checkouts[i].refs);
+    free(plan->checkouts);
+    commits_close(&plan->commits);
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        list_free(&plan->stashes[side]);
+    list_free(&plan->update.branches);
+    list_free(&plan->update.stash);
+}
+
+static bool read_refs(RepoPlan *plan, Error *error) {
+    size_t count = 0;
+    for (const GitFolder *folder = plan->repository; folder; folder = folder->next)
+        count++;
+    plan->checkouts = memory_allocate(count, sizeof *plan->checkouts);
+    for (GitFolder *folder = plan->repository; folder; folder = folder->next) {
+        Checkout *checkout = &plan->checkouts[plan->count++];
+        checkout->folder = folder;
+        if (!refs_read(plan->survey, folder, &checkout->refs, error))
+            return false;
+        checkout->head = refs_find(&checkout->refs, "HEAD");
+    }
+    plan->update.table = &plan->checkouts[0].refs;
+    return true;
+}
+
+// Gives the scratch repository the objects of every value that a ref may get.
+static bool require_commits(RepoPlan *plan, Error *error) {
+    AUTO_LIST StringList wanted = {0};
+    AUTO_LIST StringList present = {0};
+    for (size_t i = 0; i < plan->count; i++) {
+        const RefTable *table = &plan->checkouts[i].refs;
+        for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
+            if (ref_is_id(ref->of[SIDE_NOW]))
+                list_add(&present, ref->of[SIDE_NOW]);
+            bool may_change = ref_is_changed(ref) || ref_is_private(ref) || plan->update.base == SIDE_TO;
+            if (may_change && ref_is_id(ref->of[SIDE_TO]) && strcmp(ref->of[SIDE_TO], ref->of[SIDE_NOW]) != 0)
+                list_add(&wanted, ref->of[SIDE_TO]);
+        }
+    }
+    if (!commits_open(plan->survey, plan->repository, &plan->commits, error))
+        return false;
+    return commits_require(&plan->commits, &wanted, &present, error);
+}
+
+static bool read_stashes(RepoPlan *plan, Error *error) {
+    const Ref *ref = refs_find(plan->update.table, STASH_REF);
+    if (!ref || (!ref->of[SIDE_FROM][0] && !ref->of[SIDE_TO][0]))
+        return true;
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        if (!ref->of[side][0])
+            continue;
+        if (!refs_read_stash(plan->survey, plan->repository, side, plan->commits.objects, &plan->stashes[side], error))
+            return false;
+    }
+    return true;
+}
+
+static json_t *make_set(const StringList *list) {
+    json_t *set = json_object();
+    for (size_t i = 0; i < list->count; i++)
+        json_object_set_new_nocheck(set, list->items[i], json_true());
+    return set;
+}
+
+// The stashes are a list. The person's new ones stay on top, and one that they have dropped stays dropped.
+static bool merge_stashes(RepoPlan *plan, Error *error) {
+    const StringList *to = &plan->stashes[SIDE_TO], *now = &plan->stashes[SIDE_NOW];
+    AUTO_JSON *in_from = make_set(&plan->stashes[SIDE_FROM]);
+    AUTO_JSON *in_to = make_set(to);
+    AUTO_JSON *in_now = make_set(now);
+    StringList *merged = &plan->update.stash;
+    if (json_equal(in_from, in_to)) {
+        list_extend(merged, now);
+        return true;
+    }
+    for (size_t i = 0; i < now->count; i++)
+        if (!json_object_get(in_from, now->items[i]) && !json_object_get(in_to, now->items[i]))
+            list_add(merged, now->items[i]);
+    for (size_t i = 0; i < to->count; i++)
+        if (json_object_get(in_now, to->items[i]) || !json_object_get(in_from, to->items[i]))
+            list_add(merged, to->items[i]);
+    AUTO_JSON *in_merged = make_set(merged);
+    // A run that was cut short may have written the log, and not yet the ref.
+    const char *top = refs_find(plan->update.table, STASH_REF)->of[SIDE_NOW];
+    bool has_right_top = merged->count ? top[0] && text_starts_with(merged->items[0], top) : !top[0];
+    plan->update.replaces_stash = !json_equal(in_merged, in_now) || !has_right_top;
+    if (plan->update.replaces_stash && merged->count > MAX_STASHES)
+        return error_set(error, "it has more than %d stashes", MAX_STASHES);
+    return true;
+}
+
+// The shared ref that a symbolic value names, or NULL.
+static Ref *follow(const RepoPlan *plan, const char *value) {
+    const char *name = ref_target(value);
+    return name ? refs_find(plan->update.table, name) : NULL;
+}
+
+// The commit that a HEAD leads to in one snapshot, or "".
+static const char *head_commit(const RepoPlan *plan, const Checkout *checkout, Side side) {
+    const char *value = checkout->head->of[side];
+    const Ref *branch = follow(plan, value);
+    if (branch)
+        value = branch->of[side];
+    return ref_is_id(value) ? value : "";
+}
+
+static void judge_checkout(const RepoPlan *plan, Checkout *checkout) {
+    GitFolder *folder = checkout->folder;
+    bool is_changed = folder->is_index_changed || folder->is_state_changed;
+    bool is_touched = folder->is_index_touched;
+    bool is_unfinished = folder->is_state_touched;
+    const RefTable *table = &checkout->refs;
+    for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
+        if (!ref_is_private(ref))
+            continue;
+        is_changed |= ref_is_changed(ref);
+        is_touched |= ref_is_touched(ref);
+        is_unfinished |= ref_is_touched(ref) && ref != checkout->head;
+    }
+    const Ref *wanted = follow(plan, checkout->head->of[SIDE_TO]);
+    const Ref *current = follow(plan, checkout->head->of[SIDE_NOW]);
+    is_changed |= wanted && ref_is_changed(wanted);
+    is_touched |= (wanted && ref_is_touched(wanted)) || (current && ref_is_touched(current));
+    checkout->is_changed = is_changed;
+    if (folder != plan->repository && !folder->exists[SIDE_TO])
+        folder->moves = folder->exists[SIDE_FROM] && !is_touched && !folder->is_touched && !folder->is_held;
+    else if (folder != plan->repository && !folder->exists[SIDE_NOW])
+        folder->moves = !folder->exists[SIDE_FROM];
+    else
+        folder->moves = is_changed && !is_unfinished && (!is_touched || plan->survey->request->force);
+}
+
+// A rebase or a bisection detaches HEAD, and notes the branch that it will come back to.
+static bool freeze_noted_branches(const RepoPlan *plan, const GitFolder *folder, Error *error) {
+    static const char *const files[] = {"rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO_BUFFER Buffer text = {0};
+        if (!git_copy_read(plan->survey->store, &folder->of[SIDE_NOW], files[i], MAX_BRANCH_FILE_BYTES, &text, error))
+            return false;
+        const char *noted = buffer_text(&text);
+        AUTO_FREE char *name = string_format("%s%.*s", text_starts_with(noted, "refs/") ? "" : "refs/heads/",
+                                             (int)strcspn(noted, "\n"), noted);
+        Ref *branch = refs_find(plan->update.table, name);
+        if (branch)
+            branch->is_frozen = true;
+    }
+    return true;
+}
+
+static bool is_created(const Ref *ref) {
+    return !ref->of[SIDE_NOW][0] && ref->of[SIDE_TO][0] && ref_is_changed(ref);
+}
+
+static bool remains(const Ref *ref) {
+    return ref->of[SIDE_NOW][0] && (ref->of[SIDE_TO][0] || ref_is_touched(ref));
+}
+
+// There cannot be both a ref `a` and a ref `a/b`, and no symbolic ref may be left pointing at nothing.
+static void freeze_clashes(const RepoPlan *plan) {
+    const RefTable *table = plan->update.table;
+    for (Ref *ref = table->items; ref < table->items + table->count; ref++) {
+        Ref *target = follow(plan, ref->of[SIDE_NOW]);
+        if (target && !ref_is_private(ref) && remains(ref) && !target->of[SIDE_TO][0])
+            target->is_frozen |= !ref_is_changed(ref) || ref_is_touched(ref);
+        AUTO_FREE char *above = string_copy(ref->name);
+        for (char *slash = NULL; (slash = strrchr(above, '/'));) {
+            *slash = '\0';
+            Ref *other = refs_find(table, above);
+            if (!other)
+                continue;
+            ref->is_frozen |= is_created(ref) && remains(other);
+            other->is_frozen |= is_created(other) && remains(ref);
+        }
+    }
+}
+
+// Whether the branch that a checkout is to get is another's, or cannot get its value.
+static bool lacks_branch(const RepoPlan *plan, const Checkout *checkout) {
+    const Ref *head = checkout->head, *branch = follow(plan, head->of[SIDE_TO]);
+    if (!branch || !branch->is_frozen || !checkout->folder->exists[SIDE_NOW])
+        return false;
+    return strcmp(branch->of[SIDE_NOW], branch->of[SIDE_TO]) != 0 || strcmp(head->of[SIDE_NOW], head->of[SIDE_TO]) != 0;
+}
+
+// A checkout that stays keeps its branch as it is. That may stop a second checkout, and that one a third.
+static bool freeze_checkout(const RepoPlan *plan, const Checkout *checkout, Error *error) {
+    Ref *branch = follow(plan, checkout->head->of[SIDE_NOW]);
+    if (branch)
+        branch->is_frozen = true;
+    return freeze_noted_branches(plan, checkout->folder, error);
+}
+
+static bool choose_checkouts(const RepoPlan *plan, Error *error) {
+    freeze_clashes(plan);
+    for (Checkout *checkout = plan->checkouts; checkout < plan->checkouts + plan->count; checkout++) {
+        judge_checkout(plan, checkout);
+        if (!checkout->folder->moves && !freeze_checkout(plan, checkout, error))
+            return false;
+    }
+    for (bool has_stopped_one = true; has_stopped_one;) {
+        has_stopped_one = false;
+        for (Checkout *checkout = plan->checkouts; checkout < plan->checkouts + plan->count; checkout++) {
+            if (!checkout->folder->moves || !lacks_branch(plan, checkout))
+                continue;
+            checkout->folder->moves = false;
+            has_stopped_one = true;
+            if (!freeze_checkout(plan, checkout, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool is_ancestor(const RepoPlan *plan, const char *id, const char *tip, bool *answer, Error *error) {
+    *answer = false;
+    if (!ref_is_id(id) || !ref_is_id(tip))
+        return true;
+    AUTO_LIST StringList source = {0};
+    AUTO_LIST StringList tips = {0};
+    AUTO_LIST StringList unreached = {0};
+    list_add(&source, id);
+    list_add(&tips, tip);
+    if (!commits_find_unreached(&plan->commits, &source, &tips, &unreached, error))
+        return false;
+    *answer = unreached.count == 0;
+    return true;
+}
+
+// Whether the session made new commits, and the person has merged them or built on them. Its change is then applied.
+static bool is_taken_in(const RepoPlan *plan, const char *const ids[SIDE_COUNT], bool *answer, Error *error) {
+    *answer = false;
+    if (!plan->survey->request->is_apply)
+        return true;
+    bool is_old = false;
+    if (!is_ancestor(plan, ids[SIDE_TO], ids[SIDE_FROM], &is_old, error))
+        return false;
+    if (is_old)
+        return true;
+    return is_ancestor(plan, ids[SIDE_TO], ids[SIDE_NOW], answer, error);
+}
+
+static const char *describe_conflict(const Ref *ref) {
+    if (!ref_is_touched(ref))
+        return ref->of[SIDE_NOW][0] ? "is in use" : "clashes with another";
+    if (!ref->of[SIDE_NOW][0])
+        return "deleted since";
+    return ref->of[SIDE_FROM][0] ? "changed since" : "created since";
+}
+
+static bool merge_shared_ref(const RepoPlan *plan, Ref *ref, Error *error) {
+    if (!ref_is_changed(ref) || strcmp(ref->of[SIDE_NOW], ref->of[SIDE_TO]) == 0)
+        return true;
+    if (ref_is_touched(ref)) {
+        // A later fetch knows better where a remote's branch is.
+        if (path_below(ref->name, "refs/remotes") || path_below(ref->name, "refs/prefetch"))
+            return true;
+        bool is_done = false;
+        if (!is_taken_in(plan, (const char *const *)ref->of, &is_done, error))
+            return false;
+        if (is_done && !plan->survey->request->force)
+            return true;
+    }
+    if (!ref->is_frozen && (!ref_is_touched(ref) || plan->survey->request->force)) {
+        ref->result = ref->of[SIDE_TO];
+        return true;
+    }
+    const char *branch = path_below(ref->name, "refs/heads");
+    survey_conflict(plan->survey, plan->repository->path, "%s%s %s", branch ? "the branch " : "",
+                    branch ? branch : ref->name, describe_conflict(ref));
+    return true;
+}
+
+static void move_private_refs(const Checkout *checkout) {
+    const RefTable *table = &checkout->refs;
+    for (Ref *ref = table->items; ref < table->items + table->count; ref++)
+        if (ref_is_private(ref))
+            ref->result = ref->of[SIDE_TO];
+}
+
+static bool report_checkout(const RepoPlan *plan, const Checkout *checkout, Error *error) {
+    const GitFolder *folder = checkout->folder;
+    if (!checkout->is_changed || !folder->exists[SIDE_NOW])
+        return true;
+    if (!folder->exists[SIDE_TO]) {
+        survey_conflict(plan->survey, folder->path, "its worktree has been used since, and stays even with --force");
+        return true;
+    }
+    const char *ids[SIDE_COUNT];
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        ids[side] = head_commit(plan, checkout, side);
+    bool is_done = false;
+    if (!is_taken_in(plan, ids, &is_done, error))
+        return false;
+    // The person may have gone on from where an earlier run left it.
+    bool is_in_place = strcmp(checkout->head->of[SIDE_NOW], checkout->head->of[SIDE_TO]) == 0 &&
+                       strcmp(ids[SIDE_NOW], ids[SIDE_TO]) == 0;
+    if (is_done || (is_in_place && !folder->is_index_changed && !folder->is_state_changed))
+        return true;
+    survey_conflict(plan->survey, folder->path, "%s",
+                    folder->is_state_touched ? "a merge, rebase or the like is under way: finish it first"
+                                             : "HEAD, its branch or the index changed since");
+    list_adopt(&plan->survey->report->notes,
+               string_format("To keep %s/ whole, HEAD, its branch and the index all stay as they are.", folder->path));
+    return true;
+}
+
+static bool merge_checkout(RepoPlan *plan, const Checkout *checkout, Error *error) {
+    GitFolder *folder = checkout->folder;
+    if (!folder->moves)
+        return report_checkout(plan, checkout, error);
+    move_private_refs(checkout);
+    // With --force, the index of `to` may come back on a branch that only the person has moved.
+    Ref *branch = follow(plan, checkout->head->of[SIDE_TO]);
+    if (branch && !branch->is_frozen && folder->exists[SIDE_NOW] && branch->of[SIDE_TO][0])
+        branch->result = branch->of[SIDE_TO];
+    if (!folder->is_index_changed && !folder->is_index_touched)
+        return true;
+    return commits_require_index(&plan->commits, folder, error);
+}
+
+// Whether the person may have committed: they have moved a ref of their own, or a HEAD.
+static bool has_new_commits(const RepoPlan *plan) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const RefTable *table = &plan->checkouts[i].refs;
+        for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
+            if (ref_is_touched(ref) && ref->of[SIDE_NOW][0] && !path_below(ref->name, "refs/remotes"))
+                return true;
+    }
+    return false;
+}
+
+static bool finish(RepoPlan *plan, Error *error) {
+    if (!plan_name_commits(plan, error))
+        return false;
+    if (!plan_report_dropped(plan, error))
+        return false;
+    return refs_write(plan->survey, plan->repository, &plan->update, plan->commits.objects, error);
+}
+
+bool repo_merge(Survey *survey, GitFolder *repository, Supply *supply, Error *error) {
+    AUTO(plan_free) RepoPlan plan = {.survey = survey, .repository = repository, .update.base = SIDE_NOW};
+    if (repository->formats[SIDE_TO].is_sha256 != repository->formats[SIDE_NOW].is_sha256)
+        return error_set(error, "it now names its objects by another hash");
+    if (!read_refs(&plan, error))
+        return false;
+    if (!require_commits(&plan, error))
+        return false;
+    if (!read_stashes(&plan, error))
+        return false;
+    if (!merge_stashes(&plan, error))
+        return false;
+    if (!choose_checkouts(&plan, error))
+        return false;
+    const RefTable *shared = plan.update.table;
+    for (Ref *ref = shared->items; ref < shared->items + shared->count; ref++)
+        if (!ref_is_private(ref) && strcmp(ref->name, STASH_REF) != 0 && !merge_shared_ref(&plan, ref, error))
+            return false;
+    for (size_t i = 0; i < plan.count; i++)
+        if (!merge_checkout(&plan, &plan.checkouts[i], error))
+            return false;
+    if (!finish(&plan, error))
+        return false;
+    repository->has_new_commits = has_new_commits(&plan);
+    *supply = plan.commits.supply == SUPPLY_ALL ? SUPPLY_ALL : SUPPLY_CHANGED;
+    return true;
+}
+
+// Whether a commit could lose its name, or lack one.
+static bool affects_commits(const RepoPlan *plan) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const Checkout *checkout = &plan->checkouts[i];
+        if (ref_is_changed(checkout->head) && ref_is_id(checkout->head->result))
+            return true;
+        for (const Ref *ref = checkout->refs.items; ref < checkout->refs.items + checkout->refs.count; ref++)
+            if (ref_is_id(ref->of[SIDE_NOW]) && strcmp(ref->of[SIDE_NOW], ref->result) != 0)
+                return true;
+    }
+    return false;
+}
+
+bool repo_merge_whole(Survey *survey, GitFolder *repository, Error *error) {
+    AUTO(plan_free) RepoPlan plan = {.survey = survey, .repository = repository, .update.base = SIDE_TO};
+    if (!read_refs(&plan, error))
+        return false;
+    for (size_t i = 0; i < plan.count; i++) {
+        const RefTable *table = &plan.checkouts[i].refs;
+        for (Ref *ref = table->items; ref < table->items + table->count; ref++)
+            ref->result = ref->of[SIDE_TO];
+    }
+    if (!affects_commits(&plan))
+        return true;
+    if (!require_commits(&plan, error))
+        return false;
+    if (!read_stashes(&plan, error))
+        return false;
+    list_extend(&plan.update.stash, &plan.stashes[SIDE_TO]);
+    return finish(&plan, error);
+}

@@ -1,0 +1,50 @@
+// The refs of a repository or a worktree in a merge's three snapshots, side by side, however git has stored them. Git
+// reads and writes them in scratch repositories.
+#pragma once
+
+#include "cli/snapshot/repo_survey.h"
+
+#define STASH_REF "refs/stash"
+
+// A value is an object's ID, "ref: NAME" for a symbolic ref, or "" for none.
+typedef struct {
+    char *name;
+    char *of[SIDE_COUNT];
+    const char *result; // at first as it is now
+    bool is_frozen;     // something that stays depends on its present value
+} Ref;
+
+// Start one as {0}.
+typedef struct {
+    Ref *items; // in order of name. HEAD is always among them.
+    size_t count;
+} RefTable;
+
+// What is to be written. Start one as {0}.
+typedef struct {
+    Side base; // the snapshot whose refs are changed
+    const RefTable *table;
+    StringList branches; // "ID NAME", to create
+    bool replaces_stash;
+    StringList stash; // "ID MESSAGE", newest first
+} RefUpdate;
+
+bool refs_read(const Survey *survey, const GitFolder *folder, RefTable *table, Error *error);
+// Adds a line "ID MESSAGE" for each stash, newest first. `objects` is a folder to borrow from.
+bool refs_read_stash(const Survey *survey, const GitFolder *repository, Side side, const char *objects,
+                     StringList *stash, Error *error);
+// Adds the files that must change to the survey's `written`. Starts no git if there is nothing to change.
+bool refs_write(Survey *survey, const GitFolder *repository, const RefUpdate *update, const char *objects,
+                Error *error);
+// NULL if no snapshot has it.
+Ref *refs_find(const RefTable *table, const char *name);
+// The name in a symbolic value, or NULL.
+const char *ref_target(const char *value);
+bool ref_is_id(const char *value);
+// Whether each worktree has its own, as with HEAD.
+bool ref_is_private(const Ref *ref);
+// By the session.
+bool ref_is_changed(const Ref *ref);
+// By the person.
+bool ref_is_touched(const Ref *ref);
+void refs_free(RefTable *table);

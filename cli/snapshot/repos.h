@@ -1,0 +1,20 @@
+// A repository with its worktrees is one unit in a merge. Its files make sense only together, so they are never merged
+// one by one. This comes before the merge of files, and decides what each repository is to be:
+//
+//   restored   nobody has used it since, so it becomes just what `to` has
+//   merged     it has been used, so its refs are merged by meaning (repo_merge.h), and objects are only added
+//   left       it has been used and cannot be merged. Only its settings and hooks follow `to`
+//
+// It then rewrites the request's snapshots, so that the merge of files has no choice left in a repository.
+#pragma once
+
+#include "cli/snapshot/merge.h"
+
+// Changes `from`, `to` and `paths` in `request`, which then points into `report`. Does nothing if the request has no
+// `id`. Starts git only for a repository whose refs or index differ between `from` and `to`.
+bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report, Error *error);
+// Whether the folder at this path is a repository, of any name, that the merge may change.
+bool repos_has(const RepoReport *report, const char *path);
+// Prints what goes with the steps of this verdict, on standard output.
+void repos_print(const RepoReport *report, Verdict verdict);
+void repos_report_free(RepoReport *report);
