@@ -7,6 +7,7 @@
 
 #include "cli/commands/table.h"
 #include "cli/remote/client.h"
+#include "cli/session/earlier_shares.h"
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/status.h"
@@ -56,6 +57,7 @@ int main(int argc, char **argv) {
         return STATUS_REFUSED;
     // If our caller ignored it, no child of ours could be waited for.
     signal(SIGCHLD, SIG_DFL);
+    writable_list_set_seeder(earlier_shares_find);
     Error error = {0};
     int status = run(argv + 1, &error);
     if (status == COMMAND_FAILED) {

@@ -2,6 +2,8 @@
 
 Checks the includes of the product's C files against the layers that docs/architecture.md draws. A file may include
 its own folder, a folder on an earlier line, or one on its own line as long as that makes no cycle.
+
+It also checks that the CLI starts programs only through cli/fs/programs.h.
 """
 
 from __future__ import annotations
@@ -37,6 +39,14 @@ PROGRAMS = [
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<((?:cli|helper|lib)/[^>]+)>)')
 
+START = re.compile(r"\b(spawn_start|spawn_become|posix_spawnp?|exec[lv]p?e?|popen|system)\b(?=[(,])")
+MAY_START = {
+    "cli/fs/programs.c",
+    "cli/admin/linux/daemon.c",  # root's copy of the helper, by its path
+    "cli/verify/trial.c",  # root's copy of the probe, by its path
+    "cli/commands/template.c",  # only inside a sandbox
+}
+
 
 def allowed_folders() -> dict[str, set[str]]:
     """For each folder, those that it may include."""
@@ -71,6 +81,9 @@ def find_faults(paths: list[str]) -> list[str]:
             faults.append(f"{path}: {folder} is in no layer; add it to mk/layers.py and docs/architecture.md")
             continue
         for number, line in enumerate(Path(path).read_text().splitlines(), 1):
+            is_checked = path.startswith("cli/") and folder not in PROGRAMS and path not in MAY_START
+            if is_checked and START.search(line.partition("//")[0].partition('"')[0]):
+                faults.append(f"{path}:{number}: start programs with cli/fs/programs.h, which checks who wrote them")
             match = INCLUDE.match(line)
             if not match:
                 continue

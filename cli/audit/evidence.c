@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/client/recorder.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/ui/output.h"
 #include "lib/audit/lines.h"
 #include "lib/base/descriptor.h"
@@ -118,13 +119,13 @@ static json_t *query_bundle(const char *path, const AuditQuery *query, AuditVisi
     if (strcmp(path, "-") == 0) {
         name = "standard input";
         fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+        if (fd < 0)
+            error_errno(error, "cannot open %s", name);
     } else {
-        fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        fd = agent_paths_open_input(path, error);
     }
-    if (fd < 0) {
-        error_errno(error, "cannot open %s", name);
+    if (fd < 0)
         return NULL;
-    }
     return label(audit_query_bundle(fd, name, query, visitor, error), name, true);
 }
 
@@ -186,9 +187,9 @@ bool evidence_add_key(const char *text, StringList *keys, Error *error) {
     if (add_digits(text, keys))
         return true;
     // Not encoding_read_file, which would refuse a pipe such as <(ssh host sandvault audit key).
-    AUTO_CLOSE int fd = open(text, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = agent_paths_open_input(text, error);
     if (fd < 0)
-        return error_errno(error, "'%s' is neither a key of %d digits nor a file with one", text, AUDIT_KEY_SIZE - 1);
+        return error_wrap(error, "'%s' is neither a key of %d digits nor a file with one", text, AUDIT_KEY_SIZE - 1);
     AUTO_BUFFER Buffer file = {0};
     if (!file_read_descriptor(fd, AUDIT_LONGEST_HEAD, &file, error))
         return error_wrap(error, "%s", text);

@@ -1,5 +1,5 @@
 // Where -o FILE goes. The file appears whole or not at all, for its owner alone, and never through a link that an agent
-// left at that name.
+// could have made.
 #pragma once
 
 #include <stdio.h>
@@ -11,6 +11,7 @@
 typedef struct {
     FILE *stream;
     const char *path;
+    int folder;
     Draft draft; // none for standard output; `stream` owns its descriptor
 } OutputFile;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/caller.h"
 #include "cli/policy/preset.h"
 #include "cli/session/session.h"
 #include "cli/tools/call.h"
@@ -18,7 +19,7 @@ static void add_folders(Session *session, const json_t *agent, const char *progr
     AUTO_LIST StringList folders = {0};
     agent_add_words(&folders, json_object_get(agent, "folders"));
     for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *folder = policy_path_absolute(folders.items[i]);
+        AUTO_FREE char *folder = caller_make_absolute(folders.items[i]);
         AUTO_FREE char *path = string_format("%s/%s", folder, program);
         if (access(path, X_OK) == 0)
             list_add(&session->program_folders, folder);

@@ -1,8 +1,12 @@
 // `sandvault diff`: what a session changed, through a pager on a terminal.
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
+#include "cli/fs/programs.h"
 #include "cli/snapshot/diffstat.h"
 #include "cli/snapshot/pending.h"
 #include "cli/snapshot/select.h"
@@ -11,7 +15,6 @@
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/process.h"
-#include "lib/base/spawn.h"
 
 static bool is_session(const Operation *operation) {
     return operation->kind == OPERATION_SESSION || operation_is_deferred(operation);
@@ -50,14 +53,40 @@ static void pager_close(Pager *pager) {
         process_wait(pager->process);
 }
 
+static bool check_pager(const char *command, Error *error) {
+    if (!program_check_command(command, error))
+        return false;
+    // The first word may be no program, but a variable or one of the shell's own words.
+    const char *start = command + strspn(command, " ");
+    AUTO_FREE char *name = string_format("%.*s", (int)strcspn(start, " "), start);
+    AUTO_FREE char *program = program_find(name, error);
+    return program || error->code != EPERM;
+}
+
 // The pager's command for the shell, or NULL for none.
 static const char *choose_pager(const Arguments *arguments) {
     if (!isatty(STDOUT_FILENO) || arguments_has(arguments, "no-pager"))
         return NULL;
     const char *chosen = getenv("PAGER");
-    if (!chosen)
-        return "if command -v less >/dev/null; then exec less; else exec cat; fi";
-    return chosen[0] ? chosen : NULL;
+    if (chosen && !chosen[0])
+        return NULL;
+    Error error;
+    if (chosen && check_pager(chosen, &error))
+        return chosen;
+    if (chosen)
+        output_notice("PAGER: %s", error.message);
+    AUTO_FREE char *less = program_find("less", &error);
+    return less ? "exec less" : NULL;
+}
+
+// less runs programs that these name. Its secure mode runs none.
+static bool has_agents_less_settings(void) {
+    static const char *const files[] = {"~/.lesskey", "~/.less", "~/.lessfilter", "~/.config/lesskey",
+                                        "~/.config/lessfilter"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (agent_could_write(files[i], NULL))
+            return true;
+    return false;
 }
 
 // A pager that cannot be started is no error: the diff then goes straight to the terminal.
@@ -70,15 +99,15 @@ static void pager_open(const char *command, Pager *pager) {
     AUTO_LIST StringList variables = {0};
     if (!getenv("LESS"))
         variables_set(&variables, "LESS", "FRX");
+    if (has_agents_less_settings())
+        variables_set(&variables, "LESSSECURE", "1");
     Spawn spawn = spawn_new((const char *const[]){"sh", "-c", command, NULL});
     spawn.program = "/bin/sh";
     spawn.variables = &variables;
-    // Started from / so that no relative entry of PATH finds a program that the agent wrote.
-    spawn.directory = "/";
     spawn.fds[STDIN_FILENO] = read_end;
     spawn.keeps_signals = true;
     spawn.confirms_start = true;
-    pid_t process = spawn_start(&spawn, &(Error){0});
+    pid_t process = program_start(&spawn, &(Error){0});
     if (process < 0)
         return;
     *pager = (Pager){.process = process, .input = fdopen(write_end, "w")};

@@ -2,6 +2,7 @@
 #include "cli/commands/fleet.h"
 #include "cli/fleet/ceiling_file.h"
 #include "cli/fleet/push_policy.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/ui/output.h"
 
@@ -17,7 +18,9 @@ static int push_policy(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     const char *output = arguments_value(arguments, "output");
     if (output) {
-        push.output_folder = caller_resolve(output);
+        push.output_folder = agent_paths_resolve(output, error);
+        if (!push.output_folder)
+            return COMMAND_FAILED;
         if (!caller_make_folders(push.output_folder, error))
             return COMMAND_FAILED;
     }

@@ -41,7 +41,7 @@ static void ping(Request *request) {
 }
 
 static void run_self(Request *request, const char *words, void (*on_end)(Job *job)) {
-    job_name_self(&request->job.command, words);
+    job_name_self(&request->job, words);
     tool_pass_options(server_arguments, &request->job.command);
     request->job.keeps_errors = true;
     request->job.on_end = on_end;

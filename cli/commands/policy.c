@@ -120,7 +120,8 @@ static bool review(const Arguments *arguments, const char *path, CurrentPolicy *
         return false;
     const char *name = file.source.name;
     if (file.trust == TRUST_NOT_NEEDED) {
-        output_line(stdout, COLOUR_NONE, "%s lies outside the project, so it needs no trust.", name);
+        output_line(stdout, COLOUR_NONE,
+                    "%s lies outside the project and all else that agents could write, so it needs no trust.", name);
         return true;
     }
     if (!policy_load_alone(&file, current->project, &current->loaded, error))

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "cli/commands/project_forget.h"
 #include "cli/fs/caller.h"
 #include "cli/ui/output.h"
 
@@ -117,5 +118,6 @@ const Command command_project = {
     .usage = "COMMAND",
     .summary = "list, show or remove your projects",
     .examples = "sandvault project list\nsandvault project info\nsandvault project remove",
-    .subcommands = (const Command *const[]){&command_list, &command_info, &command_remove, NULL},
+    .subcommands =
+        (const Command *const[]){&command_list, &command_info, &command_remove, &command_project_forget, NULL},
 };

@@ -5,14 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/programs.h"
 #include "cli/remote/destination.h"
+#include "cli/remote/ssh_files.h"
 #include "cli/session/session.h"
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/openssh.h"
 #include "lib/base/path.h"
-#include "lib/base/platform.h"
 #include "lib/base/text.h"
 
 static const Option options[] = {
@@ -72,16 +74,19 @@ static bool names_local_path(const Arguments *arguments, const char *option) {
     return false;
 }
 
+// An agent's link is left in the path, where each session will see it and refuse it.
+static char *resolve_for_stanza(const char *path) {
+    char *real = agent_paths_resolve(path, &(Error){0});
+    return real ? real : caller_make_absolute(path);
+}
+
 // The ProxyCommand: a session with this command's options, which runs the server.
 static char *write_command(const Arguments *arguments, const char *folder) {
     AUTO_LIST StringList words = {0};
-    char self[PATH_MAX] = "sandvault";
     // The service's copy of sandvault stays where it is when a package manager moves the other.
-    if (access(LAYOUT_PROGRAMS "/sandvault", X_OK) == 0)
-        strcpy(self, LAYOUT_PROGRAMS "/sandvault");
-    else
-        platform_executable_path(self);
-    list_add(&words, self);
+    bool has_service = access(LAYOUT_PROGRAMS "/sandvault", X_OK) == 0;
+    AUTO_FREE char *self = has_service ? NULL : program_find_own("sandvault", &(Error){0});
+    list_add(&words, self ? self : LAYOUT_PROGRAMS "/sandvault");
     // Its standard error is the terminal that ssh itself reads from, so the session must leave that alone.
     list_split(&words, "run --no-terminal -C", ' ');
     list_add(&words, folder);
@@ -94,7 +99,7 @@ static char *write_command(const Arguments *arguments, const char *folder) {
         if (!command_find_option(arguments->command, name)->value)
             continue;
         if (names_local_path(arguments, name))
-            list_adopt(&words, caller_resolve(value));
+            list_adopt(&words, resolve_for_stanza(value));
         else
             list_add(&words, value);
     }
@@ -119,7 +124,8 @@ static bool escape_for_ssh(const char *command, Buffer *line, Error *error) {
 static void warn_of_earlier_settings(const char *name, const char *command) {
     static const char *const keys[] = {"ForwardAgent", "ForwardX11", "ProxyCommand", "ProxyJump"};
     AUTO_LIST StringList settings = {0};
-    openssh_settings(name, "", "", &settings);
+    if (ssh_files_check_configuration(&(Error){0}))
+        openssh_settings(program_start, name, "", "", &settings);
     for (size_t i = 0; i < settings.count; i++) {
         char *value = settings.items[i];
         const char *key = strsep(&value, "=");

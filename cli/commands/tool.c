@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/tools/call.h"
 #include "cli/tools/check.h"
 #include "cli/ui/output.h"
@@ -37,9 +38,9 @@ static bool read_input(const char *given, Buffer *input, Error *error) {
         buffer_append_text(input, given);
         return true;
     }
-    AUTO_CLOSE int fd = given[0] == '@' ? open(given + 1, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+    AUTO_CLOSE int fd = given[0] == '@' ? agent_paths_open_input(given + 1, error) : dup(STDIN_FILENO);
     if (fd < 0)
-        return error_errno(error, "cannot open %s", given + 1);
+        return given[0] == '@' ? false : error_errno(error, "cannot read the standard input");
     AUTO_BUFFER Buffer bytes = {0};
     if (!file_read_descriptor(fd, TOOL_MAX_INPUT_BYTES, &bytes, error))
         return error_wrap(error, "the input");

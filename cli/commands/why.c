@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/policy/current.h"
 #include "cli/session/session.h"
@@ -17,6 +18,8 @@ typedef struct {
     bool allowed;
     const Rule *rule;  // the one that decided, if any did
     char *explanation; // with the fix, if it is not allowed
+    char *written;     // for a path: why an agent could have written it, or NULL
+    bool is_writable_now;
 } Ruling;
 
 static void add_secret_routes(const Policy *policy, const char *host, uint16_t port, Buffer *text) {
@@ -68,7 +71,8 @@ static Ruling judge_unshared(const Session *session, const char *path, bool chan
     Error above = {0};
     if (!ceiling_check_share(&session->loaded.ceiling, path, true, changing, &above))
         return (Ruling){false, NULL, string_copy(above.message)};
-    if (path_overlaps(path, caller_config_folder()) || path_overlaps(path, caller_state_folder()))
+    if (path_overlaps(path, caller_config_folder()) || path_overlaps(path, caller_state_folder()) ||
+        path_overlaps(path, writable_list_folder()))
         return (Ruling){false, NULL,
                         string_format("%s cannot be shared: it holds sandvault's settings or state", path)};
     AUTO_FREE char *word = text_quote_word(path);
@@ -139,8 +143,30 @@ static Ruling judge_shared(const Session *session, const Share *share, const cha
     return (Ruling){writable || !changing, shown ? shown : rule, string_copy(text.data)};
 }
 
+static bool is_withheld(const Session *session, const Share *share, const char *path) {
+    for (size_t i = 0; i < session->withheld.count; i++)
+        if (path_below(path, session->withheld.items[i]))
+            return true;
+    if (!share || share->access != SHARE_PUBLIC)
+        return false;
+    AUTO_FREE char *above = string_copy(path);
+    for (; path_below(above, share->path); path_go_up(above)) {
+        struct stat status;
+        if (lstat(above, &status) == 0 && !(status.st_mode & (S_IROTH | S_IXOTH)))
+            return true;
+    }
+    return false;
+}
+
 static Ruling judge_path(const Session *session, const char *path, bool changing) {
     const Share *share = plan_find_share(&session->plan, path);
+    if (is_withheld(session, share, path)) {
+        AUTO_FREE char *word = text_quote_word(path);
+        return (Ruling){false, NULL,
+                        string_format("%s is hidden: of what is on PATH, only programs and their libraries are shared; "
+                                      "to share it, add --read %s",
+                                      path, word)};
+    }
     if (!share)
         return judge_unshared(session, path, changing);
     struct stat status;
@@ -208,6 +234,11 @@ static bool find_ruling(Session *session, const char *target, Ruling *ruling, Er
             return false;
     }
     *ruling = judge_path(session, path, arguments_has(session->arguments, "change"));
+    Error reason;
+    if (agent_could_write(whole ? whole : target, &reason))
+        ruling->written = string_copy(reason.message);
+    const Share *share = plan_find_share(plan, path);
+    ruling->is_writable_now = share && share->access == SHARE_WRITE;
     return true;
 }
 
@@ -221,6 +252,7 @@ static int why(const Arguments *arguments, Error *error) {
     if (!find_ruling(&session, target, &ruling, error))
         return COMMAND_FAILED;
     AUTO_FREE char *explanation = ruling.explanation;
+    AUTO_FREE char *written = ruling.written;
     const Rule *rule = ruling.rule;
     if (arguments_has(arguments, "json")) {
         AUTO_JSON *result =
@@ -228,9 +260,15 @@ static int why(const Arguments *arguments, Error *error) {
                       is_path(&session, target) ? "path" : "host", "allowed", ruling.allowed, "rule",
                       rule ? json_from_text(rule->text) : NULL, "layer", rule ? json_from_text(rule->layer.name) : NULL,
                       "reason", json_from_text(explanation));
+        json_object_set_new(result, "agent_could_write", written ? json_from_text(written) : json_null());
         output_json(result);
     } else {
         output_line(stdout, COLOUR_NONE, "%s", explanation);
+        if (written && !ruling.is_writable_now)
+            output_line(stdout, COLOUR_NONE,
+                        "An agent could have written it: %s. So sandvault follows no link there and starts no program "
+                        "from there; see: sandvault project forget --help",
+                        written);
     }
     return ruling.allowed ? 0 : STATUS_NO;
 }

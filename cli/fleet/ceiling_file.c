@@ -1,12 +1,10 @@
 #include "cli/fleet/ceiling_file.h"
 
-#include <fcntl.h>
-
-#include "lib/base/file.h"
+#include "cli/fs/agent_paths.h"
 #include "lib/policy/source.h"
 
 bool ceiling_file_read(const char *path, Buffer *bytes, Error *error) {
-    if (!file_read(AT_FDCWD, path, SOURCE_MAX_BYTES, bytes, error))
+    if (!agent_paths_read(path, SOURCE_MAX_BYTES, bytes, error))
         return false;
     AUTO_SOURCE Source source = {0};
     if (!source_parse(path, buffer_text(bytes), bytes->length, &source, error))

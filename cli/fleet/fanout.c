@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/fleet/progress.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/ui/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
@@ -272,19 +273,22 @@ static void catch_signals(void) {
 }
 
 // "-" is standard input. Any other path may be a pipe too, as with a shell's <(...).
-static int open_inventory(const char *path) {
-    if (strcmp(path, "-") == 0)
-        return dup(STDIN_FILENO);
-    return open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+static int open_inventory(const char *path, Error *error) {
+    if (strcmp(path, "-") != 0)
+        return agent_paths_open_input(path, error);
+    int fd = dup(STDIN_FILENO);
+    if (fd < 0)
+        error_errno(error, "cannot read the standard input");
+    return fd;
 }
 
 static bool read_hosts(const Arguments *arguments, Inventory *inventory, HostList *hosts, Error *error) {
     const char *path = arguments_value(arguments, "inventory");
     if (!path)
         return error_set(error, "name the hosts' file with -i INVENTORY");
-    AUTO_CLOSE int fd = open_inventory(path);
+    AUTO_CLOSE int fd = open_inventory(path, error);
     if (fd < 0)
-        return error_errno(error, "cannot open %s", path);
+        return false;
     AUTO_BUFFER Buffer bytes = {0};
     if (!file_read_descriptor(fd, INVENTORY_MAX_BYTES, &bytes, error))
         return error_wrap(error, "%s", path);

@@ -4,7 +4,7 @@
 
 #include "cli/fleet/call.h"
 #include "cli/fleet/envelope.h"
-#include "cli/fs/caller.h"
+#include "cli/fs/agent_paths.h"
 #include "lib/base/embedded.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -23,9 +23,8 @@
 enum { PACKAGE_MAX_BYTES = 512 << 20 };
 
 static bool write_input(const Provision *provision, const char *package, Buffer *input, Error *error) {
-    AUTO_FREE char *path = caller_resolve(package);
     AUTO_BUFFER Buffer bytes = {0};
-    if (!file_read(AT_FDCWD, path, PACKAGE_MAX_BYTES, &bytes, error))
+    if (!agent_paths_read(package, PACKAGE_MAX_BYTES, &bytes, error))
         return false;
     if (!text_starts_with(buffer_text(&bytes), GZIP_MAGIC) && !text_starts_with(buffer_text(&bytes), DEB_MAGIC))
         return error_set(error, "%s is neither a .tar.gz nor a .deb; `make dist` builds a tarball", package);

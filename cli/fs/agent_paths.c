@@ -28,14 +28,15 @@
 
 // A walk down a real path from "/".
 typedef struct {
-    const Ledger *ledger;
+    const WritableList *list;
     bool accepts_old; // what has not changed since before it was shared counts as not written
     Error *why;
     uint64_t since; // when the earliest share on the way was first shared, or NEVER
     struct stat parent;
+    Writers writers;
 } Descent;
 
-static Ledger assumed;
+static WritableList assumed;
 
 static bool is_account_uid(uid_t uid) {
 #ifdef LAYOUT_FIRST_EPHEMERAL_UID
@@ -54,23 +55,24 @@ static bool is_callers_or_roots(const struct stat *status) {
     return status->st_uid == 0 || status->st_uid == geteuid();
 }
 
-// Another user's ledger is closed to us, and what their agents write is theirs, so all that they own counts.
-static bool owner_has_agents(uid_t uid) {
+// Another user's list is closed to us, and what their agents write is theirs, so all that they own counts.
+static Writers writers_as_owner(uid_t uid) {
     static uid_t last_asked;
-    static bool answer;
+    static Writers answer;
     if (uid == last_asked)
         return answer;
     last_asked = uid;
     const struct passwd *user = getpwuid(uid);
-    if (user)
-        answer = text_starts_with(user->pw_name, PROJECT_ACCOUNT_PREFIX) || account_in_group(user, CALLERS_GROUP);
+    bool is_account = user ? text_starts_with(user->pw_name, PROJECT_ACCOUNT_PREFIX) : is_account_uid(uid);
+    if (is_account)
+        answer = WRITER_AGENT;
     else
-        answer = is_account_uid(uid);
+        answer = user && account_in_group(user, CALLERS_GROUP) ? WRITER_PEER : 0;
     return answer;
 }
 
 // Whether the entry names this file, or whatever now has the entry's path. `status` is NULL for a missing file.
-static bool entry_matches(const LedgerEntry *entry, const char *path, size_t length, const struct stat *status) {
+static bool entry_matches(const WritablePath *entry, const char *path, size_t length, const struct stat *status) {
     if (status && entry->identity.inode == status->st_ino) {
         FileIdentity identity = file_identity(path, status);
         if (file_identities_match(&entry->identity, &identity))
@@ -87,13 +89,13 @@ static bool entry_matches(const LedgerEntry *entry, const char *path, size_t len
     return named.st_dev == status->st_dev && named.st_ino == status->st_ino;
 }
 
-static void look_up(Descent *descent, const Ledger *ledger, const char *path, const struct stat *status) {
+static void look_up(Descent *descent, const WritableList *list, const char *path, const struct stat *status) {
     size_t length = strlen(path);
-    for (const LedgerEntry *entry = ledger->items; entry < ledger->items + ledger->count; entry++) {
+    for (const WritablePath *entry = list->items; entry < list->items + list->count; entry++) {
         if (entry->since >= descent->since || !entry_matches(entry, path, length, status))
             continue;
         descent->since = entry->since;
-        if (ledger == &assumed)
+        if (list == &assumed)
             error_set(descent->why, "agents can write %s", path);
         else if (strcmp(entry->path, path) == 0)
             error_set(descent->why, "%s was shared for writing", path);
@@ -117,10 +119,10 @@ static bool is_unmoved(const Descent *descent, const struct stat *status) {
 }
 
 // Where a file's other names are cannot be found out. Package managers link one file into many projects.
-static bool may_be_linked_into_share(const Ledger *ledger, const char *path, const struct stat *status) {
-    if (S_ISDIR(status->st_mode) || status->st_nlink < 2 || status->st_uid != geteuid() || share_is_system_path(path))
+static bool may_be_linked_into_share(const WritableList *list, const char *path, const struct stat *status) {
+    if (status->st_nlink < 2 || status->st_uid != geteuid() || share_is_system_path(path))
         return false;
-    for (const LedgerEntry *entry = ledger->items; entry < ledger->items + ledger->count; entry++)
+    for (const WritablePath *entry = list->items; entry < list->items + list->count; entry++)
         if (entry->identity.device == (uint64_t)status->st_dev && !is_older(status, entry->since))
             return true;
     return false;
@@ -138,88 +140,98 @@ static bool is_open_to_anyone(const struct stat *parent, const struct stat *stat
     return (S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)) && (status->st_mode & S_IWOTH);
 }
 
-// Judges one more component. `path` ends with it.
-static Writer step(Descent *descent, const char *path, bool is_last) {
+// The first reason is the one that is told.
+static void note_others(Descent *descent, Writers writers, const char *path, const char *reason) {
+    if (descent->writers == 0 && descent->since == NEVER)
+        error_set(descent->why, "%s %s", path, reason);
+    descent->writers |= writers;
+}
+
+// Judges one more component, with which `path` ends. False if it is an agent's, which settles the matter.
+static bool step(Descent *descent, const char *path, bool is_last) {
     struct stat found;
     const struct stat *status = lstat(path, &found) == 0 ? &found : NULL;
     bool is_in_share = descent->since != NEVER;
     if (is_in_share && !is_unmoved(descent, status))
-        return WRITER_AGENT;
+        return false;
     look_up(descent, &assumed, path, status);
-    look_up(descent, descent->ledger, path, status);
+    look_up(descent, descent->list, path, status);
     if (descent->since != NEVER && (!descent->accepts_old || descent->since == 0))
-        return WRITER_AGENT;
-    if (status && !is_callers_or_roots(status) && owner_has_agents(status->st_uid)) {
-        error_set(descent->why, "%s belongs to an agent's account, or to another user who runs agents", path);
-        return WRITER_AGENT;
-    }
-    if (is_open_to_anyone(&descent->parent, status, is_last)) {
-        error_set(descent->why, "any user can write %s", path);
-        return WRITER_ANYONE;
-    }
-    // A link's target cannot be changed through another name.
-    if (status && S_ISREG(status->st_mode) && may_be_linked_into_share(descent->ledger, path, status)) {
-        error_set(descent->why, "%s has other hard links, which may lie in a folder that was shared for writing", path);
-        return WRITER_AGENT;
-    }
+        return false;
+    Writers by_owner = status && !is_callers_or_roots(status) ? writers_as_owner(status->st_uid) : 0;
+    if (by_owner == WRITER_AGENT)
+        return error_set(descent->why, "%s belongs to an agent's account", path);
+    // A symbolic link cannot be changed through another name.
+    if (status && S_ISREG(status->st_mode) && may_be_linked_into_share(descent->list, path, status))
+        return error_set(descent->why, "%s has other hard links, which may lie where agents can write", path);
+    if (by_owner)
+        note_others(descent, by_owner, path, "belongs to another user who runs agents");
+    if (is_open_to_anyone(&descent->parent, status, is_last))
+        note_others(descent, WRITER_ANYONE, path, "is in any user's reach");
     descent->parent = status ? *status : (struct stat){0};
-    return WRITER_NONE;
+    return true;
 }
 
-static Writer judge_name(const Ledger *ledger, const char *real, bool accepts_old, Error *why) {
-    Descent descent = {.ledger = ledger, .accepts_old = accepts_old, .why = why, .since = NEVER};
+static Writers judge_name(const WritableList *list, const char *real, bool accepts_old, Error *why) {
+    Descent descent = {.list = list, .accepts_old = accepts_old, .why = why, .since = NEVER};
     AUTO_FREE char *partial = string_copy(real);
     for (size_t end = 0; real[end];) {
         end += 1 + strcspn(real + end + 1, "/");
         partial[end] = '\0';
-        Writer writer = step(&descent, partial, !real[end]);
-        if (writer != WRITER_NONE)
-            return writer;
+        if (!step(&descent, partial, !real[end]))
+            return descent.writers | WRITER_AGENT;
         partial[end] = real[end];
     }
-    return WRITER_NONE;
+    return descent.writers;
 }
 
 // `real` has no link before its last component.
-static Writer judge(const char *real, bool accepts_old, Error *why) {
-    const Ledger *ledger = ledger_current(why);
-    if (!ledger)
+static Writers judge(const char *real, bool accepts_old, Error *why) {
+    // In a sandbox this program is the agent's own, and has nothing to keep from it.
+    if (caller_is_inside())
+        return 0;
+    const WritableList *list = writable_list_current(why);
+    if (!list)
         return WRITER_AGENT;
-    Writer writer = judge_name(ledger, real, accepts_old, why);
-    if (writer != WRITER_NONE)
-        return writer;
+    Writers writers = judge_name(list, real, accepts_old, why);
+    if (writers & WRITER_AGENT)
+        return writers;
     AUTO_LIST StringList names = {0};
     mounts_list_other_names(real, &names);
     // Another name matters only if it was shared: the modes of the folders above it say nothing of this one.
-    for (size_t i = 0; i < names.count; i++)
-        if (judge_name(ledger, names.items[i], accepts_old, why) == WRITER_AGENT)
-            return WRITER_AGENT;
-    return WRITER_NONE;
+    for (size_t i = 0; i < names.count; i++) {
+        Error reason;
+        if (judge_name(list, names.items[i], accepts_old, &reason) & WRITER_AGENT) {
+            *why = reason;
+            return writers | WRITER_AGENT;
+        }
+    }
+    return writers;
 }
 
 typedef struct {
     bool accepts_old;
-    Writer *writer; // of the link that was refused
+    Writers *writers; // of the link that was refused
     Error *why;
 } LinkQuestion;
 
 static bool may_follow(const char *link, const struct stat *status, const void *context) {
     const LinkQuestion *question = context;
-    *question->writer = judge(link, question->accepts_old, question->why);
-    return *question->writer == WRITER_NONE;
+    *question->writers = judge(link, question->accepts_old, question->why);
+    return *question->writers == 0;
 }
 
-static char *resolve(const char *path, bool accepts_old, Writer *writer, Error *error) {
+static char *resolve(const char *path, bool accepts_old, Writers *writers, Error *error) {
     AUTO_FREE char *absolute = caller_make_absolute(path);
     Error why = {0};
-    *writer = WRITER_NONE;
-    LinkQuestion question = {accepts_old, writer, &why};
+    *writers = 0;
+    LinkQuestion question = {accepts_old, writers, &why};
     AUTO_FREE char *refused = NULL;
     AUTO_FREE char *real = symlinks_resolve(absolute, may_follow, &question, &refused);
     if (!refused)
         return TAKE(real);
-    if (*writer == WRITER_NONE) {
-        *writer = WRITER_AGENT;
+    if (*writers == 0) {
+        *writers = WRITER_AGENT;
         error_set(error, "%s is a link that loops, or is too long to check", refused);
     } else {
         error_set(error, "%s is a link that an agent could have made (%s)", refused, why.message);
@@ -229,37 +241,43 @@ static char *resolve(const char *path, bool accepts_old, Writer *writer, Error *
 }
 
 char *agent_paths_resolve(const char *path, Error *error) {
-    return resolve(path, true, &(Writer){0}, error);
+    char *real = resolve(path, true, &(Writers){0}, error);
+    if (real)
+        return real;
+    AUTO_FREE char *cause = string_copy(error->message);
+    error_set(error, "%s; name the real path instead", cause);
+    error->code = ELOOP;
+    return NULL;
 }
 
 // Old links count here too, since whoever asks is about to use the path, and a running agent could replace them.
-Writer agent_paths_writer(const char *path, Error *why) {
+Writers agent_paths_writers(const char *path, Error *why) {
     Error unread;
     if (!why)
         why = &unread;
-    Writer writer = WRITER_NONE;
-    AUTO_FREE char *real = resolve(path, false, &writer, why);
+    Writers writers = 0;
+    AUTO_FREE char *real = resolve(path, false, &writers, why);
     if (!real)
-        return writer;
+        return writers;
     // In "project/a/../../b", the agent can make a link of "a" later.
     for (const char *up = strstr(path, "/.."); up; up = strstr(up + 1, "/..")) {
         AUTO_FREE char *before = string_format("%.*s/", (int)(up - path), path);
-        AUTO_FREE char *passed = resolve(before, false, &writer, why);
-        if (!passed || judge(passed, false, why) == WRITER_AGENT)
+        AUTO_FREE char *passed = resolve(before, false, &writers, why);
+        if (!passed || (judge(passed, false, why) & WRITER_AGENT))
             return WRITER_AGENT;
     }
     return judge(real, false, why);
 }
 
 bool agent_could_write(const char *path, Error *why) {
-    return agent_paths_writer(path, why) != WRITER_NONE;
+    return agent_paths_writers(path, why) != 0;
 }
 
-int agent_paths_open(const char *path, int flags, Error *error) {
+static int open_real(const char *path, int flags, Error *error) {
     AUTO_FREE char *real = agent_paths_resolve(path, error);
     if (!real)
         return -1;
-    AUTO_CLOSE int fd = open(real, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(real, flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     if (fd < 0) {
         error_errno(error, "cannot open %s", path);
         return -1;
@@ -271,6 +289,24 @@ int agent_paths_open(const char *path, int flags, Error *error) {
         return -1;
     }
     return descriptor_take(&fd);
+}
+
+int agent_paths_open(const char *path, int flags, Error *error) {
+    return open_real(path, flags | O_NONBLOCK, error);
+}
+
+bool agent_paths_is_stream(const char *path) {
+    return text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/") ||
+           strcmp(path, "/dev/stdin") == 0;
+}
+
+int agent_paths_open_input(const char *path, Error *error) {
+    if (!agent_paths_is_stream(path))
+        return open_real(path, O_RDONLY, error);
+    int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        error_errno(error, "cannot open %s", path);
+    return fd;
 }
 
 bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error) {
@@ -288,30 +324,28 @@ bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *e
 }
 
 void agent_paths_assume(const char *path) {
-    for (size_t i = 0; i < assumed.count; i++)
-        if (strcmp(assumed.items[i].path, path) == 0)
-            return;
-    ledger_add(&assumed, path, 0);
+    if (!writable_list_has_path(&assumed, path))
+        writable_list_add(&assumed, path, 0);
 }
 
 // What is mounted in a share is written through it, and keeps its other names once it has been unmounted.
-static void add_with_mounts(Ledger *additions, const StringList *paths, uint64_t since) {
+static void add_with_mounts(WritableList *additions, const StringList *paths, uint64_t since) {
     for (size_t i = 0; paths && i < paths->count; i++) {
         AUTO_LIST StringList places = {0};
         list_add(&places, paths->items[i]);
         mounts_list_below(paths->items[i], &places);
         for (size_t place = 0; place < places.count; place++)
-            ledger_add(additions, places.items[place], since);
+            writable_list_add(additions, places.items[place], since);
     }
 }
 
 bool agent_paths_record(const StringList *projects, const StringList *others, Error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    AUTO_LEDGER Ledger additions = {0};
+    AUTO_WRITABLE_LIST WritableList additions = {0};
     add_with_mounts(&additions, projects, 0);
     add_with_mounts(&additions, others, (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec - CLOCK_TICK);
-    if (!ledger_store(&additions, error))
+    if (!writable_list_store(&additions, error))
         return error_wrap(error, "cannot note what is shared for writing");
     return true;
 }

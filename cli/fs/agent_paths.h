@@ -6,18 +6,20 @@
 // judged counts as written. Nothing here may be called from two threads.
 #pragma once
 
-#include "cli/fs/ledger.h"
+#include "cli/fs/writable_list.h"
 
-typedef enum {
-    WRITER_NONE,
-    WRITER_AGENT,  // one of the caller's agents, or of another user's
-    WRITER_ANYONE, // it is, or could be made, in a place such as /tmp
-} Writer;
+// A set of these bits.
+typedef unsigned Writers;
+enum {
+    WRITER_AGENT = 1,  // it was shared for writing, or belongs to one of sandvault's accounts
+    WRITER_PEER = 2,   // it belongs to another enrolled user, whose agents write in that user's name
+    WRITER_ANYONE = 4, // it is, or could be made, in a place such as /tmp
+};
 
 // Who could have written what `path` leads to, or any link on the way. For a folder, that is who could add to it. The
 // path need not exist, and may be relative or start with "~". `why` may be NULL; it gets a clause for the person, such
 // as "/code/app was shared for writing".
-Writer agent_paths_writer(const char *path, Error *why);
+Writers agent_paths_writers(const char *path, Error *why);
 bool agent_could_write(const char *path, Error *why);
 
 // The real path, as far as it exists, reached by no link that an agent could have made. What lies there may still be an
@@ -26,6 +28,10 @@ char *agent_paths_resolve(const char *path, Error *error);
 // Opens what agent_paths_resolve finds, even while an agent is swapping folders for links. It never waits on a FIFO,
 // and `flags` must not create or truncate. Returns the descriptor, or -1.
 int agent_paths_open(const char *path, int flags, Error *error);
+// For input that may also be a pipe, such as a shell's <(...).
+int agent_paths_open_input(const char *path, Error *error);
+// Whether it names one of this process's descriptors.
+bool agent_paths_is_stream(const char *path);
 // file_read, by way of agent_paths_open.
 bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error);
 

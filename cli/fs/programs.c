@@ -68,14 +68,6 @@ static bool refuse(const char *what, const Error *why, Error *error) {
     return false;
 }
 
-static void tell_once(const char *message) {
-    static StringList told;
-    if (list_contains(&told, message))
-        return;
-    list_add(&told, message);
-    output_notice("%s", message);
-}
-
 static char *find_on_path(const char *name, Error *error) {
     const char *callers = getenv("PATH");
     AUTO_LIST StringList folders = {0};
@@ -90,9 +82,8 @@ static char *find_on_path(const char *name, Error *error) {
             continue;
         Error why;
         if (is_sound(path, 0, &why)) {
-            AUTO_FREE char *notice = passed_over ? string_format("using %s, %s", path, passed_over) : NULL;
-            if (notice)
-                tell_once(notice);
+            if (passed_over)
+                output_notice_once("using %s, %s", path, passed_over);
             return TAKE(path);
         }
         if (!passed_over) {
@@ -243,6 +234,13 @@ pid_t program_start(const Spawn *spawn, Error *error) {
     if (!checked.directory)
         checked.directory = "/";
     return spawn_start(&checked, error);
+}
+
+pid_t program_start_in_sandbox(const Spawn *spawn, Error *error) {
+    if (getenv("SANDVAULT_SESSION"))
+        return spawn_start(spawn, error);
+    error_set(error, "%s can be started only inside a sandbox", spawn->program);
+    return -1;
 }
 
 pid_t program_start_self(const Spawn *spawn, Error *error) {

@@ -20,3 +20,5 @@ pid_t program_start(const Spawn *spawn, Error *error);
 // spawn_start for `sandvault` itself, whatever `program` says. It keeps the working directory, and all of the
 // environment but what steers the loader, since it makes these checks again.
 pid_t program_start_self(const Spawn *spawn, Error *error);
+// spawn_start with no check, for the parts of the CLI that run as the agent's account. It fails anywhere else.
+pid_t program_start_in_sandbox(const Spawn *spawn, Error *error);

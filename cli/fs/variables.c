@@ -26,9 +26,9 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 
 // A mention of /tmp, or of a socket there, is harmless. A file there that anyone could have written is not.
 static bool is_agents_file(const char *path, Error *why) {
-    Writer writer = agent_paths_writer(path, why);
-    if (writer != WRITER_ANYONE)
-        return writer == WRITER_AGENT;
+    Writers writers = agent_paths_writers(path, why);
+    if (writers != WRITER_ANYONE)
+        return writers != 0;
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }

@@ -1,14 +1,16 @@
 #include "cli/git/user_config.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/variables.h"
 #include "cli/git/allowlist.h"
+#include "cli/ui/output.h"
 #include "lib/audit/redact.h"
-#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -16,18 +18,40 @@ enum { MAX_FILES = 50, MAX_BYTES = 256 << 10 };
 
 typedef struct {
     const char *repository;
-    PathResolver *resolve;
-    const void *context;
     Buffer *settings;
     char *ignore_file;
     int files;
 } Reader;
 
-static bool read_text(const Reader *reader, const char *path, Buffer *text) {
-    AUTO_FREE char *real = reader->resolve(path, reader->context);
-    if (!real)
+// What an agent could have written may name only files that go by the usual names. Any other might be a secret.
+static const char *const usual_includes[] = {"*gitconfig*", "*/.config/git/*", "*/git/config*", "*.inc", NULL};
+static const char *const usual_ignore_files[] = {"*gitignore*", "*/ignore", "*/.gitexcludes", NULL};
+
+static bool read_text(const char *path, Buffer *text) {
+    Error error;
+    if (path[0] != '/')
         return false;
-    return file_read(AT_FDCWD, real, MAX_BYTES, text, &(Error){0});
+    if (agent_paths_read(path, MAX_BYTES, text, &error))
+        return true;
+    if (error.code == ELOOP)
+        output_notice("git's %s is left out: %s", path, error.message);
+    return false;
+}
+
+// Whether to read `path`, which the configuration in `file` names.
+static bool may_follow(const char *file, const char *path, const char *const *usual) {
+    Error why;
+    if (!agent_could_write(file, &why))
+        return true;
+    // The real path is matched, or ".." could lead away from a usual name.
+    AUTO_FREE char *real = caller_resolve(path);
+    for (; *usual; usual++)
+        if (fnmatch(*usual, real, 0) == 0)
+            return true;
+    output_notice("git's %s is left out, since an agent could have named it in %s (%s); put gitconfig or gitignore in "
+                  "its name",
+                  path, file, why.message);
+    return false;
 }
 
 // As git reads a path in `file`: from the home, from the root, or from that file's folder.
@@ -41,7 +65,7 @@ static bool has_remote(const Reader *reader, const char *pattern) {
     AUTO_FREE char *path = string_format("%s/config", reader->repository);
     AUTO_BUFFER Buffer text = {0};
     AUTO_GIT_CONFIG GitConfig config = {0};
-    if (!read_text(reader, path, &text))
+    if (!read_text(path, &text))
         return false;
     git_config_parse(&text, &config);
     for (size_t i = 0; i < config.count; i++) {
@@ -97,41 +121,94 @@ static void read_config(Reader *reader, const char *file) {
     reader->files++;
     if (reader->files > MAX_FILES)
         return;
-    if (!read_text(reader, file, &text))
+    if (!read_text(file, &text))
         return;
     git_config_parse(&text, &config);
     for (size_t i = 0; i < config.count; i++) {
         const GitSetting *setting = &config.items[i];
         if (setting->value && includes(reader, setting->key, file)) {
             AUTO_FREE char *included = expand(setting->value, file);
-            read_config(reader, included);
+            if (may_follow(file, included, usual_includes))
+                read_config(reader, included);
         } else if (setting->value && strcmp(setting->key, "core.excludesfile") == 0) {
+            AUTO_FREE char *named = expand(setting->value, file);
+            if (!may_follow(file, named, usual_ignore_files))
+                continue;
             free(reader->ignore_file);
-            reader->ignore_file = expand(setting->value, file);
+            reader->ignore_file = TAKE(named);
         } else if (is_passed_in(setting) && reader->settings->length < MAX_BYTES) {
             git_config_append(reader->settings, setting->key, setting->value);
         }
     }
 }
 
-void git_read_user_config(const char *repository, PathResolver *resolve, const void *context, Buffer *settings,
-                          Buffer *ignores) {
+static char *config_folder(void) {
     const char *base = getenv("XDG_CONFIG_HOME");
+    return base && base[0] == '/' ? string_copy(base) : expand("~/.config", "");
+}
+
+static void list_global_files(StringList *files) {
     const char *named = getenv("GIT_CONFIG_GLOBAL");
-    AUTO_FREE char *folder = base && base[0] == '/' ? string_copy(base) : expand("~/.config", "");
-    AUTO_FREE char *first = string_format("%s/git/config", folder);
-    AUTO_FREE char *second = expand("~/.gitconfig", "");
+    if (named) {
+        list_add(files, named);
+        return;
+    }
+    AUTO_FREE char *folder = config_folder();
+    list_adopt(files, string_format("%s/git/config", folder));
+    list_adopt(files, expand("~/.gitconfig", ""));
+}
+
+void git_read_user_config(const char *repository, Buffer *settings, Buffer *ignores) {
+    AUTO_FREE char *folder = config_folder();
     Reader reader = {
         .repository = repository,
-        .resolve = resolve,
-        .context = context,
         .settings = settings,
         .ignore_file = string_format("%s/git/ignore", folder),
     };
-    read_config(&reader, named ? named : first);
-    if (!named)
-        read_config(&reader, second);
+    AUTO_LIST StringList files = {0};
+    list_global_files(&files);
+    for (size_t i = 0; i < files.count; i++)
+        read_config(&reader, files.items[i]);
     AUTO_FREE char *ignore_file = reader.ignore_file;
-    if (!read_text(&reader, ignore_file, ignores))
+    if (!read_text(ignore_file, ignores))
         buffer_free(ignores);
+}
+
+// Whether the key can name something that `git clone` runs, or takes hooks from.
+static bool is_used_by_clone(const char *key) {
+    static const char *const keys[] = {"core.sshcommand", "core.askpass",       "core.gitproxy",
+                                       "core.hookspath",  "core.fsmonitor",     "init.templatedir",
+                                       "filter.*",        "credential.*helper", "uploadpack.*"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (fnmatch(keys[i], key, 0) == 0)
+            return true;
+    return false;
+}
+
+bool git_user_config_is_agents(Error *why) {
+    AUTO_LIST StringList files = {0};
+    list_global_files(&files);
+    // The list grows as includes are found. Each counts, whatever its condition.
+    for (size_t next = 0; next < files.count; next++) {
+        const char *file = files.items[next];
+        if (next == MAX_FILES) {
+            error_set(why, "it includes more than %d files", MAX_FILES);
+            return true;
+        }
+        if (agent_could_write(file, why))
+            return true;
+        AUTO_BUFFER Buffer text = {0};
+        AUTO_GIT_CONFIG GitConfig config = {0};
+        read_text(file, &text);
+        git_config_parse(&text, &config);
+        for (const GitSetting *setting = config.items; setting < config.items + config.count; setting++) {
+            if (!setting->value)
+                continue;
+            if (fnmatch("include*.path", setting->key, 0) == 0)
+                list_adopt(&files, expand(setting->value, file));
+            else if (is_used_by_clone(setting->key) && variables_name_agents_file(setting->value, why))
+                return true;
+        }
+    }
+    return false;
 }

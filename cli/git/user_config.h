@@ -3,10 +3,9 @@
 
 #include "cli/git/config.h"
 
-// Gives a path's real one, or NULL if it is not to be read.
-typedef char *PathResolver(const char *path, const void *context);
-
 // Reads the global configuration as git would for `repository`, which may be NULL. Appends the settings to carry over
 // to `settings`, and the global ignore file's contents to `ignores`.
-void git_read_user_config(const char *repository, PathResolver *resolve, const void *context, Buffer *settings,
-                          Buffer *ignores);
+void git_read_user_config(const char *repository, Buffer *settings, Buffer *ignores);
+// Whether an agent could have written the global configuration, a file that it may include, or a program
+// that it has `git clone` run.
+bool git_user_config_is_agents(Error *why);

@@ -189,7 +189,7 @@ static void warn_of_writable_files(LoadedPolicy *loaded, const char *project) {
     const RuleList *shares = &loaded->policy.files.write;
     for (size_t i = 0; i < loaded->files.count; i++) {
         const char *file = loaded->files.items[i];
-        // A file in the project needs trust, which any change ends.
+        // A file in the project has always needed trust, which any change ends. Any other will from now on.
         if (project && path_below(file, project))
             continue;
         for (size_t share = 0; share < shares->count; share++)

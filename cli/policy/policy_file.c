@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
-#include "lib/base/path.h"
-#include "lib/base/text.h"
-#include "lib/policy/symlinks.h"
 
 // Each trusted file has an entry in this folder of the caller's state, named by the hash of the file's path. It holds
 // the heading, the hash of the file's contents, and the path.
@@ -19,14 +18,6 @@
 #define TRUST_HEADING "sandvault-trust 1 sha256 "
 
 enum { TRUST_ENTRY_MAX_BYTES = 2 * PATH_MAX };
-
-char *policy_path_absolute(const char *path) {
-    if (path[0] == '/')
-        return string_copy(path);
-    const char *below_home = path[0] ? path_below(path, "~") : NULL;
-    AUTO_FREE char *base = caller_resolve(below_home ? "~" : ".");
-    return string_format("%s/%s", base, below_home ? below_home : path);
-}
 
 static void hash_bytes(const char *bytes, size_t size, char hash[TRUST_HASH_SIZE]) {
     unsigned char digest[crypto_hash_sha256_BYTES];
@@ -53,23 +44,14 @@ static Trust look_up_trust(const PolicyFile *file) {
     return strcmp(buffer_text(&entry), expected) == 0 ? TRUST_GIVEN : TRUST_OUTDATED;
 }
 
-static bool is_outside_project(const char *link, const struct stat *status, const void *project) {
-    return !project || !path_below(link, project);
-}
-
-bool policy_path_is_stream(const char *path) {
-    return text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/") ||
-           strcmp(path, "/dev/stdin") == 0;
-}
-
 static bool parse(const char *name, PolicyFile *file, Error *error) {
     return source_parse(name, buffer_text(&file->bytes), file->bytes.length, &file->source, error);
 }
 
 bool policy_file_read_stream(const char *path, PolicyFile *file, Error *error) {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = agent_paths_open_input(path, error);
     if (fd < 0)
-        return error_errno(error, "cannot open %s", path);
+        return false;
     if (!file_read_descriptor(fd, SOURCE_MAX_BYTES, &file->bytes, error))
         return error_wrap(error, "%s", path);
     return parse(path, file, error);
@@ -79,18 +61,19 @@ bool policy_file_read(const char *path, const char *project, PolicyFile *file, E
     struct stat status;
     if (lstat(path, &status) != 0)
         return error_errno(error, "cannot open %s", path);
-    if (policy_path_is_stream(path))
+    if (agent_paths_is_stream(path))
         return policy_file_read_stream(path, file, error);
-    AUTO_FREE char *absolute = policy_path_absolute(path);
-    AUTO_FREE char *planted = NULL;
-    AUTO_FREE char *real = symlinks_resolve(absolute, is_outside_project, project, &planted);
-    if (planted)
-        return error_set(error, "%s is a link that loops, or that an agent could have made; use a real file", planted);
-    if (!file_read(AT_FDCWD, real, SOURCE_MAX_BYTES, &file->bytes, error))
+    if (project)
+        agent_paths_assume(project);
+    AUTO_FREE char *real = agent_paths_resolve(path, error);
+    if (!real)
+        return false;
+    if (!agent_paths_read(real, SOURCE_MAX_BYTES, &file->bytes, error))
         return false;
     if (!parse(real, file, error))
         return false;
-    if (project && path_below(real, project)) {
+    // Whoever names another user's file has chosen to rely on that user.
+    if (agent_paths_writers(real, NULL) & ~(Writers)WRITER_PEER) {
         hash_bytes(buffer_text(&file->bytes), file->bytes.length, file->hash);
         file->trust = look_up_trust(file);
     }

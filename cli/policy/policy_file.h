@@ -8,7 +8,7 @@
 enum { TRUST_HASH_SIZE = 65 };
 
 typedef enum {
-    TRUST_NOT_NEEDED, // out of the agent's reach
+    TRUST_NOT_NEEDED, // no agent could have written it
     TRUST_GIVEN,
     TRUST_NEVER_GIVEN,
     TRUST_OUTDATED, // given to other contents
@@ -21,7 +21,7 @@ typedef struct {
     char hash[TRUST_HASH_SIZE]; // of `bytes`, before any decoding; empty if trust is not needed
 } PolicyFile;
 
-// Follows no link that lies in `project`, which may be NULL. A missing file is an error with code ENOENT.
+// `project` may be NULL, and counts as written by agents from now on. A missing file is an error with code ENOENT.
 bool policy_file_read(const char *path, const char *project, PolicyFile *file, Error *error);
 // Reads whatever the path opens, a pipe included, and asks for no trust.
 bool policy_file_read_stream(const char *path, PolicyFile *file, Error *error);
@@ -31,8 +31,3 @@ bool policy_file_trust(const PolicyFile *file, Error *error);
 // Forgets the trust in a file, which need not exist any more.
 bool policy_file_distrust(const char *path, Error *error);
 void policy_file_free(PolicyFile *file);
-
-// `path` made absolute from "~" or the working directory, with its links left in.
-char *policy_path_absolute(const char *path);
-// Whether it names one of this process's descriptors, as a shell's <(...) does.
-bool policy_path_is_stream(const char *path);

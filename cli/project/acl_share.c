@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
@@ -11,6 +13,7 @@
 #include "cli/project/project.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/path.h"
 #include "lib/base/tree.h"
 #include "lib/confine/acl.h"
 
@@ -63,7 +66,42 @@ static bool remember_share(const Project *project, const char *path, Error *erro
     return file_replace(folder, SHARES_FILE, stored.body.data, stored.body.length, 0600, error);
 }
 
-static bool open_share(const Project *project, const Share *share, Error *error) {
+static int compare_to_path(const void *wanted, const void *item) {
+    return strcmp(wanted, *(char *const *)item);
+}
+
+// Any path below the folder that `wanted` names, with its slash, compares as equal.
+static int compare_to_folder(const void *wanted, const void *item) {
+    return strncmp(wanted, *(char *const *)item, strlen(wanted));
+}
+
+// acl_grant_tree, but for the paths in the sorted list `spared`. An ACL outlasts the mask that hides its file.
+static bool grant_around(int fd, const char *path, const StringList *spared, const AclGrant *grant, Error *error) {
+    AUTO_FREE char *below = string_format("%s/", path);
+    if (!spared->count || !bsearch(below, spared->items, spared->count, sizeof *spared->items, compare_to_folder))
+        return acl_grant_tree(fd, grant, error);
+    if (!acl_grant(fd, NULL, grant, error) && error->code != EPERM && error->code != EROFS)
+        return false;
+    AUTO_LIST StringList names = {0};
+    if (!tree_list_names(fd, &names))
+        return error_errno(error, "cannot list %s", path);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        if (bsearch(inner, spared->items, spared->count, sizeof *spared->items, compare_to_path))
+            continue;
+        struct stat status;
+        if (fstatat(fd, names.items[i], &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+            continue;
+        AUTO_CLOSE int entry = openat(fd, names.items[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (entry >= 0 && !grant_around(entry, inner, spared, grant, error))
+            return false;
+    }
+    return true;
+}
+
+static bool open_share(const Project *project, const Share *share, const StringList *spared, Error *error) {
     // The path is stored first, so that a crash cannot leave a grant that `project remove` would miss.
     if (!remember_share(project, share->path, error))
         return false;
@@ -72,17 +110,24 @@ static bool open_share(const Project *project, const Share *share, Error *error)
     AclGrant grant = {geteuid(), project->uid, share->access == SHARE_WRITE};
     if (!share_is_personal(share, grant.caller))
         return true;
-    if (acl_grant_tree(share->fd, &grant, error))
+    if (grant_around(share->fd, share->path, spared, &grant, error))
         return true;
     // What is nested too deep goes without a grant, and does not stop the session.
     return error->code == ELOOP;
 }
 
-bool acl_share_open_shares(const Project *project, const Plan *plan, Error *error) {
+bool acl_share_open_shares(const Project *project, const Plan *plan, const StringList *withheld, Error *error) {
+    // What is shared as anyone would read it gets no entry, even inside a share that does.
+    AUTO_LIST StringList spared = {0};
+    list_extend(&spared, withheld);
+    for (size_t i = 0; i < plan->share_count; i++)
+        if (plan->shares[i].access == SHARE_PUBLIC)
+            list_add(&spared, plan->shares[i].path);
+    list_sort(&spared);
     for (size_t i = 0; i < plan->share_count; i++) {
         // The first share is the project. A session that has a view works in that instead.
         const Share *share = i == 0 && plan->view.path ? &plan->view : &plan->shares[i];
-        if (!open_share(project, share, error))
+        if (!open_share(project, share, &spared, error))
             return error_wrap(error, "cannot share %s by ACL", share->path);
     }
     return true;

@@ -7,7 +7,8 @@
 // Before each session: opens the project's shared folder to its account, with whatever the caller has put there since.
 bool acl_share_open_shared_folder(const Project *project, Error *error);
 // The same for each share of the plan in which the account stands in for the caller.
-bool acl_share_open_shares(const Project *project, const Plan *plan, Error *error);
+// Nothing at or below a path in `withheld` gets an entry.
+bool acl_share_open_shares(const Project *project, const Plan *plan, const StringList *withheld, Error *error);
 // Every path that was ever granted to the project's account.
 bool acl_share_list(const Project *project, StringList *paths, Error *error);
 // Replaces each of the account's files in an open file or folder with the caller's own copy, and removes its ACL

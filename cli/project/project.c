@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/git/layout.h"
 #include "lib/base/path.h"
@@ -62,11 +63,56 @@ static void join_owner(const ProjectList *projects, Place *place) {
         memory_release(&place->worktree);
 }
 
-bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error) {
-    char directory[PATH_MAX];
+// The shell has followed any links to the working directory, and keeps the way that it took in PWD.
+static char *spell_folder(const char *folder) {
+    if (folder && folder[0] == '/')
+        return string_copy(folder);
+    const char *remembered = getenv("PWD");
+    AUTO_FREE char *by_memory = remembered && remembered[0] == '/' ? realpath(remembered, NULL) : NULL;
+    AUTO_FREE char *working = caller_resolve(".");
+    bool is_current = by_memory && strcmp(by_memory, working) == 0;
+    return string_format("%s/%s", is_current ? remembered : working, folder ? folder : ".");
+}
+
+// The project that holds the first link on the way that an agent could have made.
+static char *find_project_of_link(const ProjectList *projects, const char *spelled) {
+    AUTO_FREE char *above = string_copy(spelled);
+    while (path_go_up(above)) {
+        AUTO_FREE char *folder = agent_paths_resolve(above, &(Error){0});
+        if (!folder)
+            continue;
+        const Project *known = find_enclosing(projects, folder);
+        if (!known)
+            return find_root(folder);
+        return string_copy(path_below(folder, known->shared) ? known->shared : known->path);
+    }
+    return string_copy("/");
+}
+
+char *place_resolve(const ProjectList *projects, const char *folder, Error *error) {
     const char *label = folder ? folder : "the working directory";
-    if (!realpath(folder ? folder : ".", directory))
-        return error_errno(error, "cannot find %s", label);
+    AUTO_FREE char *real = realpath(folder ? folder : ".", NULL);
+    if (!real) {
+        error_errno(error, "cannot find %s", label);
+        return NULL;
+    }
+    AUTO_FREE char *spelled = spell_folder(folder);
+    char *by_sound_links = agent_paths_resolve(spelled, error);
+    if (by_sound_links)
+        return by_sound_links;
+    // A link that stays in its project, as those in node_modules do, leads to nothing new.
+    AUTO_FREE char *project = find_project_of_link(projects, spelled);
+    if (path_below(real, project) && (agent_paths_writers(project, NULL) & WRITER_AGENT))
+        return TAKE(real);
+    error_wrap(error, "will not work in %s", real);
+    return NULL;
+}
+
+bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error) {
+    const char *label = folder ? folder : "the working directory";
+    AUTO_FREE char *directory = place_resolve(projects, folder, error);
+    if (!directory)
+        return false;
     struct stat status;
     if (stat(directory, &status) != 0)
         return error_errno(error, "cannot find %s", label);

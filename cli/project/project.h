@@ -14,6 +14,9 @@ typedef struct {
 
 // `folder` may be NULL for the working directory. `projects` is the caller's, and may be empty.
 bool place_find(const ProjectList *projects, const char *folder, Place *place, Error *error);
+// Its first step: the folder's real path. NULL if the way there leaves a project by a link that an agent could have
+// made.
+char *place_resolve(const ProjectList *projects, const char *folder, Error *error);
 void place_free(Place *place);
 // Whether a new project can be made below this real path. Inside a known one, a session would get that one instead.
 bool place_can_hold_project(const ProjectList *projects, const char *folder);

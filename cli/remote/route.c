@@ -118,8 +118,6 @@ static void choose_environment(const Arguments *arguments, StringList *environme
 // The folder that the options choose on the host, or NULL if they leave that to the project.
 static char *directory_from_options(const Arguments *arguments) {
     const char *named = arguments_value(arguments, "directory");
-    if (arguments_has(arguments, "ssh"))
-        return caller_resolve(named ? named : ".");
     if (named) {
         const char *below_home = path_below(named, "~");
         return string_copy(below_home ? below_home : named);
@@ -140,6 +138,10 @@ bool route_choose(const Arguments *arguments, Route *route, Error *error) {
     *route = (Route){.arguments = arguments, .kind = ROUTE_NO_PROJECT};
     route->launch.umask = current_umask();
     choose_environment(arguments, &route->launch.environment);
+    if (arguments_has(arguments, "ssh")) {
+        route->launch.directory = place_resolve(&(ProjectList){0}, arguments_value(arguments, "directory"), error);
+        return route->launch.directory != NULL;
+    }
     route->launch.directory = directory_from_options(arguments);
     if (route->launch.directory)
         return true;

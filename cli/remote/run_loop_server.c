@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/fs/programs.h"
 #include "cli/remote/launch_wire.h"
 #include "cli/remote/mux.h"
 #include "cli/remote/run_loop.h"
@@ -97,22 +98,18 @@ static void exit_as_refused(const Error *error, void *context) {
 }
 
 static bool start_command(const Launch *launch, const char *directory, const Streams *inner, Error *error) {
-    char program[PATH_MAX];
-    if (!platform_executable_path(program))
-        return error_errno(error, "cannot find this program");
     AUTO_LIST StringList words = {0};
     list_add(&words, "sandvault");
     list_extend(&words, &launch->command);
     mode_t mask = (mode_t)launch->umask;
     Spawn spawn = spawn_new((const char *const *)words.items);
-    spawn.program = program;
     spawn.variables = &launch->environment;
     spawn.directory = directory;
     spawn.prepare = set_umask;
     spawn.on_failure = exit_as_refused;
     spawn.context = &mask;
     streams_give(inner, &spawn);
-    pid_t pid = spawn_start(&spawn, error);
+    pid_t pid = program_start_self(&spawn, error);
     if (pid < 0)
         return error_wrap(error, "cannot start the command");
     command.pid = pid;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/policy/masks.h"
 #include "cli/remote/changeset.h"
@@ -73,7 +74,8 @@ static bool check_may_be_pushed(const char *project, Error *error) {
     struct stat status;
     if (stat(project, &status) == 0 && status.st_uid != geteuid())
         return error_set(error, "cannot send %s: you do not own it; name a folder of the host's with -C", project);
-    return true;
+    // What the agent writes there will come back here.
+    return agent_paths_record_project(project, error);
 }
 
 static bool take_snapshot_to_push(const Sync *sync, History *history, Snapshot *pushed, Error *error) {

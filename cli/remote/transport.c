@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/caller.h"
+#include "cli/fs/programs.h"
+#include "cli/remote/ssh_files.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
-#include "lib/base/path.h"
-#include "lib/base/platform.h"
 #include "lib/base/process.h"
-#include "lib/base/spawn.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/proto/remote_protocol.h"
@@ -18,24 +18,18 @@
 
 enum { ERRORS_MAX_BYTES = 1 << 16, LINES_SHOWN = 3, BYTES_SHOWN = 900 };
 
-// Under a prefix it is in libexec. In the service's own folder it is beside the CLI.
-static char *find_program(Error *error) {
-    char folder[PATH_MAX] = "/";
-    platform_executable_path(folder);
-    path_go_up(folder);
-    AUTO_FREE char *in_libexec = string_format("%s/../libexec/sandvault/sandvault-ssh", folder);
-    if (access(in_libexec, X_OK) == 0)
-        return TAKE(in_libexec);
-    AUTO_FREE char *beside = string_format("%s/sandvault-ssh", folder);
-    if (access(beside, X_OK) == 0)
-        return TAKE(beside);
-    error_set(error, "%s is missing; install sandvault again", in_libexec);
-    return NULL;
+// sandvault-ssh does not run in our working directory. It expands "~" itself.
+static char *locate_identity(const char *identity) {
+    if (!identity)
+        return string_copy("");
+    return strchr("~%", identity[0]) ? string_copy(identity) : caller_make_absolute(identity);
 }
 
 bool transport_open(const Destination *destination, const char *command, TransportMode mode, Transport *transport,
                     Error *error) {
-    AUTO_FREE char *program = find_program(error);
+    if (!ssh_files_check(destination, error))
+        return false;
+    AUTO_FREE char *program = program_find_own("sandvault-ssh", error);
     if (!program)
         return false;
     int ends[2];
@@ -52,13 +46,14 @@ bool transport_open(const Destination *destination, const char *command, Transpo
 
     // cli/ssh/main.c reads these by their position.
     AUTO_FREE char *timeout = string_format("%llu", (unsigned long long)destination->timeout_ms);
+    AUTO_FREE char *identity = locate_identity(destination->identity);
     const char *const words[] = {
         "sandvault-ssh",
         mode == TRANSPORT_FRAMES ? "link" : "call",
         destination->host,
         destination->user,
         destination->port,
-        destination->identity ? destination->identity : "",
+        identity,
         timeout,
         command,
         NULL,
@@ -70,7 +65,7 @@ bool transport_open(const Destination *destination, const char *command, Transpo
     spawn.fds[STDERR_FILENO] = its_errors;
     // A write after it has ended must fail, and not kill us, so that we can say why it ended.
     signal(SIGPIPE, SIG_IGN);
-    pid_t pid = spawn_start(&spawn, error);
+    pid_t pid = program_start(&spawn, error);
     if (pid < 0)
         return false;
     transport->pid = pid;

@@ -8,17 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
+#include "cli/fs/programs.h"
 #include "cli/git/config.h"
 #include "cli/git/layout.h"
+#include "cli/git/user_config.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
-#include "lib/base/platform.h"
+#include "lib/base/layout.h"
 #include "lib/base/process.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 
@@ -35,12 +37,16 @@
 enum { MAX_NAME_BYTES = 100, MAX_SOURCE_BYTES = 1 << 16 };
 
 static bool run_git(const char *const *words, Error *error) {
+    AUTO_LIST StringList variables = {0};
+    if (git_user_config_is_agents(&(Error){0}))
+        variables_set(&variables, "GIT_CONFIG_GLOBAL", "/dev/null");
     Spawn spawn = spawn_new(words);
+    spawn.variables = &variables;
     // Our standard output is the command's alone.
     spawn.fds[STDOUT_FILENO] = STDERR_FILENO;
     spawn.keeps_signals = true;
     spawn.confirms_start = true;
-    pid_t pid = spawn_start(&spawn, error);
+    pid_t pid = program_start(&spawn, error);
     if (pid < 0 && error->code == ENOENT)
         return error_set(error, "git is not installed");
     if (pid < 0)
@@ -103,6 +109,9 @@ static char *choose_name(int sources, const char *source, Error *error) {
 
 static bool git_clone(const char *source, const char *target, Error *error) {
     const char *progress = isatty(STDERR_FILENO) ? "--progress" : "--quiet";
+    Error why;
+    if (git_user_config_is_agents(&why))
+        output_notice("cloning without your git settings, which an agent could have changed: %s", why.message);
     // With no reflog at first, since that would name the source, login and all.
     if (!GIT(error, "-c", "core.logAllRefUpdates=false", "clone", "--no-local", "--origin=origin", progress, "--",
              source, target))
@@ -159,8 +168,8 @@ static bool provide_clone(const Session *session, const char *source, const char
 
 // A shell command that runs the server side of a fetch or a push in the sandbox, since the clone is the agent's.
 static char *sandboxed_git_server(const Session *session, const char *program) {
-    char self[PATH_MAX] = "sandvault";
-    platform_executable_path(self);
+    AUTO_FREE char *found = program_find_own("sandvault", &(Error){0});
+    char *self = found ? found : LAYOUT_PROGRAMS "/sandvault";
     char *words[] = {"env",          "SANDVAULT_ARGS=", self, "run", "--offline", "-C", (char *)session->project.shared,
                      (char *)program};
     return text_quote_words(&(StringList){.items = words, .count = COUNT_OF(words)});
@@ -249,7 +258,10 @@ bool session_enter_clone(Session *session, Error *error) {
     const SessionOptions *options = &session->options;
     if (session->folder || options->directory || options->ephemeral)
         return error_set(error, "--clone works in a lasting folder of its own, so it takes no DIR, -C or --ephemeral");
-    AUTO_FREE char *local = realpath(options->clone, NULL);
+    bool is_local = access(options->clone, F_OK) == 0;
+    AUTO_FREE char *local = is_local ? agent_paths_resolve(options->clone, error) : NULL;
+    if (is_local && !local)
+        return error_wrap(error, "cannot clone %s", options->clone);
     const char *source = local ? local : options->clone;
     AUTO_FREE char *url = without_login(source);
     const Project *scratch = provide_scratch_project(session, error);

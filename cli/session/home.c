@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/git/layout.h"
 #include "cli/git/user_config.h"
@@ -73,7 +74,7 @@ static void add_git_settings(Session *session) {
     git_config_append(&settings, "safe.directory", "*");
     const char *project = session->place.project;
     AUTO_FREE char *repository = project[0] ? git_folder_of(project) : NULL;
-    git_read_user_config(repository, session_resolve, session, &settings, &ignores);
+    git_read_user_config(repository, &settings, &ignores);
     ignore_hidden_files(session, &ignores);
     if (ignores.length) {
         seed_files_add(seed_files, "@/gitignore", 0644, &ignores);
@@ -89,12 +90,14 @@ typedef struct {
 } Dotfiles;
 
 // The real path and the status of what `source` leads to, or NULL.
-static char *resolve_dotfile(const Session *session, const char *source, struct stat *status) {
-    AUTO_FREE char *real = session_resolve(source, session);
+static char *resolve_dotfile(const char *source, struct stat *status, Error *error) {
+    AUTO_FREE char *real = agent_paths_resolve(source, error);
     if (!real)
         return NULL;
-    if (stat(real, status) != 0)
+    if (lstat(real, status) != 0) {
+        error_errno(error, "it is a link that leads nowhere");
         return NULL;
+    }
     return TAKE(real);
 }
 
@@ -108,10 +111,10 @@ static bool dotfile_fits(const Dotfiles *dotfiles, const struct stat *status, in
 // Adds the file or the folder at `source`, as the seed file or files at `copy`.
 static bool add_dotfiles(Dotfiles *dotfiles, const char *source, const char *copy, int depth, Error *error) {
     struct stat status;
-    AUTO_FREE char *real = resolve_dotfile(dotfiles->session, source, &status);
+    Error why;
+    AUTO_FREE char *real = resolve_dotfile(source, &status, &why);
     if (!real) {
-        output_notice("%s is left out: it is a link that leads nowhere, or through one that an agent could make",
-                      source);
+        output_notice("%s is left out: %s", source, why.message);
         return true;
     }
     // Every entry costs a byte, so that a walk through links to empty folders comes to an end too.
@@ -124,7 +127,7 @@ static bool add_dotfiles(Dotfiles *dotfiles, const char *source, const char *cop
                          source, SEED_FILES_MAX_FILES, MAX_DOTFILE_DEPTH);
     if (S_ISREG(status.st_mode)) {
         AUTO_BUFFER Buffer contents = {0};
-        if (!file_read(AT_FDCWD, real, dotfiles->room, &contents, error))
+        if (!agent_paths_read(real, dotfiles->room, &contents, error))
             return false;
         dotfiles->room -= contents.length;
         mode_t mode = (status.st_mode & 0777) | S_IRUSR | S_IWUSR;
@@ -183,11 +186,8 @@ static void add_prompt(Session *session) {
 
 static void add_terminfo_entry(Session *session, const char *folder, const char *entry) {
     AUTO_FREE char *path = string_format("%s/%s", folder, entry);
-    AUTO_FREE char *real = session_resolve(path, session);
-    if (!real)
-        return;
     AUTO_BUFFER Buffer description = {0};
-    if (!file_read(AT_FDCWD, real, MAX_TERMINFO_BYTES, &description, &(Error){0}))
+    if (path[0] != '/' || !agent_paths_read(path, MAX_TERMINFO_BYTES, &description, &(Error){0}))
         return;
     AUTO_FREE char *copy = string_format("~/.terminfo/%s", entry);
     seed_files_add(&session->launch.seed_files, copy, 0644, &description);

@@ -5,73 +5,114 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 
-// A version manager, whose folder is shared whole.
+// What is shown at the top of each kind of folder, besides programs. The patterns have blanks between them.
+#define RBENV_LIKE "bin shims libexec versions version plugins completions *.d"
+#define PNPM "bin global nodejs .tools"
+#define PREFIX "bin sbin lib lib32 lib64 libexec include share man "
+
 typedef struct {
     const char *folder;   // in the home, unless the caller's `variable` names another
     const char *variable; // or NULL
-    const char *copy;     // a file of the home that it reads, or NULL
+    const char *names;
+    const char *copy; // a file of the home that it reads, or NULL
 } Manager;
 
 static const Manager managers[] = {
-    {".pyenv", "PYENV_ROOT"},
-    {".rbenv", "RBENV_ROOT"},
-    {".nodenv", "NODENV_ROOT"},
-    {".goenv", "GOENV_ROOT"},
-    {".jenv", "JENV_ROOT"},
-    {".volta", "VOLTA_HOME"},
-    {".rustup", "RUSTUP_HOME"},
-    {".asdf", "ASDF_DATA_DIR", ".tool-versions"},
-    {".local/share/mise", "MISE_DATA_DIR", ".tool-versions"},
-    {".local/share/uv/python"},
-    {".local/share/pnpm"},
-    {"Library/pnpm"},
-    {".sdkman/candidates"},
-    {".claude/local"},
+    {".pyenv", "PYENV_ROOT", RBENV_LIKE},
+    {".rbenv", "RBENV_ROOT", RBENV_LIKE},
+    {".nodenv", "NODENV_ROOT", RBENV_LIKE},
+    {".goenv", "GOENV_ROOT", RBENV_LIKE},
+    {".jenv", "JENV_ROOT", RBENV_LIKE " available-plugins"},
+    {".volta", "VOLTA_HOME", "bin tools layout.v[0-9]"},
+    {".rustup", "RUSTUP_HOME", "toolchains settings.toml update-hashes"},
+    {".asdf", "ASDF_DATA_DIR", "bin shims installs plugins lib completions asdf.* version.txt", ".tool-versions"},
+    {".local/share/mise", "MISE_DATA_DIR", "shims installs plugins migrations", ".tool-versions"},
+    {".local/share/uv/python", NULL, "*-[0-9]*"},
+    {".local/share/pnpm", NULL, PNPM},
+    {"Library/pnpm", NULL, PNPM},
+    {".sdkman/candidates", NULL, "[a-z]*"},
+    {".claude/local", NULL, "node_modules package.json"},
 };
 
-// Beside bin, each marks a runtime that needs all of its folder: a venv, a JDK, Go, conda, Homebrew, Maven.
-static const char *const runtime_marks[] = {"pyvenv.cfg", "lib/modules", "pkg/tool",
-                                            "conda-meta", "Cellar",      "bin/m2.conf"};
+// A runtime that needs more than the libraries beside its programs. It is known by an entry of its top folder.
+typedef struct {
+    const char *mark;
+    Role role;
+    const char *names;
+} Runtime;
+
+static const Runtime runtimes[] = {
+    {"pyvenv.cfg", ROLE_VENV},
+    {"lib/modules", ROLE_LISTED, PREFIX "conf jmods legal release"},
+    {"pkg/tool", ROLE_LISTED, PREFIX "pkg src api misc VERSION go.env"},
+    {"conda-meta", ROLE_LISTED,
+     PREFIX "conda-meta condabin envs etc ssl shell compiler_compat plugins resources translations *-linux-gnu "
+            "*-apple-darwin*"},
+    {"Cellar", ROLE_LISTED, PREFIX "Cellar Caskroom Frameworks Homebrew Library completions etc opt"},
+    {"bin/m2.conf", ROLE_LISTED, PREFIX "boot conf"},
+    {"bin/cache/dart-sdk", ROLE_LISTED, PREFIX "packages version"},
+    {"lib/googlecloudsdk", ROLE_LISTED, PREFIX "data platform VERSION"},
+};
+
+// These keep their programs in the top folder itself: .NET, Zig.
+static const Runtime flat_runtimes[] = {
+    {"host/fxr", ROLE_LISTED, "host sdk sdk-manifests shared packs templates metadata"},
+    {"lib/std/std.zig", ROLE_LISTED, "lib"},
+};
+
 // What a plain bin folder needs of the folders beside it.
 static const char *const companions[] = {"lib", "lib64", "libexec", "include", "share"};
 
-// Of files at the top of a shared folder.
-static const char *const credential_names[] = {
-    ".env", ".env.*", "*credentials*", "*secret*", "*token*",  "*password*", "*.key",     "*.pem",
-    "id_*", ".netrc", "*npmrc",        ".pypirc",  ".condarc", "pip.conf",   "auth.json", "vars",
-};
-// Where tools keep credentials and data further down.
+// In folders that are shown whole.
 static const char *const credential_paths[] = {
     "etc/npmrc",
+    "conda-meta/state",
+    "envs/*/conda-meta/state",
+    "envs/*/.condarc",
+    "envs/*/pip.conf",
+    "envs/*/etc/npmrc",
     "versions/*/pip.conf",
     "versions/*/etc/npmrc",
     "installs/*/*/pip.conf",
     "installs/*/*/etc/npmrc",
-    "var/postgres*",
-    "var/mysql",
-    "var/log",
 };
 
-static char *folder_of(const Manager *manager) {
+void needs_add(Needs *needs, const char *path, Role role, const char *names, const char *program_folder) {
+    for (size_t i = 0; i < needs->count; i++)
+        if (strcmp(needs->roots[i].path, path) == 0)
+            return;
+    needs->roots = memory_resize(needs->roots, needs->count + 1, sizeof *needs->roots);
+    needs->roots[needs->count++] =
+        (Root){string_copy(path), role, names, program_folder ? string_copy(program_folder) : NULL};
+}
+
+// Its real path, or "" if the way there is through an agent's link.
+static const char *folder_of(const Manager *manager) {
+    static char *folders[COUNT_OF(managers)];
+    char **folder = &folders[manager - managers];
+    if (*folder)
+        return *folder;
     const char *named = manager->variable ? getenv(manager->variable) : NULL;
-    if (named && named[0] == '/')
-        return caller_resolve(named);
-    return string_format("%s/%s", caller_home(), manager->folder);
+    AUTO_FREE char *usual = path_join(caller_home(), manager->folder);
+    *folder = agent_paths_resolve(named && named[0] == '/' ? named : usual, &(Error){0});
+    if (!*folder)
+        *folder = string_copy("");
+    return *folder;
 }
 
 static const Manager *find_manager(const char *path) {
-    for (size_t i = 0; i < COUNT_OF(managers); i++) {
-        AUTO_FREE char *folder = folder_of(&managers[i]);
-        if (path_below(path, folder))
-            return &managers[i];
-    }
+    for (const Manager *manager = managers; manager < managers + COUNT_OF(managers); manager++)
+        if (folder_of(manager)[0] && path_below(path, folder_of(manager)))
+            return manager;
     return NULL;
 }
 
@@ -80,45 +121,62 @@ bool installation_is_managed(const char *path) {
 }
 
 static void need_manager(const Manager *manager, Needs *needs) {
-    AUTO_FREE char *folder = folder_of(manager);
-    list_add(&needs->paths, folder);
+    const char *folder = folder_of(manager);
+    if (!folder[0] || access(folder, F_OK) != 0)
+        return;
+    needs_add(needs, folder, ROLE_LISTED, manager->names, NULL);
     if (manager->variable)
         variables_set(&needs->variables, manager->variable, folder);
     if (manager->copy)
-        list_add(&needs->copies, manager->copy);
+        list_add_unique(&needs->copies, manager->copy);
 }
 
-static bool is_runtime(const char *prefix) {
-    for (size_t i = 0; i < COUNT_OF(runtime_marks); i++)
-        if (tree_holds(prefix, runtime_marks[i]))
-            return true;
+// Returns whether the folder is one of these runtimes.
+static bool need_runtime(const char *folder, const Runtime *kinds, size_t count, Needs *needs) {
+    for (const Runtime *kind = kinds; kind < kinds + count; kind++) {
+        if (!tree_holds(folder, kind->mark))
+            continue;
+        AUTO_FREE char *bin = path_join(folder, "bin");
+        needs_add(needs, folder, kind->role, kind->names, bin);
+        return true;
+    }
     return false;
 }
 
-// The home, a folder above it, or a repository other than Homebrew's.
+// The home, a folder above it, or a repository other than those that Homebrew and Flutter are installed as.
 static bool holds_somebodys_work(const char *prefix) {
-    return path_below(caller_home(), prefix) || (tree_holds(prefix, ".git") && !tree_holds(prefix, "Cellar"));
+    if (path_below(caller_home(), prefix))
+        return true;
+    return tree_holds(prefix, ".git") && !tree_holds(prefix, "Cellar") && !tree_holds(prefix, "bin/cache/dart-sdk");
 }
 
-static void need_prefix(const char *bin, Needs *needs) {
+// Under a umask of 077 all is closed. Beside an open bin folder, a closed one was closed on purpose.
+static bool is_more_private(const char *folder, const char *bin) {
+    struct stat of_folder, of_bin;
+    if (lstat(folder, &of_folder) != 0 || lstat(bin, &of_bin) != 0)
+        return true;
+    return (of_bin.st_mode & S_IROTH) && !(of_folder.st_mode & S_IROTH);
+}
+
+// An agent that could write the bin folder could have named a program after any folder that it wants to see, or have
+// made the place look like a runtime. So then nothing that is found there is believed.
+static void need_prefix(const char *bin, bool is_agents, Needs *needs) {
     AUTO_FREE char *prefix = string_copy(bin);
     path_go_up(prefix);
-    if (holds_somebodys_work(prefix)) {
-        list_add(&needs->paths, bin);
-        return;
-    }
     // ~/.local/share holds every program's data, so of ~/.local only the libraries come along.
-    AUTO_FREE char *local = string_format("%s/.local", caller_home());
+    AUTO_FREE char *local = path_join(caller_home(), ".local");
     bool is_local = strcmp(prefix, local) == 0;
-    if (!is_local && is_runtime(prefix)) {
-        needs->is_self_contained = true;
-        list_add(&needs->paths, prefix);
+    bool is_alone = !is_local && (is_agents || holds_somebodys_work(prefix));
+    if (!is_alone && !is_local && need_runtime(prefix, runtimes, COUNT_OF(runtimes), needs))
         return;
+    needs_add(needs, bin, ROLE_PROGRAMS, NULL, NULL);
+    for (size_t i = 0; !is_alone && i < COUNT_OF(companions); i++) {
+        AUTO_FREE char *folder = path_join(prefix, companions[i]);
+        if ((is_local && !text_starts_with(companions[i], "lib")) || is_more_private(folder, bin))
+            continue;
+        Role role = strcmp(companions[i], "share") == 0 ? ROLE_DATA : ROLE_LIBRARIES;
+        needs_add(needs, folder, role, NULL, is_agents ? NULL : bin);
     }
-    list_add(&needs->paths, bin);
-    for (size_t i = 0; i < COUNT_OF(companions); i++)
-        if (!is_local || text_starts_with(companions[i], "lib"))
-            list_adopt(&needs->paths, string_format("%s/%s", prefix, companions[i]));
 }
 
 // The programs beside rustup only start the real ones, which lie in its own folder.
@@ -132,20 +190,26 @@ static void need_rustup(const char *bin, Needs *needs) {
 
 void installation_needs(const char *path, bool is_folder, Needs *needs) {
     const Manager *manager = find_manager(path);
-    const char *packages = strstr(path, "/node_modules/");
+    if (manager) {
+        need_manager(manager, needs);
+        return;
+    }
     AUTO_FREE char *folder = string_copy(path);
     if (!is_folder)
         path_go_up(folder);
-    needs->is_self_contained = manager || packages;
-    if (manager) {
-        need_manager(manager, needs);
-    } else if (packages) {
-        list_adopt(&needs->paths, string_format("%.*s/node_modules", (int)(packages - path), path));
+    bool is_agents = agent_could_write(folder, NULL);
+    const char *packages = strstr(path, "/node_modules/");
+    if (packages && !is_agents) {
+        AUTO_FREE char *top = string_format("%.*s/node_modules", (int)(packages - path), path);
+        needs_add(needs, top, ROLE_WHOLE, NULL, NULL);
     } else if (strcmp(path_name(folder), "bin") == 0 || strcmp(path_name(folder), "sbin") == 0) {
-        need_prefix(folder, needs);
+        if (is_folder || !is_agents)
+            need_prefix(folder, is_agents, needs);
+        else
+            needs_add(needs, path, ROLE_PROGRAMS, NULL, NULL);
         need_rustup(folder, needs);
-    } else {
-        list_add(&needs->paths, path);
+    } else if (is_agents || !need_runtime(folder, flat_runtimes, COUNT_OF(flat_runtimes), needs)) {
+        needs_add(needs, path, ROLE_PROGRAMS, NULL, NULL);
     }
 }
 
@@ -179,69 +243,18 @@ static void find_pattern(const char *folder, const char *pattern, StringList *fo
             follow_match(folder, name, pattern + length, found);
 }
 
-static bool has_credential_name(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(credential_names); i++)
-        if (fnmatch(credential_names[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
-// A program may have such a name too, and is not one.
-static bool is_credential(DIR *folder, const char *name) {
-    if (!has_credential_name(name))
-        return false;
-    struct stat status;
-    if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    return S_ISREG(status.st_mode) && !(status.st_mode & S_IXUSR);
-}
-
 void installation_find_credentials(const char *folder, StringList *found) {
-    // Libraries and headers have such names too.
-    for (size_t i = 0; i < COUNT_OF(companions); i++)
-        if (strcmp(path_name(folder), companions[i]) == 0)
-            return;
-    AUTO_FOLDER DIR *listing = opendir(folder);
-    for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
-        if (is_credential(listing, name))
-            list_adopt(found, string_format("%s/%s", folder, name));
-        for (size_t i = 0; i < COUNT_OF(credential_paths); i++)
-            if (path_below(credential_paths[i], name))
-                find_pattern(folder, credential_paths[i], found);
-    }
-}
-
-static bool is_owners_program(const struct stat *status) {
-    bool is_program = S_ISREG(status->st_mode) && (status->st_mode & S_IXUSR);
-    bool anyone_can_run = (status->st_mode & S_IROTH) && (status->st_mode & S_IXOTH);
-    return is_program && !anyone_can_run;
-}
-
-bool installation_needs_owner(const char *path, StringList *owners_files) {
-    AUTO_FOLDER DIR *listing = opendir(path);
-    struct stat status;
-    if (!listing) {
-        if (stat(path, &status) != 0)
-            return false;
-        return is_owners_program(&status);
-    }
-    bool is_needed = false;
-    AUTO_LIST StringList others = {0};
-    for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
-        if (fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-            continue;
-        if (is_owners_program(&status))
-            is_needed = true;
-        else if (!S_ISLNK(status.st_mode) && !(status.st_mode & S_IROTH))
-            list_adopt(&others, string_format("%s/%s", path, name));
-    }
-    if (is_needed)
-        list_extend(owners_files, &others);
-    return is_needed;
+    for (size_t i = 0; i < COUNT_OF(credential_paths); i++)
+        find_pattern(folder, credential_paths[i], found);
 }
 
 void needs_free(Needs *needs) {
-    list_free(&needs->paths);
+    for (size_t i = 0; i < needs->count; i++) {
+        free(needs->roots[i].path);
+        free(needs->roots[i].program_folder);
+    }
+    free(needs->roots);
     list_free(&needs->variables);
     list_free(&needs->copies);
+    *needs = (Needs){0};
 }

@@ -1,25 +1,24 @@
-// What a program needs around it. The rule is to show as little as will run: a version manager's folder or a
-// self-contained runtime whole, and otherwise a bin folder with its libraries, or the one file.
+// What a program needs around it: a version manager's folder, a self-contained runtime, a bin folder with the libraries
+// beside it, or the one file. survey.h says what is shown of each.
 #pragma once
 
-#include "lib/base/list.h"
+#include "cli/session/survey.h"
 
 #define AUTO_NEEDS AUTO(needs_free)
 
 typedef struct {
-    StringList paths;       // to share, the one with the programs first; some may not exist
-    StringList variables;   // NAME=VALUE, by which a manager finds its folder when HOME is another
-    StringList copies;      // names of small files in the home that the account's home needs too
-    bool is_self_contained; // the links in its bin folder lead nowhere else
+    Root *roots; // some may not exist
+    size_t count;
+    StringList variables; // NAME=VALUE, by which a manager finds its folder when HOME is another
+    StringList copies;    // names of small files in the home that the account's home needs too
 } Needs;
 
-// `path` is real: a folder on PATH, or a program.
+// Adds what `path` needs. It is real: a folder on PATH, or a program.
 void installation_needs(const char *path, bool is_folder, Needs *needs);
 // Whether it lies in the folder of a version manager.
 bool installation_is_managed(const char *path);
-// Adds the files at the top of a shared folder that look like credentials, and those that tools keep deeper.
+// Adds the places in a runtime's or a manager's folder where tools keep credentials among their libraries.
 void installation_find_credentials(const char *folder, StringList *found);
-// Whether a program, or one in a folder, runs for its owner alone, as after `chmod u+x`. If so, what else lies there
-// and is closed to others is added to `owners_files`.
-bool installation_needs_owner(const char *path, StringList *owners_files);
+// Does nothing if there is a root at that path already. `names` is borrowed.
+void needs_add(Needs *needs, const char *path, Role role, const char *names, const char *program_folder);
 void needs_free(Needs *needs);

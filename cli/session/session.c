@@ -132,6 +132,7 @@ static SessionStep *const steps[] = {
     // The project and its policy.
     read_options,
     connect_to_helper,
+    session_record_known_projects,
     find_project,
     load_policy,
     adjust_policy,
@@ -142,13 +143,13 @@ static SessionStep *const steps[] = {
     session_check_ceiling, // before anything is made
     session_choose_ephemeral,
     provide_account,
+    session_record_shares, // before the agent can write anything
     session_share_toolchains,
     session_prepare_guard,
     session_hide_host_sockets,
     session_mask_git_paths,
     session_build_environment,
     session_clamp_shares, // after every step that adds a share
-    session_record_shares,
 
     // The service works out what sharing and view it can offer while the CLI does the next two steps.
     session_choose_view,
@@ -244,6 +245,7 @@ void session_free(Session *session) {
     list_free(&session->git.kept_worktrees);
     loaded_policy_free(&session->loaded);
     list_free(&session->program_folders);
+    list_free(&session->withheld);
     plan_free(&session->plan);
     json_decref(session->network);
     streams_close(&session->streams);

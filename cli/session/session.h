@@ -88,6 +88,7 @@ struct Session {
     TermsState terms;
     StringList program_folders; // to add to PATH
     bool warned_of_share_limit;
+    StringList withheld; // what is hidden in the folders that are shared for their programs
     MaskSearch masks;
     size_t mask_notice_count;
     GitState git;

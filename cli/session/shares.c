@@ -7,12 +7,14 @@
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/mounts.h"
+#include "cli/git/layout.h"
 #include "cli/project/acl_parents.h"
 #include "cli/session/steps.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
+#include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/symlinks.h"
 
 static bool open_share(Session *session, const char *path, ShareAccess access, Error *error) {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
@@ -21,10 +23,33 @@ static bool open_share(Session *session, const char *path, ShareAccess access, E
     return plan_add_share(&session->plan, path, fd, access, error);
 }
 
+// Whether `folder` is `path`, or lies above it, under any name: in another letter case, or by a bind mount.
+static bool holds_by_identity(const char *folder, const char *path) {
+    struct stat wanted;
+    if (stat(folder, &wanted) != 0)
+        return false;
+    AUTO_FREE char *above = string_copy(path);
+    do {
+        struct stat status;
+        if (stat(above, &status) == 0 && status.st_dev == wanted.st_dev && status.st_ino == wanted.st_ino)
+            return true;
+    } while (path_go_up(above));
+    return false;
+}
+
+static bool overlaps_by_any_name(const char *path, const char *own) {
+    AUTO_LIST StringList names = {0};
+    mounts_list_other_names(own, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (path_overlaps(path, names.items[i]))
+            return true;
+    return path_overlaps(path, own) || holds_by_identity(path, own) || holds_by_identity(own, path);
+}
+
 static bool share_path(Session *session, const char *path, ShareAccess access, Error *error) {
-    const char *const own[] = {caller_config_folder(), caller_state_folder(), ledger_folder()};
+    const char *const own[] = {caller_config_folder(), caller_state_folder(), writable_list_folder()};
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (path_overlaps(path, own[i]))
+        if (overlaps_by_any_name(path, own[i]))
             return error_set(error,
                              "cannot share %s: sandvault keeps your settings or state in %s; share a narrower folder",
                              path, own[i]);
@@ -58,35 +83,6 @@ bool session_try_share(Session *session, const char *path, ShareAccess access) {
     if (is_reserved(session, path))
         return false;
     return share_path(session, path, access, &(Error){0});
-}
-
-bool session_agents_can_write(const Session *session, const char *path) {
-    const ProjectList *projects = &session->service.projects;
-    for (size_t i = 0; i < projects->count; i++) {
-        const Project *project = &projects->items[i];
-        bool is_in_project = project->path[0] && path_below(path, project->path);
-        if (is_in_project || path_below(path, project->shared))
-            return true;
-    }
-    const Share *share = plan_find_share(&session->plan, path);
-    if (!share)
-        return false;
-    // The project counts even if this session only reads it.
-    return share->access == SHARE_WRITE || strcmp(share->path, session->plan.project) == 0;
-}
-
-static bool is_out_of_reach(const char *link, const struct stat *status, const void *session) {
-    return !session_agents_can_write(session, link);
-}
-
-char *session_resolve(const char *path, const void *session) {
-    if (path[0] != '/' || access(path, F_OK) != 0)
-        return NULL;
-    AUTO_FREE char *untrusted_link = NULL;
-    AUTO_FREE char *real = symlinks_resolve(path, is_out_of_reach, session, &untrusted_link);
-    if (untrusted_link)
-        return NULL;
-    return TAKE(real);
 }
 
 bool session_sees_system_path(const char *path) {
@@ -123,24 +119,46 @@ bool session_open_shares(Session *session, Error *error) {
     return share_all(session, &policy->files.read, SHARE_READ, error);
 }
 
-// Every share that the account can write goes in the ledger, and so does a project that this session only reads.
-bool session_record_shares(Session *session, Error *error) {
-    const Plan *plan = &session->plan;
-    AUTO_LIST StringList projects = {0};
-    AUTO_LIST StringList others = {0};
-    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++) {
-        // What is in sandvault's own state is made for one session, and never used as a place to find things.
-        if (path_below(share->path, caller_state_folder()))
-            continue;
-        bool is_named_by_policy = rules_find(&session->loaded.policy.files.write, share->path);
-        if (strcmp(share->path, plan->project) == 0 || (share->access == SHARE_WRITE && !is_named_by_policy))
-            list_add(&projects, share->path);
-        else if (share->access == SHARE_WRITE)
-            list_add(&others, share->path);
-    }
-    // An ephemeral session's own folders go with it.
+// The list has them already, unless an earlier release has been used since it was made.
+bool session_record_known_projects(Session *session, Error *error) {
+    const WritableList *list = writable_list_current(error);
+    if (!list)
+        return false;
+    AUTO_LIST StringList missing = {0};
+    const ProjectList *projects = &session->service.projects;
+    for (const Project *project = projects->items; project < projects->items + projects->count; project++)
+        if (project->path[0] == '/' && !writable_list_has_path(list, project->path))
+            list_add(&missing, project->path);
+    return missing.count == 0 || agent_paths_record(&missing, NULL, error);
+}
+
+// They count even if this session only reads them, since an overlay's changes are applied there.
+static void list_project_folders(const Session *session, StringList *folders) {
+    const Place *place = &session->place;
+    if (place->project[0])
+        list_add(folders, place->project);
+    if (place->worktree)
+        list_add(folders, place->worktree);
+    char *separate = place->project[0] ? git_separate_folder_of(place->project) : NULL;
+    if (separate)
+        list_adopt(folders, separate);
+    // An ephemeral session has only a stand-in here, and its real folders go when it ends.
     if (session->project.uid)
-        list_add(&projects, session->project.shared);
+        list_add(folders, session->project.shared);
+}
+
+bool session_record_shares(Session *session, Error *error) {
+    AUTO_LIST StringList projects = {0};
+    list_project_folders(session, &projects);
+    AUTO_LIST StringList others = {0};
+    const Plan *plan = &session->plan;
+    for (const Share *share = plan->shares; share < plan->shares + plan->share_count; share++) {
+        // What is shared from sandvault's own state is made for one session, and nothing is ever looked up there.
+        bool is_own = path_below(share->path, caller_state_folder());
+        if (share->access != SHARE_WRITE || is_own || list_contains(&projects, share->path))
+            continue;
+        list_add(tree_holds(share->path, ".git") ? &projects : &others, share->path);
+    }
     return agent_paths_record(&projects, &others, error);
 }
 

@@ -5,10 +5,13 @@
 // with a view waits for the answer. Any other has nothing to prepare on the usual terms, so its question lets the
 // service start it at once.
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/native.h"
 #include "cli/project/acl_share.h"
 #include "cli/session/steps.h"
+#include "cli/ui/output.h"
 #include "lib/proto/upstream.h"
 
 // The values that the environment holds of the policy's secrets.
@@ -24,10 +27,21 @@ static void put_secrets(const Session *session, Message *request) {
     wire_put_list(request, &values);
 }
 
+// The gateway sends the caller's secrets to whoever these vouch for, so an agent must not be able to add one.
+static bool read_authorities(const char *path, size_t limit, Buffer *contents, Error *error) {
+    Error why;
+    if (access(path, F_OK) != 0 || !agent_could_write(path, &why))
+        return agent_paths_read(path, limit, contents, error);
+    output_notice_once("the certificates in %s are not trusted, since an agent could have written them: %s; use a copy "
+                       "elsewhere",
+                       path, why.message);
+    return true;
+}
+
 // The fields that REQUEST_SESSION_TERMS and REQUEST_SESSION_START have in common.
 static bool put_session(const Session *session, Message *request, Error *error) {
     AUTO(upstream_free) Upstream upstream = {0};
-    if (!upstream_read(&upstream, error))
+    if (!upstream_read(read_authorities, &upstream, error))
         return false;
     AUTO_FREE char *policy = policy_to_text(&session->loaded.policy);
     plan_put(request, &session->plan);
@@ -106,7 +120,7 @@ bool session_grant_acls(Session *session, Error *error) {
         if (!session_open_throwaway(session, &account, error))
             return false;
     }
-    return acl_share_open_shares(&account, &session->plan, error);
+    return acl_share_open_shares(&account, &session->plan, &session->withheld, error);
 }
 
 static bool request_start(Session *session, Error *error) {

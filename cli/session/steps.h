@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/session/session.h"
+#include "cli/session/survey.h"
 
 // session.c
 // Whether it says only what is a warning.
@@ -14,13 +15,11 @@ const char *session_work_tree(const Session *session);
 SessionStep session_enter_clone;
 
 // shares.c: the files and folders that appear inside.
-SessionStep session_open_shares, session_record_shares, session_check_ceiling, session_clamp_shares;
+SessionStep session_open_shares, session_check_ceiling, session_clamp_shares;
+// These add to the list of what agents could write.
+SessionStep session_record_known_projects, session_record_shares;
 // Shares a real path that nobody asked for. False, with no error, where it cannot be shared.
 bool session_try_share(Session *session, const char *path, ShareAccess access);
-// Whether this session, or one of another of the caller's projects, could have written there.
-bool session_agents_can_write(const Session *session, const char *path);
-// The real path of something that exists. NULL if the way there is through a link that an agent could have made.
-char *session_resolve(const char *path, const void *session);
 
 // ephemeral.c: --ephemeral and --template.
 SessionStep session_choose_ephemeral;
@@ -30,6 +29,8 @@ void session_close_throwaway(Session *session);
 
 // toolchains.c: shares what is on PATH.
 SessionStep session_share_toolchains;
+// exposure.c: shares the programs and libraries at these roots, none of which is in a share yet, and hides the rest.
+void session_expose(Session *session, Root *roots, size_t count);
 
 // git.c: git's folders, and the guard.
 SessionStep session_add_git_folders, session_prepare_guard, session_start_guard, session_end_guard;

@@ -1,11 +1,11 @@
 // Making what is on the caller's PATH work inside, read-only. installation.h says what each program needs.
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/session/installation.h"
 #include "cli/session/steps.h"
@@ -19,7 +19,6 @@
 #define USUAL_PATH "@/links:/usr/local/bin:/usr/bin:/bin:" LAYOUT_PROGRAMS ":~/.local/bin:~/.cargo/bin:~/go/bin"
 
 enum {
-    MAX_SHARES = PLAN_MAX_SHARES - 60, // the rest of the plan's room is for worktrees and views
     MAX_FOLDER_ENTRIES = 5000,
     MAX_SETTINGS_BYTES = 64 << 10,
     MAX_DEPTH = 3, // of one installation leading to another
@@ -28,7 +27,15 @@ enum {
 // In the home. They are never shared, even if a link on PATH leads there.
 static const char *const private_folders[] = {".ssh", ".gnupg", ".aws", ".kube", ".azure", ".password-store"};
 
-static void share_installation(Session *session, const char *real, int depth);
+// All that PATH needs is found before any of it is shared, since one installation may lie in another's folder.
+typedef struct {
+    Session *session;
+    Needs needs;
+    StringList seen; // the folders on PATH, and the programs, that have been looked at
+    bool has_told_of_link;
+} Search;
+
+static void add_installation(Search *search, const char *real, int depth);
 
 static bool is_visible(const Session *session, const char *path) {
     return session_sees_system_path(path) || plan_find_share(&session->plan, path);
@@ -49,64 +56,51 @@ static bool is_too_wide(const Session *session, const char *path) {
     return path_below(caller_home(), path) || path_below(session->place.project, path) || share_is_system_path(path);
 }
 
-static bool is_real_path(const Session *session, const char *path) {
-    AUTO_FREE char *real = session_resolve(path, session);
-    return real && strcmp(real, path) == 0;
+// The real path of something that exists, or NULL. It tells of the first link that it does not follow, unless that lies
+// in a share, where it works as it is.
+static char *resolve(Search *search, const char *path) {
+    if (path[0] != '/' || access(path, F_OK) != 0)
+        return NULL;
+    Error error;
+    char *real = agent_paths_resolve(path, &error);
+    if (real)
+        return real;
+    const Session *session = search->session;
+    AUTO_FREE char *target = caller_resolve(path);
+    if (search->has_told_of_link || session->options.quiet || is_visible(session, target))
+        return NULL;
+    search->has_told_of_link = true;
+    output_notice("%s is not shared: %s, with --read or on PATH", target, error.message);
+    return NULL;
 }
 
-static bool has_room_for(Session *session, const char *path) {
-    if (session->plan.share_count < MAX_SHARES)
-        return true;
-    if (!session->warned_of_share_limit)
-        output_notice("more than %d folders are shared, so %s and others on PATH are left out", MAX_SHARES, path);
-    session->warned_of_share_limit = true;
-    return false;
-}
-
-// Returns whether it added a share.
-static bool share_read_only(Session *session, const char *path, bool has_programs) {
-    if (is_visible(session, path) || !is_real_path(session, path))
-        return false;
-    if (is_private(path) || is_too_wide(session, path))
+static bool may_share(const Session *session, const char *path) {
+    if (is_visible(session, path) || is_private(path) || is_too_wide(session, path))
         return false;
     struct stat status;
-    if (stat(path, &status) != 0)
-        return false;
-    if (!has_room_for(session, path))
-        return false;
-    // It is shared as anyone would read it, if that is enough: a file for its owner alone is then closed too.
-    AUTO_LIST StringList owners_files = {0};
-    bool as_owner = !(status.st_mode & S_IROTH);
-    if (!as_owner && has_programs)
-        as_owner = installation_needs_owner(path, &owners_files);
-    if (!session_try_share(session, path, as_owner ? SHARE_READ : SHARE_PUBLIC))
-        return false;
-    StringList *hidden = &session->plan.masks.paths[MASK_HIDE];
-    list_extend(hidden, &owners_files);
-    installation_find_credentials(path, hidden);
-    return true;
+    return lstat(path, &status) == 0 && !S_ISLNK(status.st_mode);
 }
 
-static bool read_settings(const Session *session, const char *folder, const char *name, Buffer *contents) {
-    AUTO_FREE char *path = string_format("%s/%s", folder, name);
-    AUTO_FREE char *real = session_resolve(path, session);
-    if (!real)
-        return false;
-    return file_read(AT_FDCWD, real, MAX_SETTINGS_BYTES, contents, &(Error){0});
-}
-
-// The real folder of the Python that a virtual environment was made with, or NULL.
-static char *find_base_python(const Session *session, const char *venv) {
+// The real folder of the Python that a virtual environment was made with, or NULL. A pyvenv.cfg that an agent could
+// have written is believed only if it names a version manager's Python.
+static char *find_base_python(Search *search, const char *venv) {
+    AUTO_FREE char *settings = path_join(venv, "pyvenv.cfg");
     AUTO_BUFFER Buffer contents = {0};
-    if (!read_settings(session, venv, "pyvenv.cfg", &contents))
+    if (!agent_paths_read(settings, MAX_SETTINGS_BYTES, &contents, &(Error){0}))
         return NULL;
     AUTO_LIST StringList lines = {0};
     list_split(&lines, buffer_text(&contents), '\n');
     for (size_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i];
         line[strcspn(line, "\r")] = '\0';
-        if (text_starts_with(line, "home = /"))
-            return session_resolve(strchr(line, '/'), session);
+        if (!text_starts_with(line, "home = /"))
+            continue;
+        AUTO_FREE char *python = resolve(search, strchr(line, '/'));
+        if (!python || is_visible(search->session, python))
+            return NULL;
+        if (agent_could_write(settings, NULL) && !installation_is_managed(python))
+            return NULL;
+        return TAKE(python);
     }
     return NULL;
 }
@@ -142,25 +136,25 @@ static bool is_program(const char *path) {
     return S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
 }
 
-static void share_link_target(Session *session, const char *folder, const char *name, int depth) {
+static void add_link_target(Search *search, const char *folder, const char *name, int depth) {
     char target[PATH_MAX] = "";
     AUTO_FREE char *link = string_format("%s/%s", folder, name);
     if (readlink(link, target, sizeof target - 1) <= 0)
         return;
-    if (!may_lead_elsewhere(folder, target))
+    if (!may_lead_elsewhere(folder, target) || !is_program(link))
         return;
-    AUTO_FREE char *real = session_resolve(link, session);
-    if (!real || !is_program(real))
+    AUTO_FREE char *real = resolve(search, link);
+    if (!real)
         return;
-    share_installation(session, real, depth + 1);
+    add_installation(search, real, depth + 1);
     // A further link on the way there may not exist inside, so a direct one goes on PATH.
-    if (target[0] == '/' && strcmp(target, real) != 0 && !is_visible(session, target)) {
+    if (target[0] == '/' && strcmp(target, real) != 0) {
         AUTO_FREE char *shortcut = string_format("@/links/%s", name);
-        seed_files_add_text(&session->launch.seed_files, shortcut, S_IFLNK, real);
+        seed_files_add_text(&search->session->launch.seed_files, shortcut, S_IFLNK, real);
     }
 }
 
-static void share_link_targets(Session *session, const char *folder, int depth) {
+static void add_link_targets(Search *search, const char *folder, int depth) {
     AUTO_FOLDER DIR *listing = opendir(folder);
     if (!listing)
         return;
@@ -169,8 +163,84 @@ static void share_link_targets(Session *session, const char *folder, int depth) 
         if (!entry)
             return;
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-            share_link_target(session, folder, entry->d_name, depth);
+            add_link_target(search, folder, entry->d_name, depth);
     }
+}
+
+static void add_base_python(Search *search, const char *venv, int depth) {
+    AUTO_FREE char *python = find_base_python(search, venv);
+    if (python)
+        add_installation(search, python, depth + 1);
+}
+
+// `real` is a folder on PATH, or a program.
+static void add_installation(Search *search, const char *real, int depth) {
+    if (depth > MAX_DEPTH || is_visible(search->session, real) || list_contains(&search->seen, real))
+        return;
+    list_add(&search->seen, real);
+    struct stat status;
+    if (stat(real, &status) != 0)
+        return;
+    size_t first_new = search->needs.count;
+    installation_needs(real, S_ISDIR(status.st_mode), &search->needs);
+    for (size_t i = first_new, end = search->needs.count; i < end; i++) {
+        // A copy, since the list moves as it grows.
+        Root root = search->needs.roots[i];
+        if (!may_share(search->session, root.path))
+            continue;
+        if (root.role == ROLE_VENV)
+            add_base_python(search, root.path, depth);
+        if (root.role == ROLE_PROGRAMS)
+            add_link_targets(search, root.path, depth);
+    }
+}
+
+static void add_projects_python(Search *search) {
+    static const char *const names[] = {".venv", "venv"};
+    const char *tree = session_work_tree(search->session);
+    if (!tree[0])
+        return;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *venv = string_format("%s/%s", tree, names[i]);
+        if (access(venv, F_OK) != 0)
+            continue;
+        AUTO_FREE char *python = find_base_python(search, venv);
+        if (python && installation_is_managed(python))
+            add_installation(search, python, 0);
+    }
+}
+
+// Each is linked into the account's own cache, where Playwright can still add others. Profiles, with their cookies, lie
+// beside them.
+static void add_playwrights_browsers(Search *search, const char *cache) {
+    static const char browsers[] = "[a-z]*-[0-9]*";
+    AUTO_FREE char *named = string_format("%s/%s", caller_home(), cache);
+    AUTO_FREE char *folder = resolve(search, named);
+    if (!folder || !may_share(search->session, folder))
+        return;
+    needs_add(&search->needs, folder, ROLE_LISTED, browsers, NULL);
+    AUTO_FOLDER DIR *listing = opendir(folder);
+    for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
+        AUTO_FREE char *link = string_format("~/%s/%s", cache, name);
+        AUTO_FREE char *target = string_format("%s/%s", folder, name);
+        if (fnmatch(browsers, name, 0) == 0)
+            seed_files_add_text(&search->session->launch.seed_files, link, S_IFLNK, target);
+    }
+}
+
+// Returns the folder as PATH is to name it inside.
+static char *add_path_entry(Search *search, const char *entry) {
+    if (strcmp(entry, "/usr/local/bin") == 0)
+        add_link_targets(search, entry, 0);
+    // Under WSL, Windows's folders are slow to read and their programs cannot run.
+    bool is_windows = fnmatch("/mnt/[a-z]/*", entry, 0) == 0;
+    if (entry[0] != '/' || session_sees_system_path(entry) || is_windows)
+        return string_copy(entry);
+    char *real = resolve(search, entry);
+    if (!real)
+        return string_copy(entry);
+    add_installation(search, real, 0);
+    return real;
 }
 
 static void seed_settings(Session *session, const Needs *needs) {
@@ -180,100 +250,53 @@ static void seed_settings(Session *session, const Needs *needs) {
     for (size_t i = 0; i < needs->copies.count; i++) {
         AUTO_FREE char *copy = string_format("~/%s", needs->copies.items[i]);
         AUTO_BUFFER Buffer contents = {0};
-        if (read_settings(session, caller_home(), needs->copies.items[i], &contents))
+        if (agent_paths_read(copy, MAX_SETTINGS_BYTES, &contents, &(Error){0}))
             seed_files_add(seed_files, copy, 0644, &contents);
     }
 }
 
-static void share_base_python(Session *session, const char *venv, int depth) {
-    AUTO_FREE char *python = find_base_python(session, venv);
-    if (python)
-        share_installation(session, python, depth + 1);
-}
-
-// `real` is a folder on PATH, or a program.
-static void share_installation(Session *session, const char *real, int depth) {
-    if (depth > MAX_DEPTH || is_visible(session, real))
-        return;
-    struct stat status;
-    if (stat(real, &status) != 0)
-        return;
-    AUTO_NEEDS Needs needs = {0};
-    // Another project's agent could have made its folder look like a runtime, to have more shared than that folder.
-    if (session_agents_can_write(session, real))
-        list_add(&needs.paths, real);
-    else
-        installation_needs(real, S_ISDIR(status.st_mode), &needs);
-    for (size_t i = 0; i < needs.paths.count; i++) {
-        const char *path = needs.paths.items[i];
-        bool has_programs = i == 0 && !needs.is_self_contained;
-        if (!share_read_only(session, path, has_programs))
+static void share_needs(Session *session, const Needs *needs) {
+    AUTO_FREE Root *roots = memory_allocate(needs->count + 1, sizeof *roots);
+    size_t count = 0;
+    for (const Root *root = needs->roots; root < needs->roots + needs->count; root++) {
+        if (!may_share(session, root->path))
             continue;
-        seed_settings(session, &needs);
-        point_at_user_packages(session, path);
-        if (needs.is_self_contained)
-            share_base_python(session, path, depth);
-        if (has_programs)
-            share_link_targets(session, path, depth);
+        roots[count++] = *root;
+        point_at_user_packages(session, root->path);
     }
+    session_expose(session, roots, count);
+    seed_settings(session, needs);
 }
 
-// The agent can write the project's pyvenv.cfg, so that is believed only if it names a version manager's Python.
-static void share_projects_python(Session *session) {
-    static const char *const names[] = {".venv", "venv"};
-    const char *tree = session_work_tree(session);
-    if (!tree[0])
-        return;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *venv = string_format("%s/%s", tree, names[i]);
-        if (access(venv, F_OK) != 0)
-            continue;
-        AUTO_FREE char *python = find_base_python(session, venv);
-        if (python && installation_is_managed(python))
-            share_installation(session, python, 0);
-    }
+// Fills `inside` with the folders as PATH is to name them there.
+static void share_path(Session *session, const StringList *outside, StringList *inside) {
+    Search search = {.session = session};
+    for (size_t i = 0; i < outside->count; i++)
+        list_adopt(inside, add_path_entry(&search, outside->items[i]));
+    add_projects_python(&search);
+    add_playwrights_browsers(&search, LAYOUT_CACHES "/ms-playwright");
+    share_needs(session, &search.needs);
+    needs_free(&search.needs);
+    list_free(&search.seen);
 }
 
-// Each is linked into the account's own cache, where Playwright can still add others.
-static void share_playwrights_browsers(Session *session, const char *cache) {
-    AUTO_FREE char *folder = string_format("%s/%s", caller_home(), cache);
-    AUTO_FOLDER DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    if (!share_read_only(session, folder, false))
-        return;
-    for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
-        AUTO_FREE char *link = string_format("~/%s/%s", cache, name);
-        AUTO_FREE char *target = string_format("%s/%s", folder, name);
-        bool is_browser = fnmatch("[a-z]*-[0-9]*", name, 0) == 0;
-        if (is_browser)
-            seed_files_add_text(&session->launch.seed_files, link, S_IFLNK, target);
-        else if (name[0] != '.') // such as a profile, with its cookies
-            list_add(&session->plan.masks.paths[MASK_HIDE], target);
-    }
+static bool holds_share(const Session *session, const char *folder) {
+    for (size_t i = 0; i < session->plan.share_count; i++)
+        if (path_below(session->plan.shares[i].path, folder))
+            return true;
+    return false;
 }
 
-// Returns the folder as PATH is to name it inside.
-static char *share_path_entry(Session *session, const char *entry) {
-    if (strcmp(entry, "/usr/local/bin") == 0)
-        share_link_targets(session, entry, 0);
-    // Under WSL, Windows's folders are slow to read and their programs cannot run.
-    bool is_windows = fnmatch("/mnt/[a-z]/*", entry, 0) == 0;
-    if (entry[0] != '/' || session_sees_system_path(entry) || is_windows)
-        return string_copy(entry);
-    char *real = session_resolve(entry, session);
-    if (!real)
-        return string_copy(entry);
-    share_installation(session, real, 0);
-    return real;
-}
-
+// A runtime's own folder need not be a share: its parts may be.
 static void pass_if_visible(Session *session, const char *name) {
     const char *value = getenv(name);
-    if (!value)
+    if (!value || value[0] != '/' || access(value, F_OK) != 0)
         return;
-    AUTO_FREE char *real = session_resolve(value, session);
-    if (real && is_visible(session, real))
+    AUTO_FREE char *real = agent_paths_resolve(value, &(Error){0});
+    if (!real)
+        return;
+    AUTO_FREE char *programs = path_join(real, "bin");
+    if (is_visible(session, real) || holds_share(session, programs))
         variables_set(&session->launch.seed_files.variables, name, real);
 }
 
@@ -298,14 +321,10 @@ bool session_share_toolchains(Session *session, Error *error) {
     list_extend(&outside, &session->program_folders);
     AUTO_LIST StringList inside = {0};
     const Setting *wanted = &session->loaded.policy.toolchains;
-    if (!wanted->present || wanted->number) {
-        for (size_t i = 0; i < outside.count; i++)
-            list_adopt(&inside, share_path_entry(session, outside.items[i]));
-        share_projects_python(session);
-        share_playwrights_browsers(session, LAYOUT_CACHES "/ms-playwright");
-    } else {
+    if (!wanted->present || wanted->number)
+        share_path(session, &outside, &inside);
+    else
         list_extend(&inside, &outside);
-    }
     for (size_t i = 0; i < COUNT_OF(locations); i++)
         pass_if_visible(session, locations[i]);
     set_path(session, &inside);

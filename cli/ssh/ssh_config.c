@@ -234,7 +234,8 @@ static bool apply_from_libssh(ssh_session session, const Client *client) {
 
 bool ssh_config_apply(ssh_session session, const Client *client, KnownHosts *known) {
     AUTO_LIST StringList settings = {0};
-    if (openssh_settings(client->host, client->user, client->port, &settings)) {
+    // The CLI has checked the configuration, and has cleaned the environment that it gave us.
+    if (openssh_settings(spawn_start, client->host, client->user, client->port, &settings)) {
         if (!apply_from_openssh(session, &settings, client, known))
             return false;
     } else if (!apply_from_libssh(session, client)) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/client/audit_report.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/policy/current.h"
 #include "cli/tools/schema.h"
 #include "cli/tools/tool.h"
@@ -39,7 +40,7 @@ bool tool_check_options(const Arguments *arguments, Error *error) {
     AUTO_LIST StringList files = {0};
     arguments_values(arguments, "policy", &files);
     for (size_t i = 0; i < files.count; i++)
-        if (policy_path_is_stream(files.items[i]))
+        if (agent_paths_is_stream(files.items[i]))
             return error_set(error, "each call reads --policy again, so give a file, not %s", files.items[i]);
     return true;
 }

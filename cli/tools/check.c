@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/fs/caller.h"
 #include "cli/policy/preset.h"
 #include "cli/project/name.h"
 #include "cli/project/project.h"
@@ -209,7 +210,7 @@ static void print_report(const Check *check) {
 static bool check_manifest(Check *check, Error *error) {
     const char *named = arguments_word(check->arguments, 0);
     AUTO_FREE char *path =
-        named ? policy_path_absolute(named) : string_format("%s/" PROJECT_POLICY_NAME, check->project);
+        named ? caller_make_absolute(named) : string_format("%s/" PROJECT_POLICY_NAME, check->project);
     if (!read_manifest(check, path, error)) {
         check_find(check, LEVEL_ERROR, path_name(path), "%s", error->message);
         return true;

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/writable_list.h"
 #include "cli/project/project.h"
 #include "cli/tools/check.h"
 #include "cli/tools/job.h"
@@ -79,7 +80,7 @@ static json_t *call_example(const Check *check, const Tool *tool, const char *ma
                             Error *error) {
     AUTO(job_free) Job job = {.on_end = stop_waiting, .keeps_errors = true};
     const char *template = arguments_value(check->arguments, "template");
-    job_name_self(&job.command, "tool call --ephemeral --offline --input -");
+    job_name_self(&job, "tool call --ephemeral --offline --input -");
     list_adopt(&job.command, string_format("--directory=%s", workspace));
     list_adopt(&job.command, string_format("--policy=%s", manifest));
     if (template)
@@ -212,6 +213,8 @@ static bool dry_run(Check *check, const Tool *tool, const char *parent, Error *e
     if (!run_in(check, tool, scratch, error))
         check_find(check, LEVEL_ERROR, tool->name, "no dry run: %s", error->message);
     if (!tree_remove(AT_FDCWD, scratch, error))
+        return false;
+    if (!writable_list_forget(scratch, error))
         return false;
     if (interrupted)
         return error_set(error, "interrupted");

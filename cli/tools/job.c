@@ -6,20 +6,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/fs/programs.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
-#include "lib/base/platform.h"
 #include "lib/base/process.h"
-#include "lib/base/spawn.h"
 
 enum { CHUNK = 1 << 16, CHUNKS_IN_A_PIPE = 16 };
 
 static Job *running;
 
-void job_name_self(StringList *command, const char *words) {
-    char path[PATH_MAX];
-    list_add(command, platform_executable_path(path) ? path : "sandvault");
-    list_split(command, words, ' ');
+void job_name_self(Job *job, const char *words) {
+    job->is_self = true;
+    list_add(&job->command, "sandvault");
+    list_split(&job->command, words, ' ');
 }
 
 pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL], Error *error) {
@@ -29,7 +28,7 @@ pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL], Error *error
     spawn.new_session = true;
     for (int stream = 0; stream < STREAM_TERMINAL; stream++)
         spawn.fds[stream] = streams[stream];
-    return spawn_start(&spawn, error);
+    return job->is_self ? program_start_self(&spawn, error) : program_start_in_sandbox(&spawn, error);
 }
 
 static short event_of(int stream) {

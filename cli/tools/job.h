@@ -6,7 +6,8 @@
 typedef struct Job Job;
 struct Job {
     // What the caller sets.
-    StringList command; // found on PATH
+    StringList command; // found on PATH; outside a sandbox it can only be sandvault itself
+    bool is_self;       // set by job_name_self
     StringList variables;
     char *directory; // or NULL
     Buffer input;
@@ -30,8 +31,8 @@ void job_signal(const Job *job, int signal);
 // The job must not be running.
 void job_free(Job *job);
 
-// Adds this program's own path to `command`, and then `words`, which are separated by spaces.
-void job_name_self(StringList *command, const char *words);
+// Makes the command sandvault itself, with `words`, which are separated by spaces.
+void job_name_self(Job *job, const char *words);
 // Starts `job->command` on these three descriptors, in a session of its own, and returns its process ID or -1.
 // The caller must wait for it.
 pid_t job_spawn(const Job *job, const int streams[STREAM_TERMINAL], Error *error);

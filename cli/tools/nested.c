@@ -86,7 +86,7 @@ void tools_take_request(Session *session, Message *event) {
     if (fcntl(client, F_SETFL, 0) != 0)
         return;
     AUTO(job_free) Job job = {0};
-    job_name_self(&job.command, "tool serve");
+    job_name_self(&job, "tool serve");
     list_add(&job.command, session->service.id);
     tool_pass_options(session->arguments, &job.command);
     list_adopt(&job.command, string_format("--directory=%s", session->project.path[0] ? session->project.path : "/"));

@@ -65,6 +65,19 @@ void output_notice(const char *format, ...) {
     fprintf(stderr, "%s%ssandvault:%s %s\n", plain, output_colour(stderr, COLOUR_BOLD), plain, line);
 }
 
+void output_notice_once(const char *format, ...) {
+    static StringList said;
+    char text[2 * sizeof(Error)];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    if (list_contains(&said, text))
+        return;
+    list_add(&said, text);
+    output_notice("%s", text);
+}
+
 void output_json(const json_t *value) {
     // ASCII only, since JSON itself leaves C1 controls and direction overrides as they are.
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);

@@ -16,6 +16,8 @@ const char *output_colour(FILE *stream, Colour colour);
 PRINTF_LIKE(3) void output_line(FILE *stream, Colour colour, const char *format, ...);
 // One line on standard error, after "sandvault: ".
 PRINTF_LIKE(1) void output_notice(const char *format, ...);
+// The same, unless this process has said just that already.
+PRINTF_LIKE(1) void output_notice_once(const char *format, ...);
 // Has `resets`, which make a terminal legible, written before the next notice if there is one.
 void output_reset_before_notice(const char *resets);
 void output_json(const json_t *value);

@@ -12,9 +12,9 @@
 
 enum { SETTINGS_MAX_BYTES = 1 << 20 };
 
-static pid_t start_ssh(const StringList *words, int output) {
+static pid_t start_ssh(SpawnStarter *start, const StringList *words, int output) {
     Spawn spawn = spawn_new((const char *const *)words->items);
-    // The system's comes first, since PATH may lead into a project, as a virtual environment's does.
+    // The system's comes first, since its settings are those that an administrator has written.
     if (access(SYSTEM_SSH, X_OK) == 0)
         spawn.program = SYSTEM_SSH;
     spawn.fds[STDIN_FILENO] = SPAWN_NULL;
@@ -22,16 +22,16 @@ static pid_t start_ssh(const StringList *words, int output) {
     spawn.fds[STDERR_FILENO] = SPAWN_NULL;
     // A signal to the whole job that the caller ignores must not end ssh, which would look like a refusal.
     spawn.keeps_signals = true;
-    return spawn_start(&spawn, &(Error){0});
+    return start(&spawn, &(Error){0});
 }
 
 // False unless ssh succeeds, and all that it printed is in `output`.
-static bool run_ssh(const StringList *words, Buffer *output) {
+static bool run_ssh(SpawnStarter *start, const StringList *words, Buffer *output) {
     int ends[2];
     if (!descriptor_pipe(ends))
         return false;
     AUTO_CLOSE int reader = ends[0];
-    pid_t child = start_ssh(words, ends[1]);
+    pid_t child = start_ssh(start, words, ends[1]);
     close(ends[1]);
     if (child < 0)
         return false;
@@ -42,7 +42,7 @@ static bool run_ssh(const StringList *words, Buffer *output) {
     return is_whole && status == 0;
 }
 
-bool openssh_settings(const char *host, const char *user, const char *port, StringList *settings) {
+bool openssh_settings(SpawnStarter *start, const char *host, const char *user, const char *port, StringList *settings) {
     AUTO_LIST StringList words = {0};
     list_split(&words, "ssh -G", ' ');
     if (user[0])
@@ -52,7 +52,7 @@ bool openssh_settings(const char *host, const char *user, const char *port, Stri
     list_add(&words, "--");
     list_add(&words, host);
     AUTO_BUFFER Buffer output = {0};
-    if (!run_ssh(&words, &output))
+    if (!run_ssh(start, &words, &output))
         return false;
     AUTO_LIST StringList lines = {0};
     list_split(&lines, buffer_text(&output), '\n');

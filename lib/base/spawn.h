@@ -41,5 +41,6 @@ typedef struct {
 Spawn spawn_new(const char *const *words);
 // Returns the child's process ID, which is 0 for an orphan, or -1.
 pid_t spawn_start(const Spawn *spawn, Error *error);
+typedef pid_t SpawnStarter(const Spawn *spawn, Error *error);
 // The same in place of this process, for one that was forked already.
 _Noreturn void spawn_become(const Spawn *spawn);

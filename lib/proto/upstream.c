@@ -1,12 +1,10 @@
 #include "lib/proto/upstream.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
@@ -44,9 +42,9 @@ static char *first_set(const char *const *names) {
 }
 
 // Copies the certificates alone: the same file may hold a private key, which must not reach the sandbox.
-static bool add_certificates(const char *path, Buffer *bundle, Error *error) {
+static bool add_certificates(UpstreamReader *read_file, const char *path, Buffer *bundle, Error *error) {
     AUTO_BUFFER Buffer contents = {0};
-    if (!file_read(AT_FDCWD, path, MAX_BUNDLE_BYTES, &contents, error))
+    if (!read_file(path, MAX_BUNDLE_BYTES, &contents, error))
         return false;
     const char *start = strstr(buffer_text(&contents), PEM_BEGIN);
     while (start) {
@@ -63,14 +61,14 @@ static bool add_certificates(const char *path, Buffer *bundle, Error *error) {
     return true;
 }
 
-static bool add_callers_certificates(Buffer *bundle, Error *error) {
+static bool add_callers_certificates(UpstreamReader *read_file, Buffer *bundle, Error *error) {
     AUTO_LIST StringList paths = {0};
     for (const char *const *name = upstream_bundle_variables; *name; name++) {
         const char *path = getenv(*name);
         if (!path || list_contains(&paths, path) || upstream_is_system_bundle(path))
             continue;
         list_add(&paths, path);
-        bool added = add_certificates(path, bundle, error);
+        bool added = add_certificates(read_file, path, bundle, error);
         // Other programs pass over a file that is gone, so a stale variable is common.
         if (!added && error->code != ENOENT)
             return error_wrap(error, "cannot use %s; mend or unset it", *name);
@@ -79,22 +77,22 @@ static bool add_callers_certificates(Buffer *bundle, Error *error) {
 }
 
 // Stays empty if the caller adds nothing to the system's.
-static bool read_bundle(Buffer *bundle, Error *error) {
-    if (!add_callers_certificates(bundle, error))
+static bool read_bundle(UpstreamReader *read_file, Buffer *bundle, Error *error) {
+    if (!add_callers_certificates(read_file, bundle, error))
         return false;
     if (bundle->length == 0)
         return true;
     for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
-        if (add_certificates(system_bundles[i], bundle, error))
+        if (add_certificates(read_file, system_bundles[i], bundle, error))
             break;
     if (bundle->length > MAX_BUNDLE_BYTES)
         return error_set(error, "the certificates in SSL_CERT_FILE and its like are over the limit of 2M; unset some");
     return true;
 }
 
-bool upstream_read(Upstream *upstream, Error *error) {
+bool upstream_read(UpstreamReader *read_file, Upstream *upstream, Error *error) {
     AUTO_BUFFER Buffer bundle = {0};
-    if (!read_bundle(&bundle, error))
+    if (!read_bundle(read_file, &bundle, error))
         return false;
     *upstream = (Upstream){
         .http_proxy = first_set((const char *[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL}),

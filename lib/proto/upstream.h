@@ -18,8 +18,10 @@ extern const char *const upstream_bundle_variables[];
 
 // The system's own bundle is trusted by the gateway and visible inside as it is, so it need not be copied.
 bool upstream_is_system_bundle(const char *path);
+// Appends a file, as file_read does. It may leave one out by appending nothing.
+typedef bool UpstreamReader(const char *path, size_t limit, Buffer *contents, Error *error);
 // From this process's environment, and the files that it names.
-bool upstream_read(Upstream *upstream, Error *error);
+bool upstream_read(UpstreamReader *read_file, Upstream *upstream, Error *error);
 void upstream_put(Message *message, const Upstream *upstream);
 void upstream_get(Message *message, Upstream *upstream);
 void upstream_free(Upstream *upstream);

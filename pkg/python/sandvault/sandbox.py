@@ -9,6 +9,7 @@ import errno
 import math
 import os
 import posixpath
+import shutil
 from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Union
@@ -21,6 +22,17 @@ Command = Union[str, Sequence[AnyPath]]
 
 WRITE_STEP = 4 << 20
 MOST_READ_BYTES = 256 << 20
+# Root's copy of the command, on Linux and on macOS.
+SERVICE_COPIES = ("/var/lib/sandvault/programs/sandvault", "/private/var/db/sandvault/programs/sandvault")
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/opt/homebrew/bin"
+
+
+def _find_command() -> str:
+    """Not on PATH, which in a virtual environment starts in the project, where an agent can leave a `sandvault`."""
+    for path in SERVICE_COPIES:
+        if os.access(path, os.X_OK):
+            return path
+    return shutil.which("sandvault", path=SYSTEM_PATH) or SERVICE_COPIES[0]
 
 
 def _find_project() -> Path | None:
@@ -85,7 +97,8 @@ class Sandbox:
         words += [name for name, wanted in switches.items() if wanted]
         self._env = dict(env or {})
         self._redact = redact
-        self._connection = Connection([os.fspath(executable), "run", *words, *options, "--", "sandvault", "mcp"])
+        command = _find_command() if executable == "sandvault" else os.fspath(executable)
+        self._connection = Connection([command, "run", *words, *options, "--", "sandvault", "mcp"])
         self.directory = ""
         try:
             script = 'printf "%s\\0" "$SANDVAULT_SESSION" "$HOME" "$PWD"'

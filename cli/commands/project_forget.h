@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/ui/command.h"
+
+extern const Command command_project_forget;

@@ -1,0 +1,9 @@
+// The caller's SSH configuration names programs to run and hosts to trust, so no agent may have had a hand in it.
+#pragma once
+
+#include "cli/remote/destination.h"
+
+// Fails if an agent could have written a file that ssh reads to learn its settings, or a program that it runs to do so.
+bool ssh_files_check_configuration(Error *error);
+// The same, and for the proxy and the lists of host keys that those settings give this destination.
+bool ssh_files_check(const Destination *destination, Error *error);
