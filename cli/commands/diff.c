@@ -144,7 +144,7 @@ static int run_diff(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     // A pager may stay open for hours, and must not hold up other sessions.
     objects_release(&history.store);
-    AUTO_REVIEW Review review = {0};
+    AUTO_REVIEW Review review = {.setting = {history.project, &operation->on_path}};
     bool unfolds = arguments_has(arguments, "all") || paths.count;
     if (!review_make(&history.store, &operation->before, &after, &paths, unfolds, &review, error))
         return COMMAND_FAILED;

@@ -236,7 +236,9 @@ int session_run(Session *session, Error *error) {
 void session_free(Session *session) {
     for (size_t i = 0; i < COUNT_OF(session->captures); i++)
         capture_free(&session->captures[i]);
-    risk_scan_free(&session->risk_scan);
+    for (size_t i = 0; i < session->risk_scan_count; i++)
+        risk_scan_free(&session->risk_scans[i]);
+    free(session->risk_scans);
     launch_free(&session->launch);
     service_close(&session->service);
     place_free(&session->place);

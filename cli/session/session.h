@@ -94,8 +94,9 @@ struct Session {
     GitState git;
 
     // How its changes to the project will be told.
-    Capture captures[2]; // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
-    RiskScan risk_scan;  // where there is no capture
+    Capture captures[2];  // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
+    RiskScan *risk_scans; // for each share that can be written and has no capture
+    size_t risk_scan_count;
 
     // While it runs.
     bool started;

@@ -1,12 +1,12 @@
 // Telling what a session changed: by a snapshot before and after it, or without one by a scan of the risky files.
+#include <string.h>
+
 #include "cli/client/audit_report.h"
 #include "cli/session/steps.h"
-#include "cli/snapshot/risk.h"
+#include "cli/snapshot/flagged.h"
 #include "cli/ui/output.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-enum { MAX_FLAGGED = 20 };
 
 bool session_begin_capture(Session *session, Capture *capture, const char *path, ViewKind view, Error *error) {
     AUTO_FREE char *command = text_quote_words(&session->launch.command);
@@ -69,37 +69,77 @@ bool session_take_snapshot(Session *session, Error *error) {
     return session_begin_capture(session, &session->captures[1], worktree, VIEW_NONE, error);
 }
 
-static bool needs_risk_scan(const Session *session) {
-    return can_change_project(&session->plan) && !session->captures[0].project;
+static bool is_captured(const Session *session, const char *path) {
+    for (size_t i = 0; i < COUNT_OF(session->captures); i++)
+        if (session->captures[i].project && path_below(path, session->captures[i].project))
+            return true;
+    return false;
+}
+
+static bool needs_risk_scan(const Session *session, size_t index) {
+    const Plan *plan = &session->plan;
+    const Share *share = &plan->shares[index];
+    if (plan->project[0] && path_below(share->path, plan->project))
+        return index == 0 && can_change_project(plan) && !session->captures[0].project;
+    return share->access == SHARE_WRITE && !is_captured(session, share->path);
 }
 
 bool session_scan_risks(Session *session, Error *error) {
-    if (needs_risk_scan(session))
-        risk_scan_take(session->plan.shares[0].fd, &session->risk_scan);
+    const Plan *plan = &session->plan;
+    const char *worktree = find_outer_worktree(session);
+    session->risk_scans = memory_allocate(plan->share_count + 1, sizeof *session->risk_scans);
+    for (size_t i = 0; i < plan->share_count; i++) {
+        if (!needs_risk_scan(session, i))
+            continue;
+        const Share *share = &plan->shares[i];
+        RiskScan *scan = &session->risk_scans[session->risk_scan_count++];
+        *scan = (RiskScan){
+            .path = share->path,
+            .folder = share->fd,
+            .only_programs = share->path != worktree && strcmp(share->path, plan->project) != 0,
+            .has_new_acls = plan->sharing == SHARING_ACL,
+        };
+        risk_scan_begin(scan);
+    }
     return true;
 }
 
-static void flag_without_snapshot(const Session *session) {
-    AUTO_RISK_SCAN RiskScan after = {.earlier = &session->risk_scan};
-    AUTO_LIST StringList changed = {0};
-    risk_scan_take(session->plan.shares[0].fd, &after);
-    risk_scan_compare(&session->risk_scan, &after, &changed);
-    for (size_t i = 0; i < changed.count && i < MAX_FLAGGED; i++) {
-        const char *path = changed.items[i];
-        const char *reason = risk_describe(risk_classify(path, false));
-        output_notice("%s has changed, and could run code outside the sandbox (%s)", path, reason);
-        audit_report(AUDIT_GUARD, session->service.id, session->plan.project,
-                     json_pack("{s:o, s:s}", "path", json_from_text(path), "reason", reason));
+static void report_flagged(const Session *session, const Flagged *line) {
+    output_notice("%s has changed, and could run code outside the sandbox (%s)%s%s", line->path, line->reason,
+                  line->others ? "; so have " : "", line->others ? line->others : "");
+    audit_report(AUDIT_GUARD, session->service.id, session->plan.project,
+                 json_pack("{s:o, s:s}", "path", json_from_text(line->path), "reason", line->reason));
+}
+
+static void flag_without_snapshot(const Session *session, const RiskScan *scan) {
+    AUTO_JSON *changed = json_object();
+    AUTO_LIST StringList unchecked = {0};
+    risk_scan_end(scan, changed, &unchecked);
+    AUTO_FLAGGED FlaggedList flagged = {0};
+    const char *prefix = strcmp(scan->path, session->plan.project) == 0 ? "." : scan->path;
+    const char *path = NULL;
+    const json_t *value = NULL;
+    json_object_foreach(changed, path, value) {
+        AUTO_FREE char *shown = path_join(prefix, path);
+        Risk risk = (Risk)json_integer_value(value);
+        flagged_add(&flagged, shown, risk, risk_describe(risk));
     }
-    if (changed.count > MAX_FLAGGED)
-        output_notice("so have %zu more such files; with --snapshot, `sandvault diff` lists all",
-                      changed.count - MAX_FLAGGED);
+    size_t left_out = flagged_shorten(&flagged);
+    for (size_t i = 0; i < flagged.count; i++)
+        report_flagged(session, &flagged.items[i]);
+    if (left_out)
+        output_notice("so have %zu more such files; with --snapshot, `sandvault diff` lists all", left_out);
+    if (unchecked.count) {
+        AUTO_FREE char *folder = path_join(scan->path, unchecked.items[0]);
+        output_notice("cannot check all of %s%s for changes that could run code outside the sandbox", folder,
+                      unchecked.count > 1 ? " and other folders" : "");
+    }
 }
 
 // The command has run, so its exit status stands whatever happens here.
 bool session_report_changes(Session *session, Error *error) {
-    if (needs_risk_scan(session))
-        flag_without_snapshot(session);
+    for (size_t i = 0; i < session->risk_scan_count; i++)
+        flag_without_snapshot(session, &session->risk_scans[i]);
     bool has_two_summaries = session->captures[1].project;
     for (size_t i = 0; i < COUNT_OF(session->captures); i++) {
         if (has_two_summaries && !session->captures[i].is_quiet)

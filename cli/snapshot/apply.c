@@ -99,6 +99,7 @@ static bool compute_merge(Apply *apply, Error *error) {
     request->undoes_merge = apply->subject->subject != 0;
     find_what_lies_aside(apply);
     request->id = apply->subject->id;
+    request->setting = (RiskSetting){history->project, &apply->subject->on_path};
     request->is_resumed = earlier != NULL;
     request->from = request->is_apply ? apply->subject->before : apply->subject->after;
     request->to = request->is_apply ? apply->subject->after : apply->subject->before;

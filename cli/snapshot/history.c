@@ -7,6 +7,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
+#include "cli/snapshot/search_path.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/lock.h"
@@ -69,6 +70,21 @@ static char *path_from_json(const json_t *hex) {
     return TAKE(path);
 }
 
+static json_t *paths_to_json(const StringList *paths) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        json_array_append_new(array, path_to_json(paths->items[i]));
+    return array;
+}
+
+static void paths_from_json(const json_t *array, StringList *paths) {
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        char *path = path_from_json(json_array_get(array, i));
+        if (path)
+            list_adopt(paths, path);
+    }
+}
+
 static json_t *snapshot_to_json(const Snapshot *snapshot) {
     return json_string(hash_to_text(snapshot, (char[HASH_TEXT_BYTES]){0}));
 }
@@ -106,6 +122,7 @@ static bool operation_from_json(json_t *object, Operation *operation) {
                              .refills = refills,
                              .view = find_word(views, view),
                              .view_path = path_from_json(json_object_get(object, "view_path"))};
+    paths_from_json(json_object_get(object, "on_path"), &operation->on_path);
     snprintf(operation->id, sizeof operation->id, "%s", id);
     if (!hash_from_text(before, &operation->before))
         return false;
@@ -115,12 +132,13 @@ static bool operation_from_json(json_t *object, Operation *operation) {
 }
 
 static json_t *operation_to_json(const Operation *operation) {
-    return json_pack("{sI so ss ss sI so so so sI sb ss so}", "number", (json_int_t)operation->number, "id",
+    return json_pack("{sI so ss ss sI so so so sI sb ss so so}", "number", (json_int_t)operation->number, "id",
                      json_from_text(operation->id), "kind", kinds[operation->kind], "state", states[operation->state],
                      "started", (json_int_t)operation->started, "command", json_from_text(operation->command), "before",
                      snapshot_to_json(&operation->before), "after", snapshot_to_json(&operation->after), "subject",
                      (json_int_t)operation->subject, "refills", operation->refills, "view", views[operation->view],
-                     "view_path", path_to_json(operation->view_path ? operation->view_path : ""));
+                     "view_path", path_to_json(operation->view_path ? operation->view_path : ""), "on_path",
+                     paths_to_json(&operation->on_path));
 }
 
 static bool history_from_json(json_t *document, History *history) {
@@ -221,6 +239,7 @@ bool history_save(History *history, Error *error) {
 
 static void operation_free(Operation *operation) {
     free(operation->command);
+    list_free(&operation->on_path);
     free(operation->view_path);
     free(operation);
 }
@@ -317,6 +336,8 @@ Operation *history_add(History *history, OperationKind kind, const char *command
                              .started = time(NULL),
                              .command = string_format("%.*s", COMMAND_MAX_BYTES, command),
                              .before = *before};
+    if (kind == OPERATION_SESSION || operation_is_deferred(operation))
+        search_path_find(history->project, &operation->on_path);
     unsigned char random[RANDOM_ID_BYTES];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(operation->id, sizeof operation->id, random, sizeof random);

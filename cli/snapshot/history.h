@@ -28,6 +28,7 @@ typedef struct {
     bool refills;           // an undo that found the project empty
     ViewKind view;          // VIEW_NONE until `view_path` is ready, and once it has been collected
     char *view_path;
+    StringList on_path; // of a session: the places in the project that were on PATH, as search_path_find gives them
 } Operation;
 
 typedef struct {

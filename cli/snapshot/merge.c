@@ -6,7 +6,6 @@
 #include "cli/fs/copy.h"
 #include "cli/snapshot/merger.h"
 #include "cli/snapshot/repos.h"
-#include "cli/snapshot/risk_rank.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 
@@ -121,7 +120,7 @@ void merger_decide(const Merger *merger, MergeStep *step, const char *conflict) 
     const Entry *to = &step->to, *now = &step->now;
     Risk risk = RISK_NONE;
     if (request->is_apply && !request->takes_flagged)
-        risk = risk_of_change(merger->store, step->path, &step->from, to);
+        risk = risk_of_change(merger->judge, step->path, &step->from, to);
     step->sets_aside |= now->omitted != OMITTED_NOT;
     if (merger_is_beyond_undo(merger, step))
         step_set_verdict(step, VERDICT_LOST, omission_describe(OMITTED_REBUILDABLE));
@@ -300,7 +299,9 @@ static void merger_free(Merger *merger) {
 }
 
 static bool merge_files(ObjectStore *store, const MergeRequest *request, Merge *merge, Error *error) {
-    AUTO(merger_free) Merger merger = {.store = store, .request = request, .merge = merge};
+    AUTO_RISK_JUDGE RiskJudge risks = {0};
+    risk_judge_snapshots(&risks, &request->setting, store, &request->from, &request->to, &request->now);
+    AUTO(merger_free) Merger merger = {.store = store, .judge = &risks, .request = request, .merge = merge};
     merger.matched = memory_allocate(request->paths->count + 1, sizeof *merger.matched);
     if (!moves_find(&merger, error))
         return false;

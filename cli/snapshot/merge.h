@@ -5,6 +5,7 @@
 
 #include "cli/fs/aside.h"
 #include "cli/snapshot/database.h"
+#include "cli/snapshot/risk_judge.h"
 #include "lib/base/json.h"
 
 #define AUTO_MERGE AUTO(merge_free)
@@ -60,6 +61,7 @@ typedef struct {
     bool force, takes_flagged;
     const Aside *aside; // where what earlier merges set aside may be found; may be NULL
     const char *id; // of the operation, for the names of branches; NULL if repositories are just files, as in a mirror
+    RiskSetting setting; // for judging what an apply holds back
 } MergeRequest;
 
 typedef struct {

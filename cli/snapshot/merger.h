@@ -39,6 +39,7 @@ typedef struct {
     bool *matched;                    // for each requested path, whether a change lies there
     Moves moves;
     Writers writers;
+    RiskJudge *judge;
 } Merger;
 
 // merge.c

@@ -68,7 +68,7 @@ bool rebuildable_check(const Ancestry *folder, bool has_tag) {
     bool is_node_modules = strcmp(path_name(folder->path), "node_modules") == 0;
     if (!folder->parent || (!has_tag && !is_node_modules))
         return false;
-    if (risk_inside_git(folder->path) || risk_classify(folder->path, false))
+    if (risk_inside_git(folder->path) || risk_classify_below(folder->path))
         return false;
     if (has_tag && is_tagged(folder))
         return true;

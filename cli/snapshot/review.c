@@ -13,9 +13,9 @@ static bool is_wanted(const StringList *paths, const char *path) {
     return false;
 }
 
-static bool is_flagged(ObjectStore *store, const Change *change) {
+static bool is_flagged(const Change *change, Risk risk) {
     for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
-        AUTO_FREE char *words = risk_rank_describe(store, change, rank);
+        AUTO_FREE char *words = risk_rank_describe(change, risk, rank);
         if (words)
             return true;
     }
@@ -24,6 +24,7 @@ static bool is_flagged(ObjectStore *store, const Change *change) {
 
 typedef struct {
     Review *review;
+    RiskJudge *judge;
     const StringList *paths;
     bool unfolds;
     char *fold; // the folded folder that the visit is in
@@ -40,7 +41,8 @@ static void end_fold(Reviewer *reviewer) {
 
 static void take_change(Reviewer *reviewer, Change change) {
     Review *review = reviewer->review;
-    bool has_flag = is_flagged(review->store, &change);
+    Risk risk = risk_of_change(reviewer->judge, change.path, &change.before, &change.after);
+    bool has_flag = is_flagged(&change, risk);
     // A folder that came or went is listed only if it is empty. Otherwise its files show it.
     if (!has_flag && change.before.kind != change.after.kind) {
         if (entry_is_folder(&change.before) && !hash_is_empty(&change.before.hash))
@@ -55,6 +57,7 @@ static void take_change(Reviewer *reviewer, Change change) {
         return;
     }
     changes_add(&review->changes, change.path, &change.before, &change.after);
+    buffer_append(&review->risks, &(char){(char)risk}, 1);
     if (!change.before.kind)
         review->added++;
     else if (!change.after.kind)
@@ -133,7 +136,9 @@ bool review_get(const Review *review, size_t index, Change *change, const char *
 bool review_make(ObjectStore *store, const Snapshot *before, const Snapshot *after, const StringList *paths,
                  bool unfolds, Review *review, Error *error) {
     review->store = store;
-    Reviewer reviewer = {.review = review, .paths = paths, .unfolds = unfolds};
+    AUTO_RISK_JUDGE RiskJudge judge = {0};
+    risk_judge_snapshots(&judge, &review->setting, store, before, after, before);
+    Reviewer reviewer = {.review = review, .judge = &judge, .paths = paths, .unfolds = unfolds};
     bool made = snapshot_visit(store, (Snapshot[]){*before, *after}, 2, visit_path, &reviewer, error);
     end_fold(&reviewer);
     find_renames(review);
@@ -174,11 +179,16 @@ static json_t *mode_to_json(const Entry *entry) {
     return entry->kind ? json_sprintf("%04o", entry->mode) : json_null();
 }
 
-static json_t *change_to_json(ObjectStore *store, const Change *change) {
+char *review_flag(const Review *review, size_t index, RiskRank rank) {
+    return risk_rank_describe(&review->changes.items[index], (Risk)review->risks.data[index], rank);
+}
+
+static json_t *change_to_json(const Review *review, size_t index) {
+    const Change *change = &review->changes.items[index];
     static const char *const kinds[] = {NULL, "file", "link", "folder", "special"};
     json_t *flags = json_array();
     for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
-        AUTO_FREE char *words = risk_rank_describe(store, change, rank);
+        AUTO_FREE char *words = review_flag(review, index, rank);
         if (words)
             json_array_append_new(flags, json_string(words));
     }
@@ -191,7 +201,7 @@ static json_t *change_to_json(ObjectStore *store, const Change *change) {
 void review_print_json(const Review *review) {
     putchar('[');
     for (size_t i = 0; i < review->changes.count; i++) {
-        AUTO_JSON *row = change_to_json(review->store, &review->changes.items[i]);
+        AUTO_JSON *row = change_to_json(review, i);
         fputs(i ? ",\n  " : "\n  ", stdout);
         json_dumpf(row, stdout, JSON_ENSURE_ASCII);
     }
@@ -200,6 +210,7 @@ void review_print_json(const Review *review) {
 
 void review_free(Review *review) {
     changes_free(&review->changes);
+    buffer_free(&review->risks);
     list_free(&review->folded);
     free(review->partners);
 }

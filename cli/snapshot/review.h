@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/snapshot/linediff.h"
+#include "cli/snapshot/risk_judge.h"
 #include "cli/snapshot/risk_rank.h"
 #include "lib/base/json.h"
 
@@ -11,10 +12,12 @@
 
 enum { REVIEW_MAX_TEXT_BYTES = 8 << 20 };
 
-// Start one as `AUTO_REVIEW Review review = {0}`.
+// Start one as `AUTO_REVIEW Review review = {.setting = ...}`.
 typedef struct {
+    RiskSetting setting;
     ObjectStore *store;
     ChangeList changes;              // a folder is here only if it is empty or its mode changed
+    Buffer risks;                    // for each of `changes`, its Risk as a byte
     StringList folded;               // such as ".git/: 12 files changed"
     size_t added, modified, deleted; // of `changes`
     const Change **partners;         // for each of `changes`, the other half of its rename, or NULL
@@ -30,6 +33,8 @@ bool review_read(const Review *review, const Change *change, DiffText *before, D
 // One of `changes` as people see it, where a deleted file and an added one with the same contents and mode are a
 // rename. The addition gets `*source`, which is otherwise NULL, and the deletion returns false.
 bool review_get(const Review *review, size_t index, Change *change, const char **source);
+// A few words on why one of `changes` is flagged at this rank, or NULL if it is not.
+char *review_flag(const Review *review, size_t index, RiskRank rank);
 // An array of objects, with "path" and "change" among their keys.
 void review_print_json(const Review *review);
 void review_free(Review *review);

@@ -1,22 +1,25 @@
-// Flagging risky changes in a session that has no snapshot. A bounded scan, before and after, looks at the files near
-// the top of the project that could make the caller's own tools run code.
+// Flagging risky changes in a folder that has no snapshot. Before the session, a short scan notes the risky files near
+// the top. After it, a scan of the whole folder compares those, and judges the rest by their times of change.
 #pragma once
 
-#include "lib/base/list.h"
+#include "cli/snapshot/risk.h"
+#include "lib/base/json.h"
 
-#define AUTO_RISK_SCAN AUTO(risk_scan_free)
+// Fill the first group of fields, and leave the rest zero.
+typedef struct {
+    const char *path;   // the folder's real path
+    int folder;         // open
+    bool only_programs; // it is no project, so only what is on PATH counts
+    bool has_new_acls;  // its files' times have only just been moved
 
-// Start one as `RiskScan scan = {0}`, and the second of a pair as `{&first}`.
-typedef struct RiskScan {
-    const struct RiskScan *earlier;
-    StringList paths;                 // relative to the project
-    StringList stamps;                // for each, what a change would alter
-    StringList searched, passed_over; // the paths that were, and were not, searched for a nested repository
-    int64_t top_changed;              // the top folder's time of change
-    size_t looked_at;
+    StringList on_path;
+    int64_t started; // as a file's time of change
+    json_t *stamps;  // for each risky path, what a change would alter
+    json_t *listed;  // the folders that were looked at whole
 } RiskScan;
 
-void risk_scan_take(int project, RiskScan *scan);
-// Adds the paths of `after` that are new or changed since `before`.
-void risk_scan_compare(const RiskScan *before, const RiskScan *after, StringList *changed);
+void risk_scan_begin(RiskScan *scan);
+// Sets each risky path that has changed to its Risk in the object `changed`. Adds to `unchecked` each folder that may
+// have changed and could not be looked at, or "." if there were too many files.
+void risk_scan_end(const RiskScan *scan, json_t *changed, StringList *unchecked);
 void risk_scan_free(RiskScan *scan);

@@ -2,9 +2,10 @@
 
 #include "cli/client/audit_report.h"
 #include "cli/snapshot/diffstat.h"
+#include "cli/snapshot/flagged.h"
 #include "cli/ui/output.h"
 
-enum { MAX_OMITTED = 8, MAX_FILES = 20, MAX_FLAGGED = 20, MAX_AUDITED = 100 };
+enum { MAX_OMITTED = 8, MAX_FILES = 20, MAX_AUDITED = 100 };
 
 void summary_print_omitted(const WalkReport *report) {
     const StringList *omitted = &report->omitted;
@@ -32,29 +33,37 @@ bool summary_print_changes(const Review *review, const Operation *operation, Err
     return true;
 }
 
+static void print_flagged_at(const Review *review, RiskRank rank, const char *heading) {
+    AUTO_FLAGGED FlaggedList flagged = {0};
+    for (size_t i = 0; i < review->changes.count; i++) {
+        const Change *change = &review->changes.items[i];
+        AUTO_FREE char *words = review_flag(review, i, rank);
+        if (!words)
+            continue;
+        AUTO_FREE char *reason = string_format("%s, %s", change_word(change), words);
+        flagged_add(&flagged, change->path, rank == RANK_CODE ? (Risk)review->risks.data[i] : RISK_NONE, reason);
+    }
+    size_t left_out = flagged_shorten(&flagged);
+    if (flagged.count)
+        output_notice("%s", heading);
+    for (const Flagged *line = flagged.items; line < flagged.items + flagged.count; line++) {
+        if (line->others)
+            output_line(stderr, COLOUR_YELLOW, " ! %s (%s), and %s", line->path, line->reason, line->others);
+        else
+            output_line(stderr, COLOUR_YELLOW, " ! %s (%s)", line->path, line->reason);
+    }
+    if (left_out)
+        output_line(stderr, COLOUR_YELLOW, " ! and %zu more, which `sandvault diff --json` flags", left_out);
+}
+
 void summary_print_flagged(const Review *review) {
     static const char *const headings[RANK_COUNT] = {
         [RANK_CODE] = "these changes could run code outside the sandbox:",
         [RANK_PERMISSIONS] = "permissions were widened:",
         [RANK_HARD_LINK] = "written through a hard link, so the file's other names changed too:",
     };
-    for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
-        size_t found = 0;
-        for (size_t i = 0; i < review->changes.count; i++) {
-            const Change *change = &review->changes.items[i];
-            AUTO_FREE char *words = risk_rank_describe(review->store, change, rank);
-            if (!words)
-                continue;
-            if (found == 0)
-                output_notice("%s", headings[rank]);
-            found++;
-            if (found <= MAX_FLAGGED)
-                output_line(stderr, COLOUR_YELLOW, " ! %s (%s, %s)", change->path, change_word(change), words);
-        }
-        if (found > MAX_FLAGGED)
-            output_line(stderr, COLOUR_YELLOW, " ! and %zu more, which `sandvault diff --json` flags",
-                        found - MAX_FLAGGED);
-    }
+    for (RiskRank rank = 0; rank < RANK_COUNT; rank++)
+        print_flagged_at(review, rank, headings[rank]);
 }
 
 void summary_print_next(const Review *review, const Operation *operation) {
@@ -71,7 +80,7 @@ void summary_audit(const Review *review, const Operation *operation, const char 
     for (RiskRank rank = 0; rank < RANK_COUNT; rank++) {
         for (size_t i = 0; i < review->changes.count && json_array_size(flagged) < MAX_AUDITED; i++) {
             const Change *change = &review->changes.items[i];
-            AUTO_FREE char *words = risk_rank_describe(review->store, change, rank);
+            AUTO_FREE char *words = review_flag(review, i, rank);
             if (words)
                 json_array_append_new(flagged,
                                       json_pack("{so ss}", "path", json_from_text(change->path), "reason", words));
