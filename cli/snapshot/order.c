@@ -10,7 +10,7 @@ bool order_needs_removal(const MergeStep *step) {
     return !step->to.kind || entry_is_folder(&step->now) != entry_is_folder(&step->to);
 }
 
-static StepOrder order_in_repository(const char *inside, size_t repository) {
+static StepOrder order_in_repository(const char *inside, size_t repository, bool is_new) {
     const char *name = path_name(inside);
     StepOrder object = {STAGE_OLD_OBJECTS, STAGE_FILES, repository};
     StepOrder pack_index = {STAGE_OLD_PACK_INDEXES, STAGE_PACK_INDEXES, repository};
@@ -39,6 +39,7 @@ static StepOrder order_in_repository(const char *inside, size_t repository) {
     case GIT_ENTRY_HEAD:
         return (StepOrder){STAGE_OLD_REFS, STAGE_HEAD, repository};
     case GIT_ENTRY_REF:
+        return is_new ? (StepOrder){STAGE_OLD_REFS, STAGE_NEW_REFS, repository} : ref;
     case GIT_ENTRY_LOG:
         return ref;
     default:
@@ -81,7 +82,7 @@ static void order_files(const Merge *merge, StepOrder *order) {
         size_t database = find_database(merge, i);
         if (step->repository && step->repository != i) {
             const char *inside = path_below(step->path, merge->steps[step->repository].path);
-            order[i] = order_in_repository(inside ? inside : step->path, step->repository);
+            order[i] = order_in_repository(inside ? inside : step->path, step->repository, !step->now.kind);
         } else if (database) {
             order[i] = (StepOrder){STAGE_JOURNALS, STAGE_JOURNALS, database};
             order[database] = (StepOrder){STAGE_DATABASE_OUT, STAGE_DATABASE_IN, database};

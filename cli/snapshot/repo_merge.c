@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/snapshot/repo_index.h"
 #include "cli/snapshot/repo_plan.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -118,30 +119,55 @@ static const char *head_commit(const RepoPlan *plan, const Checkout *checkout, S
     return ref_is_id(value) ? value : "";
 }
 
-static void judge_checkout(const RepoPlan *plan, Checkout *checkout) {
-    GitFolder *folder = checkout->folder;
-    bool is_changed = folder->is_index_changed || folder->is_state_changed;
-    bool is_touched = folder->is_index_touched;
-    bool is_unfinished = folder->is_state_touched;
+// What the session and the person have done to a checkout, apart from its index.
+typedef struct {
+    bool is_changed;    // by the session
+    bool is_touched;    // by the person
+    bool is_their_own;  // they have changed its HEAD or its branch, and the session has not
+    bool is_unfinished; // they are in the middle of a rebase or the like
+} Activity;
+
+static Activity find_activity(const RepoPlan *plan, const Checkout *checkout) {
+    const GitFolder *folder = checkout->folder;
+    Activity activity = {.is_changed = folder->is_state_changed, .is_unfinished = folder->is_state_touched};
     const RefTable *table = &checkout->refs;
     for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
         if (!ref_is_private(ref))
             continue;
-        is_changed |= ref_is_changed(ref);
-        is_touched |= ref_is_touched(ref);
-        is_unfinished |= ref_is_touched(ref) && ref != checkout->head;
+        activity.is_changed |= ref_is_changed(ref);
+        activity.is_touched |= ref_is_touched(ref);
+        activity.is_unfinished |= ref_is_touched(ref) && ref != checkout->head;
     }
-    const Ref *wanted = follow(plan, checkout->head->of[SIDE_TO]);
-    const Ref *current = follow(plan, checkout->head->of[SIDE_NOW]);
-    is_changed |= wanted && ref_is_changed(wanted);
-    is_touched |= (wanted && ref_is_touched(wanted)) || (current && ref_is_touched(current));
-    checkout->is_changed = is_changed;
-    if (folder != plan->repository && !folder->exists[SIDE_TO])
-        folder->moves = folder->exists[SIDE_FROM] && !is_touched && !folder->is_touched && !folder->is_held;
-    else if (folder != plan->repository && !folder->exists[SIDE_NOW])
+    const Ref *head = checkout->head;
+    const Ref *wanted = follow(plan, head->of[SIDE_TO]), *current = follow(plan, head->of[SIDE_NOW]);
+    activity.is_changed |= wanted && ref_is_changed(wanted);
+    activity.is_touched |= (wanted && ref_is_touched(wanted)) || (current && ref_is_touched(current));
+    activity.is_their_own = ref_is_touched(head) && !ref_is_changed(head);
+    activity.is_their_own |= wanted && ref_is_touched(wanted) && !ref_is_changed(wanted);
+    return activity;
+}
+
+static bool judge_checkout(const RepoPlan *plan, Checkout *checkout, Error *error) {
+    GitFolder *folder = checkout->folder;
+    Activity activity = find_activity(plan, checkout);
+    checkout->is_changed = activity.is_changed || folder->is_index_changed;
+    if (folder != plan->repository && !folder->exists[SIDE_TO]) {
+        bool is_used = activity.is_touched || folder->is_index_touched || folder->is_touched || folder->is_held;
+        folder->moves = folder->exists[SIDE_FROM] && !is_used;
+        return true;
+    }
+    if (folder != plan->repository && !folder->exists[SIDE_NOW]) {
         folder->moves = !folder->exists[SIDE_FROM];
-    else
-        folder->moves = is_changed && !is_unfinished && (!is_touched || plan->survey->request->force);
+        return true;
+    }
+    if (!checkout->is_changed || activity.is_unfinished || activity.is_their_own)
+        return true;
+    if (folder->is_index_touched && !activity.is_touched &&
+        !repo_index_merge(plan->survey, folder, &plan->commits.scratch, &folder->merged_index, error))
+        return false;
+    bool is_index_in_conflict = folder->is_index_touched && !folder->merged_index.kind;
+    folder->moves = plan->survey->request->force || (!activity.is_touched && !is_index_in_conflict);
+    return true;
 }
 
 // A rebase or a bisection detaches HEAD, and notes the branch that it will come back to.
@@ -207,7 +233,8 @@ static bool freeze_checkout(const RepoPlan *plan, const Checkout *checkout, Erro
 static bool choose_checkouts(const RepoPlan *plan, Error *error) {
     freeze_clashes(plan);
     for (Checkout *checkout = plan->checkouts; checkout < plan->checkouts + plan->count; checkout++) {
-        judge_checkout(plan, checkout);
+        if (!judge_checkout(plan, checkout, error))
+            return false;
         if (!checkout->folder->moves && !freeze_checkout(plan, checkout, error))
             return false;
     }
@@ -296,7 +323,7 @@ static bool report_checkout(const RepoPlan *plan, const Checkout *checkout, Erro
     if (!checkout->is_changed || !folder->exists[SIDE_NOW])
         return true;
     if (!folder->exists[SIDE_TO]) {
-        survey_conflict(plan->survey, folder->path, "its worktree has been used since, and stays even with --force");
+        survey_conflict(plan->survey, folder->path, "its worktree is still in use");
         return true;
     }
     const char *ids[SIDE_COUNT];
@@ -305,14 +332,18 @@ static bool report_checkout(const RepoPlan *plan, const Checkout *checkout, Erro
     bool is_done = false;
     if (!is_taken_in(plan, ids, &is_done, error))
         return false;
-    // The person may have gone on from where an earlier run left it.
-    bool is_in_place = strcmp(checkout->head->of[SIDE_NOW], checkout->head->of[SIDE_TO]) == 0 &&
-                       strcmp(ids[SIDE_NOW], ids[SIDE_TO]) == 0;
-    if (is_done || (is_in_place && !folder->is_index_changed && !folder->is_state_changed))
+    if (is_done)
         return true;
-    survey_conflict(plan->survey, folder->path, "%s",
-                    folder->is_state_touched ? "a merge, rebase or the like is under way: finish it first"
-                                             : "HEAD, its branch or the index changed since");
+    // The person is on another branch, and the session's has all its commits. Only --force or an apply settles for
+    // that, since an undo has just put back working files that no longer match the index.
+    const MergeRequest *request = plan->survey->request;
+    const Ref *wanted = follow(plan, checkout->head->of[SIDE_TO]);
+    bool has_branch = wanted && ref_is_changed(wanted) && strcmp(wanted->result, wanted->of[SIDE_TO]) == 0;
+    bool is_enough = has_branch && !folder->is_state_changed && (request->is_apply || request->force);
+    if (!is_enough)
+        survey_conflict(plan->survey, folder->path, "%s",
+                        folder->is_state_touched ? "a merge, rebase or the like is under way: finish it first"
+                                                 : "HEAD, its branch or the index changed since");
     list_adopt(&plan->survey->report->notes,
                string_format("To keep %s/ whole, HEAD, its branch and the index all stay as they are.", folder->path));
     return true;
@@ -323,10 +354,6 @@ static bool merge_checkout(RepoPlan *plan, const Checkout *checkout, Error *erro
     if (!folder->moves)
         return report_checkout(plan, checkout, error);
     move_private_refs(checkout);
-    // With --force, the index of `to` may come back on a branch that only the person has moved.
-    Ref *branch = follow(plan, checkout->head->of[SIDE_TO]);
-    if (branch && !branch->is_frozen && folder->exists[SIDE_NOW] && branch->of[SIDE_TO][0])
-        branch->result = branch->of[SIDE_TO];
     if (!folder->is_index_changed && !folder->is_index_touched)
         return true;
     return commits_require_index(&plan->commits, folder, error);
@@ -344,7 +371,7 @@ static bool has_new_commits(const RepoPlan *plan) {
 }
 
 static bool finish(RepoPlan *plan, Error *error) {
-    if (!plan_name_commits(plan, error))
+    if (plan->repository->exists[SIDE_TO] && !plan_name_commits(plan, error))
         return false;
     if (!plan_report_dropped(plan, error))
         return false;

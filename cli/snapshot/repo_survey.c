@@ -275,14 +275,16 @@ static void compare_indexes(ObjectStore *store, const SurveyPath *path) {
     folder->is_index_touched = !folder->is_index_as_from && !is_same_index(store, path, SIDE_TO, SIDE_NOW);
 }
 
-// One that the session left is stale, since the session has ended. Locks are often empty, so they go by their status.
+// One that the session left is stale, since the session has ended. Locks are often empty, so they go by their inode and
+// age.
 static bool is_live_lock(const SurveyPath *path) {
     const Entry *now = &path->of[SIDE_NOW];
     if (!now->kind || (!text_ends_with(path->inner, ".lock") && strcmp(path->inner, "gc.pid") != 0))
         return false;
     if (!survey_is_changed(path) || entry_same(now, &path->of[SIDE_TO]))
         return survey_is_touched(path);
-    return !entry_same_status(now, &path->of[SIDE_FROM]);
+    const Entry *left = &path->of[SIDE_FROM];
+    return now->inode != left->inode || now->modified != left->modified;
 }
 
 static void note_change(const SurveyPath *path) {
@@ -302,6 +304,7 @@ static void note_touch(const SurveyPath *path) {
     if (path->part == PART_OTHER && git_entry_classify(path->inner, S_IFREG).kind == GIT_ENTRY_UNKNOWN)
         return;
     folder->is_state_touched |= path->part == PART_STATE;
+    repository->is_cache_touched |= path->part == PART_CACHE;
     // `git gc` rewrites the refs and logs of every worktree, so only reading them can tell.
     folder->is_touched |= path->part != PART_REFS;
     // Settings, hooks and notes depend on nothing else, unless the whole folder is to go.

@@ -53,15 +53,17 @@ struct GitFolder {
     bool is_index_changed, is_state_changed; // by the session
     bool is_index_touched, is_state_touched; // by the person
     bool is_index_as_from;
-    bool is_touched; // the person has changed something that keeps this folder from being deleted
-    bool is_held;    // its work tree stays, so it must too
-    bool moves;      // its HEAD, index and state become those of `to`
+    bool is_touched;    // the person has changed something that keeps this folder from being deleted
+    bool is_held;       // its work tree stays, so it must too
+    bool moves;         // its HEAD, index and state become those of `to`
+    Entry merged_index; // if it is not absent, the index becomes this instead
 
     // The rest is for a repository, and covers its worktrees.
     GitFormat formats[SIDE_COUNT];
     bool is_changed;       // by the session
     bool are_refs_changed; // or an index, or anything else that takes git to merge
     bool is_used;          // it cannot just be restored
+    bool is_cache_touched; // by the person
     bool has_new_commits;  // the person may have made some
     const char *lock;      // the path of one that a running git may hold
 };

@@ -1,16 +1,20 @@
 #include "cli/snapshot/repo_trees.h"
 
+#include <fcntl.h>
 #include <limits.h>
 
 #include "cli/fs/caller.h"
+#include "cli/git/layout.h"
+#include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #define GITDIR "gitdir: "
+#define ALTERNATES "objects/info/alternates"
 
 // Git follows borrowed objects through at most this many repositories.
-enum { MAX_BORROWING_DEPTH = 6, MAX_ALTERNATES_BYTES = 1 << 16 };
+enum { MAX_BORROWING_DEPTH = 6, MAX_ALTERNATES_BYTES = 1 << 16, MAX_NEIGHBOURS = 1000 };
 
 // For each folder's path, its place in the survey's list of them.
 static json_t *index_folders(const Survey *survey) {
@@ -99,15 +103,13 @@ static bool will_stay(const Survey *survey, const GitFolder *repository) {
 }
 
 static bool hold_lenders(const Survey *survey, const json_t *places, const GitFolder *borrower, int depth,
-                         Error *error) {
-    AUTO_BUFFER Buffer text = {0};
-    bool is_read = git_copy_read(survey->store, &borrower->of[SIDE_NOW], "objects/info/alternates",
-                                 MAX_ALTERNATES_BYTES, &text, error);
-    if (!is_read)
-        return error->code == EFBIG;
+                         Error *error);
+
+// `objects` is the borrower's folder of that name, relative to the project, and `alternates` its list of lenders.
+static bool hold_listed(const Survey *survey, const json_t *places, const char *objects, const Buffer *alternates,
+                        int depth, Error *error) {
     AUTO_LIST StringList lines = {0};
-    list_split(&lines, buffer_text(&text), '\n');
-    AUTO_FREE char *objects = path_join(borrower->path, "objects");
+    list_split(&lines, buffer_text(alternates), '\n');
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_FREE char *above = string_format("%s/..", lines.items[i]);
         GitFolder *lender = find_folder(survey, places, objects, above);
@@ -120,10 +122,66 @@ static bool hold_lenders(const Survey *survey, const json_t *places, const GitFo
     return true;
 }
 
+static bool hold_lenders(const Survey *survey, const json_t *places, const GitFolder *borrower, int depth,
+                         Error *error) {
+    AUTO_BUFFER Buffer text = {0};
+    if (!git_copy_read(survey->store, &borrower->of[SIDE_NOW], ALTERNATES, MAX_ALTERNATES_BYTES, &text, error))
+        return error->code == EFBIG;
+    AUTO_FREE char *objects = path_join(borrower->path, "objects");
+    return hold_listed(survey, places, objects, &text, depth, error);
+}
+
+static bool would_delete_objects(const Survey *survey) {
+    for (const SurveyPath *path = survey->paths; path < survey->paths + survey->count; path++) {
+        bool goes = path->part == PART_OBJECT && path->of[SIDE_NOW].kind && !path->of[SIDE_TO].kind;
+        if (goes && !path->folder->repository->is_used)
+            return true;
+    }
+    return false;
+}
+
+// A lender has no record of who borrows from it. The likeliest place for a `git clone --shared` is beside the project.
+static bool hold_for_neighbours(const Survey *survey, const json_t *places, Error *error) {
+    if (!would_delete_objects(survey))
+        return true;
+    AUTO_FREE char *parent = string_format("%s/..", survey->project);
+    AUTO_FOLDER DIR *folder = opendir(parent);
+    const char *name = NULL;
+    for (int left = MAX_NEIGHBOURS; left > 0 && (name = folder_next(folder)); left--) {
+        if (strcmp(name, path_name(survey->project)) == 0)
+            continue;
+        static const char *const repositories[] = {".git", "."};
+        for (size_t i = 0; i < COUNT_OF(repositories); i++) {
+            AUTO_FREE char *file = string_format("%s/%s/" ALTERNATES, name, repositories[i]);
+            AUTO_BUFFER Buffer text = {0};
+            if (!file_read(dirfd(folder), file, MAX_ALTERNATES_BYTES, &text, &(Error){0}))
+                continue;
+            AUTO_FREE char *objects = string_format("../%s/%s/objects", name, repositories[i]);
+            if (!hold_listed(survey, places, objects, &text, 1, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+// No merge takes away a work tree that the session made outside the project, so its folder in here stays too.
+static void hold_outer_worktrees(const Survey *survey) {
+    for (size_t i = 0; i < survey->folder_count && !survey->request->force; i++) {
+        GitFolder *folder = survey->folders[i];
+        if (folder == folder->repository || !folder->exists[SIDE_NOW] || folder->exists[SIDE_TO])
+            continue;
+        AUTO_FREE char *path = string_format("%s/%s", survey->project, folder->path);
+        AUTO_FREE char *dot_git = git_worktree_file_of(path);
+        if (dot_git && !path_below(dot_git, survey->project))
+            hold(folder);
+    }
+}
+
 bool repo_trees_hold(const Survey *survey, Error *error) {
     AUTO_JSON *places = index_folders(survey);
     if (!hold_for_trees(survey, places, error))
         return false;
+    hold_outer_worktrees(survey);
     // A repository that is to go takes the folders of its submodules with it.
     for (size_t i = survey->folder_count; i-- > 0;) {
         const GitFolder *module = survey->folders[i];
@@ -136,7 +194,7 @@ bool repo_trees_hold(const Survey *survey, Error *error) {
             !hold_lenders(survey, places, folder, 1, error))
             return false;
     }
-    return true;
+    return hold_for_neighbours(survey, places, error);
 }
 
 // The files of repositories in it have been decided already.

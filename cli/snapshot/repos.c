@@ -78,21 +78,33 @@ static bool takes_index(const Survey *survey, const GitFolder *folder) {
 
 static void settle_index(const Survey *survey, const Decision *decision, SurveyPath *path) {
     const GitFolder *folder = path->folder;
+    bool is_main = strcmp(path->inner, "index") == 0;
     // A split index has a second file, which does no harm when it is no longer needed.
-    bool is_spare = strcmp(path->inner, "index") != 0 && !path->of[SIDE_TO].kind && folder->exists[SIDE_TO];
-    if (!folder->moves || !takes_index(survey, folder) || (is_spare && decision->fate == FATE_MERGED))
+    bool is_spare = !is_main && !path->of[SIDE_TO].kind && folder->exists[SIDE_TO];
+    bool is_merged = decision->fate == FATE_MERGED && folder->moves && folder->merged_index.kind;
+    if (is_merged)
+        survey_settle(path, is_main ? &folder->merged_index : &path->of[SIDE_NOW]);
+    else if (!folder->moves || !takes_index(survey, folder) || (is_spare && decision->fate == FATE_MERGED))
         keep(path);
     else
         restore(path);
 }
 
 // In a repository that has been used. A worktree's refs are all its own, but the repository's are written by git.
-static void settle_part(const Decision *decision, SurveyPath *path) {
+static void settle_part(const Survey *survey, const Decision *decision, SurveyPath *path) {
     const GitFolder *folder = path->folder;
     bool is_worktree = folder != decision->repository;
     bool goes_with_checkout = path->part == PART_STATE || (is_worktree && path->part <= PART_REFS);
+    // A cache of the session's may say false things of commits, and that of `to` may name packs that are gone. So it is
+    // deleted, unless the person's git has built on it.
+    bool is_suspect =
+        path->part == PART_CACHE && survey_is_changed(path) && entry_same(&path->of[SIDE_FROM], &path->of[SIDE_NOW]);
+    is_suspect &=
+        decision->fate == FATE_MERGED && !survey->request->is_apply && !decision->repository->is_cache_touched;
     if (commits_is_supplied(path, decision->supply) || (folder->moves && goes_with_checkout))
         restore(path);
+    else if (is_suspect)
+        survey_settle(path, &(Entry){0});
     else
         keep(path);
 }
@@ -158,7 +170,7 @@ static bool settle_path(const Survey *survey, const Decision *decision, SurveyPa
         if (!is_folder_throughout)
             restore(path);
     } else if (!is_folder_throughout) {
-        settle_part(decision, path);
+        settle_part(survey, decision, path);
     }
     return true;
 }

@@ -159,12 +159,53 @@ def test_a_submodule_that_the_session_added_stays_if_you_have_committed_in_it(re
     assert repository.status("libs/a")[1:] == []
 
 
-def test_objects_stay_that_a_shared_clone_borrows(repository):
+@pytest.mark.parametrize("place", ["shared", "../shared-beside"])
+def test_objects_stay_that_a_shared_clone_borrows(repository, place):
     repository.agent("commit agent")
-    repository.you("git clone -q --shared . shared")
+    repository.you(f"git clone -q --shared . {place}")
     repository.sv("undo")
     assert repository.branches() == {"main": "first"}
-    assert repository.status("shared") == ["## main...origin/main"]
+    assert repository.status(place) == ["## main...origin/main"]
+
+
+def test_a_worktree_that_the_session_made_outside_the_project_stays_usable(repository, alice):
+    outer = alice.folder()
+    repository.agent(f"git worktree add -q {outer}/tree", "--snapshot", "--write", outer)
+    assert "its worktree is still in use" in repository.sv("undo", status=1)
+    assert repository.status(outer / "tree") == ["## tree"]
+
+
+def test_what_you_have_staged_since_stays_staged(repository):
+    session = repository.agent("commit agent", *VIEW)
+    repository.you("echo mine >mine; git add mine")
+    repository.sv("apply", session)
+    assert repository.branches() == {"main": "agent"}
+    assert repository.status() == ["## main", "A  mine"]
+    repository.you("echo mine >first; git add first")
+    repository.sv("undo")
+    assert repository.branches() == {"main": "first"}
+    assert repository.status() == ["## main", "M  first", "A  mine"]
+    repository.you("echo mine >agent; git add agent")
+    assert "To keep .git/ whole" in repository.sv("apply", session, status=1), "the control: the same path"
+    assert repository.branches() == {"main": "first", f"sandvault/{session}": "agent"}
+
+
+def test_hooks_and_commands_are_taken_out_of_a_repository_that_stays(alice):
+    project = alice.project(git=False)
+    # An undo that brings a repository back stands in for a session that the guard did not stop.
+    outside(
+        project,
+        PRELUDE
+        + """git init -q -b main --object-format=sha256 new; cd new; commit first
+        git config alias.st '!touch ran'; printf '#!/bin/sh\\ntouch ran' >.git/hooks/pre-commit; chmod +x .git/hooks/*t""",
+    )
+    project.sh("mv new old; rm -rf old", "--snapshot", check=True)
+    project.sv("undo", "--yes", check=True)
+    outside(project, PRELUDE + "cd new; commit mine; rm ran; git st; rm ran; git config color.ui never")
+    assert project.sv("undo", "--yes", latest(project)["id"]).returncode == 1
+    outside(project, PRELUDE + "cd new; commit again; ! git st; git fsck")
+    assert not (project / "new/ran").exists()
+    assert outside(project, "git -C new config color.ui") == "never\n"
 
 
 def test_a_part_of_a_repository_stands_for_all_of_it(repository):
@@ -224,7 +265,9 @@ def test_commits_on_a_detached_head_get_a_branch(alice, storage):
     repository = Repository(alice, storage)
     session = repository.agent("git checkout -q --detach; commit loose", *VIEW)
     for _ in range(2):
-        assert f"sandvault/{session} keeps the session's commits from a detached HEAD" in repository.sv("apply", session)
+        assert f"sandvault/{session} keeps the session's commits from a detached HEAD" in repository.sv(
+            "apply", session
+        )
         assert repository.branches() == {"main": "first", f"sandvault/{session}": "loose"}
     assert repository.status() == ["## HEAD (no branch)"]
     repository.sv("undo")
