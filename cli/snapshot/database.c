@@ -72,11 +72,11 @@ static bool holds_files(const Listing *listing) {
 
 // A folder that held other files at first is no database, so planting two names in src/ does not tie its files
 // together.
-static const char *find_whole(const Listing *listings, size_t count) {
+static const Layout *find_whole(const Listing *listings, size_t count) {
     size_t telling = holds_files(&listings[0]) ? 1 : count;
     for (const Layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++)
         if (!layout->members[0] && find_main(layout, listings, telling))
-            return layout->kind;
+            return layout;
     return NULL;
 }
 
@@ -151,9 +151,12 @@ static void sort_and_drop_repeats(DatabaseFiles *files) {
 }
 
 void database_find(const Listing *listings, size_t count, DatabaseFiles *files) {
-    files->whole = find_whole(listings, count);
-    if (files->whole)
+    const Layout *whole = find_whole(listings, count);
+    if (whole) {
+        files->whole = whole->kind;
+        files->whole_main = whole->main;
         return;
+    }
     for (const Layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
         const char *main = layout->members[0] ? find_main(layout, listings, count) : NULL;
         for (size_t i = 0; main && i < count; i++)

@@ -25,7 +25,8 @@ typedef struct {
 typedef struct {
     DatabaseFile *items; // in byte order of their names
     size_t count;
-    const char *whole; // the kind of database that the whole folder is, with all below it; `items` is then empty
+    const char *whole;      // the kind of database that the whole folder is, with all below it; `items` is then empty
+    const char *whole_main; // the name in it that has ROLE_MAIN
 } DatabaseFiles;
 
 // `listings` are of one folder at several times. The first is from before the changes that are being merged.

@@ -308,7 +308,8 @@ static bool merge_files(ObjectStore *store, const MergeRequest *request, Merge *
     Snapshot snapshots[] = {[FROM] = request->from, [TO] = request->to, [NOW] = request->now};
     if (!snapshot_visit(store, snapshots, COUNT_OF(snapshots), visit_path, &merger, error))
         return false;
-    moves_join(&merger);
+    if (!moves_join(&merger, error))
+        return false;
     databases_judge(&merger);
     for (size_t i = 0; i < request->paths->count; i++)
         if (!merger.matched[i] && !list_contains(&merge->repos.matched, request->paths->items[i]))

@@ -35,7 +35,7 @@ typedef struct {
     size_t next_member; // another step of that database; 0 after the last
     DatabaseRole role;
     size_t tie;    // steps that are tied are all done, or none is
-    Omission lost; // at the source of a move, why what used to be there does not come back
+    Omission lost; // at an end of a move, why not all that used to be there comes back
     // A move: the step whose `now` is renamed to this path, with all that it holds, in place of writing `to`; 0 for
     // none. Give both VERDICT_DO. No step below this one is carried out. At and below the source there is nothing left
     // to delete, and what `to` says there is still made. If the move cannot be done, the source stays.

@@ -17,7 +17,7 @@ static size_t add_database(Merge *merge, char *path, const char *kind) {
 
 bool databases_enter(Merger *merger, Level *level, const Entry *entries, Error *error) {
     const MergeStep *folder = &merger->merge->steps[level->step];
-    // Branches may have any names.
+    // A repository's branches may have any names.
     if (level->database || folder->repository || merger_is_beyond_undo(merger, folder))
         return true;
     AUTO_LISTING Listing from = {0}, to = {0}, now = {0};
@@ -55,6 +55,8 @@ void databases_add_member(Merger *merger, Level *folder) {
     size_t index = merge->count - 1;
     MergeStep *step = &merge->steps[index];
     step->database = folder->database;
+    if (folder->files.whole && strcmp(path_name(step->path), folder->files.whole_main) == 0)
+        step->role = ROLE_MAIN;
     if (!step->database) {
         const DatabaseFile *file = database_file_named(&folder->files, path_name(step->path));
         step->database = find_number(merge, folder, file);
@@ -162,12 +164,19 @@ static const char *find_writer(Merger *merger, const MergeDatabase *database) {
     return writer;
 }
 
+// A file too large to keep cannot be compared with `to`, but needs nothing if neither side has changed it.
+static bool needs_nothing(const Merger *merger, const MergeStep *step) {
+    if (merger_is_done(merger, step))
+        return true;
+    return step->now.kind && entry_same(&step->from, &step->to) && merger_is_untouched(merger, step);
+}
+
 static void judge_database(Merger *merger, const MergeDatabase *database) {
     bool is_changed = false, is_done = true, is_moved = false;
     FOR_EACH_MEMBER(step, merger, database) {
         is_changed |= !entry_same(&step->from, &step->to);
         is_moved |= step->is_judged;
-        is_done = is_done && merger_is_done(merger, step);
+        is_done = is_done && needs_nothing(merger, step);
     }
     if (!is_changed && !is_moved)
         return;
@@ -184,7 +193,7 @@ static void judge_database(Merger *merger, const MergeDatabase *database) {
             return;
     }
     FOR_EACH_MEMBER(step, merger, database) {
-        if (!step->is_judged && merger_is_done(merger, step))
+        if (!step->is_judged && needs_nothing(merger, step))
             continue;
         if (!step->is_judged)
             merger_decide(merger, step, conflict);

@@ -171,15 +171,18 @@ bool moves_touch(const Moves *moves, const char *path) {
     return next && path_below(next->source, path);
 }
 
-// What stands against setting a folder aside.
+// What stands against taking a folder away whole.
 typedef struct {
     bool is_touched, holds_mount;
+    const char *writer;
 } Findings;
 
 // Compares all that lies at and below a path in `from` and in `now`.
-static bool examine(const Merger *merger, const MergeStep *step, Findings *findings, Error *error) {
+static bool examine(Merger *merger, const MergeStep *step, Findings *findings, Error *error) {
     findings->holds_mount |= step->now.flags & ENTRY_MOUNTED;
     findings->is_touched |= step->now.kind && !merger_is_untouched(merger, step);
+    if (!findings->writer && step->now.kind == ENTRY_FILE && writers_may_have(&merger->writers, step->now.inode))
+        findings->writer = merger_find_writer(merger, step);
     if (!entry_is_folder(&step->now))
         return true;
     AUTO_LISTING Listing from = {0}, now = {0};
@@ -196,13 +199,15 @@ static bool examine(const Merger *merger, const MergeStep *step, Findings *findi
     return true;
 }
 
-static bool judge_aside(const Merger *merger, MergeStep *step, bool is_needed, Error *error) {
+static bool judge_aside(Merger *merger, MergeStep *step, bool is_needed, Error *error) {
     Findings findings = {0};
     if (!examine(merger, step, &findings, error))
         return false;
     step->sets_aside = true;
     if (findings.holds_mount)
         step_set_verdict(step, is_needed ? VERDICT_CONFLICT : VERDICT_SPARED, "it holds a mount");
+    else if (findings.writer && !merger->request->force)
+        step_set_verdict(step, VERDICT_CONFLICT, findings.writer);
     else if (findings.is_touched && !merger->request->force)
         step_set_verdict(step, is_needed ? VERDICT_CONFLICT : VERDICT_KEPT, step_describe_conflict(step));
     else
@@ -283,13 +288,31 @@ bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error) {
     return true;
 }
 
-void moves_join(Merger *merger) {
+// A folder comes back as it is now, which may not be as it was.
+static bool examine_moved(Merger *merger, MergeStep *target, const MergeStep *source, Error *error) {
+    if (!entry_is_folder(&source->now))
+        return true;
+    Findings findings = {0};
+    MergeStep compared = {.path = source->path, .from = target->to, .now = source->now};
+    if (!examine(merger, &compared, &findings, error))
+        return false;
+    if (findings.is_touched)
+        target->lost = OMITTED_REBUILDABLE;
+    if (findings.writer && !merger->request->force)
+        step_set_verdict(target, VERDICT_CONFLICT, findings.writer);
+    return true;
+}
+
+bool moves_join(Merger *merger, Error *error) {
     Merge *merge = merger->merge;
-    for (const Move *move = merger->moves.items; move < merger->moves.items + merger->moves.count; move++) {
+    for (size_t i = 0; i < merger->moves.count; i++) {
+        const Move *move = &merger->moves.items[i];
         if (move->source_step && move->target_step) {
             merge->steps[move->target_step].source = move->source_step;
             merge->steps[move->source_step].target = move->target_step;
             merge_tie(merge, move->source_step, move->target_step);
+            if (!examine_moved(merger, &merge->steps[move->target_step], &merge->steps[move->source_step], error))
+                return false;
             continue;
         }
         // One end lies where the merge does not go. The other must not be done alone.
@@ -299,6 +322,7 @@ void moves_join(Merger *merger) {
         step_set_verdict(&merge->steps[end], move->source_step ? VERDICT_SPARED : VERDICT_CONFLICT,
                          "moved, and cannot be moved back");
     }
+    return true;
 }
 
 void moves_free(Moves *moves) {

@@ -79,7 +79,7 @@ bool moves_touch(const Moves *moves, const char *path);
 bool moves_judge(Merger *merger, Level *level, Error *error);
 bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error);
 // Joins the two ends of each move, once all steps are known.
-void moves_join(Merger *merger);
+bool moves_join(Merger *merger, Error *error);
 void moves_free(Moves *moves);
 
 // merge_databases.c

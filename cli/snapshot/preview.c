@@ -102,7 +102,7 @@ static bool is_shown_elsewhere(const MergeStep *step, bool *shown_databases) {
     return is_shown;
 }
 
-// What a moved file was put in the place of is lost, though its step is one to be done.
+// A move brings back neither what the moved thing had replaced, nor what was changed inside it.
 static void print_lost_under_moves(const Merge *merge, bool has_heading) {
     for (const MergeStep *step = merge->steps; step < merge->steps + merge->count; step++) {
         if (step->verdict != VERDICT_DO || !step->lost)
@@ -110,7 +110,10 @@ static void print_lost_under_moves(const Merge *merge, bool has_heading) {
         if (!has_heading)
             output_line(stdout, headings[VERDICT_LOST].colour, "%s", headings[VERDICT_LOST].undo);
         has_heading = true;
-        output_line(stdout, COLOUR_NONE, "  %s (%s)", step->path, omission_describe(step->lost));
+        if (step->source)
+            output_line(stdout, COLOUR_NONE, "  %s/ (moved back, with the changes that were made in it)", step->path);
+        else
+            output_line(stdout, COLOUR_NONE, "  %s (%s)", step->path, omission_describe(step->lost));
     }
 }
 

@@ -62,24 +62,33 @@ static void list_in_sessions(WriterList *list) {
         ask_session(&service, &sessions.items[i], list);
 }
 
-static int compare_files(const void *left, const void *right) {
+static int compare_inodes(const void *left, const void *right) {
     const Writer *first = left, *second = right;
-    if (first->device != second->device)
-        return first->device < second->device ? -1 : 1;
     return (first->inode > second->inode) - (first->inode < second->inode);
 }
 
-static const Writer *find(WriterList *list, void (*fill)(WriterList *list), const struct stat *status) {
+static int compare_files(const void *left, const void *right) {
+    const Writer *first = left, *second = right;
+    int order = compare_inodes(left, right);
+    return order ? order : (first->device > second->device) - (first->device < second->device);
+}
+
+static const Writer *find(WriterList *list, void (*fill)(WriterList *list), const Writer *wanted,
+                          int (*compare)(const void *, const void *)) {
     if (!list->is_listed) {
         list->is_listed = true;
         fill(list);
         if (list->count)
             qsort(list->items, list->count, sizeof *list->items, compare_files);
     }
-    if (list->count == 0)
-        return NULL;
-    Writer wanted = {.device = status->st_dev, .inode = status->st_ino};
-    return bsearch(&wanted, list->items, list->count, sizeof wanted, compare_files);
+    return list->count ? bsearch(wanted, list->items, list->count, sizeof *wanted, compare) : NULL;
+}
+
+bool writers_may_have(Writers *writers, uint64_t inode) {
+    Writer wanted = {.inode = inode};
+    if (find(&writers->own, list_own, &wanted, compare_inodes))
+        return true;
+    return find(&writers->in_sessions, list_in_sessions, &wanted, compare_inodes) != NULL;
 }
 
 static char *describe(const char *state, pid_t process) {
@@ -99,13 +108,14 @@ char *writers_describe(Writers *writers, int folder, const char *path) {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
-    const Writer *writer = find(&writers->own, list_own, &status);
+    Writer wanted = {.device = status.st_dev, .inode = status.st_ino};
+    const Writer *writer = find(&writers->own, list_own, &wanted, compare_files);
     if (writer)
         return describe("open for writing", writer->process);
     Writing writing = native_is_being_written(fd);
     if (writing == WRITING_NO)
         return NULL;
-    writer = find(&writers->in_sessions, list_in_sessions, &status);
+    writer = find(&writers->in_sessions, list_in_sessions, &wanted, compare_files);
     if (writer)
         return string_format("open for writing in session %s", writer->session);
     // This takes no lock. It asks what stands in the way of one, and is answered whoever the holder is.

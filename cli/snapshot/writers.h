@@ -26,4 +26,7 @@ typedef struct {
 // Words such as "open for writing in postgres, process 41", or NULL if no process is known to be writing the file at
 // the relative `path`. Another user's process is noticed if it holds a lock, or on Linux if the file is the caller's.
 char *writers_describe(Writers *writers, int folder, const char *path);
+// A quick test that opens nothing, for the many files of a folder. It knows of the caller's processes and sessions
+// alone.
+bool writers_may_have(Writers *writers, uint64_t inode);
 void writers_free(Writers *writers);

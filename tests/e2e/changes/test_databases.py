@@ -124,6 +124,15 @@ def test_a_database_whose_main_file_is_too_large_for_a_snapshot_keeps_its_log(al
         assert read_tree(project.path) == whole
 
 
+def test_a_log_is_applied_beside_a_large_main_file_that_nobody_changed(alice):
+    project = alice.project(git=False)
+    write(project, "agent", "close", "large")
+    project.sv("snapshots", "--max-file", "20K", check=True)
+    agent_writes(project, "exit", ["large"], "--view", "apart")
+    project.sv("apply", check=True)
+    assert rows(project, "large") == ["agent", "agent"]
+
+
 def test_a_database_that_is_a_folder_is_left_whole(alice):
     project = alice.project(git=False)
     for name in "pg/PG_VERSION", "pg/global/pg_control", "pg/base/1/a", "pg/base/1/b", "plain/a", "plain/b":

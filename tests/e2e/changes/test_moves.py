@@ -113,6 +113,19 @@ def test_a_database_that_was_moved_goes_back_whole_or_stays_whole(project):
     assert files == {".gitignore", "free/db", "free/db-wal", "used2/db", "used2/db-wal"}
 
 
+def test_a_folder_stays_while_a_file_in_it_is_being_written_and_changes_in_it_are_told(project):
+    add_packages(project, "app")
+    project.sh("mv app web; mkdir node_modules; touch node_modules/log web/node_modules/log", "--snapshot", check=True)
+    writer = "exec 3>>node_modules/log 4>>web/node_modules/log; echo; read _"
+    with project.user.popen("sh", "-c", writer, cwd=project.path) as process:
+        process.stdout.readline()
+        told = undo(project, status=1)
+        assert "  node_modules/ (open for writing in sh, " in told
+        assert "  app/node_modules/ (open for writing in sh, " in told
+    assert "app/node_modules/ (moved back, with the changes that were made in it)" in undo(project)
+    assert sorted(os.listdir(project.path)) == [".gitignore", "app"]
+
+
 def test_a_new_folder_that_was_given_an_old_ones_inode_is_not_taken_for_it(project):
     add_packages(project, "app")
     project.sh("rm -r app/node_modules; mkdir -p a/b c; touch a/b/x", "--snapshot", check=True)

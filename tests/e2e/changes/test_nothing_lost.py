@@ -15,7 +15,7 @@ from harness import MACOS
 from trees import history_folder, read_tree
 
 FIRST, LAST = (os.environ.get("STORIES") or "1-4").split("-")
-STEPS = 24
+ROUNDS = 6
 GITCONFIG = "[user]\nname = t\nemail = t@example.com\n[gc]\nauto = 0\n[core]\nfsync = none\n[init]\ntemplateDir =\n"
 SET_UP = """git init -q -b main; printf 'app.db*\\nplaces\\nnode_modules\\n' >.gitignore; echo first >shared
 git add -A; git commit -qm first; mkdir -p app/node_modules; echo only copy >app/node_modules/package
@@ -32,6 +32,7 @@ ACTIONS = {
     "gc": "cd {place} && git gc -q --prune=now",
     "worktree": "git worktree add -q -b {name} places/{name}",
     "clone": "git clone -q . places/{name}",
+    "init": "git init -q -b main places/{name} && cd places/{name} && git commit -q --allow-empty -m {name}",
     "edit": "echo {name} >>shared",
     "move": "for folder in app*/; do mv $folder app-{name}; done",
     "insert": f"{SQLITE} {INSERT} && echo inserted",
@@ -46,6 +47,8 @@ class Story:
         self.user, self.project = user, user.project(git=False)
         self.environment = {"GIT_CONFIG_GLOBAL": str(user.write(user.folder() / "gitconfig", GITCONFIG))}
         self.sharing = "acl" if MACOS or seed % 4 == 0 else "idmap"
+        # With few actions to a story, the same things are met again and again.
+        self.actions = [ACTIONS[name] for name in ["commit", *self.chance.sample(list(ACTIONS), 5)]]
         self.steps = []
         self.commits = {}  # the person's, by the place where they made them
         self.rows = set()  # the person's
@@ -61,10 +64,10 @@ class Story:
 
     def choose_action(self, who):
         """Gives the name, the place and the script. A script that the state of the moment does not allow just fails."""
-        places = [path.parent for path in sorted(self.project.path.glob("places/*/.git"))]
-        place = str(self.chance.choice([self.project.path] * 3 + places).relative_to(self.project.path))
-        name = f"{who}{len(self.steps)}-{self.chance.randrange(100)}"
-        return name, place, self.chance.choice(list(ACTIONS.values())).format(name=name, place=place)
+        places = [f"places/{path.parent.name}" for path in sorted(self.project.path.glob("places/*/.git"))]
+        place = self.chance.choice([".", *places[-2:]])
+        name = f"{len(self.steps):02}{who}{self.chance.randrange(100)}"
+        return name, place, self.chance.choice(self.actions).format(name=name, place=place)
 
     def person_works(self):
         name, place, script = self.choose_action("person")
@@ -76,7 +79,7 @@ class Story:
             self.rows.add(name)
 
     def agent_works(self):
-        option = self.chance.choice(["--snapshot", "--overlay"])
+        option = self.chance.choice(["--snapshot", "--snapshot", "--overlay"])
         is_killed = self.chance.random() < 0.2
         scripts = [self.choose_action("agent")[2] for _ in range(self.chance.randint(1, 3))]
         script = "; ".join(f"({script})" for script in scripts)
@@ -169,9 +172,14 @@ class Story:
             assert self.working_files() == before
 
     def tell(self):
-        moves = {self.person_works: 6, self.agent_works: 5, self.undo: 3, self.apply: 2, self.undo_and_take_it_back: 1}
-        for move in self.chance.choices(list(moves), list(moves.values()), k=STEPS):
-            move()
+        endings = [self.undo, self.undo, self.apply, self.apply, self.undo_and_take_it_back]
+        for _ in range(ROUNDS):
+            turns = [self.agent_works] * self.chance.randint(1, 2) + [self.person_works] * self.chance.randint(0, 3)
+            # The person mostly works after the agent, which is when an undo can harm them.
+            if self.chance.random() < 0.3:
+                self.chance.shuffle(turns)
+            for turn in turns + self.chance.choices(endings, k=self.chance.randint(1, 2)):
+                turn()
 
 
 def read_tree_if_any(folder):
