@@ -92,14 +92,24 @@ static const char *find_alias(const MaskSearch *search, MaskKind kind, const cha
     return NULL;
 }
 
+static const char *explain_planned(const Session *session, const char *mask, MaskKind kind) {
+    if (kind == MASK_HIDE)
+        return "is hidden whole, since it cannot be searched for files to hide";
+    if (list_contains(&session->set_id_files, mask))
+        return SET_ID_EXPLANATION;
+    if (list_contains(&session->unsearchable_folders, mask))
+        return "is read-only, since it cannot be searched for set-ID files";
+    return "is kept read-only by the guard, since your own git acts on it";
+}
+
 // Looks for a mask in the plan that no rule of the policy asked for.
 static Ruling judge_planned(const Session *session, const char *path, MaskKind kind) {
     const StringList *masks = &session->plan.masks.paths[kind];
-    const char *reason = kind == MASK_HIDE ? "is hidden whole, since it cannot be searched for files to hide"
-                                           : "is kept read-only by the guard, since your own git acts on it";
-    for (size_t i = 0; i < masks->count; i++)
-        if (path_below(path, masks->items[i]))
-            return (Ruling){false, NULL, string_format("%s %s", masks->items[i], reason)};
+    for (size_t i = 0; i < masks->count; i++) {
+        const char *mask = masks->items[i];
+        if (path_below(path, mask))
+            return (Ruling){false, NULL, string_format("%s %s", mask, explain_planned(session, mask, kind))};
+    }
     return (Ruling){.allowed = true};
 }
 

@@ -6,8 +6,8 @@
 #include "lib/base/loop.h"
 
 enum {
-    // Closing a watch takes longer than a whole short session, so it is opened late, and later still if there is no
-    // mask yet to lose.
+    // Closing a watch takes longer than a whole short session, so it is opened late, and later still if no rule has
+    // matched yet.
     WATCH_DELAY_MS = 25,
     IDLE_WATCH_DELAY_MS = 1000,
     POLL_MS = 50,   // without a watch
@@ -103,18 +103,24 @@ static void on_change(const char *folder, const char *name, void *context) {
 static void begin(void *context) {
     watcher.watch = watch_open(on_change, NULL, &(Error){0});
     loop_cancel(poll_folders, NULL);
-    poll_folders(NULL);
+    // No watch has seen where it went.
+    if (mask_search_forget_moved(watcher.search))
+        walk_again(NULL);
+    else
+        poll_folders(NULL);
 }
 
 void mask_watch_start(MaskSearch *search, MaskHandler *handler, void *context) {
     watcher.search = search;
     watcher.handler = handler;
     watcher.context = context;
+    search->started = true;
     forget_found();
     if (search->folders.count == 0)
         return;
     loop_after(POLL_MS, poll_folders, NULL);
-    loop_after(json_object_size(search->masked) ? WATCH_DELAY_MS : IDLE_WATCH_DELAY_MS, begin, NULL);
+    bool has_masks_by_rule = json_object_size(search->masked) > json_object_size(search->planned);
+    loop_after(has_masks_by_rule ? WATCH_DELAY_MS : IDLE_WATCH_DELAY_MS, begin, NULL);
 }
 
 void mask_watch_stop(void) {

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/fs/native.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -39,17 +40,53 @@ const char *mask_search_alias(const MaskSearch *search, MaskKind kind, const cha
     return json_string_value(json_object_get(search->aliases, key));
 }
 
+// A file or folder that is made anew often gets the inode number of the one that it replaces, so the time of change is
+// part of this. That time also moves for other reasons, and root then finds the mask in place and does nothing.
+static json_t *identity_of(const struct stat *status) {
+    return json_pack("[II]", (json_int_t)status->st_ino, (json_int_t)native_changed(status));
+}
+
+// Whether the path in a key of `masked` now leads to nothing, or to another file.
+static bool has_moved(const char *key, const json_t *identity) {
+    struct stat status;
+    if (lstat(key + 1, &status) != 0)
+        return errno != EACCES;
+    return (json_int_t)status.st_ino != json_integer_value(json_array_get(identity, 0));
+}
+
+bool mask_search_forget_moved(MaskSearch *search) {
+    size_t count = json_object_size(search->masked);
+    const char *key = NULL;
+    json_t *identity = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(search->masked, next, key, identity) {
+        if (has_moved(key, identity))
+            json_object_del(search->masked, key);
+    }
+    return json_object_size(search->masked) < count;
+}
+
+bool mask_search_has(const MaskSearch *search, MaskKind kind, const char *path) {
+    AUTO_FREE char *key = key_for(kind, path);
+    return json_object_get(search->masked, key) != NULL;
+}
+
+// Only the paths that are there now count against the limit.
+static bool has_room(MaskSearch *search) {
+    if (json_object_size(search->masked) >= MAX_MASKS)
+        mask_search_forget_moved(search);
+    return json_object_size(search->masked) < MAX_MASKS;
+}
+
 // Adds the path to what was found, unless the same file is masked there already.
 static bool add_mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status) {
     MaskSearch *search = walk->search;
     AUTO_FREE char *key = key_for(kind, path);
-    AUTO_JSON *identity =
-        json_sprintf("%jx %jx", (uintmax_t)status->st_ino, S_ISDIR(status->st_mode) ? 0 : (uintmax_t)status->st_ctime);
+    AUTO_JSON *identity = identity_of(status);
     const json_t *known = json_object_get(search->masked, key);
-    bool may_be_new_file = walk->mode == WALK_NEW && kind != MASK_PIN;
-    if (json_equal(known, identity) && !may_be_new_file)
+    if (json_equal(known, identity) && walk->mode != WALK_NEW)
         return true;
-    if (!known && json_object_size(search->masked) == MAX_MASKS)
+    if (!known && !has_room(search))
         return error_set(walk->error,
                          "files.hide and files.protect match over the limit of %d paths, such as %s; "
                          "name their folders instead",
@@ -61,17 +98,16 @@ static bool add_mask(const Walk *walk, MaskKind kind, const char *path, const st
     return true;
 }
 
-// The folders above are pinned, or moving one would carry the file away from its rule before the next session. That is
-// not needed for a `movable` file, which its rule matches anywhere.
-static bool mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status, bool movable) {
-    const Share *share = plan_find_share(walk->search->plan, path);
-    bool needs_pins = !movable && share->access == SHARE_WRITE;
+// Has each shared folder above `path` watched. With `needs_pins`, those that the agent could move are pinned too.
+static bool hold_folders_above(const Walk *walk, const char *path, bool needs_pins) {
     AUTO_FREE char *above = string_copy(path);
-    while (strcmp(above, share->path) != 0) {
-        if (!path_go_up(above))
+    while (path_go_up(above)) {
+        const Share *share = plan_find_share(walk->search->plan, above);
+        if (!share)
             break;
         list_add_unique(&walk->search->folders, above);
-        if (!needs_pins || strcmp(above, share->path) == 0)
+        // A share is a mount point already.
+        if (!needs_pins || share->access != SHARE_WRITE || strcmp(above, share->path) == 0)
             continue;
         struct stat folder;
         if (lstat(above, &folder) != 0)
@@ -79,6 +115,14 @@ static bool mask(const Walk *walk, MaskKind kind, const char *path, const struct
         if (!add_mask(walk, MASK_PIN, above, &folder))
             return false;
     }
+    return true;
+}
+
+// The folders above are pinned, or moving one would carry the file away from its rule before the next session. That is
+// not needed for a `movable` file, which its rule matches anywhere.
+static bool mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status, bool movable) {
+    if (!hold_folders_above(walk, path, !movable))
+        return false;
     return add_mask(walk, kind, path, status);
 }
 
@@ -214,6 +258,23 @@ static bool mask_again_if_alias(const Walk *walk, const char *path) {
     return true;
 }
 
+// False if nothing is there. Of a path in a folder that is closed to us nothing is known, and `status` is all zero.
+static bool examine(const char *path, struct stat *status) {
+    if (lstat(path, status) == 0)
+        return true;
+    *status = (struct stat){0};
+    return errno == EACCES;
+}
+
+// A path that the plan masked for a reason of its own stays masked when it is replaced. A link there is left alone.
+static bool mask_again_if_planned(const Walk *walk, const char *path) {
+    const json_t *kind = json_object_get(walk->search->planned, path);
+    struct stat status;
+    if (!kind || !examine(path, &status) || S_ISLNK(status.st_mode))
+        return true;
+    return mask(walk, (MaskKind)json_integer_value(kind), path, &status, false);
+}
+
 // `cursor` is at `path`, and `above` at its folder. `above` is NULL for a share itself.
 static bool visit(const Walk *walk, int parent, const FileCursor *above, const FileCursor *cursor, const char *path,
                   bool is_folder, int depth) {
@@ -231,6 +292,8 @@ static bool visit(const Walk *walk, int parent, const FileCursor *above, const F
     if (needs_protection && !mask_match(walk, MASK_PROTECT, path, false))
         return false;
     if (!mask_again_if_alias(walk, path))
+        return false;
+    if (!mask_again_if_planned(walk, path))
         return false;
     bool may_match_below = cursor->hides_below || (writable && cursor->protects_below);
     if (!may_match_below)
@@ -267,12 +330,21 @@ static bool walk_share(const Walk *walk) {
     }
     if (walk->mode == WALK_LINKS && !is_project)
         return true;
+    // If this share lies in another, moving a folder between the two would carry it away from its path.
+    if (!hold_folders_above(walk, share->path, true))
+        return false;
     return visit(walk, AT_FDCWD, NULL, &cursor, share->path, S_ISDIR(status.st_mode), 0);
 }
 
 bool mask_search_all(MaskSearch *search, Error *error) {
     const Plan *plan = search->plan;
     list_free(&search->folders);
+    const char *path = NULL;
+    const json_t *kind = NULL;
+    json_object_foreach(search->planned, path, kind) {
+        if (!mask_again_if_planned(&(Walk){search, NULL, WALK_ALL, error}, path))
+            return false;
+    }
     for (size_t i = 0; i < plan->share_count; i++)
         if (!walk_share(&(Walk){search, &plan->shares[i], WALK_ALL, error}))
             return false;
@@ -285,14 +357,27 @@ bool mask_search_all(MaskSearch *search, Error *error) {
     return true;
 }
 
+// The plan has these masks, so they are noted as found already.
+static void adopt_planned(MaskSearch *search, MaskKind kind) {
+    const StringList *paths = &search->plan->masks.paths[kind];
+    for (size_t i = 0; i < paths->count; i++) {
+        struct stat status;
+        if (!examine(paths->items[i], &status))
+            continue;
+        AUTO_FREE char *key = key_for(kind, paths->items[i]);
+        json_object_set_new_nocheck(search->masked, key, identity_of(&status));
+        json_object_set_new_nocheck(search->planned, paths->items[i], json_integer(kind));
+    }
+}
+
 bool mask_search_start(MaskSearch *search, const Policy *policy, const FilePlaces *places, const Plan *plan,
                        Error *error) {
     *search = (MaskSearch){.plan = plan, .masked = json_object(), .aliases = json_object(), .linked = json_object()};
+    search->planned = json_object();
     files_compile(policy, places, &search->rules);
-    if (!mask_search_all(search, error))
-        return false;
-    search->started = true;
-    return true;
+    adopt_planned(search, MASK_PIN);
+    adopt_planned(search, MASK_PROTECT);
+    return mask_search_all(search, error);
 }
 
 bool mask_search_folder(MaskSearch *search, const char *folder, Error *error) {
@@ -325,5 +410,6 @@ void mask_search_free(MaskSearch *search) {
     json_decref(search->masked);
     json_decref(search->aliases);
     json_decref(search->linked);
+    json_decref(search->planned);
     *search = (MaskSearch){0};
 }

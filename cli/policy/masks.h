@@ -19,7 +19,8 @@ typedef struct {
     json_t *masked;     // for each kind and path, which file stood there
     json_t *aliases;    // other names of masked files: for each kind and path, the name that a rule matched
     json_t *linked;     // hidden files with more than one name, by inode
-    bool started;       // the first walk is over
+    json_t *planned;    // the paths that the plan pinned or protected before the search, with the kind of each
+    bool started;       // the session runs
 } MaskSearch;
 
 // Walks each share of the plan as far as a pattern could match. A share that is itself hidden is an error.
@@ -27,7 +28,11 @@ bool mask_search_start(MaskSearch *search, const Policy *policy, const FilePlace
                        Error *error);
 // Walks them all again, and finds only what has changed.
 bool mask_search_all(MaskSearch *search, Error *error);
-// The same for what lies directly in one folder.
+// Forgets each masked path that now leads to nothing, or to another file. Returns whether there was one.
+bool mask_search_forget_moved(MaskSearch *search);
+// Whether it has found this mask, and not forgotten it.
+bool mask_search_has(const MaskSearch *search, MaskKind kind, const char *path);
+// Finds what has changed among what lies directly in one folder.
 bool mask_search_folder(MaskSearch *search, const char *folder, Error *error);
 // Judges something that has just appeared, and what is in it.
 bool mask_search_new(MaskSearch *search, const char *folder, const char *name, Error *error);

@@ -1,10 +1,12 @@
 // What a session may not see or change in its shares: finding it, keeping it masked, and telling the person.
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/native.h"
 #include "cli/policy/mask_watch.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
@@ -14,14 +16,57 @@
 #include "lib/base/text.h"
 
 enum { MAX_NOTICES = 5, MAX_INDEX_SEARCHES = 100, MAX_INDEX_BYTES = 64 << 20, GIT_FATAL_STATUS = 128 };
+enum { MAX_WALKS = 3 };
+
+static void add_found_to_plan(Session *session) {
+    for (MaskKind kind = 0; kind < MASK_KINDS; kind++)
+        list_extend(&session->plan.masks.paths[kind], &session->masks.found.paths[kind]);
+}
 
 bool session_find_masks(Session *session, Error *error) {
     const char *project = session->plan.project;
     FilePlaces places = {project[0] ? project : NULL, caller_home(), session->for_person};
     if (!mask_search_start(&session->masks, &session->loaded.policy, &places, &session->plan, error))
         return false;
+    add_found_to_plan(session);
+    return true;
+}
+
+static bool is_missing(const char *path) {
+    return lstat(path, &(struct stat){0}) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+// What the search has just seen stays in the plan. If that is missing now, root must refuse it.
+static void drop_missing(Session *session, MaskKind kind) {
+    StringList *paths = &session->plan.masks.paths[kind];
+    StringList kept = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        if (mask_search_has(&session->masks, kind, paths->items[i]) || !is_missing(paths->items[i]))
+            list_add(&kept, paths->items[i]);
+    list_free(paths);
+    *paths = kept;
+}
+
+// A snapshot may have taken seconds since the search, in which you or another session could have moved a masked file.
+// Root refuses to start if a path is missing, which covers the moment that remains.
+bool session_recheck_masks(Session *session, Error *error) {
+    // Seatbelt goes by patterns and paths, whether or not a file is there.
+    if (!native_can_mount())
+        return true;
+    for (int walks = 0; mask_search_forget_moved(&session->masks); walks++) {
+        if (walks == MAX_WALKS)
+            return error_set(error, "files that must be hidden or protected keep moving; stop what moves them, and "
+                                    "try again (`sandvault ps` lists your sessions)");
+        masks_free(&session->masks.found);
+        if (!mask_search_all(&session->masks, error))
+            return false;
+        add_found_to_plan(session);
+    }
+    // A clone was made earlier, and may still have the file at its old path.
+    if (session->plan.view_kind)
+        return true;
     for (MaskKind kind = 0; kind < MASK_KINDS; kind++)
-        list_extend(&session->plan.masks.paths[kind], &session->masks.found.paths[kind]);
+        drop_missing(session, kind);
     return true;
 }
 

@@ -151,9 +151,10 @@ static SessionStep *const steps[] = {
     session_build_environment,
     session_clamp_shares, // after every step that adds a share
 
-    // The service works out what sharing and view it can offer while the CLI does the next two steps.
+    // The service works out what sharing and view it can offer while the CLI does the next three steps.
     session_choose_view,
     session_ask_for_terms,
+    session_protect_set_id_files,
     session_find_masks,
     session_seed_home,
     session_await_terms,
@@ -167,9 +168,11 @@ static SessionStep *const steps[] = {
     // The start.
     session_begin_recording,
     session_lay_out_streams,
+    session_recheck_masks, // last before the start
     session_start,
     show_banner,
     session_name_masks,
+    session_name_set_id_files,
     list_shares_and_hosts,
     session_detach, // after all that the caller should see
 
@@ -183,14 +186,14 @@ static SessionStep *const steps[] = {
 // Once the command has started, all of these run, whatever happened.
 static SessionStep *const closing_steps[] = {
     session_end_guard, // session_run_loop has done it, unless a step failed before that
-    session_unwatch_masks,       session_report_cut_output, session_end_recording,  explain_exit_reason,
-    session_explain_git_failure, session_report_network,    session_report_changes,
+    session_unwatch_masks,       session_report_cut_output,      session_end_recording,  explain_exit_reason,
+    session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_report_changes,
 };
 
 // Those of `steps` that decide what is shared and masked, and change nothing.
 static SessionStep *const planning_steps[] = {
-    read_options,          session_add_git_folders, session_open_shares, session_share_toolchains,
-    session_prepare_guard, session_clamp_shares,    session_find_masks,
+    read_options,          session_add_git_folders, session_open_shares,          session_share_toolchains,
+    session_prepare_guard, session_clamp_shares,    session_protect_set_id_files, session_find_masks,
 };
 
 static bool run_steps(SessionStep *const *list, size_t count, Session *session, Error *error) {
@@ -243,6 +246,8 @@ void session_free(Session *session) {
     service_close(&session->service);
     place_free(&session->place);
     mask_search_free(&session->masks);
+    list_free(&session->set_id_files);
+    list_free(&session->unsearchable_folders);
     guard_free(&session->git.guard);
     list_free(&session->git.kept_worktrees);
     loaded_policy_free(&session->loaded);

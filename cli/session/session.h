@@ -16,6 +16,9 @@
 #include "lib/proto/plan.h"
 
 #define AUTO_SESSION AUTO(session_free)
+// Follows a file's path.
+#define SET_ID_EXPLANATION                                                                                             \
+    "is set-ID or has capabilities, so it is read-only inside; take those off to let it be changed"
 
 typedef struct Session Session;
 typedef bool SessionStep(Session *session, Error *error);
@@ -91,6 +94,7 @@ struct Session {
     StringList withheld; // what is hidden in the folders that are shared for their programs
     MaskSearch masks;
     size_t mask_notice_count;
+    StringList set_id_files, unsearchable_folders; // both protected: see set_id.c
     GitState git;
 
     // How its changes to the project will be told.

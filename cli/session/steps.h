@@ -43,8 +43,11 @@ SessionStep session_mask_git_paths;
 SessionStep session_hide_host_sockets;
 
 // masks.c: what the policy hides and protects.
-SessionStep session_find_masks, session_name_masks, session_watch_masks, session_unwatch_masks,
+SessionStep session_find_masks, session_recheck_masks, session_name_masks, session_watch_masks, session_unwatch_masks,
     session_explain_git_failure;
+
+// set_id.c: files that give rights to whoever runs them.
+SessionStep session_protect_set_id_files, session_name_set_id_files, session_explain_set_id_failure;
 
 // environment.c and home.c: what the command finds around it.
 SessionStep session_build_environment, session_seed_home;

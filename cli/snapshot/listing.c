@@ -1,6 +1,7 @@
 #include "cli/snapshot/listing.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/fs/native.h"
 #include "lib/base/path.h"
@@ -40,6 +41,11 @@ static EntryKind kind_of(mode_t mode) {
 Entry entry_from_status(const struct stat *status) {
     mode_t mode = status->st_mode;
     EntryKind kind = kind_of(mode);
+    // A restored file is the caller's. With the bit of another owner or group, it would run as someone it never did.
+    if (kind == ENTRY_FILE && mode & S_ISUID && status->st_uid != geteuid())
+        mode &= ~(mode_t)S_ISUID;
+    if (kind == ENTRY_FILE && mode & S_ISGID && status->st_gid != getegid())
+        mode &= ~(mode_t)S_ISGID;
     return (Entry){.size = kind == ENTRY_FILE || kind == ENTRY_LINK ? (uint64_t)status->st_size : 0,
                    .modified = native_modified(status),
                    .changed = native_changed(status),

@@ -33,7 +33,8 @@ typedef enum {
     MASK_KINDS,
 } MaskKind;
 
-// Absolute paths in a share or the shared folder, with no link before the last component. A missing one is passed over.
+// Absolute paths in a share or the shared folder, with no link before the last component. On Linux a missing one stops
+// the start of a session that has no view, and is otherwise passed over.
 typedef struct {
     StringList paths[MASK_KINDS];
 } Masks;

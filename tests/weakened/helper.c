@@ -66,8 +66,8 @@ WRAP(int, sandbox_start, (Sandbox * sandbox, const SandboxSpec *spec, Error *err
     return REAL(sandbox_start)(sandbox, &changed, error);
 }
 
-WRAP(bool, masks_mount, (const Masks *masks, Error *error)) {
-    return is_weakened("covers") || REAL(masks_mount)(masks, error);
+WRAP(bool, masks_mount, (const Masks *masks, bool may_be_missing, Error *error)) {
+    return is_weakened("covers") || REAL(masks_mount)(masks, may_be_missing, error);
 }
 
 WRAP(int, recorder_connect, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {

@@ -41,6 +41,10 @@ bool native_plain_mode(int fd, mode_t *mode) {
     return false;
 }
 
+bool native_has_capabilities(const char *path) {
+    return false;
+}
+
 bool native_clone(int source, int folder, const char *name) {
     // A clone keeps flags such as "immutable", and could then never be removed.
     struct stat status;

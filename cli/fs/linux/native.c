@@ -74,6 +74,10 @@ bool native_plain_mode(int fd, mode_t *mode) {
     return size > 0;
 }
 
+bool native_has_capabilities(const char *path) {
+    return lgetxattr(path, "security.capability", NULL, 0) > 0;
+}
+
 bool native_clone(int source, int folder, const char *name) {
     AUTO_CLOSE int copy = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)

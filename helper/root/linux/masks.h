@@ -4,5 +4,5 @@
 
 #include "lib/proto/plan.h"
 
-// Inside. The agent may be running, and changing these paths. One that does not exist is passed over.
-bool masks_mount(const Masks *masks, Error *error);
+// Inside. An agent may be running, and changing these paths. Each mask stands alone, so their order does not matter.
+bool masks_mount(const Masks *masks, bool may_be_missing, Error *error);

@@ -55,6 +55,7 @@ static const Node nodes[] = {
     {"/dev/stderr", S_IFLNK, .text = "/proc/self/fd/2"},
     {ROOTFS_AGENT_ROOT, S_IFDIR | 0700},
     {ROOTFS_PRIVATE, S_IFDIR | 0700},
+    {ROOTFS_PINS, S_IFDIR | 0700},
     {ROOTFS_BLANK_FOLDER, S_IFDIR},
     {ROOTFS_BLANK_FILE, S_IFREG},
     {ROOTFS_PRIVATE "/hosts", S_IFREG | 0644, .text = "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"},
@@ -69,6 +70,8 @@ static const struct {
     {"proc", "/proc", NULL, MS_NODEV},
     {"sysfs", "/sys", NULL, MS_NODEV | MS_RDONLY},
     {"devpts", "/dev/pts", "newinstance,ptmxmode=0666,mode=0600,max=128"},
+    // Apart from the root's, so that an agent who fills that one cannot keep a folder from being pinned.
+    {"tmpfs", ROOTFS_PINS, "mode=0700", MS_NODEV},
 };
 
 // Those that the host lacks are left out.

@@ -5,6 +5,7 @@
 // guest. The guest is the first process of its pid namespace, so the kernel kills all the others when it exits.
 #include "helper/root/sandbox.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -138,9 +139,12 @@ static bool mount_inside(const SandboxSpec *spec, ShareMounts *mounts, Error *er
         return false;
     if (!share_mounts_attach(mounts, error))
         return false;
-    if (!masks_mount(&spec->plan->masks, error))
-        return false;
     if (ephemeral_is_unlisted(spec->plan) && !ephemeral_mount(spec, mounts, error))
+        return false;
+    // A path that is missing may have been moved by another session, to where it would be open. But a view lacks some
+    // of what the project has, such as what is mounted in it.
+    bool has_view = spec->plan->view_kind != PLAN_VIEW_NONE;
+    if (!masks_mount(&spec->plan->masks, has_view, error))
         return false;
     // Last, so that what root has put on the tmpfs does not count against the agent.
     return rootfs_limit(&spec->plan->limits, error);
@@ -180,9 +184,11 @@ const char *sandbox_agent_root(const Sandbox *sandbox) {
 }
 
 bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
+    // If the guest has exited, so has all else inside, and nothing needs a mask.
     if (!enter_mounts(sandbox, error))
-        return false;
-    bool is_masked = masks_mount(masks, error);
+        return error->code == ESRCH;
+    // The CLI's watch, which found these, also sees where a missing one has gone.
+    bool is_masked = masks_mount(masks, true, error);
     leave_mounts(sandbox);
     return is_masked;
 }

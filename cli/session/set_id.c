@@ -1,0 +1,242 @@
+// A set-ID file, or one with capabilities, gives rights to whoever runs it. The kernel takes those away when the file
+// is written, but not when it is written through a shared mapping, nor when an ACL opens it to more users. No filter on
+// system calls can tell which file such a call is about. So each of these files is found, and protected.
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/fs/copy.h"
+#include "cli/fs/native.h"
+#include "cli/session/steps.h"
+#include "cli/snapshot/workers.h"
+#include "cli/ui/output.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/tree.h"
+
+enum {
+    SMALL_TREE_ENTRIES = 400, // up to here, starting threads costs more than they save
+    MAX_WAITING_FOLDERS = 64, // each is open
+    MAX_FOLDER_PATH = PATH_MAX - NAME_MAX - 2,
+    MAX_NOTICES = 5,
+};
+
+typedef struct {
+    const Plan *plan;
+    uid_t caller;
+    Workers *workers; // NULL while the trees are taken to be small
+    size_t entries;   // counted only then
+    atomic_size_t waiting;
+    pthread_mutex_t lock; // for what follows
+    StringList files, unsearchable;
+    bool has_failed;
+    Error failure;
+} Search;
+
+typedef struct {
+    Search *search;
+    Opened opened;
+    char *path;
+    int depth;
+} Folder;
+
+static void note(Search *search, StringList *list, const char *path) {
+    pthread_mutex_lock(&search->lock);
+    list_add(list, path);
+    pthread_mutex_unlock(&search->lock);
+}
+
+static void note_failure(Search *search, const char *path) {
+    Error failure;
+    error_errno(&failure, "cannot look in %s for set-ID files", path);
+    pthread_mutex_lock(&search->lock);
+    search->has_failed = true;
+    search->failure = failure;
+    pthread_mutex_unlock(&search->lock);
+}
+
+static bool is_too_large_for_one_thread(const Search *search) {
+    return !search->workers && search->entries > SMALL_TREE_ENTRIES;
+}
+
+// An agent can give itself the right to write any file of the caller's. Under an ACL the group's bits show its mask.
+static bool could_be_written(const Search *search, const struct stat *status) {
+    return S_ISREG(status->st_mode) && (status->st_uid == search->caller || status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool gives_rights(const char *path, const struct stat *status) {
+    if (status->st_mode & (S_ISUID | S_ISGID))
+        return true;
+    return status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) && native_has_capabilities(path);
+}
+
+static void enter_folder(Search *search, int parent, const char *name, const char *path, int depth);
+
+static void visit_entry(const Folder *folder, const struct dirent *entry, const char *path) {
+    Search *search = folder->search;
+    bool is_folder = entry->d_type == DT_DIR;
+    if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) {
+        struct stat status;
+        if (fstatat(folder->opened.fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            return;
+        is_folder = S_ISDIR(status.st_mode);
+        if (could_be_written(search, &status) && gives_rights(path, &status))
+            note(search, &search->files, path);
+    }
+    if (!is_folder)
+        return;
+    // A share inside this one is read-only, or has a walk of its own.
+    const Share *share = plan_find_share(search->plan, path);
+    if (!share || strcmp(share->path, path) != 0)
+        enter_folder(search, folder->opened.fd, entry->d_name, path, folder->depth + 1);
+}
+
+static void visit_entries(const Folder *folder) {
+    Search *search = folder->search;
+    int fd = fcntl(folder->opened.fd, F_DUPFD_CLOEXEC, 0);
+    AUTO_FOLDER DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        note_failure(search, folder->path);
+        return;
+    }
+    char path[PATH_MAX];
+    char *name = stpcpy(stpcpy(path, folder->path), "/");
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        if (!search->workers)
+            search->entries++;
+        if (is_too_large_for_one_thread(search))
+            return;
+        *stpncpy(name, entry->d_name, NAME_MAX) = '\0';
+        visit_entry(folder, entry, path);
+    }
+}
+
+static void search_and_free(Folder *folder) {
+    visit_entries(folder);
+    opened_close(&folder->opened);
+    free(folder->path);
+    free(folder);
+}
+
+static void search_as_job(void *context, size_t number, size_t thread) {
+    Folder *folder = context;
+    folder->search->waiting--;
+    search_and_free(folder);
+}
+
+// Decides, by errno, what becomes of a folder that could not be opened.
+static void handle_unopened(Search *search, int parent, const char *name, const char *path) {
+    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+        return;
+    if (errno != EACCES && errno != EPERM) {
+        note_failure(search, path);
+        return;
+    }
+    // It is another user's. If it can be entered all the same, an agent could guess the names in it.
+    if (faccessat(parent, name, X_OK, AT_EACCESS) == 0)
+        note(search, &search->unsearchable, path);
+}
+
+// A closed folder of the caller's is opened for the moment, since an agent could open it too.
+static void enter_folder(Search *search, int parent, const char *name, const char *path, int depth) {
+    if (depth > TREE_MAX_DEPTH || strlen(path) > MAX_FOLDER_PATH) {
+        note(search, &search->unsearchable, path);
+        return;
+    }
+    Opened opened = {.fd = -1};
+    if (!opened_open(parent, name, S_IRUSR | S_IXUSR, &opened)) {
+        handle_unopened(search, parent, name, path);
+        opened_close(&opened);
+        return;
+    }
+    if (!S_ISDIR(opened.status.st_mode)) {
+        if (could_be_written(search, &opened.status) && gives_rights(path, &opened.status))
+            note(search, &search->files, path);
+        opened_close(&opened);
+        return;
+    }
+    Folder *folder = memory_allocate(1, sizeof *folder);
+    *folder = (Folder){.search = search, .opened = opened, .path = string_copy(path), .depth = depth};
+    if (!search->workers || search->waiting >= MAX_WAITING_FOLDERS) {
+        search_and_free(folder);
+        return;
+    }
+    search->waiting++;
+    workers_add(search->workers, search_as_job, folder, 0);
+}
+
+static void enter_writable_places(Search *search, const Session *session) {
+    const Plan *plan = search->plan;
+    // What is written in a view stays out of others' reach, and `apply` brings no set-ID bit or capability back.
+    for (size_t i = plan->view_kind ? 1 : 0; i < plan->share_count; i++)
+        if (plan->shares[i].access == SHARE_WRITE)
+            enter_folder(search, AT_FDCWD, plan->shares[i].path, plan->shares[i].path, 0);
+    // An ephemeral session's is new.
+    const char *shared = session->project.shared;
+    if (!plan->ephemeral && shared[0])
+        enter_folder(search, AT_FDCWD, shared, shared, 0);
+}
+
+static bool search_everywhere(Search *search, const Session *session, Error *error) {
+    enter_writable_places(search, session);
+    if (is_too_large_for_one_thread(search)) {
+        list_free(&search->files);
+        list_free(&search->unsearchable);
+        search->workers = workers_create();
+        enter_writable_places(search, session);
+        if (!workers_run(search->workers, NULL, NULL, error))
+            return false;
+    }
+    if (search->has_failed)
+        *error = search->failure;
+    return !search->has_failed;
+}
+
+static void search_free(Search *search) {
+    list_free(&search->files);
+    list_free(&search->unsearchable);
+}
+
+bool session_protect_set_id_files(Session *session, Error *error) {
+    AUTO(search_free) Search search = {.plan = &session->plan, .caller = geteuid(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!search_everywhere(&search, session, error))
+        return false;
+    if (search.files.count + search.unsearchable.count > MAX_MASKS)
+        return error_set(error,
+                         "over %d set-ID files, or folders that cannot be searched for them, would be writable, such "
+                         "as %s; move them out, or use --overlay",
+                         MAX_MASKS, search.files.count ? search.files.items[0] : search.unsearchable.items[0]);
+    list_sort(&search.files);
+    list_extend(&session->set_id_files, &search.files);
+    list_extend(&session->unsearchable_folders, &search.unsearchable);
+    list_extend(&session->plan.masks.paths[MASK_PROTECT], &search.files);
+    list_extend(&session->plan.masks.paths[MASK_PROTECT], &search.unsearchable);
+    return true;
+}
+
+static void name_set_id_files(const Session *session) {
+    const StringList *files = &session->set_id_files;
+    for (size_t i = 0; i < files->count && i < MAX_NOTICES; i++)
+        output_notice("%s %s", files->items[i], SET_ID_EXPLANATION);
+    if (files->count > MAX_NOTICES)
+        output_notice("so are %zu more such files", files->count - MAX_NOTICES);
+}
+
+bool session_name_set_id_files(Session *session, Error *error) {
+    if (!session_is_quiet(session))
+        name_set_id_files(session);
+    return true;
+}
+
+// A script is told only when that may be why it failed.
+bool session_explain_set_id_failure(Session *session, Error *error) {
+    if (session_is_quiet(session) && session->outcome.status != 0 && !session->collector)
+        name_set_id_files(session);
+    return true;
+}
