@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import MACOS, needs_namespaces, wait_for
+from harness import MACOS, needs_namespaces, processes, wait_for
 from trees import GIT, ROUNDS, changes, history_folder, latest, outside, random_script, read_tree, with_state
 
 VIEWS = {"overlayfs": ["--overlay"], "clone": ["--view", "clone"], "apart": ["--view", "apart"]}
@@ -243,7 +243,10 @@ def test_root_follows_no_link_that_stands_where_a_layer_should_be(alice):
             os.killpg(run.pid, signal.SIGCONT)
             return run.poll() is not None
 
-        wait_for(lambda: (state / "sandvault/snapshots").exists(), "strace's own start, which a signal would upset")
+        def has_started():
+            return any(each[1] == run.pid and each[3].startswith("sandvault ") for each in processes())
+
+        wait_for(has_started, "strace's own start, which a signal would upset")
         wait_for(swap_and_go_on)
         assert read_tree(roots) == before
         assert run.returncode == 125 and "overlayfs cannot be mounted" in run.stderr.read()
