@@ -3,8 +3,10 @@
 static char *describe_permissions(const Entry *before, const Entry *after) {
     if (after->kind != ENTRY_FILE && !entry_is_folder(after))
         return NULL;
+    // A folder inherits its setgid bit. A file that got one during the session was not protected from it.
+    mode_t alarming = entry_is_folder(after) ? S_IWOTH : S_IWOTH | S_ISUID | S_ISGID;
     if (before->kind != after->kind)
-        return after->mode & S_IWOTH ? string_format("mode %o", after->mode) : NULL;
+        return after->mode & alarming ? string_format("mode %o", after->mode) : NULL;
     // Making a script executable is everyday work, and the diff shows it.
     mode_t watched = entry_is_folder(after) ? 077 : 066 | S_ISUID | S_ISGID;
     return after->mode & ~before->mode & watched ? string_format("mode %o to %o", before->mode, after->mode) : NULL;
