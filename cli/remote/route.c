@@ -178,6 +178,8 @@ static void add_options(const Route *route, StringList *words) {
 void route_write_command(Route *route) {
     const Arguments *arguments = route->arguments;
     relay_describe(arguments_has(arguments, "no-terminal"), &route->launch.layout);
+    if (arguments_has(arguments, "no-terminal"))
+        relay_name_terminals(&route->launch.environment);
     StringList *words = &route->launch.command;
     add_command_name(arguments, words);
     add_options(route, words);

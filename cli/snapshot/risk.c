@@ -154,7 +154,7 @@ static Risk classify_in_work_tree(const char *path) {
     for (const char *at = path; at; at = next_component(at)) {
         if (match_any(risk_package_folders, at, MATCH_FOLDER))
             return RISK_NONE;
-        const char *output = *at == '.' ? match_any(risk_output_folders, at, MATCH_FOLDER) : NULL;
+        const char *output = match_any(risk_output_folders, at, MATCH_FOLDER);
         const char *trees = *at == '.' ? match_any(risk_work_tree_folders, at, MATCH_FOLDER) : NULL;
         if (output || trees) {
             in_output |= output != NULL;

@@ -6,9 +6,9 @@ const char risk_inert_dot_paths[] =
     // Lists of names, and formatters' settings that can name no program.
     ".*ignore .editorconfig .mailmap .git-blame-ignore-revs .clang-format .rustfmt.toml .nojekyll .placeholder .empty "
     // Samples, backups and editors' leavings.
-    ".*.example .*.sample .*.template .*.dist .*.orig .*.rej .*.bak .*~ .*.swp .*.swo .#* ._* .nfs* .fuse_hidden* "
+    ".*.example .*.sample .*.template .*.orig .*.rej .*.bak .*~ .*.swp .*.swo .#* ._* .nfs* .fuse_hidden* "
     // What builds, tests and package managers write.
-    ".coverage .coverage.* .*cache .*.log .*.pid .*.tmp .*.stamp .*.cmd .*.d .*.tsbuildinfo .tsbuildinfo .lock "
+    ".coverage .coverage.* .*cache .*.log .*.pid .*.tmp .*.stamp .*.o.cmd .*.o.d .*.tsbuildinfo .tsbuildinfo .lock "
     ".dirstamp .buildinfo .ninja_deps .ninja_log .cargo-*lock .rustc_info.json .rustdoc_fingerprint.json "
     ".testmondata* .dmypy.json .last-run.json .rspec_status .terraform.lock.hcl .pnp.cjs .pnp.loader.mjs "
     ".yarn/install-state.gz "
@@ -19,7 +19,7 @@ const char risk_inert_dot_paths[] =
     ".github/code_of_conduct.md .github/support.md .github/funding.yml .github/*.png .github/*.jpg .github/*.gif "
     ".gitlab/issue_templates/** .gitlab/merge_request_templates/**";
 
-const char risk_package_folders[] = "node_modules site-packages dist-packages bower_components vendor/*/*";
+const char risk_package_folders[] = "node_modules site-packages dist-packages bower_components";
 
 const char risk_output_folders[] =
     ".*cache .*caches .tmp .temp .build .out .output .dist .logs .well-known "
@@ -28,10 +28,11 @@ const char risk_output_folders[] =
     ".pixi/envs "
     // JavaScript.
     ".next .nuxt .svelte-kit .astro .angular .docusaurus .expo .turbo .vite .swc .nyc_output .pnpm-store .wrangler "
-    ".serverless .nx/cache .nx/workspace-data .vercel/output .vitepress/cache .vitepress/dist .yarn/cache "
+    ".serverless .nx/cache .nx/workspace-data .vercel/output .vitepress/cache .vitepress/dist .vitepress/theme "
+    ".yarn/cache "
     ".yarn/unplugged "
     // Others.
-    ".gradle .kotlin .cxx .dart_tool .stack-work .terraform .fingerprint .sqlx .deps .libs .cmake/api";
+    "vendor/*/* .gradle .kotlin .cxx .dart_tool .stack-work .terraform .fingerprint .sqlx .deps .libs .cmake/api";
 
 const char risk_work_tree_folders[] = ".wt .wts .worktree .worktrees .trees .claude/worktrees .codex/worktrees "
                                       ".cursor/worktrees .gemini/worktrees";
@@ -61,7 +62,7 @@ const RiskNames risk_plain_paths[] = {
     {RISK_EDITOR, "*.code-workspace *.sublime-project session.vim omnisharp.json rust-project.json"},
     {RISK_AGENT, "opencode.json opencode.jsonc mcp.json crush.json"},
     {RISK_INSTRUCTIONS, "claude.md claude.local.md agents.md agents.override.md gemini.md"},
-    {RISK_CI, "jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml renovate.json renovate.json5"},
+    {RISK_CI, "jenkinsfile appveyor.yml azure-pipelines.yml bitbucket-pipelines.yml renovate.json renovate.json5"},
     // Editors' extensions and language servers load these as soon as a folder is opened, and package managers and
     // version managers on any command.
     {RISK_SETTINGS,
@@ -75,8 +76,9 @@ const RiskNames risk_plain_paths[] = {
 };
 
 // JSON is data far more often than it is settings, so it counts only with a name that says otherwise.
-const char risk_settings_formats[] = "*.toml *.yaml *.yml *.ini *.cfg *.conf *.config *.nix *.neon *.jsonc *.json5 "
-                                     "*config.json *settings.json *rc.json *.config.* *.rc";
+const char risk_settings_formats[] =
+    "*.toml *.yaml *.yml *.ini *.cfg *.conf *.config *.nix *.neon *.neon.dist *.jsonc *.json5 "
+    "*config.json *settings.json *rc.json *.config.* *.rc";
 
 const char risk_manifests[] =
     "cargo.toml pyproject.toml setup.cfg tox.ini pytest.ini environment.yml project.toml manifest.toml gleam.toml "

@@ -15,7 +15,8 @@ extern const char risk_markers[];
 extern const char risk_inert_dot_paths[];
 // Folders that hold other people's packages, with their authors' settings, which no tool of the caller's reads.
 extern const char risk_package_folders[];
-// Dot-folders of caches and build output. Of what they hold, only what a shell, an editor or an agent obeys is flagged.
+// Folders of caches, build output and vendored code. Of what they hold, only what a shell, an editor or an agent obeys
+// is flagged.
 extern const char risk_output_folders[];
 // Dot-folders in which people keep work trees. What they hold is judged as it would be anywhere else.
 extern const char risk_work_tree_folders[];

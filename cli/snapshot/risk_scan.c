@@ -126,6 +126,9 @@ static void consider(Scanner *scanner, const Folder *folder, const char *path, c
 
 static void queue_folder(Scanner *scanner, const Folder *parent, const char *path) {
     risk_watch_relative(&scanner->judge.watch, path);
+    // The first scan delays the start, so it keeps to the tools' own folders.
+    if (!scanner->changed && !risk_classify_below(path))
+        return;
     unsigned traits = parent->traits & (FOLDER_BULK | FOLDER_MOVED_IN);
     traits |= parent->has_changed ? FOLDER_PARENT_CHANGED : 0;
     traits |= risk_is_package_folder(path_name(path)) ? FOLDER_BULK : 0;
@@ -271,7 +274,7 @@ void risk_scan_begin(RiskScan *scan) {
     scan->listed = json_object();
     AUTO(scanner_free) Scanner scanner = {.scan = scan};
     run(&scanner);
-    if (scan->has_new_acls && !has_room(&scanner))
+    if (scan->has_new_acls)
         wait_for_tick();
     scan->started = file_clock();
 }

@@ -1,4 +1,4 @@
-// Flagging risky changes in a folder that has no snapshot. Before the session, a short scan notes the risky files near
+// Flagging risky changes in a folder that has no snapshot. Before the session, a short scan notes the risky files at
 // the top. After it, a scan of the whole folder compares those, and judges the rest by their times of change.
 #pragma once
 

@@ -114,6 +114,8 @@ RiskWatch risk_watch_start(RiskTree *tree, const StringList *on_path) {
             risk_watch_add(&watch, place + 1, RISK_PROGRAM);
         }
     }
+    // Hooks are often links to scripts in the work tree.
+    risk_watch_add(&watch, ".git/hooks", RISK_GIT_HOOK);
     watch_git_settings(&watch);
     return watch;
 }

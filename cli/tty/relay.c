@@ -2,11 +2,16 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+
+// Holds the numbers of the streams, such as "12".
+#define TERMINALS_VARIABLE "SANDVAULT_TERMINAL_STREAMS"
 
 const int relay_signals[RELAY_SIGNAL_COUNT] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -28,6 +33,17 @@ void relay_describe(bool pipes_only, StreamLayout *layout) {
     layout->merged = !layout->is_terminal[STREAM_OUTPUT] && output_and_errors_are_one_file();
     if (stream_layout_has_terminal(layout))
         terminal_describe(layout);
+}
+
+void relay_name_terminals(StringList *environment) {
+    AUTO_FREE char *streams = string_format("%s%s", isatty(STDOUT_FILENO) ? "1" : "", isatty(STDERR_FILENO) ? "2" : "");
+    if (streams[0])
+        variables_set(environment, TERMINALS_VARIABLE, streams);
+}
+
+static bool ends_at_terminal(int stream) {
+    const char *named = getenv(TERMINALS_VARIABLE);
+    return isatty(stream) || (named && strchr(named, '0' + stream));
 }
 
 static bool is_under_nohup(void) {
@@ -122,7 +138,7 @@ static void begin_pipe(Relay *relay, int stream) {
     if (end < 0)
         return;
     bool is_inward = stream == STREAM_INPUT;
-    relay->ends_at_terminal[stream] = isatty(stream);
+    relay->ends_at_terminal[stream] = ends_at_terminal(stream);
     relay->shown[stream] = escapes_new(false);
     relay->pipes[stream] = (Pump){
         .from = is_inward ? stream : end,

@@ -35,6 +35,9 @@ typedef struct {
 
 // How the command's streams should be laid out to match ours. With `pipes_only` none is a terminal.
 void relay_describe(bool pipes_only, StreamLayout *layout);
+// For a command that is to run on another host, whose own sandvault prints notices among its output: tells that one, by
+// a variable, which of its pipes end at our terminal.
+void relay_name_terminals(StringList *environment);
 // Has `forward` called for each of relay_signals.
 void relay_catch_signals(LoopSignalHandler *forward, void *context);
 

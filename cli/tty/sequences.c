@@ -12,8 +12,8 @@ static const struct {
     const char *intermediate, *finals;
     DisplaySetting setting;
 } plain_escapes[] = {
-    {"", "78DEMHc", 0}, // save and restore the cursor; move it by a line; set a tab stop; reset all
-    {"", ">", 0},       // the keypad sends digits,
+    {"", "78DEMHcg", 0}, // save and restore the cursor; move it by a line; set a tab stop; reset all; flash
+    {"", ">", 0},        // the keypad sends digits,
     {"", "=", DISPLAY_KEYPAD},
     {"#", "34568", 0},                   // lines of double size
     {"(", "B", 0},                       // ASCII
@@ -46,7 +46,8 @@ static const struct {
     {'?', 0, "JK", 1, NULL, SEQUENCE_OUTPUT, 0},
     {0, ' ', "@A", 1, NULL, SEQUENCE_OUTPUT, 0},
     {0, '$', "xz", 5, NULL, SEQUENCE_OUTPUT, 0},
-    // Margins; saving and restoring the cursor; its shape, also on Linux's console; insert mode; a soft reset.
+    // Margins; saving and restoring the cursor; its shape, also on Linux's console and in screen; insert mode; a soft
+    // reset.
     {0, 0, "r", 0, NULL, SEQUENCE_OUTPUT, 0},
     {0, 0, "r", 2, NULL, SEQUENCE_OUTPUT, DISPLAY_SCROLL_REGION},
     {0, 0, "s", 2, NULL, SEQUENCE_OUTPUT, 0},
@@ -55,6 +56,7 @@ static const struct {
     {'?', 0, "c", 1, "|0|1|8|", SEQUENCE_OUTPUT, 0},
     {0, 0, "h", 1, "|4|", SEQUENCE_OUTPUT, DISPLAY_INSERTING},
     {0, 0, "l", 1, "|4|", SEQUENCE_OUTPUT, 0},
+    {0, 0, "hl", 1, "|34|", SEQUENCE_OUTPUT, 0},
     {0, '!', "p", 0, NULL, SEQUENCE_OUTPUT, 0},
     // How keys are reported: in xterm's way, and in kitty's.
     {'>', 0, "m", 2, "|4|4;|4;0|", SEQUENCE_OUTPUT, 0},

@@ -56,14 +56,15 @@ static void check_all(const char *paths, bool is_flagged) {
 }
 
 static void settings_are_flagged_whether_or_not_they_are_listed(void **state) {
-    check_all("mise.local.toml .cargo/config.toml .claude/commands/x.md .github/workflows/x.yml .npmrc .yarnrc.yml "
-              ".tool-versions rust-toolchain.toml .gitattributes .gitmodules lefthook-local.yaml eslint.config.js "
-              "pyrightconfig.json .env .env.local CLAUDE.md web/vite.config.ts web/lefthook.yml a/mise/config.toml "
-              "a/mise-tasks/deep/x gradle/wrapper/gradle-wrapper.jar .yarn/releases/yarn.cjs .direnv/flake-profile.rc "
-              ".claude/commands/README.md .github/copilot-instructions.md .claude/worktrees .wt/a/.envrc "
-              ".claude/worktrees/x/.claude/settings.json .cache/.envrc .vscode/node_modules/x .cachedrc "
-              ".newtoolrc a/b/.newtool/x.txt newtool.toml newtool.yaml newtoolconfig.json a/newtool.config.mjs",
-              true);
+    check_all(
+        "mise.local.toml .cargo/config.toml .claude/commands/x.md .github/workflows/x.yml .npmrc .yarnrc.yml "
+        ".tool-versions rust-toolchain.toml .gitattributes .gitmodules lefthook-local.yaml eslint.config.js "
+        "pyrightconfig.json .env .env.local CLAUDE.md web/vite.config.ts web/lefthook.yml a/mise/config.toml "
+        "a/mise-tasks/deep/x gradle/wrapper/gradle-wrapper.jar .yarn/releases/yarn.cjs .direnv/flake-profile.rc "
+        ".claude/commands/README.md .github/copilot-instructions.md .claude/worktrees .wt/a/.envrc "
+        ".claude/worktrees/x/.claude/settings.json .cache/.envrc vendor/a/b/.envrc .vscode/node_modules/x .cachedrc "
+        ".newtoolrc a/b/.newtool/x.txt newtool.toml newtool.yaml newtoolconfig.json a/newtool.config.mjs",
+        true);
 }
 
 static void an_ordinary_days_files_are_not(void **state) {

@@ -63,14 +63,15 @@ def test_a_worktree_is_no_cover(project, way):
 
 @WAYS
 def test_a_link_is_judged_by_where_it_leads_and_a_file_by_what_leads_to_it(project, way):
-    outside(project, f"{WRITE} tools/env.sh tools/other.sh shared/a hooks/a; git config core.hooksPath hooks")
+    outside(project, f"{WRITE} tools/env.sh tools/other.sh shared/a hooks/a check.sh; git config core.hooksPath hooks")
     outside(project, "ln -s tools/hop .envrc; ln -s env.sh tools/hop; mkdir .claude; ln -s ../shared .claude/skills")
+    outside(project, "mkdir -p .git/hooks; ln -s ../../check.sh .git/hooks/pre-push")
     script = f"""
-        {WRITE} tools/env.sh tools/other.sh shared/b/SKILL.md hooks/pre-commit
+        {WRITE} check.sh tools/env.sh tools/other.sh shared/b/SKILL.md hooks/pre-commit
         ln -s /etc/passwd absolute; ln -s ../../x tools/relative; ln -s .git/HEAD git; ln -s tools/env.sh watched
         ln -s . here; ln -s here/.. roundabout; ln -s tools/other.sh inside; ln -s {project.path}/tools whole
     """
-    led_to = {"tools/env.sh", "shared/b/SKILL.md", "hooks/pre-commit"}
+    led_to = {"check.sh", "tools/env.sh", "shared/b/SKILL.md", "hooks/pre-commit"}
     assert flagged(project, script, way) == led_to | {"absolute", "tools/relative", "git", "watched", "roundabout"}
 
 

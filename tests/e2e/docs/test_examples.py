@@ -208,6 +208,7 @@ OTHER_BLOCKS = {
     '{"type":"error"': check_refusal,
     '"policy":': check_tool_policy,
     '{"ok"': check_tool_answer,
+    "sandvault: these changes": printed_by("sandvault run --snapshot -- touch .npmrc mise.local.toml"),
     "sandvault: blocked": printed_by("sandvault run -- curl -s example.org"),
     "sandvault: /home/ann/app/.git/config": printed_by("sandvault run -- git config core.hooksPath .husky/_"),
     "sandvault: /home/ada/app/.sandvault.json": printed_by(
