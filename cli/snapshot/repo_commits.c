@@ -151,6 +151,19 @@ bool commits_find_unreached(const Commits *commits, const StringList *sources, c
     return true;
 }
 
+bool commits_peel(const Commits *commits, char **id, Error *error) {
+    AUTO_LIST StringList source = {0};
+    list_add(&source, *id);
+    AUTO_LIST StringList found = {0};
+    if (!list_range(commits, GIT_WORDS("rev-list", "--max-count=1", RANGE), &source, &(StringList){0}, &found, error))
+        return false;
+    if (found.count == 0)
+        return true;
+    free(*id);
+    *id = string_copy(found.items[0]);
+    return true;
+}
+
 bool commits_report_dropped(const Commits *commits, const StringList *sources, const StringList *tips, Error *error) {
     AUTO_LIST StringList counted = {0};
     if (!list_range(commits, GIT_WORDS("rev-list", "--count", RANGE), sources, tips, &counted, error))

@@ -29,6 +29,8 @@ bool commits_find_unreached(const Commits *commits, const StringList *sources, c
                             StringList *unreached, Error *error);
 // Tells the person of the same commits.
 bool commits_report_dropped(const Commits *commits, const StringList *sources, const StringList *tips, Error *error);
+// Replaces the ID of a tag with that of its commit.
+bool commits_peel(const Commits *commits, char **id, Error *error);
 // Whether this supply adds the object file of `to` at the path.
 bool commits_is_supplied(const SurveyPath *path, Supply supply);
 // What the file `shallow` must list once the objects of `to` have been added.

@@ -8,8 +8,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-// Each stash that is written again takes a run of git.
-enum { MAX_STASHES = 1000, MAX_BRANCH_FILE_BYTES = 4096 };
+// Each stash that is written again takes a run of git, and so may each worktree that is read.
+enum { MAX_STASHES = 1000, MAX_WORKTREES = 1000, MAX_BRANCH_FILE_BYTES = 4096 };
 
 static void plan_free(RepoPlan *plan) {
     for (size_t i = 0; i < plan->count; i++)
@@ -26,6 +26,8 @@ static bool read_refs(RepoPlan *plan, Error *error) {
     size_t count = 0;
     for (const GitFolder *folder = plan->repository; folder; folder = folder->next)
         count++;
+    if (count > MAX_WORKTREES + 1)
+        return error_set(error, "it has more than %d worktrees", MAX_WORKTREES);
     plan->checkouts = memory_allocate(count, sizeof *plan->checkouts);
     for (GitFolder *folder = plan->repository; folder; folder = folder->next) {
         Checkout *checkout = &plan->checkouts[plan->count++];
@@ -293,7 +295,7 @@ static bool merge_shared_ref(const RepoPlan *plan, Ref *ref, Error *error) {
         return true;
     if (ref_is_touched(ref)) {
         // A later fetch knows better where a remote's branch is.
-        if (path_below(ref->name, "refs/remotes") || path_below(ref->name, "refs/prefetch"))
+        if (ref_is_fetched(ref))
             return true;
         bool is_done = false;
         if (!is_taken_in(plan, (const char *const *)ref->of, &is_done, error))
@@ -364,7 +366,7 @@ static bool has_new_commits(const RepoPlan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         const RefTable *table = &plan->checkouts[i].refs;
         for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
-            if (ref_is_touched(ref) && ref->of[SIDE_NOW][0] && !path_below(ref->name, "refs/remotes"))
+            if (ref_is_touched(ref) && ref->of[SIDE_NOW][0] && !ref_is_fetched(ref))
                 return true;
     }
     return false;

@@ -26,8 +26,9 @@ static void strays_free(Strays *strays) {
 
 static void add_stray(Strays *strays, const char *id, const char *whose, const Ref *ref) {
     const char *branch = path_below(ref->name, BRANCHES);
+    const char *place = strcmp(ref->name, "HEAD") == 0 ? "a detached HEAD" : ref->name;
     list_add(&strays->ids, id);
-    list_adopt(&strays->descriptions, string_format("%s commits from %s", whose, branch ? branch : "a detached HEAD"));
+    list_adopt(&strays->descriptions, string_format("%s commits from %s", whose, branch ? branch : place));
 }
 
 // From lines that each start with one.
@@ -148,6 +149,21 @@ static bool find_merged_away(const RepoPlan *plan, Strays *strays, Error *error)
     return true;
 }
 
+// Tags, notes and the like. What a remote's branch named is still at the remote.
+static bool find_other_strays(const RepoPlan *plan, Strays *strays, Error *error) {
+    const RefTable *table = plan->update.table;
+    for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
+        if (ref_is_private(ref) || ref_is_fetched(ref) || path_below(ref->name, BRANCHES))
+            continue;
+        if (strcmp(ref->name, STASH_REF) != 0)
+            find_strays_of(plan, ref, strays);
+    }
+    for (size_t i = 0; i < strays->ids.count; i++)
+        if (!commits_peel(&plan->commits, &strays->ids.items[i], error))
+            return false;
+    return true;
+}
+
 bool plan_name_commits(RepoPlan *plan, Error *error) {
     AUTO_JSON *branches = json_object();
     Namer namer = {.plan = plan, .branches = branches};
@@ -161,6 +177,8 @@ bool plan_name_commits(RepoPlan *plan, Error *error) {
         return false;
     // A HEAD is often detached at a tag or at a remote's branch, which is name enough.
     AUTO(strays_free) Strays others = {0};
+    if (!find_other_strays(plan, &others, error))
+ return false;
     for (size_t i = 0; i < plan->count; i++)
         find_strays_of(plan, plan->checkouts[i].head, &others);
     if (!plan->survey->request->is_apply && !find_merged_away(plan, &others, error))
@@ -179,7 +197,7 @@ bool plan_report_dropped(const RepoPlan *plan, Error *error) {
             if (ref_is_id(ref->result))
                 list_add(&new, ref->result);
             // What was only fetched can be fetched again.
-            bool is_given_up = strcmp(ref->result, ref->of[SIDE_NOW]) != 0 && !path_below(ref->name, "refs/remotes");
+            bool is_given_up = strcmp(ref->result, ref->of[SIDE_NOW]) != 0 && !ref_is_fetched(ref);
             if (is_given_up && ref_is_id(ref->of[SIDE_NOW]))
                 list_add(&old, ref->of[SIDE_NOW]);
         }

@@ -22,6 +22,10 @@ bool ref_is_private(const Ref *ref) {
            path_below(ref->name, "refs/worktree") || path_below(ref->name, "refs/rewritten");
 }
 
+bool ref_is_fetched(const Ref *ref) {
+    return path_below(ref->name, "refs/remotes") || path_below(ref->name, "refs/prefetch");
+}
+
 bool ref_is_changed(const Ref *ref) {
     return strcmp(ref->of[SIDE_FROM], ref->of[SIDE_TO]) != 0;
 }

@@ -43,6 +43,8 @@ const char *ref_target(const char *value);
 bool ref_is_id(const char *value);
 // Whether each worktree has its own, as with HEAD.
 bool ref_is_private(const Ref *ref);
+// Whether it only notes where a remote's branch was.
+bool ref_is_fetched(const Ref *ref);
 // By the session.
 bool ref_is_changed(const Ref *ref);
 // By the person.

@@ -277,7 +277,7 @@ static bool settle_repositories(Survey *survey, Error *error) {
         json_object_set_new_nocheck(survey->report->repositories, repository->path, json_true());
         Decision decision = decide(survey, repository, &deleted);
         for (SurveyPath *path = NULL; (path = survey_next(survey, repository, path));)
-            if (!settle_path(survey, &decision, path, error))
+            if (survey_is_requested(survey, path->path) && !settle_path(survey, &decision, path, error))
                 return false;
     }
     if (deleted > MAX_DELETED_LISTED)

@@ -275,8 +275,9 @@ def test_commits_on_a_detached_head_get_a_branch(alice, storage):
 
 
 def test_apply_moves_the_branch_although_you_have_repacked_and_made_another(repository):
-    session = repository.agent("commit agent; git branch clash/below", *VIEW)
-    repository.you("git branch clash; git gc -q --prune=now")
+    tag = "git tag -am tag v1 $(git commit-tree -m tagged HEAD^{tree})"
+    session = repository.agent(f"commit agent; git branch clash/below; {tag}", *VIEW)
+    repository.you("git branch clash; git tag v1; git gc -q --prune=now")
     assert "clash/below clashes with another" in repository.sv("apply", session, status=1)
-    assert repository.branches() == {"main": "agent", "clash": "first"}
+    assert repository.branches() == {"main": "agent", "clash": "first", f"sandvault/{session}": "tagged"}
     assert repository.status() == ["## main"]
