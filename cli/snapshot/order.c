@@ -1,6 +1,7 @@
 #include "cli/snapshot/order.h"
 
 #include "cli/git/entries.h"
+#include "cli/snapshot/repos.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -10,7 +11,7 @@ bool order_needs_removal(const MergeStep *step) {
     return !step->to.kind || entry_is_folder(&step->now) != entry_is_folder(&step->to);
 }
 
-static StepOrder order_in_repository(const char *inside, size_t repository, bool is_new) {
+static StepOrder order_in_repository(const char *inside, size_t repository) {
     const char *name = path_name(inside);
     StepOrder object = {STAGE_OLD_OBJECTS, STAGE_FILES, repository};
     StepOrder pack_index = {STAGE_OLD_PACK_INDEXES, STAGE_PACK_INDEXES, repository};
@@ -30,6 +31,9 @@ static StepOrder order_in_repository(const char *inside, size_t repository, bool
     case GIT_ENTRY_SHALLOW:
         return pack_index;
     case GIT_ENTRY_POINTER:
+        // Git sees a worktree while it has this file, and then expects the rest.
+        if (strcmp(name, "gitdir") == 0)
+            return (StepOrder){STAGE_HEAD, STAGE_HEAD, repository};
         // It may lend objects. But one that an agent planted must go whatever else is left.
         return (StepOrder){STAGE_OLD_PACK_INDEXES, STAGE_PACK_INDEXES, 0};
     case GIT_ENTRY_CACHE:
@@ -39,7 +43,8 @@ static StepOrder order_in_repository(const char *inside, size_t repository, bool
     case GIT_ENTRY_HEAD:
         return (StepOrder){STAGE_OLD_REFS, STAGE_HEAD, repository};
     case GIT_ENTRY_REF:
-        return is_new ? (StepOrder){STAGE_OLD_REFS, STAGE_NEW_REFS, repository} : ref;
+        return text_starts_with(inside, REPOS_BRANCH_STEM) ? (StepOrder){STAGE_OLD_REFS, STAGE_OUR_BRANCHES, repository}
+                                                           : ref;
     case GIT_ENTRY_LOG:
         return ref;
     default:
@@ -82,7 +87,7 @@ static void order_files(const Merge *merge, StepOrder *order) {
         size_t database = find_database(merge, i);
         if (step->repository && step->repository != i) {
             const char *inside = path_below(step->path, merge->steps[step->repository].path);
-            order[i] = order_in_repository(inside ? inside : step->path, step->repository, !step->now.kind);
+            order[i] = order_in_repository(inside ? inside : step->path, step->repository);
         } else if (database) {
             order[i] = (StepOrder){STAGE_JOURNALS, STAGE_JOURNALS, database};
             order[database] = (StepOrder){STAGE_DATABASE_OUT, STAGE_DATABASE_IN, database};

@@ -12,7 +12,7 @@ typedef enum {
     STAGE_JOURNALS,
     STAGE_DATABASE_IN,
     STAGE_PACK_INDEXES, // git sees a pack once it has an index
-    STAGE_NEW_REFS,     // one may keep the commits that another ref is about to give up
+    STAGE_OUR_BRANCHES, // they keep the commits that other refs are about to give up
     STAGE_REFS,         // loose refs, logs, settings and caches
     STAGE_LISTS,        // packed-refs, tables.list and the index
     STAGE_HEAD,

@@ -73,7 +73,8 @@ static bool is_of_format(const Versions *versions, const char *key) {
     if (fnmatch("remote.*.url", key, 0) != 0 && fnmatch("remote.*.promisor", key, 0) != 0)
         return false;
     AUTO_FREE char *promisor = string_format("%.*s.promisor", (int)(strrchr(key, '.') - key), key);
-    return json_object_get(versions->of[SIDE_NOW].values, promisor) && !json_object_get(versions->of[SIDE_TO].values, key);
+    return json_object_get(versions->of[SIDE_NOW].values, promisor) &&
+           !json_object_get(versions->of[SIDE_TO].values, key);
 }
 
 // Copies the text from `*at` up to the setting, and moves `*at` past it.

@@ -164,11 +164,13 @@ static bool judge_checkout(const RepoPlan *plan, Checkout *checkout, Error *erro
     }
     if (!checkout->is_changed || activity.is_unfinished || activity.is_their_own)
         return true;
-    if (folder->is_index_touched && !activity.is_touched &&
+    bool force = plan->survey->request->force;
+    if (activity.is_touched && !force)
+        return true;
+    if (folder->is_index_touched &&
         !repo_index_merge(plan->survey, folder, &plan->commits.scratch, &folder->merged_index, error))
         return false;
-    bool is_index_in_conflict = folder->is_index_touched && !folder->merged_index.kind;
-    folder->moves = plan->survey->request->force || (!activity.is_touched && !is_index_in_conflict);
+    folder->moves = force || !folder->is_index_touched || folder->merged_index.kind;
     return true;
 }
 

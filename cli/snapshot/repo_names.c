@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/snapshot/repo_plan.h"
+#include "cli/snapshot/repos.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -57,8 +58,8 @@ static bool is_taken(const RefTable *table, const char *name) {
 static char *choose_name(Namer *namer) {
     const RefTable *table = namer->plan->update.table;
     // No branch can lie below another.
-    char separator = is_taken(table, BRANCHES "/sandvault") ? '-' : '/';
-    AUTO_FREE char *stem = string_format(BRANCHES "/sandvault%c%s", separator, namer->plan->survey->request->id);
+    char separator = is_taken(table, REPOS_BRANCH_STEM) ? '-' : '/';
+    AUTO_FREE char *stem = string_format(REPOS_BRANCH_STEM "%c%s", separator, namer->plan->survey->request->id);
     for (;;) {
         namer->number++;
         AUTO_FREE char *name = namer->number == 1 ? string_copy(stem) : string_format("%s-%u", stem, namer->number);
@@ -73,7 +74,7 @@ static char *choose_name(Namer *namer) {
 static void find_our_branches(Namer *namer) {
     const RefTable *table = namer->plan->update.table;
     for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
-        if (text_starts_with(ref->name, BRANCHES "/sandvault") && ref_is_id(ref->result))
+        if (text_starts_with(ref->name, REPOS_BRANCH_STEM) && ref_is_id(ref->result))
             json_object_set_new_nocheck(namer->branches, ref->result, json_string_nocheck(ref->name));
 }
 
@@ -178,7 +179,7 @@ bool plan_name_commits(RepoPlan *plan, Error *error) {
     // A HEAD is often detached at a tag or at a remote's branch, which is name enough.
     AUTO(strays_free) Strays others = {0};
     if (!find_other_strays(plan, &others, error))
- return false;
+        return false;
     for (size_t i = 0; i < plan->count; i++)
         find_strays_of(plan, plan->checkouts[i].head, &others);
     if (!plan->survey->request->is_apply && !find_merged_away(plan, &others, error))

@@ -10,6 +10,9 @@
 
 #include "cli/snapshot/merge.h"
 
+// How the branches start that keep commits which would have no other name.
+#define REPOS_BRANCH_STEM "refs/heads/sandvault"
+
 // Changes `from`, `to` and `paths` in `request`, which then points into `report`. Does nothing if the request has no
 // `id`. Starts git only for a repository whose refs or index differ between `from` and `to`.
 bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report, Error *error);

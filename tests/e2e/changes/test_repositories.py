@@ -101,7 +101,7 @@ def test_your_commits_on_top_keep_their_branch_and_with_force_get_another(alice,
     assert repository.status() == ["## main", " D agent"]
     assert f"the branch sandvault/{session} keeps your commits from main" in repository.sv("undo", "--force")
     assert repository.branches() == {"main": "first", f"sandvault/{session}": "mine"}
-    assert repository.status() == ["## main", "?? mine"]
+    assert repository.status() == ["## main", "A  mine"]
 
 
 def test_a_branch_that_you_deleted_as_merged_gets_its_commits_back(repository):
