@@ -8,6 +8,7 @@
 #include "cli/commands/table.h"
 #include "cli/remote/client.h"
 #include "cli/session/earlier_shares.h"
+#include "cli/session/session.h"
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/status.h"
@@ -45,6 +46,7 @@ static int run(char *const *argv, Error *error) {
         command_print_help(&command_root, command);
         return STATUS_REFUSED;
     }
+    session_finish_abandoned();
     if (remote_is_wanted(&arguments))
         return remote_run(&arguments, error);
     return command->run(&arguments, error);

@@ -1,13 +1,29 @@
-// Which settings of a repository can be left to an agent: those that name no program, and no other file to obey.
+// Which changes to a repository's settings can be left to an agent: those that name no program and no other file to
+// obey, that send no push or fetch of the person's elsewhere, and that leave the person's other settings as they were.
 #pragma once
 
 #include "cli/git/config.h"
 
-// Judges the file at `path`, which is relative to the project, against what it held `before`. Adds each setting that is
-// new and not safe to `unsafe`. If there is one, `mended` gets the text without them, and with the values that they
-// replaced. False if `now` does not parse.
+// What is known of the place where a configuration file lies. All but `path` may be NULL.
+typedef struct {
+    const char *path;        // relative to the project
+    const char *checked_out; // the branch that the person was on
+    // Whether a new remote may be the folder at this absolute path. Without it, none may.
+    bool (*allows_remote)(const char *folder, void *context);
+    // Whether a submodule's core.worktree, which leads to a place in the project, may have this value.
+    bool (*allows_work_tree)(const char *value, void *context);
+    void *context;
+} GitConfigPlace;
+
+// Judges a file against what it held `before`. Adds to `unsafe` each new setting that is not safe, and each of the
+// person's that was removed or moved, for which git_setting_was_removed is true. If there is one, `mended` gets the
+// text without those changes. False if `now` does not parse.
+bool git_config_judge_at(const GitConfigPlace *place, const Buffer *before, const Buffer *now, GitConfig *unsafe,
+                         Buffer *mended);
+// The same, where only the path is known.
 bool git_config_judge(const char *path, const Buffer *before, const Buffer *now, GitConfig *unsafe, Buffer *mended);
-// Whether it parses, and adds nothing unsafe.
+// Whether it parses, and has no unsafe change.
 bool git_config_is_harmless(const char *path, const Buffer *before, const Buffer *now);
+bool git_setting_was_removed(const GitSetting *setting);
 // Whether it only says who the person is, or how they like git to behave.
 bool git_key_is_preference(const char *key);

@@ -33,10 +33,8 @@ static const Row object_files[] = {
 static const Row rebase_files[] = {
     {"git-rebase-todo strategy strategy_opts gpg_sign_opt apply-opt autostash", GIT_ENTRY_COMMANDS},
     {"# abort-safety allow_rerere_autoupdate amend applying author-script cdate_is_adate current-fixups dirtyindex "
-     "done "
-     "drop_redundant_commits dropped end final-commit git-rebase-todo.backup head-name ignore_date info interactive "
-     "keep "
-     "keep_redundant_commits last message message-fixup message-squash messageid msg msgnum next "
+     "done drop_redundant_commits dropped end final-commit git-rebase-todo.backup head-name ignore_date info "
+     "interactive keep keep_redundant_commits last message message-fixup message-squash messageid msg msgnum next "
      "no-reschedule-failed-exec onto orig-head original-commit patch patch-merge-index patch-merge-tmp-index quiet "
      "quoted-cr rebasing refs-to-delete rerere-autoupdate reschedule-failed-exec rewritten rewritten-list "
      "rewritten-pending scissors sign signoff squash-onto stopped-sha threeway trailer update-refs utf8 verbose",
@@ -77,7 +75,8 @@ static const Row files[] = {
     // Other tools' notes: git-lfs, git gui and gitk, filter-repo, lint-staged, editors, graphical clients and agents.
     {"lfs/cache/** lfs/logs/** lfs/bad/** lfs/lockcache.db GITGUI_MSG GITGUI_BCK PREPARE_COMMIT_MSG gitk.cache "
      "filter-repo/** lint-staged_unstaged.patch *.swp *.swo *_EDITMSG~ .DS_Store .probe-* .watchman-cookie-* "
-     "ms-persist.xml fork-settings tortoisegit.index tortoisegit.data opencode",
+     "sourcetreeconfig sourcetreeconfig.json .graphite_* gk/** cursor/** ms-persist.xml fork-settings "
+     "tortoisegit.index tortoisegit.data opencode",
      GIT_ENTRY_NOTE},
     {0},
 };
@@ -88,7 +87,7 @@ static const char folders[] =
     "modules worktrees rebase-merge rebase-apply sequencer rr-cache rr-cache/# lost-found lost-found/* "
     "NOTES_MERGE_WORKTREE subtree-cache subtree-cache/** fsmonitor--daemon fsmonitor--daemon/cookies ref_migration.* "
     "ref_migration.*/** lfs lfs/objects lfs/objects/** lfs/tmp lfs/tmp/** lfs/incomplete lfs/cache lfs/cache/** "
-    "lfs/logs lfs/bad filter-repo filter-repo/**";
+    "lfs/logs lfs/bad filter-repo filter-repo/** gk gk/** cursor cursor/**";
 
 // Matches the text from `path` to `end` against one pattern, which ends at a space or a NUL.
 static bool matches(const char *pattern, const char *path, const char *end) {
@@ -258,4 +257,15 @@ bool git_name_is_dot_git(const char *name, size_t length) {
         plain[kept++] = (char)character;
     }
     return strcasecmp(plain, ".git") == 0;
+}
+
+bool git_path_is_plain(const char *path) {
+    do {
+        size_t length = strcspn(path, "/");
+        bool is_dots = length <= 2 && strspn(path, ".") >= length;
+        if (is_dots || git_name_is_dot_git(path, length))
+            return false;
+        path += length + (path[length] == '/');
+    } while (*path);
+    return true;
 }

@@ -53,3 +53,6 @@ GitEntry git_entry_classify(const char *path, mode_t mode);
 bool git_entry_is_data(GitEntryKind kind);
 // Whether this is where a work tree keeps its repository: ".git", in any spelling that some file system takes for it.
 bool git_name_is_dot_git(const char *name, size_t length);
+// Whether a path stays in the work tree from which it starts: it is relative, and no name in it is empty, ".", ".." or
+// ".git". It may end with a slash.
+bool git_path_is_plain(const char *path);

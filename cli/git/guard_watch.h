@@ -4,6 +4,7 @@
 
 #include "cli/git/guard.h"
 
-// `on_failure` runs once, if something cannot be set aside, and the checks then end.
+// `on_failure` runs once, if something cannot be set aside or the session keeps planting. The checks go on until the
+// session has ended.
 void guard_watch_start(Guard *guard, void (*on_failure)(const Error *failure, void *context));
 void guard_watch_stop(void);

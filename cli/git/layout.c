@@ -8,9 +8,13 @@
 #include <sys/stat.h>
 
 #include "cli/git/config.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/tree.h"
+
+enum { MAX_MODULE_DEPTH = 64 };
 
 static char *resolve_from(const char *folder, const char *path) {
     AUTO_FREE char *whole = path[0] == '/' ? string_copy(path) : string_format("%s/%s", folder, path);
@@ -126,4 +130,31 @@ char *git_separate_folder_of(const char *tree) {
     // --separate-git-dir names no work tree. A folder called .git belongs to the tree around it.
     bool unclaimed = !named && strcasecmp(path_name(folder), ".git") != 0 && is_same(bare, "false");
     return unclaimed || is_same(back, tree) ? TAKE(folder) : NULL;
+}
+
+static void list_subfolders(const char *folder, StringList *paths) {
+    AUTO_CLOSE int fd = tree_open(AT_FDCWD, folder);
+    AUTO_LIST StringList names = {0};
+    if (fd >= 0)
+        tree_list_names(fd, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (kind_of(folder, names.items[i]) == S_IFDIR)
+            list_adopt(paths, string_format("%s/%s", folder, names.items[i]));
+}
+
+// A submodule's name may hold slashes, so a folder in modules/ may only be on the way to a repository.
+static void list_worktree_folders(const char *folder, bool is_repository, int depth, StringList *folders) {
+    AUTO_FREE char *worktrees = string_format("%s/worktrees", folder);
+    AUTO_FREE char *modules = string_format("%s/modules", folder);
+    if (is_repository)
+        list_subfolders(worktrees, folders);
+    AUTO_LIST StringList below = {0};
+    if (depth < MAX_MODULE_DEPTH)
+        list_subfolders(is_repository ? modules : folder, &below);
+    for (size_t i = 0; i < below.count; i++)
+        list_worktree_folders(below.items[i], git_is_repository(below.items[i]), depth + 1, folders);
+}
+
+void git_list_worktree_folders(const char *repository, StringList *folders) {
+    list_worktree_folders(repository, true, 0, folders);
 }

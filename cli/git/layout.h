@@ -16,3 +16,5 @@ char *git_separate_folder_of(const char *tree);
 char *git_worktree_file_of(const char *worktree_folder);
 // Whether it has a HEAD and objects.
 bool git_is_repository(const char *folder);
+// Adds each folder in the repository's worktrees/, and in those of its submodules. It follows no link.
+void git_list_worktree_folders(const char *repository, StringList *folders);

@@ -1,174 +1,407 @@
-#include "cli/git/scan.h"
-
+// Walks one repository, with those of its submodules and worktrees.
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
-#include "cli/fs/copy.h"
+#include "cli/git/check.h"
+#include "cli/git/format.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/base/tree.h"
 
-enum { MAX_SEEN = 50000, MAX_DEPTH = 64 };
+// What the baseline has for a folder. A repository's note goes on with its inode.
+#define NOTE_REPOSITORY "repository "
+#define NOTE_FOLDER "folder"
+#define NOTE_WORK_TREE "work tree"
+#define NOTE_UNSEEN "unseen"
+
+enum { MAX_DEPTH = 64, MAX_WORK_TREE_DEPTH = 3 };
+
+typedef enum {
+    ZONE_KNOWN,     // each name has the meaning that the table gives it
+    ZONE_MODULES,   // modules/, and a folder on the way from there to a submodule's repository
+    ZONE_WORKTREES, // worktrees/
+    ZONE_UNKNOWN,   // a folder that git does not make
+    ZONE_SET_ASIDE,
+} Zone;
 
 typedef struct {
-    GitScan *scan;
-    int fd;
-    const char *path;
-    const struct stat *status;
+    Check *check;
+    Repository *repository;
+    const char *path, *inner; // `inner` is "" at the repository's top
+    Zone zone;
     int depth;
+    int fd;
 } Folder;
 
-typedef bool FolderScan(const Folder *folder, Error *error);
+static void walk(const Folder *folder, const Buffer *listing);
+static void scan(Check *check, Repository *repository, const struct stat *status);
 
-static bool holds(int folder, const char *name, struct stat *status) {
-    return fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) == 0;
+static char *inner_of(const Folder *folder, const char *name) {
+    return folder->inner[0] ? string_format("%s/%s", folder->inner, name) : string_copy(name);
 }
 
-static void watch(GitScan *scan, const char *path, bool (*add)(Watch *watch, const char *path, Error *error)) {
-    if (!scan->watch)
-        return;
-    Error error = {0};
-    if (add(scan->watch, path, &error))
-        return;
-    if (error.code != ENOENT)
-        scan->missed_a_watch = true;
+static GitEntryKind classify(const Folder *folder, const char *inner, mode_t type) {
+    return folder->zone == ZONE_KNOWN ? git_entry_classify(inner, type).kind : GIT_ENTRY_UNKNOWN;
 }
 
-static bool visit(const Folder *folder, const char *name, GitPart part, Error *error) {
-    if (text_starts_with(name, SET_ASIDE_PREFIX))
+static bool is_head(const char *name) {
+    return strcasecmp(name, "HEAD") == 0;
+}
+
+// Most names are plain files of data, and their type and name say all that there is to know.
+static bool needs_a_look(const char *name, mode_t type, const void *context) {
+    const Folder *folder = context;
+    if (!S_ISREG(type) || is_head(name) || git_name_is_dot_git(name, strlen(name)))
         return true;
-    GitFile file = {.folder = folder->fd, .name = name, .part = part};
-    if (!holds(folder->fd, name, &file.status))
-        return true;
-    AUTO_FREE char *path = string_format("%s/%s", folder->path, name);
-    file.path = path;
-    if (S_ISREG(file.status.st_mode))
-        watch(folder->scan, path, watch_add_file);
-    return folder->scan->visit(&file, folder->scan->context, error);
+    if (folder->zone == ZONE_SET_ASIDE || (!folder->inner[0] && text_starts_with(name, SET_ASIDE_PREFIX)))
+        return false;
+    AUTO_FREE char *inner = inner_of(folder, name);
+    GitEntryKind kind = classify(folder, inner, type);
+    return !git_entry_is_data(kind) || kind == GIT_ENTRY_PACKED_REFS || kind == GIT_ENTRY_INDEX ||
+           kind == GIT_ENTRY_REFTABLE;
 }
 
-// Scans a subfolder, even one whose mode an agent has set to shut out its owner.
-static bool enter(const Folder *parent, const char *name, FolderScan *how, Error *error) {
+// What a folder's names mean depends on where it lies in its repository.
+static char *cache_key(const Folder *folder) {
+    return string_format("%d %zu %s", folder->zone, strlen(folder->inner), folder->path);
+}
+
+// Sets errno when it returns false.
+static bool list(const Folder *folder, Buffer *listing) {
+    int64_t now = scan_clock();
     struct stat status;
-    if (!holds(parent->fd, name, &status))
+    if (fstat(folder->fd, &status) != 0)
+        return false;
+    check_note_folder(folder->check, &status);
+    AUTO_FREE char *key = cache_key(folder);
+    if (scan_cache_get(&folder->check->guard->cache, key, &status, listing))
         return true;
-    if (!S_ISDIR(status.st_mode))
-        return visit(parent, name, GIT_PART_DETOUR, error);
-    AUTO_FREE char *path = string_format("%s/%s", parent->path, name);
-    AUTO_OPENED Opened opened = {.fd = -1};
-    if (parent->depth == MAX_DEPTH)
-        return error_set(error, "%s lies more than %d folders deep", path, MAX_DEPTH);
-    if (!opened_open(parent->fd, name, S_IRWXU, &opened)) {
-        // A folder that can be passed through but not listed would hide files from us and not from git. What we cannot
-        // even pass through, the caller's git cannot either.
-        if (errno == EACCES && faccessat(parent->fd, name, X_OK, 0) == 0)
-            return error_set(error, "%s is closed", path);
-        return true;
-    }
-    watch(parent->scan, path, watch_add);
-    Folder folder = {
-        .scan = parent->scan, .fd = opened.fd, .path = path, .status = &opened.status, .depth = parent->depth + 1};
-    return how(&folder, error);
-}
-
-static bool list(const Folder *folder, StringList *names, Error *error) {
-    tree_list_names(folder->fd, names);
-    folder->scan->seen += names->count;
-    if (folder->scan->seen > MAX_SEEN)
-        return error_set(error, "%s brings the repository's hooks, submodules and worktrees over the limit of %d",
-                         folder->path, MAX_SEEN);
+    if (!listing_read(folder->fd, needs_a_look, folder, listing))
+        return false;
+    scan_cache_put(&folder->check->guard->cache, key, &status, now, listing);
     return true;
 }
 
-// From here on, `fine &=` runs every step even after a failure, so that one file cannot shield the others.
-
-static bool scan_hooks(const Folder *folder, Error *error) {
-    const struct stat *skipped = &folder->scan->skipped_hooks;
-    if (folder->status->st_ino == skipped->st_ino && folder->status->st_dev == skipped->st_dev)
-        return true;
-    AUTO_LIST StringList names = {0};
-    bool fine = list(folder, &names, error);
-    for (size_t i = 0; i < names.count; i++)
-        if (!text_ends_with(names.items[i], ".sample"))
-            fine &= visit(folder, names.items[i], GIT_PART_HOOK, error);
-    return fine;
+static bool has_note(const Version *version, const char *note) {
+    return version && S_ISDIR(version->mode) && text_starts_with(buffer_text(&version->contents), note);
 }
 
-static FolderScan scan_modules, scan_worktrees;
-
-static bool scan_common_parts(const Folder *folder, Error *error) {
-    bool fine = visit(folder, "config", GIT_PART_CONFIG, error);
-    fine &= visit(folder, "config.worktree", GIT_PART_CONFIG, error);
-    fine &= enter(folder, "hooks", scan_hooks, error);
-    fine &= enter(folder, "modules", scan_modules, error);
-    return fine;
+// While learning, stores the note. Otherwise, says whether the person's folder had it.
+static bool is_noted(Check *check, const GitFile *file, const char *note) {
+    if (check->pass != PASS_LEARN)
+        return has_note(check_original(check, file), note);
+    Version version = {.mode = S_IFDIR, .contents = {.data = (char *)note, .length = strlen(note)}};
+    return check_is_original(check, file, &version);
 }
 
-static bool scan_repository(const Folder *folder, Error *error) {
-    bool fine = visit(folder, "commondir", GIT_PART_DETOUR, error);
-    fine &= scan_common_parts(folder, error);
-    fine &= enter(folder, "worktrees", scan_worktrees, error);
-    return fine;
+// For a folder that we cannot look into, which would hide files from us and not from git.
+static void judge_unseen(Check *check, const GitFile *file, const char *reason) {
+    if (!is_noted(check, file, NOTE_UNSEEN))
+        set_aside_and_tell(check, file, reason);
 }
 
-// Without its commondir, a folder in .git/worktrees would be a repository of its own, so it is scanned as one.
-static bool scan_worktree(const Folder *folder, Error *error) {
-    bool fine = visit(folder, "commondir", GIT_PART_COMMONDIR, error);
-    fine &= scan_common_parts(folder, error);
-    return fine;
-}
-
-static bool scan_worktrees(const Folder *folder, Error *error) {
-    AUTO_LIST StringList names = {0};
-    if (!list(folder, &names, error))
+// False if there is nothing more to do with it.
+static bool open_folder(Check *check, const GitFile *file, int depth, Opened *opened) {
+    if (depth > MAX_DEPTH) {
+        judge_unseen(check, file, "folders that are nested too deeply");
         return false;
-    bool fine = true;
-    for (size_t i = 0; i < names.count; i++) {
-        fine &= enter(folder, names.items[i], scan_worktree, error);
-        fine &= visit(folder, names.items[i], GIT_PART_WORKTREE, error);
     }
-    return fine;
-}
-
-// A submodule's name may hold slashes, so a folder with no HEAD may only be on the way to one.
-static bool scan_module(const Folder *folder, Error *error) {
-    if (holds(folder->fd, "HEAD", &(struct stat){0}))
-        return scan_repository(folder, error);
-    return scan_modules(folder, error);
-}
-
-static bool scan_modules(const Folder *folder, Error *error) {
-    AUTO_LIST StringList names = {0};
-    bool fine = list(folder, &names, error);
-    struct stat status;
-    for (size_t i = 0; folder->scan->seen <= MAX_SEEN && i < names.count; i++)
-        if (holds(folder->fd, names.items[i], &status) && !S_ISREG(status.st_mode))
-            fine &= enter(folder, names.items[i], scan_module, error);
-    return fine;
-}
-
-// With .git/HEAD broken, git asks whether the tree itself is a bare repository.
-static bool scan_tree(const Folder *folder, Error *error) {
-    struct stat status;
-    bool fine = enter(folder, ".git", scan_repository, error);
-    if (holds(folder->fd, "refs", &status) || holds(folder->fd, "commondir", &status))
-        fine &= visit(folder, "HEAD", GIT_PART_DETOUR, error);
-    return fine;
-}
-
-static bool scan_path(GitScan *scan, const char *path, FolderScan *how, Error *error) {
-    AUTO_OPENED Opened opened = {.fd = -1};
-    if (!opened_open(AT_FDCWD, path, S_IRWXU, &opened))
+    if (opened_open(file->folder, file->name, S_IRUSR | S_IXUSR, opened) && S_ISDIR(opened->status.st_mode) &&
+        faccessat(opened->fd, ".", X_OK, 0) == 0)
         return true;
-    watch(scan, path, watch_add);
-    return how(&(Folder){.scan = scan, .fd = opened.fd, .path = path, .status = &opened.status}, error);
+    // It has been replaced since it was listed, or it is another account's and the caller's git cannot pass through it
+    // either. With ACLs git's own temporary folders are like that, and the account opens them as the session ends.
+    bool is_replaced = errno != EACCES && errno != EMFILE && errno != ENFILE && errno != EIO;
+    if (check->pass == PASS_LIVE && (is_replaced || faccessat(file->folder, file->name, X_OK, 0) != 0))
+        check->guard->missed_a_watch = true;
+    else if (!is_replaced)
+        judge_unseen(check, file, "a folder that cannot be read");
+    return false;
 }
 
-bool git_scan_tree(GitScan *scan, const char *tree, Error *error) {
-    return scan_path(scan, tree, scan_tree, error);
+static void enter(const Folder *parent, const GitFile *file, Zone zone) {
+    Check *check = parent->check;
+    Folder folder = {check, parent->repository, file->path, file->inner, zone, parent->depth + 1, -1};
+    AUTO_BUFFER Buffer listing = {0};
+    AUTO_FREE char *key = cache_key(&folder);
+    check_note_folder(check, &file->status);
+    // An unchanged folder of objects or refs need not even be opened. A watch must come before the look, though.
+    if (!check->guard->watch && scan_cache_get(&check->guard->cache, key, &file->status, &listing) && !listing.length)
+        return;
+    buffer_free(&listing);
+    AUTO_OPENED Opened opened = {.fd = -1};
+    if (!open_folder(check, file, folder.depth, &opened))
+        return;
+    folder.fd = opened.fd;
+    check_watch(check, file->path, true);
+    if (list(&folder, &listing))
+        walk(&folder, &listing);
+    else if (errno != ENOENT)
+        judge_unseen(check, file, "a folder that cannot be read");
 }
 
-bool git_scan_repository(GitScan *scan, const char *repository, Error *error) {
-    return scan_path(scan, repository, scan_repository, error);
+static void enter_repository(const Folder *parent, const GitFile *file, const Repository *common) {
+    Check *check = parent->check;
+    AUTO_OPENED Opened opened = {.fd = -1};
+    if (!open_folder(check, file, parent->depth + 1, &opened))
+        return;
+    // It has moved with the repository around it, or by itself, or not at all.
+    AUTO_FREE char *old_path = string_format("%s/%s", parent->repository->old_path, file->inner);
+    bool is_known = scan_knows_repository(check, old_path);
+    Repository repository = {
+        .fd = opened.fd,
+        .path = file->path,
+        .old_path = is_known ? old_path : scan_old_path(check, file->path, &opened.status),
+        .common = common,
+        .depth = parent->depth + 1,
+    };
+    scan(check, &repository, &opened.status);
+    if (common && check->pass == PASS_LIVE && check->guard->on_worktree)
+        check->guard->on_worktree(file->path, check->guard->context);
+}
+
+// A submodule's name may hold slashes, so a folder here may be a repository, or only on the way to one. The agent
+// cannot change which of the two a folder of the person's is.
+static void enter_module(const Folder *parent, const GitFile *file) {
+    Check *check = parent->check;
+    const Version *original = check->pass == PASS_LEARN ? NULL : check_original(check, file);
+    bool is_repository = has_note(original, NOTE_REPOSITORY);
+    if (!is_repository && !has_note(original, NOTE_FOLDER)) {
+        AUTO_OPENED Opened opened = {.fd = -1};
+        if (!open_folder(check, file, parent->depth + 1, &opened))
+            return;
+        // At the start, a stray file must not hide the person's submodules below it.
+        if (check->pass == PASS_LEARN)
+            is_repository = folder_holds(opened.fd, "config") && folder_holds(opened.fd, "HEAD");
+        else
+            is_repository = folder_holds(opened.fd, "config") || folder_holds(opened.fd, "HEAD");
+    }
+    if (is_repository) {
+        enter_repository(parent, file, NULL);
+        return;
+    }
+    is_noted(check, file, NOTE_FOLDER);
+    enter(parent, file, ZONE_MODULES);
+}
+
+static bool keeps_all(const char *name, mode_t type, const void *context) {
+    return true;
+}
+
+// Whether it is a linked work tree, or holds nothing but those.
+static bool leads_to_work_trees(int parent, const char *name, int depth) {
+    AUTO_OPENED Opened opened = {.fd = -1};
+    if (!opened_open(parent, name, S_IRUSR | S_IXUSR, &opened) || !S_ISDIR(opened.status.st_mode))
+        return false;
+    if (folder_holds(opened.fd, ".git"))
+        return true;
+    AUTO_BUFFER Buffer listing = {0};
+    if (depth == 0 || !listing_read(opened.fd, keeps_all, NULL, &listing))
+        return false;
+    mode_t type;
+    size_t at = 0;
+    for (const char *below; (below = listing_next(&listing, &at, &type));)
+        if (!leads_to_work_trees(opened.fd, below, depth - 1))
+            return false;
+    return listing.length > 0;
+}
+
+// People who work with a bare repository often keep their worktrees in it.
+static bool is_work_tree(const Folder *parent, const GitFile *file) {
+    Check *check = parent->check;
+    const Version *original = check->pass == PASS_LEARN ? NULL : check_original(check, file);
+    if (original)
+        return has_note(original, NOTE_WORK_TREE);
+    bool is_bare = strcmp(path_name(parent->repository->path), ".git") != 0 && parent->repository->depth == 0;
+    if (check->pass != PASS_LEARN && (!is_bare || parent->inner[0]))
+        return false;
+    if (!leads_to_work_trees(file->folder, file->name, MAX_WORK_TREE_DEPTH))
+        return false;
+    is_noted(check, file, NOTE_WORK_TREE);
+    return true;
+}
+
+static void enter_unknown(const Folder *parent, const GitFile *file) {
+    Check *check = parent->check;
+    // A folder in the place of one of git's files.
+    if (classify(parent, file->inner, S_IFREG) != GIT_ENTRY_UNKNOWN && !is_noted(check, file, NOTE_FOLDER)) {
+        set_aside_and_tell(check, file, "a folder in the place of a file");
+        return;
+    }
+    if (is_work_tree(parent, file)) {
+        list_add(&check->inner_trees, file->path);
+        return;
+    }
+    bool is_persons = is_noted(check, file, NOTE_FOLDER) || has_note(check_original(check, file), NOTE_UNSEEN);
+    // Git does not read a new one, so it may stay until the end, with no link in it. The person's may be huge.
+    if (check->pass == PASS_LIVE ? !is_persons : is_persons)
+        enter(parent, file, ZONE_UNKNOWN);
+    else if (check->pass == PASS_LAST)
+        set_aside_and_tell(check, file, NULL);
+}
+
+static bool are_hooks_read_only(const Check *check, const GitFile *file) {
+    AUTO_FREE char *inode = guard_inode_text(&file->status);
+    return check->pass != PASS_LEARN && list_contains(&check->guard->record.read_only_hooks, inode);
+}
+
+// Git only reads objects, and checks each against its name, so their folders can wait until the end.
+static bool holds_only_objects(const GitFile *file) {
+    bool is_loose = text_starts_with(file->inner, "objects/") && strlen(file->inner) == strlen("objects/00");
+    return is_loose || strcmp(file->inner, "lfs/objects") == 0;
+}
+
+static void look_at_folder(const Folder *parent, const GitFile *file) {
+    Check *check = parent->check;
+    if (parent->zone == ZONE_MODULES)
+        enter_module(parent, file);
+    else if (parent->zone == ZONE_WORKTREES)
+        enter_repository(parent, file, parent->repository);
+    else if (file->kind != GIT_ENTRY_FOLDER)
+        enter_unknown(parent, file);
+    else if (strcmp(file->inner, "modules") == 0)
+        enter(parent, file, ZONE_MODULES);
+    else if (strcmp(file->inner, "worktrees") == 0)
+        enter(parent, file, parent->repository->common ? ZONE_UNKNOWN : ZONE_WORKTREES);
+    else if (strcmp(file->inner, "hooks") == 0 && are_hooks_read_only(check, file))
+        return;
+    else if (check->pass != PASS_LIVE || !holds_only_objects(file))
+        enter(parent, file, ZONE_KNOWN);
+}
+
+// A folder that lies too deep is set aside in its turn, which brings it to the top.
+static void look_at_set_aside(const Folder *parent, const GitFile *file) {
+    Check *check = parent->check;
+    if (check->pass == PASS_LEARN)
+        return;
+    bool is_folder = S_ISDIR(file->status.st_mode);
+    if (is_folder && parent->depth >= MAX_DEPTH && parent->inner[0]) {
+        AUTO_FREE char *aside = set_aside(check, file, NULL);
+        return;
+    }
+    if (is_folder)
+        enter(parent, file, ZONE_SET_ASIDE);
+    disarm(check, file);
+}
+
+// Any folder with a HEAD and a little more is a repository to git, wherever it lies. So is one with a .git.
+static bool makes_a_repository(const Folder *folder, const char *name) {
+    if (git_name_is_dot_git(name, strlen(name)))
+        return true;
+    if (!folder->inner[0] || !is_head(name))
+        return false;
+    // Git has begun to clone a submodule since enter_module looked. The next check takes the folder for a repository.
+    bool is_new_module = folder->zone == ZONE_MODULES && strcmp(folder->inner, "modules") != 0 &&
+                         !baseline_find(&folder->check->guard->record.baseline, folder->path);
+    if (is_new_module && folder->check->pass == PASS_LIVE)
+        return false;
+    return folder_looks_like_repository(folder->fd);
+}
+
+static void look_at(const Folder *folder, const char *name) {
+    AUTO_FREE char *path = string_format("%s/%s", folder->path, name);
+    AUTO_FREE char *inner = inner_of(folder, name);
+    GitFile file = {.repository = folder->repository, .folder = folder->fd, .name = name, .path = path, .inner = inner};
+    if (!git_file_find(&file))
+        return;
+    file.kind = classify(folder, inner, file.status.st_mode);
+    bool is_set_aside = !folder->inner[0] && text_starts_with(name, SET_ASIDE_PREFIX);
+    if (is_set_aside || folder->zone == ZONE_SET_ASIDE)
+        look_at_set_aside(folder, &file);
+    else if (makes_a_repository(folder, name) && S_ISDIR(file.status.st_mode) &&
+             !is_noted(folder->check, &file, NOTE_FOLDER))
+        set_aside_and_tell(folder->check, &file, "a repository inside a repository");
+    else if (S_ISDIR(file.status.st_mode))
+        look_at_folder(folder, &file);
+    else if (makes_a_repository(folder, name))
+        judge_as_unsafe(folder->check, &file, "a repository inside a repository");
+    else
+        judge_file(folder->check, &file);
+}
+
+// Files come first: a config matters most, and it says how the rest is read.
+static void walk(const Folder *folder, const Buffer *listing) {
+    for (int wants_folders = 0; wants_folders <= 1; wants_folders++) {
+        mode_t type;
+        size_t at = 0;
+        for (const char *name; (name = listing_next(listing, &at, &type));)
+            if (S_ISDIR(type) == wants_folders && check_count(folder->check, folder->path))
+                look_at(folder, name);
+    }
+}
+
+static void learn_repository(Check *check, const char *path, const struct stat *status) {
+    AUTO_FREE char *inode = guard_inode_text(status);
+    AUTO_FREE char *note = string_format(NOTE_REPOSITORY "%s", inode);
+    is_noted(check, &(GitFile){.path = path}, note);
+}
+
+static void scan(Check *check, Repository *repository, const struct stat *status) {
+    // A pointer may have led here before the repository around it was reached.
+    if (json_is_true(json_object_get(check->visited, repository->path)))
+        return;
+    json_object_set_new_nocheck(check->visited, repository->path, json_true());
+    json_object_set_new_nocheck(check->scanned, repository->path, json_string_nocheck(repository->old_path));
+    if (check->pass == PASS_LEARN)
+        learn_repository(check, repository->path, status);
+    repository->id_bytes = repository->common ? repository->common->id_bytes : GIT_SHA1_BYTES;
+    Folder top = {check, repository, repository->path, "", ZONE_KNOWN, repository->depth, repository->fd};
+    check_watch(check, repository->path, true);
+    AUTO_BUFFER Buffer listing = {0};
+    if (!list(&top, &listing) && errno != ENOENT) {
+        Error error;
+        error_errno(&error, "cannot list %s", repository->path);
+        check_fail(check, &error);
+    }
+    walk(&top, &listing);
+    judge_index(check, repository);
+    // The list grows while this runs. These count from the top, so that each round brings a deep tree further up.
+    top.depth = 0;
+    for (size_t i = 0; i < repository->set_aside.count; i++) {
+        AUTO_FREE char *name = string_copy(repository->set_aside.items[i]);
+        look_at(&top, name);
+    }
+    list_free(&repository->set_aside);
+}
+
+void scan_repository(Check *check, const char *path, const char *old_path, const Opened *opened) {
+    Repository repository = {.fd = opened->fd, .path = path, .old_path = old_path};
+    scan(check, &repository, &opened->status);
+}
+
+bool scan_knows_repository(const Check *check, const char *path) {
+    return has_note(baseline_find(&check->guard->record.baseline, path), NOTE_REPOSITORY);
+}
+
+// From another place, a relative path in its settings could lead to a file of the agent's.
+static bool has_relative_setting(const Check *check, const char *repository) {
+    AUTO_FREE char *path = string_format("%s/config", repository);
+    const Version *version = baseline_find(&check->guard->record.baseline, path);
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    if (version && version->is_whole)
+        git_config_parse(&version->contents, &config);
+    for (const GitSetting *setting = config.items; setting < config.items + config.count; setting++)
+        if (setting->value && strstr(setting->value, "../") && strcmp(setting->key, "core.worktree") != 0)
+            return true;
+    return false;
+}
+
+const char *scan_old_path(const Check *check, const char *path, const struct stat *status) {
+    AUTO_FREE char *inode = guard_inode_text(status);
+    const char *old_path = json_string_value(json_object_get(check->guard->repositories, inode));
+    if (!old_path || scan_knows_repository(check, path) || has_relative_setting(check, old_path))
+        return path;
+    return old_path;
+}
+
+void scan_index_repositories(Guard *guard) {
+    const Baseline *baseline = &guard->record.baseline;
+    guard->repositories = json_object();
+    for (size_t i = 0; i < baseline->paths.count; i++)
+        if (has_note(&baseline->versions[i], NOTE_REPOSITORY))
+            json_object_set_new_nocheck(guard->repositories,
+                                        baseline->versions[i].contents.data + strlen(NOTE_REPOSITORY),
+                                        json_string_nocheck(baseline->paths.items[i]));
 }

@@ -1,17 +1,15 @@
-// Git in a session: the folders that its layout needs shared, the masks that keep the agent from its hooks, and the
-// guard (cli/git/guard.h) that watches the rest.
+// Git in a session: the folders that its layout needs shared, the masks that keep the agent from its hooks, and what
+// the guard is to watch. guard.c runs the guard.
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/client/audit_report.h"
-#include "cli/git/guard_watch.h"
 #include "cli/git/layout.h"
 #include "cli/session/steps.h"
 #include "lib/base/path.h"
 #include "lib/policy/ceiling.h"
 
-enum { MAX_NOTICES = 30, MAX_SHARED_WORKTREES = 50 };
+enum { MAX_SHARED_WORKTREES = 50 };
 
 // `path` may be NULL. `origin` is what `why` names in place of a policy file.
 static void share_with_project(Session *session, const char *path, const char *origin) {
@@ -35,21 +33,6 @@ static bool is_writable(const Session *session, const char *path) {
     return share && share->access == SHARE_WRITE;
 }
 
-static void report_set_aside(const char *path, const char *reason, const char *restore, void *context) {
-    Session *session = context;
-    audit_report(AUDIT_GUARD, session->service.id, session->place.project,
-                 json_pack("{s:o, s:o}", "path", json_from_text(path), "reason", json_from_text(reason)));
-    if (session->git.notice_count == MAX_NOTICES)
-        return;
-    AUTO_FREE char *notice = string_format("%s: set aside %s, which could make your git run code. If you want it, run "
-                                           "this once the session has ended: %s",
-                                           path, reason, restore);
-    relay_notice(&session->relay, notice);
-    session->git.notice_count++;
-    if (session->git.notice_count == MAX_NOTICES)
-        relay_notice(&session->relay, "from here on, what is set aside is named only in: sandvault audit log");
-}
-
 static bool share_worktree_file(Session *session, const char *file) {
     if (session->git.kept_worktrees.count > MAX_SHARED_WORKTREES)
         return false;
@@ -66,7 +49,7 @@ static void protect_now(const Session *session, const char *path) {
 
 // `entry` is a worktree's folder in .git/worktrees. Git prunes it if it cannot see that worktree's .git file, so that
 // one file is shared. Where it cannot be, as once the session has started, the entry is made read-only instead.
-static void keep_worktree(const char *entry, void *context) {
+void session_keep_worktree(const char *entry, void *context) {
     Session *session = context;
     if (list_contains(&session->git.kept_worktrees, entry))
         return;
@@ -83,21 +66,39 @@ static void keep_worktree(const char *entry, void *context) {
         list_add(&session->plan.masks.paths[MASK_PROTECT], entry);
 }
 
-// Masks what is at `name`: a folder in the way given, and a file as read-only. Leaves its status in `status`.
-static void add_mask(Session *session, const char *folder, const char *name, MaskKind for_folder, struct stat *status) {
+// Masks what is at `name`: a folder in the way given, and a file as read-only. Returns whether it is a folder.
+static bool add_mask(Session *session, const char *folder, const char *name, MaskKind for_folder, struct stat *status) {
     AUTO_FREE char *path = string_format("%s/%s", folder, name);
     if (lstat(path, status) != 0)
-        return;
+        return false;
     // A link is left to the guard, which puts it back if it is changed.
     if (S_ISLNK(status->st_mode))
-        return;
+        return false;
     MaskKind kind = S_ISDIR(status->st_mode) ? for_folder : MASK_PROTECT;
     list_add(&session->plan.masks.paths[kind], path);
+    return S_ISDIR(status->st_mode);
+}
+
+// The guard leaves such a folder alone, so the person can change their hooks during a session.
+static void protect_hooks(Session *session, const char *repository) {
+    struct stat status;
+    bool is_folder = add_mask(session, repository, "hooks", MASK_PROTECT, &status);
+    if (is_folder && !session->loaded.policy.unconfined.number)
+        list_adopt(&session->git.guard.record.read_only_hooks, guard_inode_text(&status));
+}
+
+static void keep_worktrees(Session *session, const char *repository) {
+    AUTO_LIST StringList entries = {0};
+    git_list_worktree_folders(repository, &entries);
+    for (size_t i = 0; i < entries.count; i++)
+        session_keep_worktree(entries.items[i], session);
 }
 
 static void guard_work_tree(Session *session, const char *tree) {
-    list_add(&session->git.guard.trees, tree);
-    add_mask(session, tree, ".git", MASK_PIN, &(struct stat){0});
+    list_add(&session->git.guard.record.watched, tree);
+    AUTO_FREE char *dot_git = string_format("%s/.git", tree);
+    if (add_mask(session, tree, ".git", MASK_PIN, &(struct stat){0}))
+        keep_worktrees(session, dot_git);
 }
 
 // Those between the project and the folder in which the session starts: a worktree, a submodule, or both.
@@ -113,7 +114,8 @@ static void guard_inner_work_trees(Session *session) {
 
 // For one that is not a work tree's .git. It and the folders above it are pinned, so that it cannot be swapped.
 static void guard_repository(Session *session, const char *repository) {
-    list_add(&session->git.guard.repositories, repository);
+    list_add(&session->git.guard.record.watched, repository);
+    keep_worktrees(session, repository);
     const char *share = plan_find_share(&session->plan, repository)->path;
     for (AUTO_FREE char *folder = string_copy(repository); strcmp(folder, share) != 0; path_go_up(folder))
         list_add(&session->plan.masks.paths[MASK_PIN], folder);
@@ -135,19 +137,18 @@ static void guard_project(Session *session, const char *project) {
     guard_inner_work_trees(session);
     if (!repository || !is_writable(session, repository))
         return;
-    // The guard need not look into hooks that are masked.
-    add_mask(session, repository, "hooks", MASK_PROTECT, &session->git.guard.scan.skipped_hooks);
+    protect_hooks(session, repository);
     if (!is_dot_git_of(repository, project))
         guard_repository(session, repository);
 }
 
-static bool is_guarded(const Guard *guard, const char *path) {
-    for (size_t i = 0; i < guard->trees.count; i++) {
-        const char *below = path_below(path, guard->trees.items[i]);
+static bool is_watched(const StringList *watched, const char *path) {
+    for (size_t i = 0; i < watched->count; i++) {
+        const char *below = path_below(path, watched->items[i]);
         if (below && (!below[0] || path_below(below, ".git")))
             return true;
     }
-    return list_contains(&guard->repositories, path);
+    return false;
 }
 
 // Such as another repository of the caller's, or the .git of a project that is otherwise read-only.
@@ -156,30 +157,61 @@ static void guard_share(Session *session, const char *path) {
     if (repository) {
         guard_work_tree(session, path);
         if (is_dot_git_of(repository, path))
-            add_mask(session, repository, "hooks", MASK_PROTECT, &(struct stat){0});
+            protect_hooks(session, repository);
     } else if (git_is_repository(path)) {
         guard_repository(session, path);
-        add_mask(session, path, "hooks", MASK_PROTECT, &(struct stat){0});
+        protect_hooks(session, path);
     }
+}
+
+// Keeps only the outermost of the folders that lie in each other.
+static void add_root(StringList *roots, const char *path) {
+    if (folders_find(roots, path))
+        return;
+    StringList kept = {0};
+    for (size_t i = 0; i < roots->count; i++)
+        if (!path_below(roots->items[i], path))
+            list_add(&kept, roots->items[i]);
+    list_add(&kept, path);
+    list_free(roots);
+    *roots = kept;
+}
+
+// With --overlay the session writes a view in the project's place. A template's home is no place of the person's.
+static bool is_written_in_place(const Session *session, const Share *share) {
+    if (share->access != SHARE_WRITE || (session->own_share && strcmp(share->path, session->own_share) == 0))
+        return false;
+    return !session->options.overlay || strcmp(share->path, session->place.project) != 0;
 }
 
 bool session_prepare_guard(Session *session, Error *error) {
     const Plan *plan = &session->plan;
     const char *project = session->place.project;
     Guard *guard = &session->git.guard;
-    *guard = (Guard){.on_set_aside = report_set_aside, .on_worktree = keep_worktree, .context = session};
     if (project[0] && is_writable(session, project) && !session->options.overlay)
         guard_project(session, project);
     for (size_t i = 0; i < plan->share_count; i++) {
-        const Share *share = &plan->shares[i];
-        if (share->access == SHARE_WRITE && strcmp(share->path, project) != 0 && !is_guarded(guard, share->path))
-            guard_share(session, share->path);
+        // Guarding a share may add another, and so move them all.
+        AUTO_FREE char *path = string_copy(plan->shares[i].path);
+        if (plan->shares[i].access != SHARE_WRITE)
+            list_add(&guard->readable, path);
+        if (!is_written_in_place(session, &plan->shares[i]))
+            continue;
+        add_root(&guard->record.roots, path);
+        if (strcmp(path, project) != 0 && !is_watched(&guard->record.watched, path))
+            guard_share(session, path);
     }
-    if (guard->trees.count == 0 && guard->repositories.count == 0)
+    if (plan->ephemeral || !session->project.shared[0])
         return true;
-    if (!guard_begin(guard, error))
-        return error_wrap(error, "git cannot be guarded");
-    session->git.is_guarding = true;
+    AUTO_FREE char *shared = realpath(session->project.shared, NULL);
+    if (!shared)
+        return true;
+    add_root(&guard->record.roots, shared);
+    // As with --clone, the session may start in a repository there.
+    if (session->place.directory && path_below(session->place.directory, shared))
+        for (AUTO_FREE char *folder = string_copy(session->place.directory); path_below(folder, shared);
+             path_go_up(folder))
+            list_add(&guard->record.watched, folder);
     return true;
 }
 
@@ -196,25 +228,4 @@ void session_mask_future_git_paths(Session *session) {
         return;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         list_adopt(&plan->masks.paths[MASK_PROTECT], string_format("%s/%s", repository, names[i]));
-}
-
-static void on_guard_failure(const Error *failure, void *session) {
-    session_send_failure(session, failure);
-}
-
-bool session_start_guard(Session *session, Error *error) {
-    if (session->git.is_guarding)
-        guard_watch_start(&session->git.guard, on_guard_failure);
-    return true;
-}
-
-// It may be called again, and then does nothing.
-bool session_end_guard(Session *session, Error *error) {
-    guard_watch_stop();
-    if (!session->git.is_guarding)
-        return true;
-    session->git.is_guarding = false;
-    if (!guard_check(&session->git.guard, error))
-        return error_wrap(error, "look at the repository before you run git in it");
-    return true;
 }

@@ -31,6 +31,7 @@ static void forward_signal(int signal, void *session) {
 
 static void take_outcome(Session *session, Message *event) {
     outcome_get(event, &session->outcome);
+    session->has_ended = true;
     loop_stop();
 }
 

@@ -162,6 +162,7 @@ static SessionStep *const steps[] = {
     // What those terms call for, and the project's state before the session.
     session_make_view,
     session_grant_acls,
+    session_begin_guard,   // after the ACLs, as the snapshot is
     session_take_snapshot, // after the ACLs: setting one moves a file's times, which is not the session's work
     session_scan_risks,
 
@@ -232,6 +233,8 @@ int session_run(Session *session, Error *error) {
         Error later;
         closed = run_closing_steps(session, ran ? error : &later);
     }
+    // For a session that never started. Another may have left its last check to this one.
+    session_end_guard(session, &(Error){0});
     session_close_throwaway(session);
     return ran && closed ? session->outcome.status : COMMAND_FAILED;
 }
@@ -250,6 +253,7 @@ void session_free(Session *session) {
     list_free(&session->unsearchable_folders);
     guard_free(&session->git.guard);
     list_free(&session->git.kept_worktrees);
+    json_decref(session->git.told);
     loaded_policy_free(&session->loaded);
     list_free(&session->program_folders);
     list_free(&session->withheld);

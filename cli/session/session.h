@@ -38,7 +38,8 @@ typedef struct {
     Guard guard;
     bool is_guarding;          // the guard has begun, and has yet to make its last check
     StringList kept_worktrees; // the entries of .git/worktrees that have been seen to
-    size_t notice_count;
+    json_t *told;              // the set of notices that have been shown
+    size_t inert_count, record_count;
 } GitState;
 
 // output_limit.c
@@ -111,6 +112,7 @@ struct Session {
     DetachedTerminal detached;
 
     // How it ended.
+    bool has_ended; // the supervisor has said so, and nothing of the agent's runs any more
     Outcome outcome;
     json_t *network; // the totals of helper/supervisor/traffic.h; NULL if the network was not used
 };
@@ -125,6 +127,10 @@ void session_free(Session *session);
 Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here);
 // Fills its plan with the shares and masks that a real start would.
 bool session_draw_plan(Session *session, Error *error);
+
+// Makes the guard's last check for each session whose sandvault was killed before it could. Every command does so
+// first.
+void session_finish_abandoned(void);
 
 // The caller's shell, if it can be run inside, and else the system's.
 const char *session_shell(void);

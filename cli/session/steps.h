@@ -32,8 +32,13 @@ SessionStep session_share_toolchains;
 // exposure.c: shares the programs and libraries at these roots, none of which is in a share yet, and hides the rest.
 void session_expose(Session *session, Root *roots, size_t count);
 
-// git.c: git's folders, and the guard.
-SessionStep session_add_git_folders, session_prepare_guard, session_start_guard, session_end_guard;
+// guard.c: runs the guard.
+SessionStep session_begin_guard, session_start_guard, session_end_guard;
+
+// git.c: git's folders, and what the guard is to watch.
+SessionStep session_add_git_folders, session_prepare_guard;
+// Sees to it that git inside does not prune this folder of .git/worktrees, whose worktree it may not see.
+void session_keep_worktree(const char *entry, void *session);
 // Masks the paths by which git would run the agent's code, whether or not they exist yet.
 void session_mask_future_git_paths(Session *session);
 // PLATFORM/git_paths.c: does that where such a path can be masked.

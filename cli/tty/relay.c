@@ -1,6 +1,7 @@
 #include "cli/tty/relay.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,9 @@
 
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/text.h"
+
+enum { MAX_HELD_NOTICES = 200, NOTICE_RETRY_MS = 100, NOTICE_PREFIX_BYTES = 32 };
 
 // Holds the numbers of the streams, such as "12".
 #define TERMINALS_VARIABLE "SANDVAULT_TERMINAL_STREAMS"
@@ -153,6 +157,7 @@ static void begin_pipe(Relay *relay, int stream) {
 }
 
 void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams) {
+    relay->is_running = true;
     relay->ends = *streams;
     *streams = NO_STREAMS;
     signal(SIGPIPE, SIG_IGN);
@@ -163,11 +168,43 @@ void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams) {
         terminal_begin(&relay->terminal, layout, master, run_taps, relay);
 }
 
-void relay_notice(Relay *relay, const char *text) {
+static void show_notice(Relay *relay, const char *text) {
     for (int stream = STREAM_OUTPUT; stream <= STREAM_ERRORS; stream++)
         reset_terminal(relay, stream, false);
     if (!terminal_notice(&relay->terminal, text))
         output_notice("%s", text);
+}
+
+// A pipe that has any room takes PIPE_BUF bytes at once.
+static bool can_show_at_once(const Relay *relay, const char *text) {
+    if (relay->terminal.master >= 0 && relay->terminal.shows_errors)
+        return true;
+    AUTO_FREE char *escaped = text_escape(text);
+    if (strlen(escaped) + NOTICE_PREFIX_BYTES > PIPE_BUF)
+        return false;
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1;
+}
+
+static void show_held_notices(void *context) {
+    Relay *relay = context;
+    AUTO_LIST StringList held = relay->held_notices;
+    relay->held_notices = (StringList){0};
+    for (size_t i = 0; i < held.count; i++) {
+        if (!relay->is_running || can_show_at_once(relay, held.items[i]))
+            show_notice(relay, held.items[i]);
+        else
+            list_add(&relay->held_notices, held.items[i]);
+    }
+    if (relay->held_notices.count)
+        loop_after(NOTICE_RETRY_MS, show_held_notices, relay);
+}
+
+// The command can fill standard error. If a notice waited for room there, all else in the loop would wait too, and the
+// guard with it.
+void relay_notice(Relay *relay, const char *text) {
+    if (relay->held_notices.count < MAX_HELD_NOTICES)
+        list_add(&relay->held_notices, text);
+    show_held_notices(relay);
 }
 
 // Output is not lost if its reader has had enough, or the caller gave us a stream that takes none.
@@ -187,6 +224,9 @@ bool relay_end(Relay *relay, Error *error) {
             failure = relay->pipes[stream].failure;
     }
     streams_close(&relay->ends);
+    relay->is_running = false;
+    loop_cancel(show_held_notices, relay);
+    show_held_notices(relay);
     if (!failure)
         return true;
     errno = failure;

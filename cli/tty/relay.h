@@ -24,6 +24,8 @@ typedef struct {
     Streams ends;                // our ends of the command's pipes
     Pump pipes[STREAM_TERMINAL]; // one for each standard stream
     Terminal terminal;
+    bool is_running;         // from relay_begin to relay_end
+    StringList held_notices; // until standard error has room
     // A stream may be a pipe to the command and yet a terminal here, as with -T.
     bool ends_at_terminal[STREAM_TERMINAL];
     ClipboardFilter typed;
@@ -46,8 +48,8 @@ Relay relay_new(void);
 void relay_add_tap(Relay *relay, RelayTap *tap, void *context);
 // Takes `streams` over.
 void relay_begin(Relay *relay, const StreamLayout *layout, Streams *streams);
-// A line for the person: at once, or when a full-screen program has left the screen. It works before relay_begin and
-// after relay_end too.
+// A line for the person: at once, or when a full-screen program has left the screen, or standard error has room. It
+// works before relay_begin and after relay_end too.
 void relay_notice(Relay *relay, const char *text);
 // Delivers what the command has already written, and restores the terminal. False if some output was lost.
 bool relay_end(Relay *relay, Error *error);
