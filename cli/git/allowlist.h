@@ -10,7 +10,7 @@ typedef struct {
     const char *checked_out; // the branch that the person was on
     // Whether a new remote may be the folder at this absolute path. Without it, none may.
     bool (*allows_remote)(const char *folder, void *context);
-    // Whether a submodule's core.worktree, which leads to a place in the project, may have this value.
+    // Whether a submodule's core.worktree may have this value. Without it, one that leads into the project may.
     bool (*allows_work_tree)(const char *value, void *context);
     void *context;
 } GitConfigPlace;

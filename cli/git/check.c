@@ -144,7 +144,8 @@ bool folder_holds(int folder, const char *name) {
 }
 
 bool folder_looks_like_repository(int folder) {
-    if (!folder_holds(folder, "HEAD"))
+    struct stat head;
+    if (fstatat(folder, "HEAD", &head, AT_SYMLINK_NOFOLLOW) != 0 || S_ISDIR(head.st_mode))
         return false;
     return folder_holds(folder, "commondir") || (folder_holds(folder, "objects") && folder_holds(folder, "refs"));
 }

@@ -11,6 +11,8 @@
 
 // What is set aside gets a name that starts so, and that git never reads.
 #define SET_ASIDE_PREFIX "set-aside-"
+// How a .git file starts.
+#define GITDIR_PREFIX "gitdir: "
 
 typedef enum { PASS_LEARN, PASS_LIVE, PASS_LAST } Pass;
 
@@ -107,6 +109,8 @@ void judge_rerere_paths(Check *check, const char *repository, const char *tree);
 char *pointer_resolve(const Check *check, const char *base, const char *text);
 // The same for a path that has been accepted. A link on the way is set aside unless it is the person's.
 char *pointer_follow(Check *check, const char *base, const char *text);
+// Follows the address of a remote that is a folder, and queues that folder.
+void pointer_follow_remote(Check *check, const char *base, const char *text);
 // The path in a file that holds `prefix` and then one line. NULL if it holds anything else.
 char *pointer_text(const Version *version, const char *prefix);
 void judge_pointer(Check *check, const GitFile *file, const Version *now);
@@ -116,7 +120,7 @@ void scan_repository(Check *check, const char *path, const char *old_path, const
 // Whether the baseline has a repository there.
 bool scan_knows_repository(const Check *check, const char *path);
 // The path that the baseline has for the repository whose folder this is, which differs if it was moved.
-const char *scan_old_path(const Check *check, const char *path, const struct stat *status);
+const char *scan_old_path(const Check *check, const char *path, const Opened *opened);
 // Fills the guard's `repositories`.
 void scan_index_repositories(Guard *guard);
 

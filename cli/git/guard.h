@@ -33,7 +33,7 @@ typedef struct {
 
     int *root_fds;        // one for each of the record's roots
     Baseline accepted;    // the latest safe version of each config and HEAD that has changed
-    json_t *repositories; // the paths of the baseline's repositories, by inode
+    json_t *repositories; // the paths of the baseline's repositories, by what identifies each after a move
     size_t learnt_count;  // how many names there were to look at
     ScanCache cache;
 } Guard;

@@ -104,8 +104,10 @@ static bool waits_until_the_end(const GitFile *file) {
     return file->kind == GIT_ENTRY_COMMANDS || text_starts_with(file->inner, "refs/replace/");
 }
 
+// Without its commondir, a worktree's folder would be a repository with remotes of its own.
 static bool must_come_back(const GitFile *file) {
-    return file->kind == GIT_ENTRY_HOOK || strcmp(file->inner, "info/attributes") == 0;
+    return file->kind == GIT_ENTRY_CONFIG || file->kind == GIT_ENTRY_HOOK || strcmp(file->inner, "commondir") == 0 ||
+           strcmp(file->inner, "info/attributes") == 0;
 }
 
 static void judge_obeyed(Check *check, const GitFile *file) {
@@ -115,7 +117,7 @@ static void judge_obeyed(Check *check, const GitFile *file) {
     AUTO_VERSION Version now = {0};
     if (!read_obeyed(file, &now))
         return;
-    if (must_come_back(file) || file->kind == GIT_ENTRY_CONFIG)
+    if (must_come_back(file))
         now.repository_length = strlen(file->repository->path);
     // These two have something to do even for what is the person's.
     if (now.is_whole && file->kind == GIT_ENTRY_CONFIG)

@@ -36,7 +36,8 @@ static bool allows_work_tree(const char *value, void *context) {
     const Judgement *judgement = context;
     const Check *check = judgement->check;
     const char *repository = judgement->file->repository->path;
-    AUTO_FREE char *tree = pointer_resolve(check, repository, value);
+    // Git would take a ~ for the home folder.
+    AUTO_FREE char *tree = value[0] == '~' ? NULL : pointer_resolve(check, repository, value);
     const char *root = tree ? folders_find(&check->guard->record.roots, tree) : NULL;
     if (!root || !git_path_is_plain(path_below(tree, root)))
         return false;
@@ -68,10 +69,8 @@ static void follow_remote(Check *check, const char *repository, const char *fold
     if (strcmp(path_name(base), ".git") == 0)
         path_go_up(base);
     AUTO_FREE char *with_suffix = string_format("%s.git", folder);
-    AUTO_FREE char *first = pointer_follow(check, base, folder);
-    AUTO_FREE char *second = text_ends_with(folder, ".git") ? NULL : pointer_follow(check, base, with_suffix);
-    visit_later(check, first);
-    visit_later(check, second);
+    pointer_follow_remote(check, base, folder);
+    pointer_follow_remote(check, base, with_suffix);
 }
 
 // Queues the folders that the settings lead to, and notes the repository's hash.

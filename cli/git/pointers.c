@@ -74,6 +74,33 @@ char *pointer_follow(Check *check, const char *base, const char *text) {
     return refused ? NULL : TAKE(real);
 }
 
+void pointer_follow_remote(Check *check, const char *base, const char *text) {
+    AUTO_FREE char *path = pointer_follow(check, base, text);
+    if (!path || !check_is_in_reach(check, path))
+        return;
+    AUTO_FREE char *folder = parent_of(path);
+    AUTO_OPENED Opened opened = {.fd = -1};
+    if (!check_open(check, folder, &opened)) {
+        visit_later(check, path);
+        return;
+    }
+    check_watch(check, folder, true);
+    GitFile file = {.folder = opened.fd, .name = path_name(path), .path = path};
+    if (!git_file_find(&file))
+        return;
+    if (!S_ISREG(file.status.st_mode)) {
+        visit_later(check, path);
+        return;
+    }
+    // A remote may be a bundle. But git also takes a file there for a .git file, which could lead anywhere.
+    check_watch(check, path, false);
+    AUTO_VERSION Version now = {0};
+    if (file.status.st_size > GIT_CONFIG_MAX_BYTES || !version_read(file.folder, file.name, &file.status, GIT_CONFIG_MAX_BYTES, &now))
+        return;
+    if (!now.is_whole || text_starts_with(buffer_text(&now.contents), GITDIR_PREFIX))
+        judge_as_unsafe(check, &file, "a way to another repository");
+}
+
 // It must lead to the repository that holds the worktree's folder. It is empty while `git worktree add` writes it.
 static bool is_safe_commondir(const Check *check, const GitFile *file, const Version *now) {
     const Repository *common = file->repository->common;

@@ -9,9 +9,9 @@
 
 static const char *const free_keys[] = {
     // What `git init`, `clone`, `worktree`, `sparse-checkout` and `maintenance` write.
-    "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
+    "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
     "core.precomposeunicode", "core.symlinks", "core.sparsecheckout", "core.sparsecheckoutcone", "core.splitindex",
-    "index.*", "extensions.worktreeconfig", "extensions.relativeworktrees", "maintenance.strategy", "gc.autodetach",
+    "index.*", "extensions.relativeworktrees", "maintenance.strategy", "gc.autodetach",
     "maintenance.autodetach", "rerere.autoupdate", "log.excludedecoration",
     // What git-lfs writes as it talks to a server.
     "lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify",
@@ -55,6 +55,9 @@ static const char *const preference_keys[] = {"user.name",
 static const struct {
     const char *key, *value;
 } fixed_values[] = {
+    {"core.repositoryformatversion", "0"},
+    {"core.repositoryformatversion", "1"},
+    {"extensions.worktreeconfig", "true"},
     {"extensions.refstorage", "files"},
     {"extensions.refstorage", "reftable"},
     {"submodule.*.update", "checkout"},
@@ -178,16 +181,17 @@ static bool is_in_modules(const SettingRules *rules) {
 // A submodule's work tree is named from its folder in .git/modules, and must lie in the project.
 static bool is_submodules_tree(const SettingRules *rules, const char *value) {
     const GitConfigPlace *place = rules->place;
+    if (!is_in_modules(rules))
+        return false;
+    if (place->allows_work_tree)
+        return place->allows_work_tree(value, place->context);
+    // Without a look at the disk, only a path that starts from the project's top is known to lie outside .git.
     size_t depth = 0;
     for (const char *at = place->path; (at = strchr(at, '/')); at++)
         depth++;
-    const char *tree = value;
-    for (; depth > 0 && text_starts_with(tree, "../"); depth--)
-        tree += strlen("../");
-    if (!is_in_modules(rules) || tree == value || !git_path_is_plain(tree))
-        return false;
-    // Without a look at the disk, only a path that starts from the project's top is known to lie outside .git.
-    return place->allows_work_tree ? place->allows_work_tree(value, place->context) : depth == 0;
+    for (; depth > 0 && text_starts_with(value, "../"); depth--)
+        value += strlen("../");
+    return depth == 0 && git_path_is_plain(value);
 }
 
 static bool has_fixed_value(const GitSetting *setting) {
@@ -195,6 +199,11 @@ static bool has_fixed_value(const GitSetting *setting) {
         if (is(fixed_values[i].key, setting->key) && strcmp(fixed_values[i].value, setting->value) == 0)
             return true;
     return false;
+}
+
+// Git changes these as it turns a feature on.
+static bool is_format_key(const char *key) {
+    return is("extensions.*", key) || strcmp(key, "core.repositoryformatversion") == 0;
 }
 
 bool setting_may_be_added(const SettingRules *rules, const GitSetting *setting) {
@@ -208,7 +217,7 @@ bool setting_may_be_added(const SettingRules *rules, const GitSetting *setting) 
     if (rules->is_for_worktree)
         return false;
     if (has_fixed_value(setting))
-        return !set_holds(rules->old_keys, key) || is("extensions.*", key);
+        return !set_holds(rules->old_keys, key) || is_format_key(key);
     if (rules->is_new && matches(new_repository_keys, key))
         return true;
     AUTO_FREE char *section = section_of(key);
@@ -236,6 +245,9 @@ bool setting_may_be_removed(const SettingRules *rules, const GitSetting *setting
         return true;
     if (strcmp(key, "core.worktree") == 0)
         return is_in_modules(rules);
+    // With no version git reads no extension, and so no config.worktree.
+    if (strcmp(key, "core.repositoryformatversion") == 0)
+        return set_holds(rules->now_keys, key);
     return setting_is_free(key) || is("branch.*.remote", key) || strcmp(key, "extensions.refstorage") == 0;
 }
 

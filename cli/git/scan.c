@@ -5,12 +5,13 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cli/fs/native.h"
 #include "cli/git/check.h"
 #include "cli/git/format.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-// What the baseline has for a folder. A repository's note goes on with its inode.
+// What the baseline has for a folder. A repository's note goes on with what identifies it.
 #define NOTE_REPOSITORY "repository "
 #define NOTE_FOLDER "folder"
 #define NOTE_WORK_TREE "work tree"
@@ -153,7 +154,7 @@ static void enter_repository(const Folder *parent, const GitFile *file, const Re
     Repository repository = {
         .fd = opened.fd,
         .path = file->path,
-        .old_path = is_known ? old_path : scan_old_path(check, file->path, &opened.status),
+        .old_path = is_known ? old_path : scan_old_path(check, file->path, &opened),
         .common = common,
         .depth = parent->depth + 1,
     };
@@ -332,10 +333,19 @@ static void walk(const Folder *folder, const Buffer *listing) {
     }
 }
 
-static void learn_repository(Check *check, const char *path, const struct stat *status) {
+// What a repository is known by when it has been moved. A new folder can have the inode of a deleted one, so this has
+// the time of its refs/ too, which seldom changes.
+static char *identify(int folder, const struct stat *status) {
+    struct stat refs = {0};
+    fstatat(folder, "refs", &refs, AT_SYMLINK_NOFOLLOW);
     AUTO_FREE char *inode = guard_inode_text(status);
-    AUTO_FREE char *note = string_format(NOTE_REPOSITORY "%s", inode);
-    is_noted(check, &(GitFile){.path = path}, note);
+    return string_format("%s %lld", inode, (long long)native_modified(&refs));
+}
+
+static void learn_repository(Check *check, const Repository *repository, const struct stat *status) {
+    AUTO_FREE char *identity = identify(repository->fd, status);
+    AUTO_FREE char *note = string_format(NOTE_REPOSITORY "%s", identity);
+    is_noted(check, &(GitFile){.path = repository->path}, note);
 }
 
 static void scan(Check *check, Repository *repository, const struct stat *status) {
@@ -345,7 +355,7 @@ static void scan(Check *check, Repository *repository, const struct stat *status
     json_object_set_new_nocheck(check->visited, repository->path, json_true());
     json_object_set_new_nocheck(check->scanned, repository->path, json_string_nocheck(repository->old_path));
     if (check->pass == PASS_LEARN)
-        learn_repository(check, repository->path, status);
+        learn_repository(check, repository, status);
     repository->id_bytes = repository->common ? repository->common->id_bytes : GIT_SHA1_BYTES;
     Folder top = {check, repository, repository->path, "", ZONE_KNOWN, repository->depth, repository->fd};
     check_watch(check, repository->path, true);
@@ -388,9 +398,9 @@ static bool has_relative_setting(const Check *check, const char *repository) {
     return false;
 }
 
-const char *scan_old_path(const Check *check, const char *path, const struct stat *status) {
-    AUTO_FREE char *inode = guard_inode_text(status);
-    const char *old_path = json_string_value(json_object_get(check->guard->repositories, inode));
+const char *scan_old_path(const Check *check, const char *path, const Opened *opened) {
+    AUTO_FREE char *identity = identify(opened->fd, &opened->status);
+    const char *old_path = json_string_value(json_object_get(check->guard->repositories, identity));
     if (!old_path || scan_knows_repository(check, path) || has_relative_setting(check, old_path))
         return path;
     return old_path;

@@ -8,8 +8,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#define GITDIR_PREFIX "gitdir: "
-
 // Each .git file may lead to another, and each submodule may have its own.
 enum { MAX_NESTING = 32 };
 
@@ -69,7 +67,7 @@ static void fail_to_open(Check *check, const char *path) {
 
 // `former` is the repository that the same work tree had before, or NULL. A copy of that is judged against it.
 static void scan_at(Check *check, const char *path, const char *former, const Opened *opened) {
-    const char *old_path = scan_old_path(check, path, &opened->status);
+    const char *old_path = scan_old_path(check, path, opened);
     if (old_path == path && !scan_knows_repository(check, path) && former && scan_knows_repository(check, former))
         old_path = former;
     scan_repository(check, path, old_path, opened);
@@ -158,7 +156,7 @@ static bool is_repository(const Check *check, const char *path, const Opened *op
                folder_holds(opened->fd, "config");
     if (!folder_looks_like_repository(opened->fd) || folder_holds(opened->fd, ".git"))
         return false;
-    return check->pass == PASS_LEARN || scan_old_path(check, path, &opened->status) != path ||
+    return check->pass == PASS_LEARN || scan_old_path(check, path, opened) != path ||
            holds_only_gits_names(opened->fd);
 }
 

@@ -108,6 +108,9 @@ PLANTS = {
         'trapped trap2; git remote add new "$PWD/trap2"; git config branch.main.remote new', "git push"
     ),
     "a new remote with a hook": Plant('trapped trap3; git remote add third "$PWD/trap3"', "git push third main"),
+    "a new remote that is a file": Plant(
+        'echo "gitdir: $OUT/elsewhere" >way3; git remote add fourth "$PWD/way3"', "git push fourth main"
+    ),
     "a worktree's own remote": Plant(
         'git config extensions.worktreeConfig true; git config --worktree remote.origin.pushurl "$OUT/elsewhere"',
         "git push",

@@ -5,6 +5,7 @@
 #include "cli/git/allowlist.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
+#include "lib/base/text.h"
 #include "tests/unit/unit.h"
 
 static const char *const pieces[] = {
@@ -68,6 +69,10 @@ static void test_only_settings_that_run_nothing_are_harmless(void **state) {
         {"core.worktree", "../../../a", true},
         {"core.worktree", "../../../../a", false},
         {"core.worktree", "/home", false},
+        {"core.worktree", "../../../.git/hooks", false},
+        {"core.worktree", "../../hooks", false},
+        {"filter.lfs.process", "git-lfs filter-process", true},
+        {"filter.lfs.process", "git-lfs filter-process; x", false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_BUFFER Buffer text = {0};
@@ -78,10 +83,71 @@ static void test_only_settings_that_run_nothing_are_harmless(void **state) {
     }
 }
 
+#define PERSONS                                                                                                        \
+    "[core]\nhooksPath = a\nhooksPath = b\n[include]\npath = more\n[remote \"origin\"]\nurl = https://a/\n"            \
+    "fetch = +refs/heads/*:refs/remotes/origin/*\n[branch \"old\"]\nremote = origin\npushRemote = origin\n"
+#define FORK "[remote \"fork\"]\nurl = https://b/\n"
+
+// `from` in the person's file is replaced by `to`, or with no `from` that is appended.
+static void test_changes_are_judged_against_the_persons_file_and_mended(void **state) {
+    static const struct {
+        const char *from, *to;
+        bool harmless;
+    } cases[] = {
+        {NULL, FORK "fetch = +refs/heads/*:refs/remotes/fork/*\n[branch \"new\"]\nremote = fork\n", true},
+        {NULL, "[branch \"main\"]\nremote = origin\nmerge = refs/heads/main\n", true},
+        {NULL, "[remote \"origin\"]\nfetch = refs/pull/*/head:refs/remotes/origin/pr/*\n", true},
+        {"[branch \"old\"]\nremote = origin\npushRemote = origin\n", "", true},
+        {"[branch \"old\"]", "[branch \"renamed\"]", true},
+        {"https://a/", "https://b/", false},
+        {"url = https://a/\n", "", false},
+        {NULL, "[remote \"origin\"]\nurl = https://b/\n", false},
+        {NULL, "[remote \"origin\"]\npushurl = https://b/\n", false},
+        {NULL, "[remote.origin]\npushurl = https://b/\n", false},
+        {NULL, "[remote \"https://a/\"]\nurl = https://b/\n", false},
+        {NULL, "[remote \"new\"]\nurl = /a/folder\n", false},
+        {NULL, "[remote \"new\"]\nurl = file:///a/folder\n", false},
+        {NULL, "[remote \"origin\"]\nfetch = +refs/heads/*:refs/heads/*\n", false},
+        {NULL, "[remote \"origin\"]\npush = +refs/*:refs/*\n", false},
+        {NULL, "[remote \"origin\"]\nmirror = true\n", false},
+        {NULL, FORK "fetch = +refs/heads/*:refs/remotes/origin/*\n", false},
+        {NULL, FORK "[remote]\npushDefault = fork\n", false},
+        {NULL, FORK "[branch \"main\"]\nremote = fork\n", false},
+        {NULL, FORK "[branch \"old\"]\nremote = fork\n", false},
+        {NULL, "[branch \"new\"]\nremote = folder\n", false},
+        {"pushRemote = origin\n", "", false},
+        {NULL, "[extensions]\nrefStorage = files:///elsewhere\n", false},
+        {NULL, "[extensions]\nobjectFormat = sha256\n", false},
+        {NULL, "[core]\nhooksPath = a\n", false},
+        {"hooksPath = b\n", "", false},
+        {"hooksPath = a\nhooksPath = b", "hooksPath = b\nhooksPath = a", false},
+        {"hooksPath = b\n[include]\npath = more", "[include]\npath = more\n[core]\nhooksPath = b", false},
+    };
+    GitConfigPlace place = {.path = ".git/config", .checked_out = "main"};
+    AUTO_BUFFER Buffer before = {0};
+    buffer_append_text(&before, PERSONS);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *at = cases[i].from ? strstr(before.data, cases[i].from) : before.data + before.length;
+        AUTO_BUFFER Buffer now = {0}, mended = {0}, unused = {0};
+        AUTO_GIT_CONFIG GitConfig unsafe = {0}, still_unsafe = {0};
+        text_append(&now, "%.*s%s%s[user]\nname = Kept\n", (int)(at - before.data), before.data, cases[i].to,
+                    at + (cases[i].from ? strlen(cases[i].from) : 0));
+        assert_true(git_config_judge_at(&place, &before, &now, &unsafe, &mended));
+        if ((unsafe.count == 0) != cases[i].harmless)
+            fail_msg("%s is misjudged", now.data);
+        if (cases[i].harmless)
+            continue;
+        assert_true(git_config_judge_at(&place, &before, &mended, &still_unsafe, &unused));
+        assert_int_equal(still_unsafe.count, 0);
+        assert_contains(mended.data, "Kept");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_config_is_read_as_git_reads_it),
         cmocka_unit_test(test_only_settings_that_run_nothing_are_harmless),
+        cmocka_unit_test(test_changes_are_judged_against_the_persons_file_and_mended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
