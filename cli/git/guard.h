@@ -14,7 +14,7 @@
 typedef struct {
     const char *path;
     const char *reason; // such as "a hook"
-    const char *notice; // all that the person is told: the path, the reason, and how to bring it back
+    const char *notice; // all that the person is told: the path, the reason, and how to bring it back. Or ""
     bool is_inert;      // git would not have read it
 } GuardFinding;
 

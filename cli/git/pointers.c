@@ -95,7 +95,8 @@ void pointer_follow_remote(Check *check, const char *base, const char *text) {
     // A remote may be a bundle. But git also takes a file there for a .git file, which could lead anywhere.
     check_watch(check, path, false);
     AUTO_VERSION Version now = {0};
-    if (file.status.st_size > GIT_CONFIG_MAX_BYTES || !version_read(file.folder, file.name, &file.status, GIT_CONFIG_MAX_BYTES, &now))
+    if (file.status.st_size > GIT_CONFIG_MAX_BYTES ||
+        !version_read(file.folder, file.name, &file.status, GIT_CONFIG_MAX_BYTES, &now))
         return;
     if (!now.is_whole || text_starts_with(buffer_text(&now.contents), GITDIR_PREFIX))
         judge_as_unsafe(check, &file, "a way to another repository");

@@ -9,10 +9,9 @@
 
 static const char *const free_keys[] = {
     // What `git init`, `clone`, `worktree`, `sparse-checkout` and `maintenance` write.
-    "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
-    "core.precomposeunicode", "core.symlinks", "core.sparsecheckout", "core.sparsecheckoutcone", "core.splitindex",
-    "index.*", "extensions.relativeworktrees", "maintenance.strategy", "gc.autodetach",
-    "maintenance.autodetach", "rerere.autoupdate", "log.excludedecoration",
+    "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase", "core.precomposeunicode", "core.symlinks",
+    "core.sparsecheckout", "core.sparsecheckoutcone", "core.splitindex", "index.*", "extensions.relativeworktrees",
+    "maintenance.strategy", "gc.autodetach", "maintenance.autodetach", "rerere.autoupdate", "log.excludedecoration",
     // What git-lfs writes as it talks to a server.
     "lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify",
     // Branches, remotes and submodules.

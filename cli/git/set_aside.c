@@ -150,7 +150,11 @@ void set_aside_and_tell(Check *check, const GitFile *file, const char *reason) {
         check_tell(check, file->path, reason, restore);
         return;
     }
+    // Many tools leave an empty file as a mark, and nobody will miss one.
+    bool is_empty = S_ISREG(file->status.st_mode) && file->status.st_size == 0;
     AUTO_FREE char *notice =
-        string_format("%s: set aside, since it is not one of git's own files. If you want it: %s", file->path, restore);
+        is_empty ? string_copy("")
+                 : string_format("%s: set aside, since it is not one of git's own files. If you want it: %s",
+                                 file->path, restore);
     check_tell_notice(check, &(GuardFinding){file->path, "not one of git's own files", notice, .is_inert = true});
 }

@@ -156,8 +156,7 @@ static bool is_repository(const Check *check, const char *path, const Opened *op
                folder_holds(opened->fd, "config");
     if (!folder_looks_like_repository(opened->fd) || folder_holds(opened->fd, ".git"))
         return false;
-    return check->pass == PASS_LEARN || scan_old_path(check, path, opened) != path ||
-           holds_only_gits_names(opened->fd);
+    return check->pass == PASS_LEARN || scan_old_path(check, path, opened) != path || holds_only_gits_names(opened->fd);
 }
 
 static bool visit(Check *check, const char *path, const char *former, int nesting) {

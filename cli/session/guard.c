@@ -23,7 +23,8 @@ static void report_finding(const GuardRecord *of, const GuardFinding *finding, v
     GitState *git = &session->git;
     if (git->record_count++ < MAX_RECORDS)
         record(of, finding->path, finding->reason);
-    if (json_object_size(git->told) == MAX_NOTICES || json_object_get(git->told, finding->notice))
+    if (!finding->notice[0] || json_object_size(git->told) == MAX_NOTICES ||
+        json_object_get(git->told, finding->notice))
         return;
     git->inert_count += finding->is_inert;
     if (finding->is_inert && git->inert_count > MAX_INERT_NOTICES) {
@@ -79,6 +80,8 @@ bool session_end_guard(Session *session, Error *error) {
 static void report_late_finding(const GuardRecord *of, const GuardFinding *finding, void *context) {
     size_t *count = context;
     record(of, finding->path, finding->reason);
+    if (!finding->notice[0])
+        return;
     if (*count == 0)
         output_notice("session %s ended before git could be checked, so that is done now", of->id);
     if (*count < MAX_NOTICES)
