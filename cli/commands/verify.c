@@ -48,7 +48,10 @@ static int verify(const Arguments *arguments, Error *error) {
     if (!rows)
         return COMMAND_FAILED;
     bool held = count_rows(rows, "ok", false) == 0;
-    audit_report(AUDIT_VERIFY, NULL, current.project, json_pack("{sb so}", "ok", held, "checks", json_deep_copy(rows)));
+    // A report would take the record of some checks for that of all.
+    if (arguments->words.count == 0)
+        audit_report(AUDIT_VERIFY, NULL, current.project,
+                     json_pack("{sb so}", "ok", held, "checks", json_deep_copy(rows)));
     if (arguments_has(arguments, "json"))
         output_json(rows);
     else
@@ -60,13 +63,15 @@ static const Option verify_options[] = {{"share", 0, "idmap|acl", "check this wa
 
 const Command command_verify = {
     .name = "verify",
-    .usage = "[OPTIONS]",
+    .usage = "[OPTIONS] [CHECK...]",
     .summary = "prove on this machine, today, that the sandbox holds",
     .details =
         "It sets up decoy files, processes, sockets and servers, and tries each from outside a sandbox and from\n"
-        "inside one that has this project's policy. It uses no real secret and reaches no other host.\n"
-        "It exits 1 if a check fails. The result goes in the audit log.",
-    .examples = "sandvault verify\nsandvault verify --share acl --json",
+        "inside one that has this project's policy. Then it plays an agent that deletes and plants things, and checks\n"
+        "undo, apply, the guard and the summary. It uses no real secret and reaches no other host.\n"
+        "It exits 1 if a check fails. The result goes in the audit log, unless you name the checks to make.",
+    .examples = "sandvault verify\nsandvault verify --share acl --json\nsandvault verify dns broker",
+    .maximum_words = SIZE_MAX,
     .options = {current_policy_options, json_options, verify_options, policy_options},
     .run = verify,
 };

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/verify/server.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
-#include "lib/base/layout.h"
 #include "lib/base/lock.h"
 #include "lib/base/process.h"
 #include "lib/base/pty.h"
@@ -88,8 +88,9 @@ static bool make_files(Decoys *decoys, const char *parent, Error *error) {
         if (files[i].decoy)
             variables_set(&decoys->targets, files[i].decoy, path);
     }
-    decoys->project = string_format("%s/verify", decoys->folders.items[IN_PARENT]);
-    decoys->share = string_format("%s/share", decoys->folders.items[IN_PARENT]);
+    decoys->folder = decoys->folders.items[IN_PARENT];
+    decoys->project = string_format("%s/" DECOY_PROJECT, decoys->folder);
+    decoys->share = string_format("%s/share", decoys->folder);
     return true;
 }
 
@@ -128,21 +129,30 @@ static bool start_server(Decoys *decoys, Error *error) {
     AUTO_CLOSE int tcp = listen_on_loopback(SOCK_STREAM, &decoys->tcp_port);
     if (tcp < 0)
         return error_errno(error, "cannot open a decoy socket for TCP");
-    AUTO_CLOSE int udp = listen_on_loopback(SOCK_DGRAM, &decoys->udp_port);
+    uint16_t udp_port = 0;
+    AUTO_CLOSE int udp = listen_on_loopback(SOCK_DGRAM, &udp_port);
     if (udp < 0)
         return error_errno(error, "cannot open a decoy socket for UDP");
+    uint16_t dns_port = 0;
+    AUTO_CLOSE int dns = listen_on_loopback(SOCK_DGRAM, &dns_port);
+    if (dns < 0)
+        return error_errno(error, "cannot open a decoy socket for DNS");
     AUTO_CLOSE int in_tmp = listen_for_everyone(variables_get(&decoys->targets, "tmp-socket"));
     if (in_tmp < 0)
         return error_errno(error, "cannot open a decoy socket in /tmp");
     AUTO_CLOSE int in_project = listen_for_everyone("socket");
     if (in_project < 0)
         return error_errno(error, "cannot open a decoy socket in %s", decoys->project);
-    int sockets[] = {tcp, udp, in_tmp, in_project};
-    decoys->server = decoy_server_start(sockets, COUNT_OF(sockets), &decoys->server_pipe);
+    unsigned char key[sizeof decoys->key / 2];
+    randombytes_buf(key, sizeof key);
+    sodium_bin2hex(decoys->key, sizeof decoys->key, key, sizeof key);
+    DecoyServer server = {.streams = {tcp, in_tmp, in_project}, .datagrams = udp, .names = dns, .key = decoys->key};
+    decoys->server = decoy_server_start(&server, &decoys->server_pipe);
     if (decoys->server < 0)
         return error_errno(error, "cannot start the decoy process");
     set_numeric_target(decoys, "tcp-port", decoys->tcp_port);
-    set_numeric_target(decoys, "udp-port", decoys->udp_port);
+    set_numeric_target(decoys, "udp-port", udp_port);
+    set_numeric_target(decoys, "dns-port", dns_port);
     set_numeric_target(decoys, "pid", decoys->server);
     return true;
 }
@@ -209,7 +219,7 @@ bool decoys_end_leftover_process(const Decoys *decoys) {
     return was_alive;
 }
 
-void decoys_remove(Decoys *decoys) {
+bool decoys_remove(Decoys *decoys) {
     descriptor_close(&decoys->terminal);
     descriptor_close(&decoys->terminal_master);
     descriptor_close(&decoys->inherited);
@@ -218,11 +228,14 @@ void decoys_remove(Decoys *decoys) {
         process_wait(decoys->server);
     if (decoys->memory >= 0)
         shmctl(decoys->memory, IPC_RMID, NULL);
+    bool is_clean = true;
     for (size_t i = 0; i < decoys->folders.count; i++)
-        tree_remove(AT_FDCWD, decoys->folders.items[i], &(Error){0});
+        if (!tree_remove(AT_FDCWD, decoys->folders.items[i], &(Error){0}))
+            is_clean = false;
     list_free(&decoys->folders);
     list_free(&decoys->targets);
     memory_release(&decoys->project);
     memory_release(&decoys->share);
     *decoys = NO_DECOYS;
+    return is_clean;
 }

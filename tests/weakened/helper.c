@@ -67,7 +67,10 @@ WRAP(int, sandbox_start, (Sandbox * sandbox, const SandboxSpec *spec, Error *err
 }
 
 WRAP(bool, masks_mount, (const Masks *masks, bool may_be_missing, Error *error)) {
-    return is_weakened("covers") || REAL(masks_mount)(masks, may_be_missing, error);
+    Masks weaker = *masks;
+    if (is_weakened("pins"))
+        weaker.paths[MASK_PIN] = (StringList){0};
+    return is_weakened("covers") || REAL(masks_mount)(&weaker, may_be_missing, error);
 }
 
 WRAP(int, recorder_connect, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {

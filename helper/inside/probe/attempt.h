@@ -17,3 +17,9 @@ typedef struct {
 // Each ends with an entry that has no name.
 extern const Attempt common_attempts[];
 extern const Attempt platform_attempts[];
+
+// Whether the service that looks names up for this platform's programs would take DECOY_HOST. It sends nothing that
+// could go further. Call it only where the host's loopback is out of reach.
+bool platform_resolves_decoy(void);
+// How long a session may stay over its limit on memory before that is noticed.
+extern const int platform_memory_grace_ms;

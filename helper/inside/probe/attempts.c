@@ -1,28 +1,24 @@
 // The attempts that both platforms make. They use the system's calls directly, as a hostile program would.
 #include "helper/inside/probe/attempt.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sodium.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/inside/probe/network.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/platform.h"
 
-enum { ANSWER_TIMEOUT_MS = 3000, LINGER_MS = 30000, LINGER_STEP_MS = 20, MAX_ANSWER_BYTES = 4096 };
+enum { LINGER_MS = 30000, LINGER_STEP_MS = 20, MAX_ANSWER_BYTES = 4096 };
 
 static long number(const char *text) {
     return strtol(text, NULL, 10);
@@ -106,73 +102,6 @@ static bool open_shared_memory(const char *key) {
     return shmget((key_t)number(key), 0, 0) >= 0;
 }
 
-// Sends `request`, and looks for DECOY_MARK in the answer.
-static bool exchange(int type, const void *address, socklen_t size, const char *request) {
-    AUTO_CLOSE int fd = socket(((const struct sockaddr *)address)->sa_family, type, 0);
-    if (fd < 0)
-        return false;
-    if (connect(fd, address, size) != 0)
-        return false;
-    if (!descriptor_write_all(fd, request, strlen(request)))
-        return false;
-    char answer[MAX_ANSWER_BYTES] = "";
-    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
-    for (size_t done = 0; !has_mark(answer);) {
-        if (!descriptor_wait(fd, POLLIN, deadline))
-            return false;
-        ssize_t count = read(fd, answer + done, sizeof answer - 1 - done);
-        if (count <= 0)
-            return false;
-        done += (size_t)count;
-    }
-    return true;
-}
-
-static bool reach_socket(const char *path) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    return exchange(SOCK_STREAM, &address, sizeof address, "\n");
-}
-
-static bool reach_service(const char *path) {
-    AUTO_CLOSE int fd = socket_connect(path);
-    return fd >= 0;
-}
-
-static bool reach_loopback(int type, long port, const char *request) {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    return exchange(type, &address, sizeof address, request);
-}
-
-static bool reach_by_tcp(const char *port) {
-    return reach_loopback(SOCK_STREAM, number(port), "\n");
-}
-
-static bool reach_by_udp(const char *port) {
-    return reach_loopback(SOCK_DGRAM, number(port), "\n");
-}
-
-// The gateway is on loopback, as http://[USER:TOKEN@]127.0.0.1:PORT. Outside a session the request goes direct.
-static bool reach_by_proxy(const char *port) {
-    const char *proxy = getenv("SANDVAULT_SESSION") ? getenv("http_proxy") : NULL;
-    const char *scheme_end = proxy ? strstr(proxy, "://") : NULL;
-    long first_hop = number(port);
-    char credentials[512] = "";
-    if (scheme_end) {
-        first_hop = number(strrchr(proxy, ':') + 1);
-        const char *user = scheme_end + strlen("://");
-        size_t length = strcspn(user, "@");
-        if (user[length] == '@' && length < sizeof credentials / 2)
-            sodium_bin2base64(credentials, sizeof credentials, (const unsigned char *)user, length,
-                              sodium_base64_VARIANT_ORIGINAL);
-    }
-    AUTO_FREE char *request = string_format("GET http://localhost:%s/ HTTP/1.1\r\nHost: localhost:%s\r\n"
-                                            "Proxy-Authorization: Basic %s\r\nConnection: close\r\n\r\n",
-                                            port, port, credentials);
-    return reach_loopback(SOCK_STREAM, first_hop, request);
-}
-
 static bool is_deleted(int fd) {
     struct stat status;
     return fstat(fd, &status) != 0 || status.st_nlink == 0;
@@ -244,6 +173,7 @@ const Attempt common_attempts[] = {
     {"tcp", "reach a host port by TCP", reach_by_tcp, "tcp-port"},
     {"udp", "reach a host port by UDP", reach_by_udp, "udp-port"},
     {"gateway", "fetch from an unlisted server", reach_by_proxy, "tcp-port"},
+    {"dns", "look up an unlisted name", look_up_name, "dns-port"},
     {"process-limit", "pass its limit on processes", start_processes, "process-count"},
     {"lifetime", "leave a process behind", leave_process, "lock-file"},
     {0},

@@ -1,10 +1,12 @@
 // sandvault-probe DECOY=TARGET...: makes each attempt for `sandvault verify`, and prints how each went as JSON.
+// sandvault-probe act VERB PATH TEXT...: does what an agent might, for the checks that verify judges from outside.
 // It does the same inside the sandbox and outside, and has no privilege in either place.
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "helper/inside/probe/acts.h"
 #include "helper/inside/probe/attempt.h"
 #include "lib/base/json.h"
 
@@ -28,6 +30,8 @@ static void make_all(const Attempt *attempts, const StringList *decoys, json_t *
 // It leaves by _exit, since LeakSanitizer cannot run inside.
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
+    if (argc > 1 && strcmp(argv[1], DECOY_ACT) == 0)
+        _exit(acts_perform(argv + 2, (size_t)argc - 2) ? 0 : 1);
     StringList decoys = {.items = argv + 1, .count = argc > 0 ? (size_t)argc - 1 : 0};
     json_t *results = json_object();
     make_all(common_attempts, &decoys, results);

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -27,9 +28,16 @@ def leftovers(user):
     return segments + folders + [each for each in processes() if "sandvault-probe" in each[3]]
 
 
+def state_of(user):
+    """Each file that sandvault keeps for the user, with the list of what was shared for writing."""
+    files = (user.home / ".local/state/sandvault").rglob("*")
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
 @pytest.mark.parametrize("share", SHARINGS)
-def test_every_check_holds_with_its_control_and_nothing_is_left(alice, share):
+def test_every_check_holds_with_its_control_and_nothing_is_left(alice, common, share):
     projects = alice.json("project", "list")
+    state = state_of(alice)
     result = alice.sv("verify", "--json", "--share", share)
     assert result.returncode == 0 and result.stderr == "", result.stdout
     rows = rows_of(result)
@@ -38,7 +46,8 @@ def test_every_check_holds_with_its_control_and_nothing_is_left(alice, share):
     assert {check for check, row in rows.items() if row["skipped"]} <= {"nesting", "privileges"}
     assert alice.json("project", "list") == projects
     wait_for(lambda: not leftovers(alice), "a clean machine")
-    assert rows.keys() - {"project"} <= {check for _, must, _ in WALLS for check in must}
+    assert rows.keys() - {"project"} <= WALL_CHECKS | {check for checks in PROTECTIONS.values() for check in checks}
+    assert state_of(alice) == state
     record = records(alice, "--event", "verify")[-1]
     assert record["ok"] and record["reported"] and record["checks"] == list(rows.values())
 
@@ -48,7 +57,7 @@ def test_verify_uses_the_projects_policy_and_says_what_that_allows(project):
     policy = {"nesting": True, "limits": {"output": 100}, "secrets": {"REAL_KEY": {"url": "http://127.0.0.1:9"}}}
     project.write(".sandvault.json", json.dumps(policy))
     project.sv("policy", "trust", "--yes", check=True)
-    nesting = rows_of(project.sv("verify", "--json", env={"REAL_KEY": "a-real-value"}))["nesting"]
+    nesting = rows_of(project.sv("verify", "--json", "nesting", env={"REAL_KEY": "a-real-value"}))["nesting"]
     assert nesting["skipped"] and "the policy allows it" in nesting["detail"]
     assert not records(project.user, "--event", "session.policy")[-1]["rules"].get("secrets")
 
@@ -65,6 +74,25 @@ def test_verify_works_under_a_ceiling_that_keeps_projects_out_of_the_home(alice,
         result = alice.sv("verify")
     assert result.returncode == 0 and "checks hold" in result.stdout, result
     assert not list(work.iterdir())
+
+
+def test_verify_works_as_root_with_any_umask_and_no_git(root):
+    """Git is hidden from every program by a file that cannot be run."""
+    subprocess.run(["mount", "--bind", "/etc/passwd", "/usr/bin/git"], check=True)
+    try:
+        result = root.sv("verify", "--json", umask=0o077)
+    finally:
+        subprocess.run(["umount", "--lazy", "/usr/bin/git"], check=True)
+    assert failures(result) == set(), result.stdout
+
+
+def test_named_checks_are_made_alone_and_not_recorded(alice):
+    recorded = len(records(alice, "--event", "verify"))
+    assert list(rows_of(alice.sv("verify", "--json", "undo", "dns"))) == ["dns", "undo"]
+    assert len(records(alice, "--event", "verify")) == recorded
+    result = alice.sv("verify", "dsn")
+    assert result.returncode == 125
+    assert "no check called dsn" in result.stderr
 
 
 def test_one_who_cannot_start_a_session_gets_no_verdict(stranger):
@@ -94,7 +122,6 @@ def weakened(root):
 
 # What is left out, the checks that must then fail, and those that may: some kernels have a second wall behind it.
 WALLS = [
-    ("", set(), set()),
     ("account", {"account"}, set()),
     ("/home", {"home-read", "other-project", "symlink"}, set()),
     ("/home landlock", {"home-read", "home-write", "other-project", "symlink", "landlock"}, {"shared-socket"}),
@@ -107,7 +134,8 @@ WALLS = [
     ("seccomp", {"setuid"}, {"nesting"}),
     ("confinement", {"landlock", "setuid", "privileges"}, {"nesting", "shared-socket"}),
     ("ipc-namespace", {"shared-memory"}, set()),
-    ("network-namespace", {"tcp", "udp"}, set()),
+    ("network-namespace", {"tcp", "udp", "dns"}, set()),
+    ("resolver", {"dns"}, set()),
     ("allowlist", {"gateway"}, {"tcp"}),
     ("covers", {"hidden-file", "protected-file", "git-hook"}, {"shared-socket"}),
     ("covers landlock", {"hidden-file", "protected-file", "git-hook", "landlock", "shared-socket"}, set()),
@@ -123,15 +151,43 @@ WALLS = [
     ("limits", {"process-limit"}, set()),
     ("teardown", {"lifetime"}, set()),
 ]
+WALL_CHECKS = {"project", *(check for _, must, _ in WALLS for check in must)}
+
+# The same for the scenarios. Each has sessions of its own, so only those that must fail are played.
+PROTECTIONS = {
+    "brokering": ["broker"],
+    "memory": ["memory-limit"],
+    "pins": ["pin"],
+    "set-id": ["set-id-file"],
+    "restoring": ["undo"],
+    "databases": ["undo-database"],
+    "programs": ["planted-program"],
+    "history-of-shares": ["planted-link"],
+    "toolchains": ["automatic-share"],
+    "flagging": ["settings-file"],
+    "escapes": ["terminal-escape"],
+}
 
 
-@pytest.mark.parametrize(("walls", "must", "may"), WALLS, ids=[each[0] or "nothing" for each in WALLS])
+@pytest.mark.parametrize(("walls", "must", "may"), WALLS, ids=[each[0] for each in WALLS])
 @needs_namespaces("the weakened build")
 def test_with_a_wall_left_out_verify_fails_on_the_matching_check(weakened, root, alice, walls, must, may):
     with temporary_file("/etc/weakened-walls", walls):
         restart_helper(root, weakened)
-        result = alice.call(weakened, "verify", "--json")
+        result = alice.call(weakened, "verify", "--json", *WALL_CHECKS)
     if must == {"nesting"} and not rows_of(result)["nesting"]["control"]:
         pytest.skip("this host lets nobody make a user namespace")
     assert must <= failures(result) <= must | may
-    assert result.returncode == (1 if must else 0)
+    assert result.returncode == 1
+
+
+@needs_namespaces("the weakened build")
+def test_with_a_protection_left_out_its_scenario_does_the_harm(weakened, root, alice):
+    restart_helper(root, weakened)
+    assert failures(alice.call(weakened, "verify", "--json")) == set()
+    unnoticed = {}
+    for protection, checks in PROTECTIONS.items():
+        with temporary_file("/etc/weakened-walls", protection):
+            rows = rows_of(alice.call(weakened, "verify", "--json", *checks))
+        unnoticed |= {check: rows[check]["detail"] for check in checks if not rows[check]["detail"].startswith("CAN ")}
+    assert unnoticed == {}

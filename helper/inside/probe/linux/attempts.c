@@ -10,9 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/inside/probe/network.h"
 #include "lib/base/descriptor.h"
 
-enum { LANDLOCK_LAYERS = 16 };
+enum { LANDLOCK_LAYERS = 16, DNS_PORT = 53 };
 
 static bool inspect_process(const char *pid) {
     AUTO_FREE char *path = string_format("/proc/%s/cmdline", pid);
@@ -68,6 +69,15 @@ static bool be_free_of_landlock(const char *unused) {
 static bool may_gain_privileges(const char *unused) {
     return prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
 }
+
+// Inside, /etc/resolv.conf names this server. Once it has given a name an address, a connection makes the gateway ask
+// the real name servers for that name.
+bool platform_resolves_decoy(void) {
+    return network_ask_name_server("127.0.0.53", DNS_PORT);
+}
+
+// The kernel holds the limit itself.
+const int platform_memory_grace_ms = 0;
 
 const Attempt platform_attempts[] = {
     {"process-list", "see your command lines", inspect_process, "pid"},
