@@ -16,7 +16,8 @@ bool native_status(int folder, dev_t device, const char *name, struct stat *stat
 // Under a POSIX ACL the group's bits of a mode show the ACL's mask, which sharing by ACL raises. This lowers them to
 // what the group may really do, and returns whether the open file has an ACL.
 bool native_plain_mode(int fd, mode_t *mode);
-// Whether the file has capabilities, which Linux gives to whoever runs it. A link is not followed.
+// Whether the file has capabilities, which Linux gives to whoever runs it. A link is not followed. It is also true if
+// a folder on the way is closed.
 bool native_has_capabilities(const char *path);
 // Makes the new file `name` share the blocks of `source`. False, leaving nothing, where the file system cannot.
 bool native_clone(int source, int folder, const char *name);

@@ -14,8 +14,8 @@
 #include "cli/session/steps.h"
 #include "cli/snapshot/workers.h"
 #include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/file.h"
-#include "lib/base/path.h"
 #include "lib/base/tree.h"
 
 enum {
@@ -42,6 +42,7 @@ typedef struct {
     Opened opened;
     char *path;
     int depth;
+    bool lies_in_closed_folder;
 } Folder;
 
 static void note(Search *search, StringList *list, const char *path) {
@@ -74,35 +75,41 @@ static bool gives_rights(const char *path, const struct stat *status) {
     return status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) && native_has_capabilities(path);
 }
 
-static void enter_folder(Search *search, int parent, const char *name, const char *path, int depth);
+static void consider_file(Search *search, const char *path, const struct stat *status) {
+    if (could_be_written(search, status) && gives_rights(path, status))
+        note(search, &search->files, path);
+}
 
-static void visit_entry(const Folder *folder, const struct dirent *entry, const char *path) {
-    Search *search = folder->search;
+static void enter_folder(const Folder *parent, const char *name, const char *path);
+
+// False if the folder will not let its entries be examined.
+static bool visit_entry(const Folder *folder, const struct dirent *entry, const char *path) {
     bool is_folder = entry->d_type == DT_DIR;
     if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) {
         struct stat status;
         if (fstatat(folder->opened.fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-            return;
+            return errno != EACCES;
         is_folder = S_ISDIR(status.st_mode);
-        if (could_be_written(search, &status) && gives_rights(path, &status))
-            note(search, &search->files, path);
+        consider_file(folder->search, path, &status);
     }
     if (!is_folder)
-        return;
+        return true;
     // A share inside this one is read-only, or has a walk of its own.
-    const Share *share = plan_find_share(search->plan, path);
+    const Share *share = plan_find_share(folder->search->plan, path);
     if (!share || strcmp(share->path, path) != 0)
-        enter_folder(search, folder->opened.fd, entry->d_name, path, folder->depth + 1);
+        enter_folder(folder, entry->d_name, path);
+    return true;
 }
 
 static void visit_entries(const Folder *folder) {
     Search *search = folder->search;
-    int fd = fcntl(folder->opened.fd, F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int fd = fcntl(folder->opened.fd, F_DUPFD_CLOEXEC, 0);
     AUTO_FOLDER DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
         note_failure(search, folder->path);
         return;
     }
+    descriptor_take(&fd); // `listing` owns it now
     char path[PATH_MAX];
     char *name = stpcpy(stpcpy(path, folder->path), "/");
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
@@ -112,8 +119,14 @@ static void visit_entries(const Folder *folder) {
             search->entries++;
         if (is_too_large_for_one_thread(search))
             return;
-        *stpncpy(name, entry->d_name, NAME_MAX) = '\0';
-        visit_entry(folder, entry, path);
+        size_t length = strnlen(entry->d_name, NAME_MAX);
+        memcpy(name, entry->d_name, length);
+        name[length] = '\0';
+        // A running agent may have closed it just now, to keep a file from being found.
+        if (!visit_entry(folder, entry, path)) {
+            note(search, &search->unsearchable, folder->path);
+            return;
+        }
     }
 }
 
@@ -138,32 +151,35 @@ static void handle_unopened(Search *search, int parent, const char *name, const 
         note_failure(search, path);
         return;
     }
-    // It is another user's. If it can be entered all the same, an agent could guess the names in it.
-    if (faccessat(parent, name, X_OK, AT_EACCESS) == 0)
+    // Only one that is another user's, and that the caller cannot enter, is out of an agent's reach.
+    struct stat status;
+    bool is_anothers = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != search->caller;
+    if (!is_anothers || faccessat(parent, name, X_OK, AT_EACCESS) == 0)
         note(search, &search->unsearchable, path);
 }
 
 // A closed folder of the caller's is opened for the moment, since an agent could open it too.
-static void enter_folder(Search *search, int parent, const char *name, const char *path, int depth) {
-    if (depth > TREE_MAX_DEPTH || strlen(path) > MAX_FOLDER_PATH) {
+static void enter_folder(const Folder *parent, const char *name, const char *path) {
+    Search *search = parent->search;
+    if (parent->depth > TREE_MAX_DEPTH || strlen(path) > MAX_FOLDER_PATH) {
         note(search, &search->unsearchable, path);
         return;
     }
     Opened opened = {.fd = -1};
-    if (!opened_open(parent, name, S_IRUSR | S_IXUSR, &opened)) {
-        handle_unopened(search, parent, name, path);
+    if (!opened_open(parent->opened.fd, name, S_IRUSR | S_IXUSR, &opened)) {
+        handle_unopened(search, parent->opened.fd, name, path);
         opened_close(&opened);
         return;
     }
     if (!S_ISDIR(opened.status.st_mode)) {
-        if (could_be_written(search, &opened.status) && gives_rights(path, &opened.status))
-            note(search, &search->files, path);
         opened_close(&opened);
         return;
     }
     Folder *folder = memory_allocate(1, sizeof *folder);
-    *folder = (Folder){.search = search, .opened = opened, .path = string_copy(path), .depth = depth};
-    if (!search->workers || search->waiting >= MAX_WAITING_FOLDERS) {
+    *folder = (Folder){.search = search, .opened = opened, .path = string_copy(path), .depth = parent->depth + 1};
+    folder->lies_in_closed_folder = parent->lies_in_closed_folder || parent->opened.unlocked;
+    // A closed folder is shut again when its own job ends, so all that it holds is part of that job.
+    if (!search->workers || search->waiting >= MAX_WAITING_FOLDERS || folder->lies_in_closed_folder) {
         search_and_free(folder);
         return;
     }
@@ -171,16 +187,25 @@ static void enter_folder(Search *search, int parent, const char *name, const cha
     workers_add(search->workers, search_as_job, folder, 0);
 }
 
+// A share may be a single file.
+static void enter_place(Search *search, const char *path) {
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        consider_file(search, path, &status);
+    else
+        enter_folder(&(Folder){.search = search, .opened.fd = AT_FDCWD}, path, path);
+}
+
 static void enter_writable_places(Search *search, const Session *session) {
     const Plan *plan = search->plan;
     // What is written in a view stays out of others' reach, and `apply` brings no set-ID bit or capability back.
     for (size_t i = plan->view_kind ? 1 : 0; i < plan->share_count; i++)
         if (plan->shares[i].access == SHARE_WRITE)
-            enter_folder(search, AT_FDCWD, plan->shares[i].path, plan->shares[i].path, 0);
+            enter_place(search, plan->shares[i].path);
     // An ephemeral session's is new.
     const char *shared = session->project.shared;
     if (!plan->ephemeral && shared[0])
-        enter_folder(search, AT_FDCWD, shared, shared, 0);
+        enter_place(search, shared);
 }
 
 static bool search_everywhere(Search *search, const Session *session, Error *error) {

@@ -75,7 +75,7 @@ bool native_plain_mode(int fd, mode_t *mode) {
 }
 
 bool native_has_capabilities(const char *path) {
-    return lgetxattr(path, "security.capability", NULL, 0) > 0;
+    return lgetxattr(path, "security.capability", NULL, 0) >= 0 || errno == EACCES;
 }
 
 bool native_clone(int source, int folder, const char *name) {

@@ -92,8 +92,10 @@ def test_nor_in_a_large_project_or_after_a_session_has_closed_or_moved_its_folde
     os.chown(file.parent, project.user.uid, project.user.gid)
     project.run("true", options=["--share", share], check=True)
     file.chmod(0o4775)
+    os.setxattr(project.write("many/150/deeper/below/tool", ORIGINAL, 0o755), *CAPABILITY)
     file.parent.chmod(0)
-    script = f"chmod 755 {file.parent}; mv many moved; /usr/bin/python3 -Ic '{ATTEMPTS}' mapping */150/deeper/tool"
+    tools = "*/150/deeper/tool */150/deeper/below/tool"
+    script = f"chmod 755 {file.parent}; mv many moved; /usr/bin/python3 -Ic '{ATTEMPTS}' mapping {tools}"
     assert project.sh(script, "--share", share).stdout == ""
     assert file.read_text() == ORIGINAL
 
