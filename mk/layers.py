@@ -43,7 +43,7 @@ START = re.compile(r"\b(spawn_start|spawn_become|posix_spawnp?|exec[lv]p?e?|pope
 MAY_START = {
     "cli/fs/programs.c",
     "cli/admin/linux/daemon.c",  # root's copy of the helper, by its path
-    "cli/verify/trial.c",  # root's copy of the probe, by its path
+    "cli/verify/walls.c",  # root's copy of the probe, by its path
     "cli/commands/template.c",  # only inside a sandbox
 }
 
