@@ -234,8 +234,12 @@ static void print_aside(const Apply *apply) {
     aside_list(&apply->aside, &paths);
     if (paths.count)
         output_line(stdout, COLOUR_YELLOW, "Moved aside, since no snapshot has them (delete them when you are sure):");
-    for (size_t i = 0; i < paths.count; i++)
+    // An apply in a node_modules may set aside thousands of files.
+    enum { MAX_SHOWN = 10 };
+    for (size_t i = 0; i < paths.count && i < MAX_SHOWN; i++)
         output_line(stdout, COLOUR_NONE, "  %s", paths.items[i]);
+    if (paths.count > MAX_SHOWN)
+        output_line(stdout, COLOUR_NONE, "  ... and %zu more, below %s/", paths.count - MAX_SHOWN, apply->label);
 }
 
 static bool act(void *job, Transaction *transaction, Error *error) {

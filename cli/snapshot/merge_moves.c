@@ -40,6 +40,43 @@ static bool is_same_object(ObjectStore *store, const Entry *first, const Entry *
     return false;
 }
 
+// A mount cannot be renamed, nor can another user's folder be given a new parent. They move only with their own parent.
+static bool holds_immovable(ObjectStore *store, const Entry *folder) {
+    AUTO_LISTING Listing listing = {0};
+    if (!entry_is_folder(folder) || !listing_load(store, &folder->hash, &listing, &(Error){0}))
+        return false;
+    for (size_t i = 0; i < listing.count; i++) {
+        const Entry *entry = &listing.items[i].entry;
+        if (entry->flags & ENTRY_MOUNTED || (entry_is_folder(entry) && entry->omitted == OMITTED_UNREADABLE))
+            return true;
+    }
+    return false;
+}
+
+// Whether two folders hold the same, apart from what is in their mounts.
+static bool holds_the_same(ObjectStore *store, const Entry *first, const Entry *second) {
+    AUTO_LISTING Listing one = {0}, other = {0};
+    if (!listing_load(store, &first->hash, &one, &(Error){0}))
+        return false;
+    if (!listing_load(store, &second->hash, &other, &(Error){0}) || one.count != other.count)
+        return false;
+    for (size_t i = 0; i < one.count; i++) {
+        const Entry *entry = &one.items[i].entry, *twin = listing_find(&other, one.items[i].name);
+        if (!entry_same(entry, twin))
+            return false;
+        if (entry_is_folder(entry) && !(entry->flags & ENTRY_MOUNTED) && !holds_the_same(store, entry, twin))
+            return false;
+    }
+    return true;
+}
+
+// Nothing below a move is merged. So a folder whose files the snapshot holds is moved back only if they are unchanged.
+static bool can_stand_for(ObjectStore *store, const Entry *now, const Entry *to) {
+    if (!is_same_object(store, to, now))
+        return false;
+    return is_unkept(to) || (entry_same(to, now) && holds_the_same(store, to, now));
+}
+
 // The two entries are of `to` and of another snapshot. Returns whether the path lies within a rebuildable folder in
 // snapshot `side`.
 static bool note_depth(Search *search, size_t depth, const Entry *entries, size_t side) {
@@ -57,7 +94,8 @@ static Visit note_missing(void *context, const char *path, size_t depth, const E
     Moves *moves = search->moves;
     const Entry *to = &entries[0], *from = &entries[1];
     bool is_inner = note_depth(search, depth, entries, 0);
-    if (is_unkept(to) && !is_same_object(search->store, to, from)) {
+    bool is_gone = depth > 0 && !(to->flags & ENTRY_MOUNTED) && !is_same_object(search->store, to, from);
+    if (is_gone && (is_unkept(to) || holds_immovable(search->store, to))) {
         // The array doubles whenever the count is a power of two.
         if ((moves->count & (moves->count - 1)) == 0)
             moves->items = memory_resize(moves->items, 2 * moves->count + 1, sizeof *moves->items);
@@ -88,7 +126,7 @@ static Visit note_found(void *context, const char *path, size_t depth, const Ent
     Move *move = find_by_inode(search->moves, now);
     // Package managers move things about in their own folders, and taking back some of that would mend nothing.
     bool is_candidate = move && !move->source && !(move->is_inner && is_inner);
-    if (!is_candidate || !is_same_object(search->store, &move->entry, now) || is_same_object(search->store, to, now))
+    if (!is_candidate || !can_stand_for(search->store, now, &move->entry) || is_same_object(search->store, to, now))
         return enter_if_different(now, to);
     move->source = string_copy(path);
     return VISIT_SKIP;
@@ -296,7 +334,7 @@ static bool examine_moved(Merger *merger, MergeStep *target, const MergeStep *so
     MergeStep compared = {.path = source->path, .from = target->to, .now = source->now};
     if (!examine(merger, &compared, &findings, error))
         return false;
-    if (findings.is_touched)
+    if (findings.is_touched && is_unkept(&target->to))
         target->lost = OMITTED_REBUILDABLE;
     if (findings.writer && !merger->request->force)
         step_set_verdict(target, VERDICT_CONFLICT, findings.writer);

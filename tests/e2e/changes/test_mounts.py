@@ -104,3 +104,17 @@ def test_apply_of_a_deleted_folder_leaves_what_the_session_could_not_see_in_it(p
     assert os.listdir(project / "hidden") == [".env"]
     assert sorted(os.listdir(project / "others")) == ["closed", "roots"]
     assert os.listdir(project / "remade") == ["meanwhile"]
+
+
+def test_a_mount_and_another_users_folder_go_back_with_the_folder_that_the_session_moved(project, alice):
+    outside(project, "mkdir -p app/data volumes; touch app/file")
+    (project / "volumes/closed").mkdir(mode=0o700)
+    subprocess.run(["mount", "--bind", store_with(alice, "mounted"), project / "app/data"], check=True)
+    try:
+        project.sh("mv app web; mv volumes moved", "--snapshot", check=True)
+        assert "move     web/ back to app/" in project.sv("undo", "--yes", check=True).stdout
+        assert sorted(os.listdir(project.path)) == [".git", "app", "volumes"]
+        assert os.listdir(project / "app/data") == ["mounted"]
+    finally:
+        for point in project.path.glob("*/data"):
+            subprocess.run(["umount", "--lazy", point], check=False)
