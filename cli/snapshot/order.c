@@ -79,6 +79,8 @@ static size_t find_database(const Merge *merge, size_t journal) {
 }
 
 static void order_files(const Merge *merge, StepOrder *order) {
+    // The project itself is a bare repository when a session runs in one of its worktrees.
+    bool is_bare = repos_has(&merge->repos, ".");
     for (size_t i = 1; i < merge->count; i++) {
         const MergeStep *step = &merge->steps[i];
         order[i] = (StepOrder){STAGE_CLEAR, STAGE_FILES, 0};
@@ -88,6 +90,8 @@ static void order_files(const Merge *merge, StepOrder *order) {
         if (step->repository && step->repository != i) {
             const char *inside = path_below(step->path, merge->steps[step->repository].path);
             order[i] = order_in_repository(inside ? inside : step->path, step->repository);
+        } else if (is_bare && git_entry_classify(step->path, S_IFREG).kind != GIT_ENTRY_UNKNOWN) {
+            order[i] = order_in_repository(step->path, 0);
         } else if (database) {
             order[i] = (StepOrder){STAGE_JOURNALS, STAGE_JOURNALS, database};
             order[database] = (StepOrder){STAGE_DATABASE_OUT, STAGE_DATABASE_IN, database};

@@ -161,19 +161,25 @@ bool repo_config_settle(const Survey *survey, SurveyPath *path, bool keeps_forma
     return settle_as(survey->store, path, &merged, error);
 }
 
+// The guard, or the check before an apply, has looked at the folder. A clone that stays must keep its origin.
+static bool allows_any_remote(const char *folder, void *context) {
+    return true;
+}
+
 bool repo_config_disarm(const Survey *survey, SurveyPath *path, Error *error) {
     AUTO(versions_free) Versions versions = {.keeps_format = true};
     if (!path->of[SIDE_NOW].kind || !read_versions(survey->store, path, &versions))
         return true;
     AUTO(settings_free) Settings unsafe = {0};
-    if (!git_config_judge(path->path, &(Buffer){0}, &versions.of[SIDE_FROM].text, &unsafe.config, &unsafe.text))
+    GitConfigPlace place = {.path = path->path, .allows_remote = allows_any_remote};
+    if (!git_config_judge_at(&place, &(Buffer){0}, &versions.of[SIDE_FROM].text, &unsafe.config, &unsafe.text))
         return true;
     index_values(&unsafe);
     const Settings *now = &versions.of[SIDE_NOW];
     AUTO_BUFFER Buffer mended = {0};
     size_t at = 0;
     for (const GitSetting *setting = now->config.items; setting < now->config.items + now->config.count; setting++)
-        if (holds(&unsafe, setting) && !is_of_format(&versions, setting->key))
+        if (holds(&unsafe, setting) && !is_of_format(&versions, setting->key) && strcmp(setting->key, "core.bare") != 0)
             leave_out(&now->text, setting, &at, &mended);
     buffer_append(&mended, buffer_text(&now->text) + at, now->text.length - at);
     return settle_as(survey->store, path, &mended, error);

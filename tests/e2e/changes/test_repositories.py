@@ -91,9 +91,7 @@ def test_undo_merges_ref_by_ref_however_git_has_packed_the_repository(alice, sto
     assert "Nothing" in repository.sv("undo")
 
 
-@pytest.mark.parametrize("storage", FORMATS)
-def test_your_commits_on_top_keep_their_branch_and_with_force_get_another(alice, storage):
-    repository = Repository(alice, storage)
+def test_your_commits_on_top_keep_their_branch_and_with_force_get_another(repository):
     session = repository.agent("commit agent; git branch spare")
     repository.you("commit mine; git pack-refs --all")
     assert "(the branch main changed since)" in repository.sv("undo", status=1)
@@ -139,6 +137,7 @@ def test_what_the_session_made_beside_a_repository_stays_if_you_have_used_it(ali
         assert repository.status(f"{kind}/edited")[1:] == ["?? new"]
         assert not (repository.project / kind / "idle").exists()
     assert repository.status(outer) == ["## outer"]
+    repository.you("git -C clone/used fetch -q origin")
     assert "idle" not in repository.you("git worktree list")
     assert repository.branches("used.git") == {"main": "first", "used": "mine"}
     assert not (repository.project / "idle.git").exists()
@@ -193,19 +192,36 @@ def test_what_you_have_staged_since_stays_staged(repository):
 def test_hooks_and_commands_are_taken_out_of_a_repository_that_stays(alice):
     project = alice.project(git=False)
     # An undo that brings a repository back stands in for a session that the guard did not stop.
-    outside(
-        project,
-        PRELUDE
-        + """git init -q -b main --object-format=sha256 new; cd new; commit first
-        git config alias.st '!touch ran'; printf '#!/bin/sh\\ntouch ran' >.git/hooks/pre-commit; chmod +x .git/hooks/*t""",
-    )
-    project.sh("mv new old; rm -rf old", "--snapshot", check=True)
+    project.write("hook", "#!/bin/sh\ntouch ran\n", 0o755)
+    outside(project, PRELUDE + "git init -q -b main --object-format=sha256 new; cd new; commit first")
+    outside(project, "cd new; git config alias.st '!touch ran'; mv ../hook .git/hooks/pre-commit")
+    with project.session("read _", "--snapshot") as session:
+        outside(project, "rm -rf new")
+        session.communicate("\n")
     project.sv("undo", "--yes", check=True)
     outside(project, PRELUDE + "cd new; commit mine; rm ran; git st; rm ran; git config color.ui never")
     assert project.sv("undo", "--yes", latest(project)["id"]).returncode == 1
     outside(project, PRELUDE + "cd new; commit again; ! git st; git fsck")
     assert not (project / "new/ran").exists()
     assert outside(project, "git -C new config color.ui") == "never\n"
+
+
+def test_a_repository_that_you_made_anew_gets_the_old_commits_on_a_branch(repository):
+    repository.project.sh("rm -rf .git", "--snapshot")
+    session = latest(repository.project)["id"]
+    repository.you("git init -q -b main; commit mine")
+    repository.sv("undo", status=1)
+    assert repository.branches() == {"main": "mine", f"sandvault/{session}": "first"}
+    assert repository.status() == ["## main", "?? first"]
+
+
+def test_the_sessions_unfinished_rebase_and_deleted_objects_are_undone_in_a_used_repository(repository):
+    repository.agent("""commit a; git checkout -qb other HEAD~; echo x >a; git add a; git commit -qm other
+        git rebase main || rm -f .git/objects/$(git rev-parse main:first | sed "s,..,&/,")""")
+    repository.you("git tag mine main~")
+    repository.sv("undo")
+    assert repository.status() == ["## main"]
+    assert not (repository.project / ".git/rebase-merge").exists()
 
 
 def test_a_part_of_a_repository_stands_for_all_of_it(repository):
@@ -244,9 +260,7 @@ def test_without_git_an_unused_repository_is_restored_and_a_used_one_left_whole(
     assert "git" not in repository.project.sv("undo", "--yes", env=no_git, check=True).stdout.partition("\n")[2]
 
 
-@pytest.mark.parametrize("storage", FORMATS)
-def test_two_sessions_that_commit_on_one_branch_both_end_on_a_branch(alice, storage):
-    repository = Repository(alice, storage)
+def test_two_sessions_that_commit_on_one_branch_both_end_on_a_branch(repository):
     one, two = (repository.agent(f"commit {name}", *VIEW) for name in ("one", "two"))
     repository.sv("apply", one)
     assert repository.branches() == {"main": "one"}, "the control: the first needs no other branch"
