@@ -102,7 +102,8 @@ const Command command_apply = {
     .summary = "bring the changes of an --overlay session into the project",
     .details = "A file that you changed meanwhile is left alone as a conflict, and the exit status is then 1. Changes\n"
                "that could run code outside the sandbox are held back. What is left stays pending. `sandvault undo`\n"
-               "takes an apply back. Without ID it takes the project's latest pending session.",
+               "takes an apply back. Without ID it takes the project's latest pending session. Of a git repository,\n"
+               "only objects, refs, the index and safe settings come back, whatever the options.",
     .examples = "sandvault shell --overlay\nsandvault diff\nsandvault apply\nsandvault apply --flagged -- .envrc",
     .options = {apply_options, yes_options, select_options},
     .maximum_words = 1,

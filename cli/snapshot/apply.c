@@ -9,6 +9,7 @@
 #include "cli/snapshot/restore.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
+#include "cli/snapshot/strict.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
@@ -26,6 +27,7 @@ typedef struct {
     bool refills; // an undo into an empty project
     MergeRequest request;
     Merge merge;
+    StrictReport strict;
     bool is_shown;
     Hash shown; // the digest of the plan that the person saw
     size_t conflicts_shown;
@@ -46,6 +48,7 @@ static void apply_free(Apply *apply) {
     free(apply->draft_name);
     descriptor_close(&apply->request.project);
     merge_free(&apply->merge);
+    strict_report_free(&apply->strict);
 }
 
 static const char *verb(const Apply *apply) {
@@ -112,6 +115,8 @@ static bool compute_merge(Apply *apply, Error *error) {
         if (!snapshot_from_top(&history->store, &top, &request->from, error))
             return false;
     }
+    if (request->is_apply && !strict_prepare(history, apply->subject, request, &apply->strict, error))
+        return false;
     merge_free(&apply->merge);
     return merge_compute(&history->store, request, &apply->merge, error);
 }
@@ -145,6 +150,8 @@ static bool leaves_changes_pending(const Merge *merge) {
 }
 
 static bool is_all_applied(Apply *apply) {
+    if (apply->strict.pending.count)
+        return false;
     if (apply->paths.count == 0)
         return !leaves_changes_pending(&apply->merge);
     // Only some paths were asked for, so see what an apply of all of them would still do.
@@ -166,6 +173,7 @@ static void print_preview(const Apply *apply) {
     overlap_print(apply->history, apply->subject);
     for (Verdict verdict = VERDICT_DO; verdict < VERDICT_COUNT; verdict++)
         preview_print_verdict(&apply->merge, verdict, apply->request.is_apply);
+    strict_report_print(&apply->strict, &apply->paths, apply->subject->id);
 }
 
 static bool plan(void *job, Error *error) {
@@ -327,8 +335,10 @@ int apply_run(const Arguments *arguments, History *history, OperationKind kind, 
                                    .takes_flagged = arguments_has(arguments, "flagged")};
     // A limit on file size must fail a write, and not kill us half way.
     signal(SIGXFSZ, SIG_IGN);
-    if (run(&apply, error))
-        return merge_count(&apply.merge, VERDICT_CONFLICT) ? STATUS_NO : 0;
+    if (run(&apply, error)) {
+        bool is_unchecked = strict_report_has_pending(&apply.strict, &apply.paths);
+        return merge_count(&apply.merge, VERDICT_CONFLICT) || is_unchecked ? STATUS_NO : 0;
+    }
     // So that an object found damaged stays forgotten.
     if (history->project)
         objects_commit(&history->store, &(Error){0});

@@ -6,6 +6,7 @@
 #include "cli/fs/copy.h"
 #include "cli/snapshot/merger.h"
 #include "cli/snapshot/repos.h"
+#include "cli/snapshot/strict.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 
@@ -119,7 +120,7 @@ void merger_decide(const Merger *merger, MergeStep *step, const char *conflict) 
     const MergeRequest *request = merger->request;
     const Entry *to = &step->to, *now = &step->now;
     Risk risk = RISK_NONE;
-    if (request->is_apply && !request->takes_flagged)
+    if (request->is_apply && !request->takes_flagged && !strict_is_vetted(request->vetted, step->path))
         risk = risk_of_change(merger->judge, step->path, &step->from, to);
     step->sets_aside |= now->omitted != OMITTED_NOT;
     if (merger_is_beyond_undo(merger, step))

@@ -61,7 +61,8 @@ typedef struct {
     bool force, takes_flagged;
     const Aside *aside; // where what earlier merges set aside may be found; may be NULL
     const char *id; // of the operation, for the names of branches; NULL if repositories are just files, as in a mirror
-    RiskSetting setting; // for judging what an apply holds back
+    RiskSetting setting;      // for judging what an apply holds back
+    const StringList *vetted; // sorted; nothing at or below these paths is held back. May be NULL
 } MergeRequest;
 
 typedef struct {

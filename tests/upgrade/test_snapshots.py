@@ -139,6 +139,20 @@ def test_apply_brings_in_what_a_killed_session_left(interrupted, view):
 
 
 @before_upgrade
+def pending_commit(machine):
+    project = machine.alice.project()
+    commit = "touch file; git add file; git -c user.name=A -c user.email=a@example.com commit -qm work"
+    project.sh(f"{commit}; ln -sf /tmp/victim .git/logs/HEAD", "--overlay", check=True)
+    return project
+
+
+def test_a_repository_in_a_released_overlay_comes_back_as_data(pending_commit):
+    pending_commit.sv("apply", "--flagged", "--yes", check=True)
+    assert pending_commit.call("git", "log", "--format=%s").stdout == "work\n"
+    assert not (pending_commit / ".git/logs/HEAD").is_symlink()
+
+
+@before_upgrade
 def partly_applied(machine):
     project = machine.alice.project()
     session = session_of(project, "touch applied pending", "--overlay")
