@@ -10,14 +10,17 @@
 #include "cli/admin/install.h"
 #include "cli/admin/pool.h"
 #include "cli/admin/recorder.h"
+#include "cli/fs/aside.h"
 #include "cli/fs/caller.h"
 #include "cli/project/project.h"
 #include "cli/remote/mirror.h"
+#include "cli/snapshot/forget.h"
 #include "cli/ui/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
+#include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/tree.h"
@@ -82,36 +85,41 @@ static bool run_as(uid_t uid, gid_t gid, UserJob *job, const void *context) {
     _exit(0);
 }
 
-static bool is_pending(const Operation *operation) {
-    return operation->state == STATE_PENDING;
+// These are the administrator's, and say nothing of where the owner keeps things.
+static void forget_administrators_folders(void) {
+    unsetenv("HOME");
+    unsetenv("XDG_STATE_HOME");
 }
 
 // Runs as the owner. It goes by the histories and not by the registry, since a project that has only run on other
 // hosts has a history here but no account.
-static bool check_nothing_is_pending(Error *error) {
-    AUTO_LIST StringList projects = {0};
-    history_list(&projects);
-    for (size_t i = 0; i < projects.count; i++) {
-        AUTO_HISTORY History history = {0};
-        if (!history_open(projects.items[i], &history, error))
-            continue;
-        const Operation *pending = history_newest(&history, is_pending);
-        if (pending)
-            return error_set(error,
-                             "session %s of %s has changes that are in its snapshot alone; apply or discard them",
-                             pending->id, projects.items[i]);
+static bool check_own_state(const void *are_stopped, Error *error) {
+    forget_administrators_folders();
+    if (!forget_check_all(*(const bool *)are_stopped, error))
+        return false;
+    return transaction_check_removable(caller_state_folder(), error);
+}
+
+// What undo and apply have moved aside is the owner's work, and stays.
+static bool remove_own_state(Error *error) {
+    AUTO_LIST StringList names = {0};
+    list_names(caller_state_folder(), &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(caller_state_folder(), names.items[i]);
+        if (strcmp(names.items[i], ASIDE_IN_STATE) != 0) {
+            if (!tree_remove(AT_FDCWD, path, error))
+                return false;
+        } else if (rmdir(path) != 0) {
+            output_notice("%s stays, since it holds files that were moved aside", path);
+        }
     }
+    rmdir(caller_state_folder());
     return true;
 }
 
 // Runs as the owner.
 static bool remove_own_projects(const void *context, Error *error) {
-    // These are the administrator's, and say nothing of where this user keeps things.
-    unsetenv("HOME");
-    unsetenv("XDG_STATE_HOME");
-    // Before anything is deleted: pending changes exist only in the state folder.
-    if (!check_nothing_is_pending(error))
-        return false;
+    forget_administrators_folders();
     AUTO_SERVICE Service service = NO_SERVICE;
     if (!service_connect(&service, error))
         return false;
@@ -121,7 +129,7 @@ static bool remove_own_projects(const void *context, Error *error) {
     // Before the state folder, which has the ledgers that say which mirrors are safe to delete.
     if (!mirrors_remove(error))
         return false;
-    return tree_remove(AT_FDCWD, caller_state_folder(), error);
+    return remove_own_state(error);
 }
 
 // Runs as the folder's owner. A folder that cannot be opened is left as it is.
@@ -197,8 +205,54 @@ static bool remove_projects_of(uid_t owner, Error *error) {
     return true;
 }
 
-// An earlier `uninstall` without --purge may have removed the helper, which removing a project needs.
-static bool ensure_helper_runs(Error *error) {
+// The registry has a file for each owner, named by uid. Its other files are passed over.
+static bool read_owner(const char *name, uid_t *owner) {
+    uint64_t number = 0;
+    if (!units_parse_count(name, 0, UINT32_MAX, &number, &(Error){0}))
+        return false;
+    *owner = (uid_t)number;
+    return true;
+}
+
+static bool check_orphaned_projects(uid_t owner, Error *error) {
+    AUTO_PROJECTS ProjectList projects = {0};
+    if (!registry_read(owner, &projects, error))
+        return false;
+    for (size_t i = 0; i < projects.count; i++) {
+        AUTO_FOLDER DIR *listing = opendir(projects.items[i].shared);
+        if (folder_next(listing))
+            return error_set(error, "the owner of %s is gone; move what it holds, and run this again",
+                             projects.items[i].shared);
+    }
+    return true;
+}
+
+static bool check_projects_of(uid_t owner, bool are_stopped, Error *error) {
+    const struct passwd *user = getpwuid(owner);
+    if (!user)
+        return check_orphaned_projects(owner, error);
+    if (!run_as(owner, user->pw_gid, check_own_state, &are_stopped))
+        return error_set(error,
+                         "the projects of %s cannot all be removed, so nothing was; mend that, and run this again",
+                         user->pw_name);
+    return true;
+}
+
+bool purge_check(bool are_stopped, Error *error) {
+    AUTO_LIST StringList names = {0};
+    list_names(LAYOUT_PROJECTS, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        uid_t owner = 0;
+        if (read_owner(names.items[i], &owner) && !check_projects_of(owner, are_stopped, error))
+            return false;
+    }
+    return true;
+}
+
+bool purge_start_helper(Error *error) {
+    AUTO_FOLDER DIR *registry = opendir(LAYOUT_PROJECTS);
+    if (!folder_next(registry))
+        return true;
     if (!install_accounts(error))
         return false;
     bool changed = false;
@@ -212,16 +266,9 @@ static bool ensure_helper_runs(Error *error) {
 bool purge_projects(Error *error) {
     AUTO_LIST StringList names = {0};
     list_names(LAYOUT_PROJECTS, &names);
-    if (names.count == 0)
-        return true;
-    if (!ensure_helper_runs(error))
-        return false;
     for (size_t i = 0; i < names.count; i++) {
-        // The registry has a file for each owner, named by uid. Its other files are passed over.
-        uint64_t owner = 0;
-        if (!units_parse_count(names.items[i], 0, UINT32_MAX, &owner, error))
-            continue;
-        if (!remove_projects_of((uid_t)owner, error))
+        uid_t owner = 0;
+        if (read_owner(names.items[i], &owner) && !remove_projects_of(owner, error))
             return false;
     }
     return true;

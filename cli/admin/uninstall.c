@@ -5,6 +5,7 @@
 #include "cli/admin/pool.h"
 #include "cli/admin/purge.h"
 #include "cli/client/audit_report.h"
+#include "cli/fs/transaction.h"
 #include "cli/ui/output.h"
 
 static void report_retired_accounts(void) {
@@ -15,11 +16,33 @@ static void report_retired_accounts(void) {
                       retired.items[i]);
 }
 
-bool uninstall_run(bool purge, Error *error) {
+static bool check(void *purge, Error *error) {
+    return !*(bool *)purge || purge_check(false, error);
+}
+
+static char *question(void *purge) {
+    if (!*(bool *)purge)
+        return NULL;
+    return string_copy("Remove every project's account, home, secrets and snapshots, and the audit log? The work in "
+                       "the projects stays.");
+}
+
+// A session saves its changes as it ends, and they may then be pending.
+static bool save(void *job, Transaction *transaction, Error *error) {
+    bool purge = *(bool *)job;
     // First, while there is still a service to record it.
     audit_report(AUDIT_SETUP, NULL, NULL, json_pack("{ss}", "action", purge ? "uninstall --purge" : "uninstall"));
     if (!purge_end_sessions(error))
         return false;
+    if (!purge)
+        return true;
+    if (!purge_check(true, error))
+        return false;
+    return purge_start_helper(error);
+}
+
+static bool act(void *job, Transaction *transaction, Error *error) {
+    bool purge = *(bool *)job;
     // Before the helper goes, since it is the helper that removes a project's account.
     if (purge && !purge_projects(error))
         return false;
@@ -33,4 +56,9 @@ bool uninstall_run(bool purge, Error *error) {
     if (purge)
         report_retired_accounts();
     return true;
+}
+
+bool uninstall_run(const Arguments *arguments, bool purge, Error *error) {
+    static const TransactionSteps steps = {.check = check, .question = question, .save = save, .act = act};
+    return transaction_run(&steps, &purge, arguments, error);
 }

@@ -1,6 +1,10 @@
 // `apply` and `discard`, the two ends of a pending change.
 #include "cli/snapshot/apply.h"
+
+#include <stdlib.h>
+
 #include "cli/client/audit_report.h"
+#include "cli/fs/transaction.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
 #include "cli/ui/output.h"
@@ -24,6 +28,7 @@ static int run_apply(const Arguments *arguments, Error *error) {
     AUTO_HISTORY History history = {0};
     if (!select_history(arguments, &history, error))
         return COMMAND_FAILED;
+    history_weigh(&history);
     const Operation *last = history_newest(&history, operation_is_deferred);
     bool has_waiting = history_newest(&history, is_waiting);
     if (!arguments->words.count && !has_waiting && last && last->state != STATE_RUNNING) {
@@ -57,35 +62,70 @@ static Operation *find_discarded(const History *history, const char *id, Error *
     return operation;
 }
 
-// The history was closed while the person decided, so the operation is found and checked again.
-static bool discard(const char *project, const char *id, History *history, Error *error) {
-    if (!history_open(project, history, error))
+typedef struct {
+    History history;
+    char *project;
+    char *id; // as typed or NULL, and then in full, so that the answer is about the session that was asked about
+    Operation *operation;
+} Discard;
+
+static void discard_free(Discard *discard) {
+    history_close(&discard->history);
+    free(discard->project);
+    free(discard->id);
+}
+
+static bool plan_discard(void *job, Error *error) {
+    Discard *discard = job;
+    if (!discard->history.project && !history_open(discard->project, &discard->history, error))
         return false;
-    Operation *operation = find_discarded(history, id, error);
-    if (!operation)
+    history_weigh(&discard->history);
+    discard->operation = find_discarded(&discard->history, discard->id, error);
+    if (!discard->operation)
         return false;
-    if (!history_remove(history, operation, error))
+    free(discard->id);
+    discard->id = string_copy(discard->operation->id);
+    return true;
+}
+
+static bool check_discard(void *job, Error *error) {
+    const Operation *operation = ((Discard *)job)->operation;
+    return !operation->view_path || transaction_check_removable(operation->view_path, error);
+}
+
+static char *ask_to_discard(void *job) {
+    const Operation *operation = ((Discard *)job)->operation;
+    return string_format("Drop the changes of session %s (%s) for good?", operation->id, operation->command);
+}
+
+static void unlock_discard(void *job) {
+    history_close(&((Discard *)job)->history);
+}
+
+static bool act_on_discard(void *job, Transaction *transaction, Error *error) {
+    Discard *discard = job;
+    if (!history_remove(&discard->history, TAKE(discard->operation), error))
         return false;
-    return retention_prune(history, true, error);
+    return retention_prune(&discard->history, true, error);
 }
 
 static int run_discard(const Arguments *arguments, Error *error) {
-    AUTO_HISTORY History history = {0};
-    if (!select_history(arguments, &history, error))
+    static const TransactionSteps steps = {.plan = plan_discard,
+                                           .check = check_discard,
+                                           .question = ask_to_discard,
+                                           .unlock = unlock_discard,
+                                           .act = act_on_discard};
+    AUTO(discard_free) Discard discard = {0};
+    if (!select_history(arguments, &discard.history, error))
         return COMMAND_FAILED;
-    const Operation *operation = find_discarded(&history, arguments_word(arguments, 0), error);
-    if (!operation)
+    discard.project = string_copy(discard.history.project);
+    if (arguments->words.count)
+        discard.id = string_copy(arguments_word(arguments, 0));
+    if (!transaction_run(&steps, &discard, arguments, error))
         return COMMAND_FAILED;
-    AUTO_FREE char *project = string_copy(history.project);
-    AUTO_FREE char *id = string_copy(operation->id);
-    AUTO_FREE char *command = string_copy(operation->command);
-    history_close(&history);
-    if (!output_confirm(arguments, error, "Drop the changes of session %s (%s) for good?", id, command))
-        return COMMAND_FAILED;
-    if (!discard(project, id, &history, error))
-        return COMMAND_FAILED;
-    audit_report(AUDIT_DISCARD, id, project, NULL);
-    output_line(stdout, COLOUR_NONE, "Discarded %s.", id);
+    history_close(&discard.history);
+    audit_report(AUDIT_DISCARD, discard.id, discard.project, NULL);
+    output_line(stdout, COLOUR_NONE, "Discarded %s.", discard.id);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 // `sandvault project`: listing, showing and removing projects.
 #include "cli/project/project.h"
-#include "cli/snapshot/retention.h"
 
 #include <string.h>
 
@@ -66,15 +65,7 @@ static int remove_project(const Arguments *arguments, Error *error) {
     const Project *project = find_project(&service, arguments, error);
     if (!project)
         return COMMAND_FAILED;
-    if (!output_confirm(arguments, error,
-                        "Remove the account %s, its home and what sandvault keeps about %s? Your work stays.",
-                        project->account, project_label(project->path)))
-        return COMMAND_FAILED;
-    // The snapshots come first, since pending changes there refuse the whole removal. The scratch project has no path,
-    // so its snapshots are of its shared folder.
-    if (!retention_forget(project->path[0] ? project->path : project->shared, error))
-        return COMMAND_FAILED;
-    if (!project_remove_all(&service, project, error))
+    if (!project_remove(&service, project, arguments, error))
         return COMMAND_FAILED;
     output_line(stdout, COLOUR_NONE, "Removed %s.", project->account);
     return 0;

@@ -12,20 +12,36 @@ static json_t *size_to_json(const Arguments *arguments, uint64_t bytes) {
     return arguments_has(arguments, "json") ? json_integer((json_int_t)bytes) : json_string(text);
 }
 
+static json_t *describe(const Arguments *arguments, History *history, const Operation *operation, uint64_t stored) {
+    Entry top = {0};
+    bool is_whole = snapshot_find(&history->store, &operation->before, ".", &top, &(Error){0});
+    AUTO_FREE char *started = units_format_time(operation->started);
+    return json_pack("{so ss ss ss so so so}", "id", json_from_text(operation->id), "kind",
+                     operation_kind_name(operation), "state", operation_state_name(operation), "started", started,
+                     "size", is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
+                     size_to_json(arguments, stored), "command", json_from_text(operation->command));
+}
+
+// The index of the next part of an undo or apply that has the same ID, or 0.
+static size_t find_next_part(const History *history, size_t index) {
+    const Operation *part = history->operations[index];
+    for (size_t i = index + 1; part->subject && i < history->count; i++)
+        if (strcmp(history->operations[i]->id, part->id) == 0)
+            return i;
+    return 0;
+}
+
 static bool list_operations(const Arguments *arguments, History *history, json_t *rows, Error *error) {
     AUTO_FREE uint64_t *stored = memory_allocate(history->count + 1, sizeof *stored);
     if (history->count && !retention_measure(history, stored, error))
         return false;
-    for (size_t i = history->count; i-- > 0;) {
-        const Operation *operation = history->operations[i];
-        Entry top = {0};
-        bool is_whole = snapshot_find(&history->store, &operation->before, ".", &top, &(Error){0});
-        AUTO_FREE char *started = units_format_time(operation->started);
-        json_array_append_new(
-            rows, json_pack("{so ss ss ss so so so}", "id", json_from_text(operation->id), "kind",
-                            operation_kind_name(operation), "state", operation_state_name(operation), "started",
-                            started, "size", is_whole ? size_to_json(arguments, top.size) : json_null(), "stored",
-                            size_to_json(arguments, stored[i]), "command", json_from_text(operation->command)));
+    for (size_t i = 0; i < history->count; i++) {
+        // The parts of a job have one row, at the newest.
+        size_t next = find_next_part(history, i);
+        if (next)
+            stored[next] += stored[i];
+        else
+            json_array_insert_new(rows, 0, describe(arguments, history, history->operations[i], stored[i]));
     }
     return true;
 }
@@ -99,6 +115,8 @@ static int run_snapshots(const Arguments *arguments, Error *error) {
         if (!retention_prune(&history, true, error))
             return COMMAND_FAILED;
     }
+    if (history.project)
+        objects_release(&history.store);
     if (arguments->words.count)
         return print_omitted(arguments, &history, error);
     AUTO_JSON *rows = json_array();
@@ -123,7 +141,7 @@ const Command command_snapshots = {
     .summary = "list a project's snapshots, or what one leaves out",
     .details = "Newest first. SIZE is that of the files in a snapshot, and STORED what it adds to the newer ones.\n"
                "The limits hold for this project, and setting one prunes at once. Pruning spares running sessions,\n"
-               "pending changes and the latest session.",
+               "pending changes and the latest session that changed something.",
     .examples = "sandvault snapshots\nsandvault snapshots 3f9a\nsandvault snapshots --keep 10 --max-size 2G",
     .options = {options, json_options, select_options},
     .maximum_words = 1,

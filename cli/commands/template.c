@@ -16,23 +16,74 @@
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
 #include "lib/base/spawn.h"
+#include "lib/base/text.h"
 #include "lib/base/tree.h"
 #include "lib/base/units.h"
 
 // A template that is being saved, and one that is being deleted. No template's own name starts with a dot.
 #define DRAFT_NAME ".draft"
 #define OLD_NAME ".spent"
+// Before a template's name, while a file system that cannot exchange two names has it make way for its successor.
+#define REPLACED_PREFIX ".replaced-"
+
+// One save or removal.
+typedef struct {
+    const Arguments *arguments;
+    const char *name;
+    int templates; // their folder, locked
+    bool exists;
+    Project project;
+    bool is_accounts; // the copy of the home belongs to the project's account
+} TemplateJob;
+
+static bool recover_replaced(int folder, Error *error) {
+    AUTO_LIST StringList names = {0};
+    if (!tree_list_names(folder, &names))
+        return error_errno(error, "cannot list the templates");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *old_name = names.items[i];
+        if (!text_starts_with(old_name, REPLACED_PREFIX))
+            continue;
+        if (!transaction_recover(folder, old_name + strlen(REPLACED_PREFIX), old_name))
+            return error_errno(error, "cannot bring back the template in %s", old_name);
+        if (!tree_remove(folder, old_name, error))
+            return false;
+    }
+    return true;
+}
 
 // Also clears away what a crash left.
 static int lock_templates(Error *error) {
     AUTO_CLOSE int folder = caller_lock_state(TEMPLATES_FOLDER, error);
     if (folder < 0)
         return -1;
+    if (!recover_replaced(folder, error))
+        return -1;
     if (!tree_remove(folder, DRAFT_NAME, error))
         return -1;
     if (!tree_remove(folder, OLD_NAME, error))
         return -1;
     return descriptor_take(&folder);
+}
+
+static bool plan(void *context, Error *error) {
+    TemplateJob *job = context;
+    if (!template_check_name(job->name, error))
+        return false;
+    job->templates = lock_templates(error);
+    if (job->templates < 0)
+        return false;
+    job->exists = faccessat(job->templates, job->name, F_OK, 0) == 0;
+    return true;
+}
+
+static void unlock(void *job) {
+    descriptor_close(&((TemplateJob *)job)->templates);
+}
+
+static bool check_removable(const TemplateJob *job, Error *error) {
+    AUTO_FREE char *path = string_format("%s/" TEMPLATES_FOLDER "/%s", caller_state_folder(), job->name);
+    return transaction_check_removable(path, error);
 }
 
 static char *draft_path(const char *below) {
@@ -54,11 +105,11 @@ static bool share_draft_alone(Session *session, Error *error) {
 }
 
 // Only the account can read its home, so a session of its own does the copying.
-static bool copy_home(const Arguments *arguments, const Project *project, Error *error) {
-    AUTO_FREE char *target = draft_path(project->account);
+static bool copy_home(TemplateJob *job, Error *error) {
+    AUTO_FREE char *target = draft_path(job->project.account);
     if (!caller_make_folders(target, error))
         return false;
-    AUTO_SESSION Session session = session_new(arguments);
+    AUTO_SESSION Session session = session_new(job->arguments);
     session.adjust = share_draft_alone;
     session.own_share = target;
     list_split(&session.launch.command, LAYOUT_PROGRAMS "/sandvault template pack --", ' ');
@@ -68,11 +119,8 @@ static bool copy_home(const Arguments *arguments, const Project *project, Error 
         return false;
     if (status != 0)
         return error_set(error, "the home could not be copied");
-    // Through an idmapped mount, what the account wrote is the caller's already.
-    if (session.plan.sharing != SHARING_ACL)
-        return true;
-    AUTO_CLOSE int copy = tree_open(AT_FDCWD, target);
-    return acl_share_take_back(project, copy, error);
+    job->is_accounts = session.plan.sharing == SHARING_ACL;
+    return true;
 }
 
 static bool add_size(int folder, const char *name, const struct stat *status, void *total, Error *error) {
@@ -81,31 +129,15 @@ static bool add_size(int folder, const char *name, const struct stat *status, vo
     return true;
 }
 
-static bool publish(int templates, const char *name, const Project *project, Error *error) {
+static bool write_metadata(int draft, const Project *project, Error *error) {
     json_int_t size = 0;
-    AUTO_CLOSE int draft = tree_open(templates, DRAFT_NAME);
     tree_walk(draft, add_size, &size, error);
     AUTO_FREE char *now = units_format_time(time(NULL));
     AUTO_JSON *metadata =
         json_pack("{si ss so ss sI}", "version", TEMPLATE_VERSION, "home", project->account, "project",
                   json_from_text(project_label(project->path)), "saved", now, "bytes", size);
     AUTO_FREE char *text = json_dumps(metadata, JSON_INDENT(2));
-    if (!file_replace(draft, TEMPLATE_METADATA, text, strlen(text), 0600, error))
-        return false;
-    if (tree_swap(templates, DRAFT_NAME, name, OLD_NAME, error))
-        return true;
-    // Once the draft has gone the new template is in place, and what failed was deleting the old one.
-    if (faccessat(templates, DRAFT_NAME, F_OK, 0) != 0)
-        return false;
-    errno = error->code;
-    return error_errno(error, "cannot put the template in place");
-}
-
-static bool save_home(const Arguments *arguments, int templates, const char *name, const Project *project,
-                      Error *error) {
-    if (!copy_home(arguments, project, error))
-        return false;
-    return publish(templates, name, project, error);
+    return file_replace(draft, TEMPLATE_METADATA, text, strlen(text), 0600, error);
 }
 
 static bool find_used_project(const Arguments *arguments, Project *project, Error *error) {
@@ -121,24 +153,63 @@ static bool find_used_project(const Arguments *arguments, Project *project, Erro
     return true;
 }
 
+static bool check_save(void *context, Error *error) {
+    TemplateJob *job = context;
+    if (!find_used_project(job->arguments, &job->project, error))
+        return false;
+    return check_removable(job, error);
+}
+
+static char *ask_to_replace(void *context) {
+    const TemplateJob *job = context;
+    return job->exists ? string_format("Replace the template %s?", job->name) : NULL;
+}
+
+static bool write_draft(void *context, Transaction *transaction, Error *error) {
+    TemplateJob *job = context;
+    if (!copy_home(job, error))
+        return false;
+    sync_set_add_file_system(&transaction->unsynced, job->templates);
+    return true;
+}
+
+static void remove_draft(void *job) {
+    tree_remove(((TemplateJob *)job)->templates, DRAFT_NAME, &(Error){0});
+}
+
+static bool finish_draft(const TemplateJob *job, Transaction *transaction, Error *error) {
+    AUTO_CLOSE int draft = tree_open(job->templates, DRAFT_NAME);
+    AUTO_CLOSE int home = tree_open(draft, job->project.account);
+    if (home < 0)
+        return error_errno(error, "cannot open the copy of the home");
+    // Through an idmapped mount, what the account wrote is the caller's already.
+    if (job->is_accounts && !acl_share_take_back(&job->project, home, transaction, error))
+        return false;
+    if (!write_metadata(draft, &job->project, error))
+        return false;
+    sync_set_add(&transaction->unsynced, draft);
+    return transaction_sync(transaction, error);
+}
+
+static bool publish(void *context, Transaction *transaction, Error *error) {
+    TemplateJob *job = context;
+    AUTO_FREE char *old_name = string_format(REPLACED_PREFIX "%s", job->name);
+    bool is_published = finish_draft(job, transaction, error);
+    if (is_published)
+        is_published = transaction_replace(transaction, job->templates, DRAFT_NAME, job->name, old_name, error);
+    remove_draft(job);
+    return is_published;
+}
+
 static int save(const Arguments *arguments, Error *error) {
-    const char *name = arguments_word(arguments, 0);
-    Project project = {0};
-    if (!template_check_name(name, error))
+    static const TransactionSteps steps = {plan,        check_save,   ask_to_replace, unlock,
+                                           write_draft, remove_draft, publish};
+    TemplateJob job = {.arguments = arguments, .name = arguments_word(arguments, 0), .templates = -1};
+    bool is_saved = transaction_run(&steps, &job, arguments, error);
+    unlock(&job);
+    if (!is_saved)
         return COMMAND_FAILED;
-    if (!find_used_project(arguments, &project, error))
-        return COMMAND_FAILED;
-    AUTO_JSON *old = template_read(name, error);
-    if (old && !output_confirm(arguments, error, "Replace the template %s?", name))
-        return COMMAND_FAILED;
-    AUTO_CLOSE int templates = lock_templates(error);
-    if (templates < 0)
-        return COMMAND_FAILED;
-    if (!save_home(arguments, templates, name, &project, error)) {
-        tree_remove(templates, DRAFT_NAME, &(Error){0});
-        return COMMAND_FAILED;
-    }
-    output_line(stdout, COLOUR_NONE, "Saved. To start from it: sandvault shell --ephemeral --template %s", name);
+    output_line(stdout, COLOUR_NONE, "Saved. To start from it: sandvault shell --ephemeral --template %s", job.name);
     return 0;
 }
 
@@ -158,27 +229,36 @@ static int list(const Arguments *arguments, Error *error) {
     return 0;
 }
 
-static int remove_template(const Arguments *arguments, Error *error) {
-    const char *name = arguments_word(arguments, 0);
-    if (!template_check_name(name, error))
-        return COMMAND_FAILED;
-    AUTO_CLOSE int templates = lock_templates(error);
-    if (templates < 0)
-        return COMMAND_FAILED;
-    if (faccessat(templates, name, F_OK, 0) != 0) {
-        error_set(error, "you have no template '%s'; see: sandvault template list", name);
-        return COMMAND_FAILED;
-    }
-    if (!output_confirm(arguments, error, "Remove the template %s?", name))
-        return COMMAND_FAILED;
+static bool check_remove(void *context, Error *error) {
+    const TemplateJob *job = context;
+    if (!job->exists)
+        return error_set(error, "you have no template '%s'; see: sandvault template list", job->name);
+    return check_removable(job, error);
+}
+
+static char *ask_to_remove(void *job) {
+    return string_format("Remove the template %s?", ((TemplateJob *)job)->name);
+}
+
+static bool delete_template(void *context, Transaction *transaction, Error *error) {
+    const TemplateJob *job = context;
     // Renamed first, so that a crash cannot leave half a template under its name.
-    if (renameat(templates, name, templates, OLD_NAME) != 0) {
-        error_errno(error, "cannot remove %s", name);
+    if (renameat(job->templates, job->name, job->templates, OLD_NAME) != 0)
+        return error_errno(error, "cannot remove %s", job->name);
+    sync_set_add(&transaction->unsynced, job->templates);
+    if (!transaction_sync(transaction, error))
+        return false;
+    return tree_remove(job->templates, OLD_NAME, error);
+}
+
+static int remove_template(const Arguments *arguments, Error *error) {
+    static const TransactionSteps steps = {plan, check_remove, ask_to_remove, unlock, .act = delete_template};
+    TemplateJob job = {.arguments = arguments, .name = arguments_word(arguments, 0), .templates = -1};
+    bool is_removed = transaction_run(&steps, &job, arguments, error);
+    unlock(&job);
+    if (!is_removed)
         return COMMAND_FAILED;
-    }
-    if (!tree_remove(templates, OLD_NAME, error))
-        return COMMAND_FAILED;
-    output_line(stdout, COLOUR_NONE, "Removed %s.", name);
+    output_line(stdout, COLOUR_NONE, "Removed %s.", job.name);
     return 0;
 }
 

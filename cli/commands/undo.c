@@ -1,5 +1,6 @@
 // `sandvault undo`: finding the operation to take back. cli/snapshot/apply.c does the rest.
 #include "cli/snapshot/apply.h"
+#include "cli/snapshot/job.h"
 #include "cli/snapshot/select.h"
 #include "cli/ui/output.h"
 #include "lib/base/text.h"
@@ -10,30 +11,18 @@ static bool is_default(const Operation *operation) {
 }
 
 static const Operation *find_apply(const History *history, const Operation *deferred, Error *error) {
-    for (size_t i = history->count; i-- > 0;)
-        if (history->operations[i]->subject == deferred->number)
-            return history->operations[i];
-    error_set(error, "session %s has not touched the project; to drop its changes: sandvault discard %s", deferred->id,
-              deferred->id);
-    return NULL;
+    const Operation *apply = job_find_of(history, deferred->number);
+    if (!apply)
+        error_set(error, "session %s has not touched the project; to drop its changes: sandvault discard %s",
+                  deferred->id, deferred->id);
+    return apply;
 }
 
-// A session in a linked worktree is in two histories: the worktree's, and the main folder's, which holds its commits.
-// Others may have worked in either meanwhile, so each is undone by itself, and this only tells of the other.
+// Others may have worked in either half meanwhile, so each is undone by itself, and this only tells of the other.
 static void name_other_half(const char *id, const char *project) {
-    Error ignored;
-    AUTO_FREE char *other = history_locate_id(id, project, &ignored);
+    AUTO_FREE char *other = select_other_half(id, project);
     if (!other)
         return;
-    AUTO_HISTORY History history = {0};
-    if (!history_open(other, &history, &ignored))
-        return;
-    const Operation *operation = history_find(&history, id, &ignored);
-    if (!operation || operation->kind != OPERATION_SESSION || hash_equal(&operation->before, &operation->after))
-        return;
-    for (size_t i = 0; i < history.count; i++)
-        if (history.operations[i]->subject == operation->number)
-            return;
     AUTO_FREE char *word = text_quote_word(other);
     output_notice("the session also changed %s; to take that back too: sandvault undo -C %s %s", other, word, id);
 }
@@ -42,7 +31,7 @@ static int undo_operation(const Arguments *arguments, History *history, const Op
     AUTO_FREE char *id = string_copy(operation->id);
     AUTO_FREE char *project = string_copy(history->project);
     bool is_whole_session = operation->kind == OPERATION_SESSION && arguments->rest.count == 0;
-    int status = apply_run(arguments, history, OPERATION_UNDO, operation->number, error);
+    int status = apply_run(arguments, history, OPERATION_UNDO, operation->job, error);
     history_close(history);
     if (status != COMMAND_FAILED && is_whole_session)
         name_other_half(id, project);
@@ -80,7 +69,7 @@ const Command command_undo = {
     .details =
         "Shows what it will do, and asks. Edits made since the session ended are kept; a file that both touched\n"
         "is left alone as a conflict, and the exit status is then 1. It takes a snapshot first, and prints the\n"
-        "ID that takes the undo back. Without ID it takes back the project's latest session or apply.",
+        "ID that takes the undo back. Without ID it takes back the latest session or apply that changed something.",
     .examples = "sandvault undo\nsandvault undo -- src/main.c docs\nsandvault undo 3f9a --yes",
     .options = {options, yes_options, select_options},
     .maximum_words = 1,

@@ -8,19 +8,11 @@ static const Option uninstall_options[] = {
     {0},
 };
 
-static bool confirm_purge(const Arguments *arguments, Error *error) {
-    return output_confirm(arguments, error,
-                          "Remove every project's account, home, secrets and snapshots, and the audit log? The work in "
-                          "the projects stays.");
-}
-
 static int uninstall(const Arguments *arguments, Error *error) {
     if (!install_require_root("uninstall", error))
         return COMMAND_FAILED;
     bool purge = arguments_has(arguments, "purge");
-    if (purge && !confirm_purge(arguments, error))
-        return COMMAND_FAILED;
-    if (!uninstall_run(purge, error))
+    if (!uninstall_run(arguments, purge, error))
         return COMMAND_FAILED;
     if (purge)
         puts("sandvault's service and all that it kept are removed.");

@@ -105,7 +105,6 @@ bool aside_put(Aside *aside, Transaction *transaction, int folder, const char *p
 typedef struct {
     char *place, *relative;
     int holder;
-    struct stat status;
 } Found;
 
 static void found_free(Found *found) {
@@ -122,9 +121,10 @@ static bool find_under(const Aside *aside, const char *label, const char *path, 
         found->holder = open_holder(found->place, found->relative, NULL);
         if (found->holder < 0)
             continue;
-        if (fstatat(found->holder, path_name(path), &found->status, AT_SYMLINK_NOFOLLOW) != 0)
+        struct stat status;
+        if (fstatat(found->holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        if (found->status.st_ino == inode)
+        if (status.st_ino == inode)
             return true;
     }
     return false;
@@ -142,12 +142,9 @@ static bool find(const Aside *aside, const char *path, ino_t inode, Found *found
     return aside->moved.count && find_of_change(aside, aside->label, path, inode, found);
 }
 
-bool aside_find(const Aside *aside, const char *path, ino_t inode, struct stat *status) {
+bool aside_holds(const Aside *aside, const char *path, ino_t inode) {
     AUTO(found_free) Found found = {.holder = -1};
-    if (!find(aside, path, inode, &found))
-        return false;
-    *status = found.status;
-    return true;
+    return find(aside, path, inode, &found);
 }
 
 bool aside_has_label(const Aside *aside, const char *label) {

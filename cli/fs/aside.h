@@ -32,7 +32,7 @@ bool aside_put(Aside *aside, Transaction *transaction, int folder, const char *p
 // Whether anything lies aside under this label.
 bool aside_has_label(const Aside *aside, const char *label);
 // Whether `path` lies aside with this inode, under any of the labels.
-bool aside_find(const Aside *aside, const char *path, ino_t inode, struct stat *status);
+bool aside_holds(const Aside *aside, const char *path, ino_t inode);
 // Moves it back into `folder`, replacing nothing. Sets errno when it returns false.
 bool aside_take(Aside *aside, Transaction *transaction, int folder, const char *path, ino_t inode);
 // Adds the absolute path of each thing that this change has left aside.

@@ -32,14 +32,20 @@ static void transaction_end(Transaction *transaction) {
         pthread_sigmask(SIG_SETMASK, &transaction->old_mask, NULL);
 }
 
-bool transaction_may_go_on(Transaction *transaction, Error *error) {
-    defer_signals(transaction);
+static bool is_signalled(const Transaction *transaction) {
     sigset_t pending;
-    if (sigpending(&pending) != 0)
-        return true;
+    if (!transaction->defers_signals || sigpending(&pending) != 0)
+        return false;
     for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
         if (sigismember(&pending, stopping_signals[i]) && sigismember(&transaction->deferred, stopping_signals[i]))
-            return error_set(error, "interrupted");
+            return true;
+    return false;
+}
+
+bool transaction_may_go_on(Transaction *transaction, Error *error) {
+    defer_signals(transaction);
+    if (is_signalled(transaction))
+        return error_set(error, "interrupted");
     return true;
 }
 
@@ -82,27 +88,35 @@ static bool save(const TransactionSteps *steps, void *job, Transaction *transact
     return transaction_sync(transaction, error);
 }
 
+static bool carry_out(const TransactionSteps *steps, void *job, Transaction *transaction, Error *error) {
+    if (!save(steps, job, transaction, error)) {
+        sync_set_free(&transaction->unsynced);
+        if (steps->abandon)
+            steps->abandon(job);
+        return false;
+    }
+    defer_signals(transaction);
+    transaction->is_acting = true;
+    if (steps->act && !steps->act(job, transaction, error))
+        return false;
+    if (!transaction_sync(transaction, error))
+        return false;
+    if (steps->record)
+        return steps->record(job, error);
+    return true;
+}
+
 bool transaction_run(const TransactionSteps *steps, void *job, const Arguments *arguments, Error *error) {
     if (!plan_and_check(steps, job, error))
         return false;
     if (!ask(steps, job, arguments, error))
         return false;
     AUTO(transaction_end) Transaction transaction = {0};
-    if (!save(steps, job, &transaction, error)) {
-        sync_set_free(&transaction.unsynced);
-        if (steps->abandon)
-            steps->abandon(job);
-        return false;
-    }
-    defer_signals(&transaction);
-    transaction.is_acting = true;
-    if (steps->act && !steps->act(job, &transaction, error))
-        return false;
-    if (!transaction_sync(&transaction, error))
-        return false;
-    if (steps->record)
-        return steps->record(job, error);
-    return true;
+    bool is_done = carry_out(steps, job, &transaction, error);
+    // The signal is about to end the program, so what was kept back under the locks must be said now.
+    if (is_signalled(&transaction) && steps->unlock)
+        steps->unlock(job);
+    return is_done;
 }
 
 static bool refuse_mount(int folder, const char *name, const struct stat *status, void *path, Error *error) {

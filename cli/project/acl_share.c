@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
-#include "cli/fs/copy.h"
 #include "cli/project/acl_parents.h"
 #include "cli/project/project.h"
 #include "lib/base/descriptor.h"
@@ -18,9 +16,6 @@
 #include "lib/confine/acl.h"
 
 #define SHARES_FILE "acl-shares"
-// While a file is taken back: the caller's copy, and the account's original once it has made way.
-#define DRAFT_NAME ".sandvault-copy"
-#define OLD_NAME ".sandvault-copied"
 
 enum { SHARES_VERSION = 1 };
 
@@ -131,38 +126,4 @@ bool acl_share_open_shares(const Project *project, const Plan *plan, const Strin
             return error_wrap(error, "cannot share %s by ACL", share->path);
     }
     return true;
-}
-
-// Only root can change a file's owner, so each of the account's files is replaced by a copy. The original goes only
-// once the copy is whole.
-static bool take_back_entry(int folder, const char *name, const struct stat *status, void *context, Error *error) {
-    const Project *project = context;
-    if (status->st_uid != project->uid)
-        return true;
-    // A copy that was cut short is thrown away: the original is still there.
-    if (!tree_remove(folder, DRAFT_NAME, error))
-        return false;
-    if (!copy_as_own(folder, name, folder, DRAFT_NAME, error))
-        return false;
-    if (S_ISDIR(status->st_mode))
-        return tree_swap(folder, DRAFT_NAME, name, OLD_NAME, error);
-    if (renameat(folder, DRAFT_NAME, folder, name) == 0)
-        return true;
-    // A pipe, socket or device has no copy. It holds no data, and is just deleted.
-    bool holds_data = S_ISREG(status->st_mode) || S_ISLNK(status->st_mode);
-    if (errno != ENOENT || holds_data)
-        return error_errno(error, "cannot replace %s", name);
-    if (unlinkat(folder, name, 0) != 0)
-        return error_errno(error, "cannot replace %s", name);
-    return true;
-}
-
-bool acl_share_take_back(const Project *project, int fd, Error *error) {
-    // The ACL entries go first, so that the copies inherit none.
-    if (!acl_revoke_tree(fd, &(AclGrant){geteuid(), project->uid, true}, error))
-        return false;
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISDIR(status.st_mode))
-        return true;
-    return tree_walk(fd, take_back_entry, (void *)project, error);
 }

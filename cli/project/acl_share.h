@@ -1,6 +1,7 @@
 // The caller's side of sharing by ACL: granting, remembering where, and taking it all back.
 #pragma once
 
+#include "cli/fs/transaction.h"
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
 
@@ -13,4 +14,4 @@ bool acl_share_open_shares(const Project *project, const Plan *plan, const Strin
 bool acl_share_list(const Project *project, StringList *paths, Error *error);
 // Replaces each of the account's files in an open file or folder with the caller's own copy, and removes its ACL
 // entries.
-bool acl_share_take_back(const Project *project, int fd, Error *error);
+bool acl_share_take_back(const Project *project, int fd, Transaction *transaction, Error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/client/service.h"
+#include "cli/ui/command.h"
 
 #define AUTO_PLACE AUTO(place_free)
 
@@ -29,4 +30,7 @@ char *project_state_name(const Project *project);
 bool project_provide(const Service *service, int folder, Project *project, Error *error);
 // Gives the caller the account's files in the caller's folders and in the shared folder. Then removes the account, its
 // home, and what sandvault keeps about the project.
+// It refuses, with nothing changed, while a session runs or changes are pending. It asks first, unless --yes was given.
+bool project_remove(const Service *service, const Project *project, const Arguments *arguments, Error *error);
+// The same with no question.
 bool project_remove_all(const Service *service, const Project *project, Error *error);

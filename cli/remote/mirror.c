@@ -8,6 +8,7 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
 #include "cli/remote/changeset.h"
+#include "cli/snapshot/forget.h"
 #include "cli/snapshot/restore.h"
 #include "cli/snapshot/retention.h"
 #include "cli/ui/output.h"
@@ -20,7 +21,6 @@
 
 // Not in the state folder, since nothing there may be shared with a session.
 #define MIRRORS_FOLDER "~/.local/share/sandvault/copies"
-#define DRAFT_NAME ".sandvault-draft"
 
 // A ledger is pruned when it has this many operations.
 enum { LEDGER_MAX_OPERATIONS = 8 };
@@ -37,7 +37,7 @@ char *mirror_path(const char *project, int number) {
 
 // A history is known by its project's path. The ledger's is one at which there is nothing.
 static char *ledger_name(const Mirror *mirror) {
-    return string_format("%s.ledger", mirror->path);
+    return string_format("%s" LEDGER_SUFFIX, mirror->path);
 }
 
 static bool open_ledger(const Mirror *mirror, History *ledger, Error *error) {
@@ -195,12 +195,12 @@ static bool plan_update(void *job, Error *error) {
         .now = ledger->latest,
         .project = update->top.fd,
         .paths = &(StringList){0},
-        .draft = DRAFT_NAME,
+        .draft = DRAFT_PREFIX,
         .force = true,
     };
     if (!changes_patch(&ledger->store, &request.now, &changes, &request.to, error))
         return false;
-    update->restore = (Restore){&ledger->store, &update->merge, update->top.fd, DRAFT_NAME, &update->aside};
+    update->restore = (Restore){&ledger->store, &update->merge, update->top.fd, DRAFT_PREFIX, &update->aside};
     return merge_compute(&ledger->store, &request, &update->merge, error);
 }
 
@@ -286,12 +286,35 @@ bool mirror_mark_pulled(Mirror *mirror, Error *error) {
     return history_save(&ledger, error);
 }
 
-bool mirror_remove(const Mirror *mirror, Error *error) {
-    // The ledger goes last. If this is cut short, it still says that what is left may be deleted.
-    if (!tree_remove(AT_FDCWD, mirror->path, error))
+typedef struct {
+    const Mirror *mirror;
+    History ledger;
+} Removal;
+
+static bool check_removal(void *job, Error *error) {
+    Removal *removal = job;
+    AUTO_FREE char *name = ledger_name(removal->mirror);
+    if (!forget_check(name, &removal->ledger, error))
         return false;
-    AUTO_FREE char *name = ledger_name(mirror);
-    return retention_forget(name, error);
+    return transaction_check_removable(removal->mirror->path, error);
+}
+
+static bool act_on_removal(void *job, Transaction *transaction, Error *error) {
+    Removal *removal = job;
+    // The ledger goes last. If this is cut short, it still says that what is left may be deleted.
+    if (!transaction_remove(transaction, removal->mirror->path, error))
+        return false;
+    if (!transaction_sync(transaction, error))
+        return false;
+    return forget_history(&removal->ledger, transaction, error);
+}
+
+bool mirror_remove(const Mirror *mirror, Error *error) {
+    static const TransactionSteps steps = {.check = check_removal, .act = act_on_removal};
+    Removal removal = {.mirror = mirror};
+    bool is_removed = transaction_run(&steps, &removal, NULL, error);
+    history_close(&removal.ledger);
+    return is_removed;
 }
 
 static bool remove_if_pulled(const char *name, Error *error) {

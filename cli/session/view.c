@@ -7,8 +7,12 @@
 #include "cli/session/steps.h"
 #include "cli/snapshot/pending.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/lock.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/tree.h"
+
+#define TRIAL_PREFIX "trial-"
 
 static bool suits_overlayfs(const Session *session) {
     if (session->options.share == SHARE_BY_ACL)
@@ -66,18 +70,35 @@ static bool share_as_view(Plan *plan, char *path, Error *error) {
 
 // Beside the real views, since what can be mounted depends on the file system.
 static char *trial_view_path(const Session *session) {
-    return string_format("%s/views/trial-%s", caller_state_folder(), session->service.id);
+    return string_format("%s/views/" TRIAL_PREFIX "%s", caller_state_folder(), session->service.id);
+}
+
+// A trial view is locked while it is in use, so one that is not was left by a CLI that was killed. It holds nothing.
+static void remove_stale_trial_views(int views) {
+    AUTO_LIST StringList names = {0};
+    tree_list_names(views, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (text_starts_with(names.items[i], TRIAL_PREFIX) && !lock_is_held(views, names.items[i]))
+            tree_remove(views, names.items[i], &(Error){0});
 }
 
 bool session_open_trial_view(Session *session, Error *error) {
     static const char *const layers[] = {VIEW_UPPER, VIEW_WORK};
+    // Held until the new view has its own lock.
+    AUTO_CLOSE int views = caller_lock_state("views", error);
+    if (views < 0)
+        return false;
+    remove_stale_trial_views(views);
     AUTO_FREE char *path = trial_view_path(session);
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
         AUTO_FREE char *layer = path_join(path, layers[i]);
         if (!caller_make_folders(layer, error))
             return error_wrap(error, "cannot make a view of the project, so the session did not start");
     }
-    return share_as_view(&session->plan, TAKE(path), error);
+    if (!share_as_view(&session->plan, TAKE(path), error))
+        return false;
+    flock(session->plan.view.fd, LOCK_EX | LOCK_NB);
+    return true;
 }
 
 void session_remove_trial_view(Session *session) {

@@ -4,8 +4,11 @@
 #include <stdlib.h>
 
 #include "cli/client/audit_report.h"
+#include "cli/snapshot/changes.h"
+#include "cli/snapshot/job.h"
 #include "cli/snapshot/overlap.h"
 #include "cli/snapshot/preview.h"
+#include "cli/snapshot/reserve.h"
 #include "cli/snapshot/restore.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
@@ -55,12 +58,13 @@ static const char *verb(const Apply *apply) {
     return apply->kind == OPERATION_APPLY ? "apply" : "undo";
 }
 
-// The latest attempt on the same subject, if it was cut short.
+// The newest part of this job that was cut short, unless a later run has finished its work.
 static Operation *find_interrupted_attempt(const Apply *apply) {
-    for (size_t i = apply->history->count; i-- > 0;) {
-        Operation *operation = apply->history->operations[i];
-        if (operation->subject == apply->subject_number)
-            return operation->state == STATE_INTERRUPTED ? operation : NULL;
+    const Operation *last = job_find_open(apply->history, apply->subject_number);
+    for (size_t i = apply->history->count; last && i-- > 0;) {
+        Operation *part = apply->history->operations[i];
+        if (part->job == last->job && part->state == STATE_INTERRUPTED)
+            return part;
     }
     return NULL;
 }
@@ -68,7 +72,7 @@ static Operation *find_interrupted_attempt(const Apply *apply) {
 // Saves the project as it is now, so that whatever is overwritten can be given back.
 static bool snapshot_project(Apply *apply, Entry *top, Error *error) {
     History *history = apply->history;
-    if (!history_snapshot(history, apply->request.project, &apply->request.now, NULL, error))
+    if (!history_snapshot_anyhow(history, apply->request.project, &apply->request.now, error))
         return false;
     if (!history_save(history, error))
         return false;
@@ -104,8 +108,11 @@ static bool compute_merge(Apply *apply, Error *error) {
     request->id = apply->subject->id;
     request->setting = (RiskSetting){history->project, &apply->subject->on_path};
     request->is_resumed = earlier != NULL;
-    request->from = request->is_apply ? apply->subject->before : apply->subject->after;
-    request->to = request->is_apply ? apply->subject->after : apply->subject->before;
+    Snapshot before, after;
+    if (!job_snapshots(history, apply->subject_number, &before, &after, error))
+        return false;
+    request->from = request->is_apply ? before : after;
+    request->to = request->is_apply ? after : before;
     // An empty project has no later edits to keep, whoever emptied it. So the undo starts from an empty snapshot, and
     // brings every file back.
     bool was_empty = hash_is_empty(&top.hash) || (earlier && earlier->refills);
@@ -121,7 +128,7 @@ static bool compute_merge(Apply *apply, Error *error) {
     return merge_compute(&history->store, request, &apply->merge, error);
 }
 
-// What the person agrees to: which paths change, and which of them for good.
+// What the person agrees to: which paths change, and which of them are moved aside.
 static Hash digest_merge(const Merge *merge) {
     AUTO_BUFFER Buffer bytes = {0};
     for (const MergeStep *step = merge->steps; step < merge->steps + merge->count; step++) {
@@ -133,7 +140,7 @@ static Hash digest_merge(const Merge *merge) {
     return hash_of(bytes.data, bytes.length);
 }
 
-// An undo always asks. An apply asks only before what cannot be undone, or would have been held back but for a flag.
+// An undo always asks. An apply asks only before it replaces what no snapshot has, or with a flag that overrides.
 static bool must_ask(const Apply *apply) {
     if (merge_count(&apply->merge, VERDICT_DO) == 0)
         return false;
@@ -167,7 +174,7 @@ static bool is_all_applied(Apply *apply) {
 static void print_preview(const Apply *apply) {
     output_line(stdout, COLOUR_BOLD, "%s of %s (%s) in %s", apply->kind == OPERATION_APPLY ? "Apply" : "Undo",
                 apply->subject->id, apply->subject->command, apply->history->project);
-    if (apply->subject->state == STATE_INTERRUPTED)
+    if (apply->subject->state == STATE_INTERRUPTED && !apply->subject->subject)
         output_line(stdout, COLOUR_YELLOW,
                     "It was cut short, so what changed up to the next snapshot counts as its work.");
     overlap_print(apply->history, apply->subject);
@@ -211,15 +218,35 @@ static void unlock(void *job) {
     history_close(((Apply *)job)->history);
 }
 
+static bool patch_with_steps(const Apply *apply, Snapshot *planned, Error *error) {
+    AUTO_CHANGES ChangeList changes = {0};
+    for (const MergeStep *step = apply->merge.steps; step < apply->merge.steps + apply->merge.count; step++)
+        if (step->verdict == VERDICT_DO)
+            changes_add(&changes, step->path, NULL, &step->to);
+    return changes_patch(&apply->history->store, &apply->request.now, &changes, planned, error);
+}
+
+// The project as it will be, so that after a crash our work can be told from the person's.
+static bool snapshot_plan(const Apply *apply, Snapshot *planned, Error *error) {
+    if (patch_with_steps(apply, planned, error))
+        return true;
+    if (!reserve_would_help(error) || !reserve_release())
+        return false;
+    return patch_with_steps(apply, planned, error);
+}
+
 // The operation is saved, as interrupted, before the first draft is written. After a crash it can be finished or
 // undone.
 static bool save(void *job, Transaction *transaction, Error *error) {
     Apply *apply = job;
     if (merge_count(&apply->merge, VERDICT_DO) == 0)
         return true;
-    AUTO_FREE char *command = string_format("%s %s", verb(apply), apply->subject->id);
-    apply->part = history_add(apply->history, apply->kind, command, &apply->request.now);
-    apply->part->subject = apply->subject_number;
+    Snapshot planned;
+    if (!snapshot_plan(apply, &planned, error))
+        return error_wrap(error, "nothing was changed");
+    apply->part = job_add_part(apply->history, apply->kind, apply->subject, &apply->request.now);
+    apply->part->plan = planned;
+    apply->part->is_by_paths = apply->paths.count > 0;
     apply->part->refills = apply->refills;
     apply->label = operation_label(apply->part);
     apply->aside.label = apply->label;
@@ -269,30 +296,33 @@ static bool record(void *job, Error *error) {
     Apply *apply = job;
     History *history = apply->history;
     if (apply->part) {
-        if (!history_snapshot(history, apply->request.project, &apply->part->after, NULL, error))
+        if (!history_snapshot_anyhow(history, apply->request.project, &apply->part->after, error))
             return error_wrap(error, "the files are in place, but the history cannot say so yet");
         apply->part->state = STATE_ENDED;
+        apply->part->plan = (Snapshot){0};
     }
-    // If an interrupted attempt is still the latest, it was cut short after its last step, and so is complete.
-    Operation *earlier = find_interrupted_attempt(apply);
-    if (earlier && apply->paths.count == 0)
+    // Whatever earlier parts left undone has now been done. They keep their plans.
+    for (Operation *earlier = NULL; apply->paths.count == 0 && (earlier = find_interrupted_attempt(apply));)
         earlier->state = STATE_ENDED;
     if (apply->kind == OPERATION_APPLY && is_all_applied(apply))
         apply->subject->state = STATE_APPLIED;
-    return history_save(history, error);
-}
-
-// Says what was done, prunes, and closes the history.
-static void conclude(Apply *apply) {
-    bool has_acted = apply->part != NULL;
-    if (has_acted)
+    if (!history_save(history, error))
+        return false;
+    if (apply->part)
         output_line(stdout, COLOUR_NONE, "Done. To take this %s back: sandvault undo %s", verb(apply), apply->part->id);
     else
         output_line(stdout, COLOUR_NONE, "Nothing %sto %s.", apply->merge.count > 1 ? "more " : "", verb(apply));
+    return true;
+}
+
+// Prunes, closes the history, and tells the audit log.
+static void conclude(Apply *apply) {
+    bool has_acted = apply->part != NULL;
     AUTO_FREE char *subject = string_copy(apply->subject->id);
     Error error;
     if (!retention_prune(apply->history, false, &error))
         output_notice("cannot prune old snapshots: %s", error.message);
+    reserve_keep(0);
     history_close(apply->history);
     if (!has_acted)
         return;
@@ -323,11 +353,11 @@ int apply_run(const Arguments *arguments, History *history, OperationKind kind, 
     AUTO(apply_free)
     Apply apply = {.arguments = arguments, .history = history, .kind = kind, .subject_number = subject};
     apply.project = string_copy(history->project);
-    apply.aside.project = apply.project;
+    apply.aside = (Aside){.project = apply.project};
     // The draft is named after the subject's last snapshot. Every attempt then uses the same name, and clears up after
     // the one before. And the session cannot have made a file of that name, which would have changed the snapshot.
     const Snapshot *after = &history_find_number(history, subject)->after;
-    apply.draft_name = string_format(".sandvault-draft-%.16s", hash_to_text(after, (char[HASH_TEXT_BYTES]){0}));
+    apply.draft_name = string_format(DRAFT_PREFIX "-%.16s", hash_to_text(after, (char[HASH_TEXT_BYTES]){0}));
     apply.request = (MergeRequest){.project = -1,
                                    .paths = &apply.paths,
                                    .draft = apply.draft_name,

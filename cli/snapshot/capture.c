@@ -7,6 +7,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/snapshot/pending.h"
+#include "cli/snapshot/reserve.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/summary.h"
 #include "cli/ui/output.h"
@@ -20,6 +21,18 @@ static Operation *reopen(const Capture *capture, History *history, Error *error)
     if (!operation)
         error_set(error, "the session's snapshot is gone from %s", history->store.path);
     return operation;
+}
+
+// Replacing the catalog takes room for a second one, and the listings of a large project are about as large.
+static void keep_reserve(const History *history) {
+    reserve_keep(3 * history->store.catalog.count * sizeof(Extent));
+}
+
+// Until it is finished, a database that it was replacing may be missing. This is said once, at the next session.
+static void warn_of_unfinished(const History *history) {
+    const Operation *last = history->count > 1 ? history->operations[history->count - 2] : NULL;
+    if (last && last->subject && last->state == STATE_INTERRUPTED)
+        output_notice("an %s was cut short; to finish it: sandvault %s", operation_kind_name(last), last->command);
 }
 
 static bool take_first(Capture *capture, const CaptureRequest *request, Error *error) {
@@ -42,6 +55,8 @@ static bool take_first(Capture *capture, const CaptureRequest *request, Error *e
     if (!history_save(&history, error))
         return false;
     capture->number = operation->number;
+    keep_reserve(&history);
+    warn_of_unfinished(&history);
     return true;
 }
 
@@ -92,8 +107,9 @@ static bool take_second(const Capture *capture, History *history, Operation *ope
     struct stat status;
     if (fstat(capture->folder, &status) == 0 && (status.st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
         fchmod(capture->folder, (status.st_mode & 07777) | S_IRWXU);
-    if (!history_snapshot(history, capture->folder, &operation->after, NULL, error))
+    if (!history_snapshot_anyhow(history, capture->folder, &operation->after, error))
         return false;
+    history_weigh(history);
     return history_save(history, error);
 }
 
@@ -114,11 +130,15 @@ static bool summarise(History *history, const Operation *operation, bool is_quie
 }
 
 void capture_conclude(History *history, const Operation *operation, bool is_quiet) {
-    Error error;
+    Error pruning, error;
+    history->in_use = operation->number;
+    bool is_pruned = retention_prune(history, false, &pruning);
+    keep_reserve(history);
+    objects_release(&history->store);
     if (!summarise(history, operation, is_quiet, &error))
         output_notice("cannot sum up the session's changes: %s", error.message);
-    if (!retention_prune(history, false, &error))
-        output_notice("cannot prune old snapshots: %s", error.message);
+    if (!is_pruned)
+        output_notice("cannot prune old snapshots: %s", pruning.message);
 }
 
 static bool end_session(Capture *capture, Error *error) {

@@ -27,7 +27,7 @@ void capture_warn(const Capture *capture);
 // Takes the second snapshot or collects the view, prints the summary, and prunes. A failure is reported, and leaves
 // the operation as a crash would.
 void capture_end(Capture *capture);
-// The summary and the pruning alone, for an operation that has ended.
+// The pruning and the summary alone, for an operation that has ended. The history is then only for reading.
 void capture_conclude(History *history, const Operation *operation, bool is_quiet);
 // One that has not ended is of a session that never started, and its operation is removed.
 void capture_free(Capture *capture);

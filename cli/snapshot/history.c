@@ -7,7 +7,9 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
+#include "cli/snapshot/reserve.h"
 #include "cli/snapshot/search_path.h"
+#include "cli/snapshot/tight.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/lock.h"
@@ -103,6 +105,31 @@ static Operation *append_operation(History *history) {
     return operation;
 }
 
+// An older sandvault neither writes these nor keeps them.
+static void read_optional_fields(const json_t *object, Operation *operation) {
+    operation->job = (uint64_t)json_integer_value(json_object_get(object, "job"));
+    operation->is_by_paths = json_is_true(json_object_get(object, "by_paths"));
+    const json_t *changed = json_object_get(object, "changed");
+    if (json_is_boolean(changed))
+        operation->effect = json_is_true(changed) ? EFFECT_SOME : EFFECT_NONE;
+    const char *plan = json_string_value(json_object_get(object, "plan"));
+    if (plan && !hash_from_text(plan, &operation->plan))
+        operation->plan = (Snapshot){0};
+}
+
+// Takes `object` over, and returns it.
+static json_t *with_optional_fields(json_t *object, const Operation *operation) {
+    if (operation->subject)
+        json_object_set_new(object, "job", json_integer((json_int_t)operation->job));
+    if (operation->is_by_paths)
+        json_object_set_new(object, "by_paths", json_true());
+    if (operation->effect != EFFECT_UNKNOWN)
+        json_object_set_new(object, "changed", json_boolean(operation->effect == EFFECT_SOME));
+    if (!hash_is_empty(&operation->plan))
+        json_object_set_new(object, "plan", snapshot_to_json(&operation->plan));
+    return object;
+}
+
 static bool operation_from_json(json_t *object, Operation *operation) {
     const char *id = NULL, *kind = NULL, *state = NULL, *command = NULL, *before = NULL, *after = NULL, *view = NULL;
     json_int_t number = 0, started = 0, subject = 0;
@@ -124,6 +151,7 @@ static bool operation_from_json(json_t *object, Operation *operation) {
                              .view_path = path_from_json(json_object_get(object, "view_path"))};
     paths_from_json(json_object_get(object, "on_path"), &operation->on_path);
     snprintf(operation->id, sizeof operation->id, "%s", id);
+    read_optional_fields(object, operation);
     if (!hash_from_text(before, &operation->before))
         return false;
     if (!hash_from_text(after, &operation->after))
@@ -164,8 +192,8 @@ static bool history_from_json(json_t *document, History *history) {
     return true;
 }
 
-// The file is replaced whole, so this needs no lock. A missing one is an empty history.
-static bool read_history(const char *folder, History *history, Error *error) {
+// The file is replaced whole, so this needs no lock.
+bool history_read(const char *folder, History *history, Error *error) {
     AUTO_FREE char *path = string_format("%s/history.json", folder);
     AUTO_BUFFER Buffer text = {0};
     history->retention = default_retention;
@@ -200,24 +228,62 @@ int history_hold(History *history, Operation *operation, Error *error) {
     return fd;
 }
 
+// An older sandvault gave each run of an undo or apply an ID of its own, and noted neither its job nor its plan.
+static void infer_job(History *history, size_t index) {
+    Operation *part = history->operations[index];
+    part->job = part->number;
+    const Operation *subject = part->subject ? history_find_number(history, part->subject) : NULL;
+    if (subject && part->state == STATE_INTERRUPTED)
+        part->plan = part->kind == OPERATION_APPLY ? subject->after : subject->before;
+    if (subject && subject->job)
+        part->subject = subject->job;
+    // It goes on from the last run on the same subject, unless that one was undone in between.
+    for (size_t i = index; part->subject && i-- > 0;) {
+        const Operation *earlier = history->operations[i];
+        if (earlier->subject != part->subject)
+            continue;
+        bool was_undone = false;
+        for (size_t between = i + 1; between < index; between++)
+            was_undone |= history->operations[between]->subject == earlier->job;
+        if (!was_undone || strcmp(earlier->id, part->id) == 0)
+            part->job = earlier->job;
+        return;
+    }
+}
+
 bool history_open(const char *project, History *history, Error *error) {
     AUTO_FREE char *folder = history_folder(project);
     if (!objects_open(folder, &history->store, error))
         return false;
-    if (!read_history(folder, history, error))
+    if (!history_read(folder, history, error))
         return false;
     free(history->project);
     history->project = string_copy(project);
     for (size_t i = 0; i < history->count; i++)
         if (history->operations[i]->state == STATE_RUNNING && !is_held(history, history->operations[i]))
             history->operations[i]->state = STATE_INTERRUPTED;
+    for (size_t i = 0; i < history->count; i++)
+        if (!history->operations[i]->job)
+            infer_job(history, i);
+    return true;
+}
+
+static bool write_history(History *history, const char *text, Error *error) {
+    // The objects first, so that the history on disk never names one that a crash has lost.
+    if (!objects_commit(&history->store, error))
+        return false;
+    if (!file_replace(history->store.folder, "history.json", text, strlen(text), 0600, error))
+        return error_wrap(error, "%s", history->store.path);
+    if (!native_sync(history->store.folder))
+        return error_errno(error, "cannot write to %s", history->store.path);
     return true;
 }
 
 bool history_save(History *history, Error *error) {
     json_t *operations = json_array();
     for (size_t i = 0; i < history->count; i++)
-        json_array_append_new(operations, operation_to_json(history->operations[i]));
+        json_array_append_new(operations,
+                              with_optional_fields(operation_to_json(history->operations[i]), history->operations[i]));
     const Retention *retention = &history->retention;
     AUTO_JSON *document =
         json_pack("{si so sI so sI sI sI so}", "version", HISTORY_VERSION, "project", path_to_json(history->project),
@@ -227,14 +293,11 @@ bool history_save(History *history, Error *error) {
     AUTO_FREE char *text = json_dumps(document, JSON_INDENT(1));
     if (!text)
         return error_set(error, "out of memory");
-    // The objects first, so that the history on disk never names one that a crash has lost.
-    if (!objects_commit(&history->store, error))
+    if (write_history(history, text, error))
+        return true;
+    if (!reserve_would_help(error) || !reserve_release())
         return false;
-    if (!file_replace(history->store.folder, "history.json", text, strlen(text), 0600, error))
-        return error_wrap(error, "%s", history->store.path);
-    if (!native_sync(history->store.folder))
-        return error_errno(error, "cannot write to %s", history->store.path);
-    return true;
+    return write_history(history, text, error);
 }
 
 static void operation_free(Operation *operation) {
@@ -270,7 +333,7 @@ void history_list(StringList *projects) {
     for (const char *name = NULL; (name = folder_next(folders));) {
         AUTO_FREE char *folder = string_format("%s/%s", all, name);
         AUTO_HISTORY History history = {0};
-        if (!read_history(folder, &history, &(Error){0}))
+        if (!history_read(folder, &history, &(Error){0}))
             continue;
         if (history.project)
             list_add(projects, history.project);
@@ -295,7 +358,7 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
         AUTO_HISTORY History history = {0};
         if (except && strcmp(except, projects.items[i]) == 0)
             continue;
-        if (!read_history(folder, &history, &(Error){0}))
+        if (!history_read(folder, &history, &(Error){0}))
             continue;
         for (size_t at = 0; at < history.count; at++) {
             if (text_starts_with(history.operations[at]->id, id)) {
@@ -309,15 +372,16 @@ char *history_locate_id(const char *id, const char *except, Error *error) {
     return string_copy(found);
 }
 
-bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error) {
-    WalkOptions options = {
+static WalkOptions walk_options(const History *history) {
+    return (WalkOptions){
         .mode = WALK_PROJECT,
         .previous = history->latest,
         .max_file_bytes = history->retention.max_file_bytes,
         .is_quiet = history->is_quiet,
     };
-    if (!walk_folder(&history->store, project, &options, snapshot, report, error))
-        return false;
+}
+
+static void note_snapshot(History *history, const Snapshot *snapshot) {
     history->latest = *snapshot;
     for (size_t i = 0; i < history->count; i++) {
         Operation *operation = history->operations[i];
@@ -325,6 +389,23 @@ bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkRep
             hash_is_empty(&operation->after))
             operation->after = *snapshot;
     }
+}
+
+bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error) {
+    WalkOptions options = walk_options(history);
+    if (!walk_folder(&history->store, project, &options, snapshot, report, error))
+        return false;
+    note_snapshot(history, snapshot);
+    return true;
+}
+
+bool history_snapshot_anyhow(History *history, int project, Snapshot *snapshot, Error *error) {
+    WalkOptions options = walk_options(history);
+    Snapshot taken;
+    if (!tight_walk(&history->store, project, &options, &taken, error))
+        return false;
+    *snapshot = taken;
+    note_snapshot(history, snapshot);
     return true;
 }
 
@@ -338,6 +419,7 @@ Operation *history_add(History *history, OperationKind kind, const char *command
                              .before = *before};
     if (kind == OPERATION_SESSION || operation_is_deferred(operation))
         search_path_find(history->project, &operation->on_path);
+    operation->job = operation->number;
     unsigned char random[RANDOM_ID_BYTES];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(operation->id, sizeof operation->id, random, sizeof random);
@@ -371,7 +453,8 @@ Operation *history_find(const History *history, const char *id, Error *error) {
     for (size_t i = 0; id[0] && i < history->count; i++) {
         if (strcmp(history->operations[i]->id, id) == 0)
             return history->operations[i];
-        if (text_starts_with(history->operations[i]->id, id)) {
+        bool is_later_part = found && found->job == history->operations[i]->job;
+        if (text_starts_with(history->operations[i]->id, id) && !is_later_part) {
             found = history->operations[i];
             matches++;
         }

@@ -9,12 +9,17 @@
 
 #define AUTO_HISTORY AUTO(history_close)
 
+// How the name of a file starts while an undo or apply is writing it.
+#define DRAFT_PREFIX ".sandvault-draft"
+
 enum { OPERATION_ID_BYTES = 64 };
 
 // The changes of an overlay or remote session are pending: they have not touched the project.
 typedef enum { OPERATION_SESSION, OPERATION_OVERLAY, OPERATION_REMOTE, OPERATION_UNDO, OPERATION_APPLY } OperationKind;
 typedef enum { STATE_RUNNING, STATE_INTERRUPTED, STATE_ENDED, STATE_PENDING, STATE_APPLIED } OperationState;
 typedef enum { VIEW_NONE, VIEW_OVERLAYFS, VIEW_CLONE } ViewKind;
+// Whether a session changed anything. What `git status` does to an index does not count.
+typedef enum { EFFECT_UNKNOWN, EFFECT_NONE, EFFECT_SOME } Effect;
 
 typedef struct {
     uint64_t number; // counts up, and never changes
@@ -24,9 +29,13 @@ typedef struct {
     time_t started;
     char *command;
     Snapshot before, after; // `after` is empty until it is known
-    uint64_t subject;       // the number of the operation that an undo or apply is of
-    bool refills;           // an undo that found the project empty
-    ViewKind view;          // VIEW_NONE until `view_path` is ready, and once it has been collected
+    uint64_t subject;       // the job that an undo or apply is of
+    uint64_t job;           // the number of the first part of its job, which is mostly its own. See job.h
+    Snapshot plan;          // what an undo or apply is to make of `before`; empty once it has done so
+    bool is_by_paths;       // an undo or apply of some paths only
+    Effect effect;
+    bool refills;  // an undo that found the project empty
+    ViewKind view; // VIEW_NONE until `view_path` is ready, and once it has been collected
     char *view_path;
     StringList on_path; // of a session: the places in the project that were on PATH, as search_path_find gives them
 } Operation;
@@ -44,12 +53,15 @@ typedef struct {
     uint64_t last_number;
     Snapshot latest;
     Retention retention;
-    bool is_quiet; // shows progress only on a terminal
+    uint64_t in_use; // the number of an operation that pruning must spare, or 0
+    bool is_quiet;   // shows progress only on a terminal
 } History;
 
 // `project` is a real path. A project that has no history gets one.
 bool history_open(const char *project, History *history, Error *error);
-// Commits the store, then the operations.
+// Reads the history in a folder with no lock, and no store. One that is missing is empty.
+bool history_read(const char *folder, History *history, Error *error);
+// Commits the store, then the operations, both to the disk itself.
 bool history_save(History *history, Error *error);
 void history_close(History *history);
 // Where a project's history is, or would be.
@@ -64,18 +76,25 @@ char *history_locate_id(const char *id, const char *except, Error *error);
 // Snapshots the open folder of the project. An operation whose end was never seen is taken to end here. `report` may be
 // NULL. Nothing is stored for good until history_save.
 bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error);
+// The same, but on a full disk it leaves files out, as tight.h says. Call it with nothing unsaved.
+bool history_snapshot_anyhow(History *history, int project, Snapshot *snapshot, Error *error);
+// Finds the effect of each session that has ended and has none yet. One that changed nothing is no longer pending.
+void history_weigh(History *history);
 // It has a random ID, which the caller may replace, and is STATE_INTERRUPTED until the caller says otherwise.
 Operation *history_add(History *history, OperationKind kind, const char *command, const Snapshot *before);
 // Makes an operation STATE_RUNNING for as long as the returned descriptor is open. -1 on failure.
 int history_hold(History *history, Operation *operation, Error *error);
 // Removes an operation's view too. Its objects go at the next pruning.
 bool history_remove(History *history, Operation *operation, Error *error);
-// By the start of its ID.
+// By the start of its ID. Of several parts with one ID, the first.
 Operation *history_find(const History *history, const char *id, Error *error);
 // NULL if it has been removed.
 Operation *history_find_number(const History *history, uint64_t number);
 // The newest that `accepts`, or NULL.
 Operation *history_newest(const History *history, bool (*accepts)(const Operation *operation));
+
+// Whether it is a session that changed nothing, and that no undo has used to refill an emptied project.
+bool history_is_idle(const History *history, const Operation *operation);
 
 // Whether its changes were made away from the project.
 bool operation_is_deferred(const Operation *operation);

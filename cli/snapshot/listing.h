@@ -31,6 +31,7 @@ enum {
     ENTRY_OPAQUE = 4,      // a folder that replaces another, and is not merged with it
     ENTRY_HAS_ACL = 8,     // `mode` is as native_plain_mode gives it
     ENTRY_MOUNTED = 16,    // a mount point. If it is a folder, `links` is the mount's digest, from native_status
+    ENTRY_NO_ROOM = 128,   // with OMITTED_LARGE: too large for the space that was left on the disk
 };
 
 // As in a listing, where its name and a NUL follow. All zero is an absent one.

@@ -87,6 +87,9 @@ bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
         if (!now->kind || (entry_is_folder(now) && entry_is_folder(to)))
             return true;
     }
+    // Or between moving aside what no snapshot holds, or making room for it, and the rename that follows.
+    if (merger->request->is_resumed && !now->kind && (from->omitted || to->omitted))
+        return true;
     return merger->request->is_apply && looks_like_clone_of(from, now);
 }
 
@@ -106,6 +109,9 @@ const char *merger_find_writer(Merger *merger, const MergeStep *step) {
 // What no snapshot has may be the only copy of a large file that the session moved. An apply may replace such a file,
 // since it asks first, but never a folder that could not be listed.
 static bool needs_force(const MergeRequest *request, const MergeStep *step) {
+    // What only a full disk kept out of the snapshot is an ordinary file, and moving it aside loses nothing.
+    if (step->now.flags & ENTRY_NO_ROOM)
+        return false;
     return merge_is_final(step) && (!request->is_apply || entry_is_folder(&step->now));
 }
 

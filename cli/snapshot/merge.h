@@ -53,7 +53,7 @@ typedef struct {
     Snapshot from, to, now;
     int project;             // the open folder that `now` is a snapshot of
     const StringList *paths; // only at and below these; all if it is empty
-    const char *draft;       // the name that a file has while it is being written
+    const char *draft;       // how the name of a file starts while it is being written
     bool is_apply;           // the changes are an agent's, and not the caller's own files coming back
     bool is_overlay;         // they were made in a view of the project
     bool is_resumed;         // an earlier attempt was cut short

@@ -280,7 +280,7 @@ static bool lies_aside(const Merger *merger, const MergeStep *step) {
         return false;
     if (is_same_object(merger->store, &step->to, &step->from) || is_same_object(merger->store, &step->to, &step->now))
         return false;
-    return aside_find(request->aside, step->path, step->to.inode, &(struct stat){0});
+    return aside_holds(request->aside, step->path, step->to.inode);
 }
 
 bool moves_judge(Merger *merger, Level *level, Error *error) {

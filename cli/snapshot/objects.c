@@ -59,7 +59,17 @@ static bool open_descriptors(ObjectStore *store) {
     Error failure = {0};
     store->lock = lock_store(store->folder, &failure);
     errno = failure.code;
-    return store->lock >= 0;
+    if (store->lock < 0)
+        return false;
+    output_hold();
+    return true;
+}
+
+static void unlock_store(ObjectStore *store) {
+    if (store->lock < 0)
+        return;
+    descriptor_close(&store->lock);
+    output_release();
 }
 
 bool objects_open(const char *path, ObjectStore *store, Error *error) {
@@ -88,7 +98,7 @@ bool objects_open(const char *path, ObjectStore *store, Error *error) {
 void objects_release(ObjectStore *store) {
     // In this order, so that there is no moment at which another process could sweep.
     flock(store->readers, LOCK_SH);
-    descriptor_close(&store->lock);
+    unlock_store(store);
 }
 
 void objects_close(ObjectStore *store) {
@@ -102,7 +112,7 @@ void objects_close(ObjectStore *store) {
     descriptor_close(&store->folder);
     descriptor_close(&store->packs);
     descriptor_close(&store->readers);
-    descriptor_close(&store->lock);
+    unlock_store(store);
     free(store->path);
     *store = (ObjectStore){0};
 }

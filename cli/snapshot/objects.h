@@ -27,7 +27,7 @@ typedef struct {
     PackWriter writer;
 } ObjectStore;
 
-// Makes the folder if it is missing, and waits for any other process that has it open.
+// Makes the folder if it is missing, and waits for any other process that has it open. Output is held meanwhile.
 bool objects_open(const char *path, ObjectStore *store, Error *error);
 // Lets other processes in. From here on this one may only read, and nothing is swept from under it.
 void objects_release(ObjectStore *store);

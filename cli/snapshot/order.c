@@ -52,54 +52,51 @@ static StepOrder order_in_repository(const char *inside, size_t repository) {
     }
 }
 
-// The length of the database's path, if this is the path of a journal of SQLite's or DuckDB's. Otherwise 0.
-static size_t database_length(const char *path) {
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal", ".wal"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (text_ends_with(path, suffixes[i]))
-            return strlen(path) - strlen(suffixes[i]);
-    return 0;
+static bool changes_file(const MergeStep *step) {
+    return step->verdict == VERDICT_DO && !entry_is_folder(step->to.kind ? &step->to : &step->now);
 }
 
-static bool changes_plain_file(const MergeStep *step) {
-    return step->verdict == VERDICT_DO && !entry_is_folder(&step->now) && !entry_is_folder(&step->to);
+// One file changes by one rename. If several hold data, the database cannot be opened until all have changed.
+static void order_database(Merge *merge, const MergeDatabase *database, StepOrder *order) {
+    size_t main = 0, changed = 0;
+    for (size_t i = database->first_member; i; i = merge->steps[i].next_member) {
+        const MergeStep *step = &merge->steps[i];
+        changed += changes_file(step) && step->role != ROLE_SCRATCH;
+        if (step->role == ROLE_MAIN && !entry_is_folder(&step->now) && !entry_is_folder(&step->to))
+            main = i;
+    }
+    MergeStep *opener = main ? &merge->steps[main] : NULL;
+    // Even a main file that is to stay as it is goes away meanwhile, if the store can bring it back.
+    bool is_kept = opener && opener->to.kind == ENTRY_FILE && !opener->to.omitted && !opener->now.omitted;
+    if (changed > 1 && is_kept && opener->verdict == VERDICT_NONE && entry_same(&opener->to, &opener->now))
+        opener->verdict = VERDICT_DO;
+    for (size_t i = database->first_member; i; i = merge->steps[i].next_member)
+        if (changes_file(&merge->steps[i]))
+            order[i] = (StepOrder){STAGE_JOURNALS, STAGE_JOURNALS, database->first_member};
+    if (changed > 1 && opener && changes_file(opener))
+        order[main] = (StepOrder){STAGE_DATABASE_OUT, STAGE_DATABASE_IN, database->first_member};
 }
 
-// The step that changes the database of which this one changes a journal, or 0.
-static size_t find_database(const Merge *merge, size_t journal) {
-    const char *path = merge->steps[journal].path;
-    size_t length = database_length(path);
-    if (length == 0 || !changes_plain_file(&merge->steps[journal]))
-        return 0;
-    // Steps are in the order of their names, so all between the two start with the database's path.
-    for (size_t i = journal - 1; i > 0 && strncmp(merge->steps[i].path, path, length) == 0; i--)
-        if (!merge->steps[i].path[length])
-            return changes_plain_file(&merge->steps[i]) ? i : 0;
-    return 0;
-}
-
-static void order_files(const Merge *merge, StepOrder *order) {
+static void order_files(Merge *merge, StepOrder *order) {
     // The project itself is a bare repository when a session runs in one of its worktrees.
     bool is_bare = repos_has(&merge->repos, ".");
     for (size_t i = 1; i < merge->count; i++) {
         const MergeStep *step = &merge->steps[i];
         order[i] = (StepOrder){STAGE_CLEAR, STAGE_FILES, 0};
-        if (step->verdict != VERDICT_DO || entry_is_folder(step->to.kind ? &step->to : &step->now))
+        if (!changes_file(step))
             continue;
-        size_t database = find_database(merge, i);
         if (step->repository && step->repository != i) {
             const char *inside = path_below(step->path, merge->steps[step->repository].path);
             order[i] = order_in_repository(inside ? inside : step->path, step->repository);
         } else if (is_bare && git_entry_classify(step->path, S_IFREG).kind != GIT_ENTRY_UNKNOWN) {
             order[i] = order_in_repository(step->path, 0);
-        } else if (database) {
-            order[i] = (StepOrder){STAGE_JOURNALS, STAGE_JOURNALS, database};
-            order[database] = (StepOrder){STAGE_DATABASE_OUT, STAGE_DATABASE_IN, database};
         }
     }
+    for (size_t i = 0; i < merge->database_count; i++)
+        order_database(merge, &merge->databases[i], order);
 }
 
-StepOrder *order_steps(const Merge *merge) {
+StepOrder *order_steps(Merge *merge) {
     StepOrder *order = memory_allocate(merge->count, sizeof *order);
     order_files(merge, order);
     // What is in the way of something new goes at once, with all that it holds.

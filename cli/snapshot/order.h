@@ -24,11 +24,11 @@ typedef enum {
 
 typedef struct {
     Stage removal, creation; // when what is there now goes, and when what `to` says is made
-    size_t unit;             // the step of the repository or database that needs this step to be whole; 0 for none
+    size_t unit;             // a step that stands for the repository or database that needs this one; 0 for none
 } StepOrder;
 
 // Whether what is there must go before what `to` says can be made. A file that replaces a file does so by a rename,
 // and a folder that replaces a folder is the same folder.
 bool order_needs_removal(const MergeStep *step);
-// One for each step.
-StepOrder *order_steps(const Merge *merge);
+// One for each step. It may give VERDICT_DO to the main file of a database.
+StepOrder *order_steps(Merge *merge);

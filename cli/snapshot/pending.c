@@ -3,18 +3,21 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "cli/fs/aside.h"
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
 #include "cli/fs/native.h"
+#include "cli/snapshot/reserve.h"
+#include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 static bool end_operation(History *history, Operation *operation, const Snapshot *after, Error *error) {
-    AUTO_CHANGES ChangeList changes = {0};
-    if (!changes_between(&history->store, &operation->before, after, &changes, error))
-        return false;
     operation->after = *after;
-    operation->state = changes.count ? STATE_PENDING : STATE_ENDED;
+    operation->state = STATE_PENDING;
     operation->view = VIEW_NONE;
+    // This ends it at once if it changed nothing.
+    history_weigh(history);
     return history_save(history, error);
 }
 
@@ -104,15 +107,67 @@ bool pending_read_view(History *history, const Operation *operation, Snapshot *s
     return changes_patch(&history->store, &operation->before, &changes, snapshot, error);
 }
 
-bool pending_collect(History *history, Operation *operation, Error *error) {
+// One collection. The view is the only copy of the changes until they have been saved.
+typedef struct {
+    History *history;
+    Operation *operation;
     Snapshot after;
-    if (!pending_read_view(history, operation, &after, error))
+    bool is_incomplete; // the view has files of the session's that could not be read
+} Collection;
+
+static Visit note_unread(void *is_incomplete, const char *path, size_t depth, const Entry *entries, Error *error) {
+    const Entry *before = &entries[0], *after = &entries[1];
+    if (after->omitted == OMITTED_UNREADABLE || after->omitted == OMITTED_DEEP)
+        *(bool *)is_incomplete |= after->omitted != before->omitted;
+    return changes_lie_below(before, after) ? VISIT_ENTER : VISIT_SKIP;
+}
+
+static bool read_with_reserve(Collection *collection, Error *error) {
+    History *history = collection->history;
+    if (pending_read_view(history, collection->operation, &collection->after, error))
+        return true;
+    if (!reserve_would_help(error) || !reserve_release())
         return false;
-    // The view is the only copy of the changes until this has saved them.
-    if (!end_operation(history, operation, &after, error))
+    if (!objects_roll_back(&history->store, error))
         return false;
-    if (!tree_remove(AT_FDCWD, operation->view_path, error))
+    return pending_read_view(history, collection->operation, &collection->after, error);
+}
+
+static bool save_view(void *job, Transaction *transaction, Error *error) {
+    Collection *collection = job;
+    if (!read_with_reserve(collection, error))
         return false;
-    memory_release(&operation->view_path);
+    Snapshot ends[] = {collection->operation->before, collection->after};
+    if (!snapshot_visit(&collection->history->store, ends, 2, note_unread, &collection->is_incomplete, error))
+        return false;
+    return end_operation(collection->history, collection->operation, &collection->after, error);
+}
+
+static bool set_view_aside(const Collection *collection, Transaction *transaction, Error *error) {
+    const Operation *operation = collection->operation;
+    AUTO_CLOSE int views = caller_open_state("views", error);
+    if (views < 0)
+        return false;
+    AUTO_FREE char *label = operation_label(operation);
+    AUTO(aside_free) Aside aside = {.project = collection->history->project, .label = label};
+    if (!aside_put(&aside, transaction, views, path_name(operation->view_path), "view"))
+        return error_errno(error, "cannot move %s aside", operation->view_path);
+    output_notice("some of the session's files are unreadable or nested too deep to be applied; they are in %s",
+                  aside.moved.items[0]);
     return true;
+}
+
+static bool remove_view(void *job, Transaction *transaction, Error *error) {
+    const Collection *collection = job;
+    bool is_gone = collection->is_incomplete ? set_view_aside(collection, transaction, error)
+                                             : transaction_remove(transaction, collection->operation->view_path, error);
+    if (is_gone)
+        memory_release(&collection->operation->view_path);
+    return is_gone;
+}
+
+bool pending_collect(History *history, Operation *operation, Error *error) {
+    static const TransactionSteps steps = {.save = save_view, .act = remove_view};
+    Collection collection = {.history = history, .operation = operation};
+    return transaction_run(&steps, &collection, NULL, error);
 }

@@ -13,10 +13,16 @@
 
 #define RESERVE_NAME "reserve"
 
-enum { RESERVE_BYTES = 16 << 20, LARGEST_SHARE_OF_DISK = 16 };
+enum { USUAL_BYTES = 16 << 20, SMALL_DISK_BYTES = 2 << 20 };
 
 static uint64_t lesser(uint64_t first, uint64_t second) {
     return first < second ? first : second;
+}
+
+// A disk of under 2G gives less than the usual, and none gives more than a sixteenth of itself.
+static uint64_t wanted_size(uint64_t disk, uint64_t extra) {
+    uint64_t share = disk / 128 > SMALL_DISK_BYTES ? disk / 128 : SMALL_DISK_BYTES;
+    return lesser(lesser(share, USUAL_BYTES) + extra, disk / 16);
 }
 
 void reserve_keep(uint64_t extra) {
@@ -26,7 +32,7 @@ void reserve_keep(uint64_t extra) {
         return;
     struct stat status;
     uint64_t held = stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
-    uint64_t size = lesser(RESERVE_BYTES + extra, (uint64_t)disk.f_blocks * disk.f_frsize / LARGEST_SHARE_OF_DISK);
+    uint64_t size = wanted_size((uint64_t)disk.f_blocks * disk.f_frsize, extra);
     size = lesser(size, ((uint64_t)disk.f_bavail * disk.f_frsize + held) / 2);
     // To pass `ulimit -f` would end the process.
     struct rlimit limit;

@@ -6,7 +6,7 @@
 
 #include "lib/base/error.h"
 
-// Takes the space if it is not held: 16M and `extra`, but no more than a sixteenth of the disk or half of what is free.
+// Takes the space if it is not held: up to 16M and `extra`, but never more than half of what is free.
 void reserve_keep(uint64_t extra);
 // Gives it up. False if there was none.
 bool reserve_release(void);

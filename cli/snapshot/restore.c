@@ -137,19 +137,17 @@ static bool make_way(Restore *restore, Cursor *cursor, size_t index) {
 // Moves the source of a move out: straight to its target if that is free, and otherwise aside until it is.
 static bool start_move(Restore *restore, Cursor *cursor, size_t index, Error *error) {
     const MergeStep *target = &restore->merge->steps[index], *source = &restore->merge->steps[target->source];
-    AUTO_CURSOR Cursor second = {.merge = restore->merge, .project = restore->project};
-    // A folder above the source may be due to leave, but moves come first, so it is still there.
-    restore->states[target->source].is_cleared = false;
-    int from = open_to_change(restore, &second, target->source, error);
+    int from = open_to_change(restore, cursor, target->source, error);
     if (from < 0)
         return false;
-    if (target->now.kind || !make_way(restore, cursor, index)) {
+    AUTO_CURSOR Cursor second = {.merge = restore->merge, .project = restore->project};
+    if (target->now.kind || !make_way(restore, &second, index)) {
         AUTO_FREE char *waiting = path_join(ASIDE_WAITING, target->path);
         if (!aside_put(restore->aside, restore->transaction, from, source->path, waiting))
             return error_errno(error, "cannot move %s", source->path);
         restore->states[index].is_detoured = true;
     } else {
-        int to = open_to_change(restore, cursor, index, error);
+        int to = open_to_change(restore, &second, index, error);
         if (to < 0)
             return false;
         if (!copy_rename(from, path_name(source->path), to, path_name(target->path)))
@@ -162,11 +160,15 @@ static bool start_move(Restore *restore, Cursor *cursor, size_t index, Error *er
     return true;
 }
 
-static bool move(Restore *restore, Cursor *cursor, size_t index, Stage stage, Error *error) {
-    size_t source = restore->merge->steps[index].source;
-    if (!source || start_move(restore, cursor, index, error))
+static bool move_out(Restore *restore, Cursor *cursor, size_t source, Stage stage, Error *error) {
+    size_t target = restore->merge->steps[source].target;
+    if (!target)
         return true;
-    restore_leave_alone(restore, source, "it cannot be moved back");
+    // It may lie in a folder that is to leave too. That is still there, since the innermost go first.
+    restore->states[source].is_cleared = false;
+    if (start_move(restore, cursor, target, error))
+        return true;
+    restore_leave_alone(restore, target, "it cannot be moved back");
     return false;
 }
 
@@ -335,7 +337,7 @@ static bool run_stage(Restore *restore, Stage stage, Error *error) {
 
 bool restore_act(Restore *restore, Error *error) {
     transaction_require_acting(restore->transaction);
-    if (!run_downward(restore, move, STAGE_CLEAR, error))
+    if (!run_upward(restore, move_out, STAGE_CLEAR, error))
         return false;
     for (Stage stage = 0; stage < STAGE_COUNT; stage++)
         if (!run_stage(restore, stage, error))

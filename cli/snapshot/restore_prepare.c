@@ -83,7 +83,7 @@ static bool stays(const Restore *restore, size_t index) {
 }
 
 static void set_up_states(Restore *restore) {
-    const Merge *merge = restore->merge;
+    Merge *merge = restore->merge;
     restore->order = order_steps(merge);
     restore->states = memory_allocate(merge->count, sizeof *restore->states);
     for (size_t i = 0; i < merge->count; i++)

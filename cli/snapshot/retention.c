@@ -1,8 +1,8 @@
 #include "cli/snapshot/retention.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+#include "cli/fs/transaction.h"
 #include "cli/ui/output.h"
 #include "lib/base/units.h"
 
@@ -38,6 +38,8 @@ static bool mark_snapshot(ObjectStore *store, const Snapshot *snapshot, uint64_t
 static bool mark_operation(History *history, const Operation *operation, uint64_t *size, Error *error) {
     if (!mark_snapshot(&history->store, &operation->before, size, error))
         return false;
+    if (!mark_snapshot(&history->store, &operation->plan, size, error))
+        return false;
     return mark_snapshot(&history->store, &operation->after, size, error);
 }
 
@@ -51,13 +53,36 @@ bool retention_measure(History *history, uint64_t *sizes, Error *error) {
     return true;
 }
 
-static bool is_in_place_session(const Operation *operation) {
-    return operation->kind == OPERATION_SESSION && operation->state != STATE_RUNNING;
+// One pruning.
+typedef struct {
+    History *history;
+    bool is_thorough;
+    bool *is_dropped; // for each operation
+    size_t dropped, too_large;
+    uint64_t kept_jobs, bytes;
+} Pruning;
+
+static void pruning_free(Pruning *pruning) {
+    free(pruning->is_dropped);
 }
 
-static bool is_spared(const History *history, const Operation *operation) {
-    return operation_is_needed(operation) || operation == history->operations[history->count - 1] ||
-           operation == history_newest(history, is_in_place_session);
+static const Operation *find_latest_change(const History *history) {
+    for (size_t i = history->count; i-- > 0;) {
+        const Operation *operation = history->operations[i];
+        bool has_ended = operation->kind == OPERATION_SESSION && operation->state != STATE_RUNNING;
+        // One that was killed and has no end yet may prove to have changed nothing.
+        if (has_ended && operation->effect == EFFECT_SOME)
+            return operation;
+    }
+    return NULL;
+}
+
+static bool is_spared(const History *history, const Operation *operation, const Operation *latest_change) {
+    if (operation_is_needed(operation) || operation == latest_change || operation->number == history->in_use)
+        return true;
+    const Operation *newest = history->operations[history->count - 1];
+    // An undo or apply that was cut short needs its subject to be finished.
+    return operation == newest || (newest->state == STATE_INTERRUPTED && newest->subject == operation->job);
 }
 
 // Cut short while its view was being made, which may have left half a clone.
@@ -65,46 +90,72 @@ static bool never_started(const Operation *operation) {
     return operation->kind == OPERATION_OVERLAY && operation->state == STATE_INTERRUPTED && !operation->view;
 }
 
-// Goes from the newest operation to the oldest, and removes those past the limit on count or on size.
-static bool remove_oldest(History *history, Error *error) {
-    // Measuring reads every listing. A store that is within its limit needs none of that, and the sizes stay zero.
-    AUTO_FREE uint64_t *sizes = memory_allocate(history->count + 1, sizeof *sizes);
+// The index of the newest part of the job that the operation at `index` is a part of.
+static size_t find_last_part(const History *history, size_t index) {
+    const Operation *operation = history->operations[index];
+    for (size_t i = history->count - 1; operation->subject && i > index; i--)
+        if (history->operations[i]->job == operation->job)
+            return i;
+    return index;
+}
+
+// Goes from the newest to the oldest of the operations that are idle, or of those that are not, and drops each that is
+// past the limit on count or on size.
+static bool choose_among(Pruning *pruning, bool are_idle, Error *error) {
+    History *history = pruning->history;
+    const Operation *latest_change = find_latest_change(history);
+    // Measuring reads every listing. A store that is within its limit needs none of that.
     bool is_large = objects_size(&history->store) > history->retention.max_bytes;
-    if (is_large && !retention_measure(history, sizes, error))
-        return false;
-    uint64_t total = 0;
-    size_t started = 0;
-    size_t too_large = 0;
     for (size_t i = history->count; i-- > 0;) {
-        total += sizes[i];
-        bool is_old = true;
-        if (!never_started(history->operations[i])) {
-            started++;
-            is_old = started > history->retention.keep;
-        }
-        if (is_spared(history, history->operations[i]))
+        const Operation *operation = history->operations[i];
+        if (history_is_idle(history, operation) != are_idle)
             continue;
-        if (!is_old && total <= history->retention.max_bytes)
-            continue;
-        if (!is_old)
-            too_large++;
-        if (!history_remove(history, history->operations[i], error))
+        if (is_large && !mark_operation(history, operation, &pruning->bytes, error))
             return false;
+        // A job is kept or dropped whole.
+        size_t last_part = find_last_part(history, i);
+        if (last_part != i) {
+            pruning->is_dropped[i] = pruning->is_dropped[last_part];
+            continue;
+        }
+        bool is_old = never_started(operation) || pruning->kept_jobs >= history->retention.keep;
+        bool is_past_limit = is_old || pruning->bytes > history->retention.max_bytes;
+        if (!is_past_limit || is_spared(history, operation, latest_change)) {
+            pruning->kept_jobs++;
+            continue;
+        }
+        pruning->is_dropped[i] = true;
+        pruning->dropped++;
+        pruning->too_large += !is_old && !are_idle;
     }
-    AUTO_FREE char *limit = units_format_size(history->retention.max_bytes);
-    if (too_large)
-        output_notice(
-            "dropped %zu of the oldest snapshots to stay within %s; `sandvault snapshots --max-size` sets that",
-            too_large, limit);
     return true;
 }
 
-bool retention_prune(History *history, bool thorough, Error *error) {
-    size_t count = history->count;
-    if (!remove_oldest(history, error))
+// Sessions that changed nothing get only the room that the others leave.
+static bool choose(void *job, Error *error) {
+    Pruning *pruning = job;
+    History *history = pruning->history;
+    history_weigh(history);
+    pruning->is_dropped = memory_allocate(history->count + 1, sizeof *pruning->is_dropped);
+    objects_unmark(&history->store);
+    if (!choose_among(pruning, false, error))
         return false;
-    if (!thorough && history->count == count)
+    return choose_among(pruning, true, error);
+}
+
+static bool drop(void *job, Transaction *transaction, Error *error) {
+    const Pruning *pruning = job;
+    History *history = pruning->history;
+    if (!pruning->dropped && !pruning->is_thorough)
         return true;
+    for (size_t i = history->count; i-- > 0;)
+        if (pruning->is_dropped[i] && !history_remove(history, history->operations[i], error))
+            return false;
+    AUTO_FREE char *limit = units_format_size(history->retention.max_bytes);
+    if (pruning->too_large)
+        output_notice(
+            "dropped %zu of the oldest snapshots to stay within %s; `sandvault snapshots --max-size` sets that",
+            pruning->too_large, limit);
     // Saved before the sweep, so that the history on disk never names an object that has been freed.
     if (!history_save(history, error))
         return false;
@@ -117,22 +168,8 @@ bool retention_prune(History *history, bool thorough, Error *error) {
     return objects_sweep(&history->store, error);
 }
 
-bool retention_forget(const char *project, Error *error) {
-    AUTO_FREE char *folder = history_folder(project);
-    if (access(folder, F_OK) != 0)
-        return true;
-    // A history that cannot be opened is removed all the same, so that a damaged one does not keep a project alive.
-    AUTO_HISTORY History history = {0};
-    if (history_open(project, &history, error)) {
-        const Operation *needed = history_newest(&history, operation_is_needed);
-        if (needed)
-            return error_set(error,
-                             "session %s has changes that are in its snapshot alone; apply or discard them first",
-                             needed->id);
-    }
-    // One at a time, since each may have a view, which lies outside the history's folder.
-    while (history.count)
-        if (!history_remove(&history, history.operations[0], error))
-            return false;
-    return tree_remove(AT_FDCWD, folder, error);
+bool retention_prune(History *history, bool thorough, Error *error) {
+    static const TransactionSteps steps = {.plan = choose, .act = drop};
+    AUTO(pruning_free) Pruning pruning = {.history = history, .is_thorough = thorough};
+    return transaction_run(&steps, &pruning, NULL, error);
 }

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/snapshot/job.h"
 #include "cli/snapshot/pending.h"
+#include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/platform.h"
 
@@ -92,21 +95,94 @@ static bool find_end(History *history, Operation *operation, Error *error) {
     if (project < 0)
         return false;
     // Taking a snapshot ends every operation that lacks an end.
-    if (!history_snapshot(history, project, &(Snapshot){0}, NULL, error))
+    if (!history_snapshot_anyhow(history, project, &(Snapshot){0}, error))
         return false;
     return history_save(history, error);
 }
 
+static bool give_end(History *history, Operation *operation, Error *error) {
+    if (operation->state != STATE_INTERRUPTED || !hash_is_empty(&operation->after))
+        return true;
+    if (!find_end(history, operation, error))
+        return false;
+    history_weigh(history);
+    return true;
+}
+
+// Whether the project's folder has been emptied since a session whose snapshot could refill it.
+static bool could_refill(History *history, const Operation *session) {
+    AUTO_FOLDER DIR *folder = opendir(history->project);
+    if (!folder || folder_next(folder))
+        return false;
+    Entry top;
+    return snapshot_find(&history->store, &session->before, ".", &top, &(Error){0}) && !hash_is_empty(&top.hash);
+}
+
+char *select_other_half(const char *id, const char *project) {
+    Error ignored;
+    AUTO_FREE char *other = history_locate_id(id, project, &ignored);
+    if (!other)
+        return NULL;
+    AUTO_FREE char *folder = history_folder(other);
+    AUTO_HISTORY History history = {0};
+    if (!history_read(folder, &history, &ignored))
+        return NULL;
+    const Operation *session = history_find(&history, id, &ignored);
+    if (!session || session->kind != OPERATION_SESSION || session->effect == EFFECT_NONE)
+        return NULL;
+    if (hash_equal(&session->before, &session->after) || job_find_of(&history, session->number))
+        return NULL;
+    return TAKE(other);
+}
+
+// A session in a linked worktree that only committed has changed nothing there, but is not idle.
+static bool changed_main_folder(const History *history, const Operation *session) {
+    AUTO_FREE char *link = path_join(history->project, ".git");
+    struct stat status;
+    if (lstat(link, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_FREE char *other = select_other_half(session->id, history->project);
+    return other != NULL;
+}
+
+static bool is_passed_over(History *history, const Operation *operation) {
+    if (!history_is_idle(history, operation))
+        return false;
+    if (operation->kind != OPERATION_SESSION)
+        return true;
+    return !could_refill(history, operation) && !changed_main_folder(history, operation);
+}
+
+// The newest that `accepts` and that changed something, or failing that the newest. NULL on failure.
+static Operation *find_latest(History *history, bool (*accepts)(const Operation *), const char *none, Error *error) {
+    Operation *newest = NULL;
+    for (size_t i = history->count; i-- > 0;) {
+        Operation *operation = history->operations[i];
+        if (!accepts(operation))
+            continue;
+        if (!give_end(history, operation, error))
+            return NULL;
+        if (!newest)
+            newest = operation;
+        if (is_passed_over(history, operation))
+            continue;
+        if (operation != newest)
+            output_notice("session %s changed nothing, so this is about %s", newest->id, operation->id);
+        return operation;
+    }
+    if (!newest)
+        error_set(error, "%s in %s; `sandvault snapshots` lists what there is", none, history->project);
+    return newest;
+}
+
 Operation *select_operation(const Arguments *arguments, History *history, bool (*accepts)(const Operation *),
                             const char *none, Error *error) {
+    history_weigh(history);
     const char *id = arguments_word(arguments, 0);
-    Operation *operation = id ? history_find(history, id, error) : history_newest(history, accepts);
-    if (!operation && !id)
-        error_set(error, "%s in %s; `sandvault snapshots` lists what there is", none, history->project);
-    if (!operation)
-        return NULL;
-    bool lacks_end = operation->state == STATE_INTERRUPTED && hash_is_empty(&operation->after);
-    if (lacks_end && !find_end(history, operation, error))
+    if (!id)
+        return find_latest(history, accepts, none, error);
+    Operation *operation = history_find(history, id, error);
+    if (!operation || !give_end(history, operation, error))
         return NULL;
     return operation;
 }

@@ -1,7 +1,6 @@
 #include "cli/snapshot/walk.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "cli/snapshot/risk.h"
 #include "cli/snapshot/walk_file.h"
 #include "cli/snapshot/workers.h"
+#include "cli/ui/output.h"
 #include "lib/base/path.h"
 #include "lib/base/tree.h"
 #include "lib/base/units.h"
@@ -246,10 +246,12 @@ static void enter_folder(void *context, size_t first, size_t thread) {
 static void draw_progress(void *context) {
     Walk *walk = context;
     AUTO_FREE char *size = units_format_size(walk->shared.bytes_read);
+    AUTO_FREE char *line =
+        string_format("\r\033[Ksandvault: taking a snapshot: %zu files, %s read", (size_t)walk->files, size);
     if (isatty(STDERR_FILENO))
-        fprintf(stderr, "\r\033[Ksandvault: taking a snapshot: %zu files, %s read", (size_t)walk->files, size);
+        output_progress(line);
     else if (!walk->drew_progress)
-        fputs("sandvault: taking a snapshot\n", stderr);
+        output_progress("sandvault: taking a snapshot\n");
     walk->drew_progress = true;
 }
 
@@ -270,7 +272,7 @@ bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Sna
     for (size_t i = 0; i < WORKERS_MAX_THREADS; i++)
         pack_writer_close(&walk.writers[i]);
     if (walk.drew_progress && isatty(STDERR_FILENO))
-        fputs("\r\033[K", stderr);
+        output_progress("\r\033[K");
     list_sort(&walk.omitted);
     if (report)
         *report = (WalkReport){walk.omitted, walk.hard_links};

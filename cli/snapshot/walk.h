@@ -12,9 +12,10 @@ typedef enum {
 
 typedef struct {
     WalkMode mode;
-    Snapshot previous;       // files that stat shows to be as they were here are not read again
-    uint64_t max_file_bytes; // 0 for no limit; .git has none
-    bool is_quiet;           // a walk of over a second shows progress on standard error, but then only on a terminal
+    Snapshot previous;           // files that stat shows to be as they were here are not read again
+    uint64_t max_file_bytes;     // 0 for no limit; .git has none
+    uint64_t no_room_from_bytes; // unless 0, a file of this size or more is kept only if the store has its contents
+    bool is_quiet; // a walk of over a second shows progress on standard error, but then only on a terminal
 } WalkOptions;
 
 // Start one as `AUTO(walk_report_free) WalkReport report = {0}`.

@@ -91,6 +91,13 @@ static bool store_link(WalkContext *context, const WalkParent *parent, Item *ite
     return objects_put(context->store, parent->writer, target, (size_t)length, &item->entry.hash, error);
 }
 
+// A repository cannot be merged without its refs and its index, so its files are the last to be left out.
+static bool has_room(const WalkOptions *options, const WalkParent *parent, const Entry *entry) {
+    enum { REPOSITORY_FAVOUR = 64 };
+    uint64_t limit = options->no_room_from_bytes;
+    return !limit || entry->size < (parent->in_git ? REPOSITORY_FAVOUR * limit : limit);
+}
+
 static bool store_file(WalkContext *context, const WalkParent *parent, Item *item, Error *error) {
     Entry *entry = &item->entry;
     AUTO_OPENED Opened file = {.fd = -1};
@@ -103,7 +110,13 @@ static bool store_file(WalkContext *context, const WalkParent *parent, Item *ite
     }
     *entry = observe_open(context, &file);
     context->bytes_read += entry->size;
-    return objects_put_file(context->store, parent->writer, file.fd, &entry->size, &entry->hash, error);
+    if (has_room(context->options, parent, entry))
+        return objects_put_file(context->store, parent->writer, file.fd, &entry->size, &entry->hash, error);
+    if (!objects_recognise(context->store, file.fd, entry->size, &entry->hash)) {
+        entry->omitted = OMITTED_LARGE;
+        entry->flags |= ENTRY_NO_ROOM;
+    }
+    return true;
 }
 
 // Finds the mode that a file has apart from its ACL. Setting an ACL on a clone also moves the time of change of every

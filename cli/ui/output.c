@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "lib/base/platform.h"
 #include "lib/base/text.h"
 
 bool output_has_colour(FILE *stream) {
@@ -35,15 +36,55 @@ __attribute__((format(printf, 1, 0))) static char *format_escaped(const char *fo
     return text_escape(text ? text : format);
 }
 
+// What is said while a lock is held, in order. Each item starts with the digit of its descriptor.
+static StringList held_back;
+static unsigned holds;
+
+static void write_now(FILE *stream, const char *text) {
+    if (stream == stderr)
+        fflush(stdout);
+    fputs(text, stream);
+}
+
+// Takes `text` over.
+static void write_or_hold_back(FILE *stream, char *text) {
+    AUTO_FREE char *owned = text;
+    if (holds && (stream == stdout || stream == stderr))
+        list_adopt(&held_back, string_format("%d%s", fileno(stream), owned));
+    else
+        write_now(stream, owned);
+}
+
+void output_hold(void) {
+    holds++;
+}
+
+void output_release(void) {
+    holds--;
+    if (holds || held_back.count == 0)
+        return;
+    for (size_t i = 0; i < held_back.count; i++)
+        write_now(held_back.items[i][0] == '1' ? stdout : stderr, held_back.items[i] + 1);
+    fflush(stdout);
+    list_free(&held_back);
+}
+
+void output_progress(const char *text) {
+    struct pollfd watch = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (platform_poll(&watch, 1, 0) == 1)
+        fputs(text, stderr);
+}
+
 void output_line(FILE *stream, Colour colour, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *line = format_escaped(format, arguments);
     va_end(arguments);
     if (colour == COLOUR_NONE)
-        fprintf(stream, "%s\n", line);
+        write_or_hold_back(stream, string_format("%s\n", line));
     else
-        fprintf(stream, "%s%s%s\n", output_colour(stream, colour), line, output_colour(stream, COLOUR_NONE));
+        write_or_hold_back(
+            stream, string_format("%s%s%s\n", output_colour(stream, colour), line, output_colour(stream, COLOUR_NONE)));
 }
 
 static Buffer waiting_resets;
@@ -57,12 +98,12 @@ void output_notice(const char *format, ...) {
     va_start(arguments, format);
     AUTO_FREE char *line = format_escaped(format, arguments);
     va_end(arguments);
-    fflush(stdout);
-    fputs(buffer_text(&waiting_resets), stderr);
+    write_or_hold_back(stderr, string_copy(buffer_text(&waiting_resets)));
     buffer_free(&waiting_resets);
     // The first reset is for colours that reached the terminal past our filter, through the next program of a pipeline.
     const char *plain = output_colour(stderr, COLOUR_NONE);
-    fprintf(stderr, "%s%ssandvault:%s %s\n", plain, output_colour(stderr, COLOUR_BOLD), plain, line);
+    write_or_hold_back(stderr,
+                       string_format("%s%ssandvault:%s %s\n", plain, output_colour(stderr, COLOUR_BOLD), plain, line));
 }
 
 void output_notice_once(const char *format, ...) {

@@ -20,6 +20,12 @@ PRINTF_LIKE(1) void output_notice(const char *format, ...);
 PRINTF_LIKE(1) void output_notice_once(const char *format, ...);
 // Has `resets`, which make a terminal legible, written before the next notice if there is one.
 void output_reset_before_notice(const char *resets);
+// A reader may be slow, or a terminal stopped, and nobody else must wait for that. So from taking a lock that others
+// need to letting go of it, lines and notices are kept back. Nothing else here may be used meanwhile. The calls nest.
+void output_hold(void);
+void output_release(void);
+// Writes to standard error, even while output is held, but only if that cannot block. The text is not escaped.
+void output_progress(const char *text);
 void output_json(const json_t *value);
 // Prints an array of objects: as JSON with --json, else as a table of the NULL-terminated `keys`, or `when_empty`.
 void output_rows(const Arguments *arguments, const json_t *rows, const char *const *keys, const char *when_empty);

@@ -96,7 +96,7 @@ static bool move_to_top(Removal *removal, int folder, const char *name, Error *e
         AUTO_FREE char *new_name = string_format(".deep-%u", removal->moved_up++);
         if (mkdirat(removal->top, new_name, 0700) != 0 && errno == EEXIST)
             continue;
-        if (renameat(folder, name, removal->top, new_name) != 0)
+        if (renameat(folder, name, removal->top, new_name) != 0 && errno != ENOENT)
             return error_errno(error, "cannot move %s", name);
         return true;
     }
@@ -105,6 +105,15 @@ static bool move_to_top(Removal *removal, int folder, const char *name, Error *e
 // This fails on another user's folder, which may be open to us all the same. If it is not, the deletion says so.
 static void give_owner_access(int folder, const char *name) {
     (void)!fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+}
+
+// Only rmdir tells every mount point from a folder, bind mounts included, and it does so before it looks inside.
+static bool check_not_mounted(int folder, const char *name, Error *error) {
+    if (unlinkat(folder, name, AT_REMOVEDIR) == 0 || errno == ENOTEMPTY || errno == EEXIST || errno == ENOENT)
+        return true;
+    if (errno != EBUSY)
+        return error_errno(error, "cannot remove %s", name);
+    return error_errno(error, "something is mounted at %s; unmount it first", name);
 }
 
 static bool remove_entry(Removal *removal, int folder, const char *name, int depth, Error *error) {
@@ -116,6 +125,8 @@ static bool remove_entry(Removal *removal, int folder, const char *name, int dep
     }
     bool is_folder = S_ISDIR(status.st_mode);
     if (is_folder) {
+        if (!check_not_mounted(folder, name, error))
+            return false;
         if ((status.st_mode & S_IRWXU) != S_IRWXU)
             give_owner_access(folder, name);
         if (depth >= TREE_MAX_DEPTH)
@@ -156,26 +167,12 @@ bool tree_remove(int folder, const char *name, Error *error) {
     bool is_folder = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
     // A folder is emptied as a tree of its own, so that what lies too deep is moved up inside it, and not beside it.
     if (is_folder) {
+        if (!check_not_mounted(folder, name, error))
+            return false;
         give_owner_access(folder, name);
         AUTO_CLOSE int below = tree_open(folder, name);
         if (below >= 0 && !tree_empty(below, error))
             return false;
     }
     return remove_entry(&(Removal){.top = folder}, folder, name, 0, error);
-}
-
-bool tree_swap(int folder, const char *draft, const char *name, const char *old_name, Error *error) {
-    // A rename cannot replace a folder that holds something, so that one moves out of the way first.
-    bool has_old = renameat(folder, name, folder, old_name) == 0;
-    if (!has_old && errno != ENOENT)
-        return error_errno(error, "cannot replace %s", name);
-    if (renameat(folder, draft, folder, name) != 0) {
-        error_errno(error, "cannot replace %s", name);
-        if (has_old)
-            renameat(folder, old_name, folder, name);
-        return false;
-    }
-    if (!has_old)
-        return true;
-    return tree_remove(folder, old_name, error);
 }

@@ -1,4 +1,4 @@
-// Walking, deleting and replacing a tree that an agent may be changing. Each step goes by descriptor and follows no
+// Walking and deleting a tree that an agent may be changing. Each step goes by descriptor and follows no
 // symbolic link, so none can be led out of the tree. The root helper never calls these. `uninstall` calls them as each
 // folder's owner, and so as root only on a folder that is root's own.
 #pragma once
@@ -20,10 +20,8 @@ bool tree_holds(const char *folder, const char *name);
 // Visits all that lies below `folder`, a folder before what it holds. Skips what vanishes or is closed to us. Goes on
 // after a failure, and returns the first. Nesting deeper than TREE_MAX_DEPTH is a failure with the code ELOOP.
 bool tree_walk(int folder, TreeVisitor *visit, void *context, Error *error);
-// Deletes all that `folder` holds, at any depth, even in folders of ours whose mode shuts us out.
+// Deletes all that `folder` holds, at any depth, even in folders of ours whose mode shuts us out. It never goes into a
+// mount, and fails there with the code EBUSY.
 bool tree_empty(int folder, Error *error);
 // Deletes a file, link or tree. One that is missing is no error.
 bool tree_remove(int folder, const char *name, Error *error);
-// Renames the finished tree `draft` to `name`, and only then deletes the tree that had that name, if there was one.
-// Meanwhile that one is called `old_name`, which is where a crash leaves it. All three names are in `folder`.
-bool tree_swap(int folder, const char *draft, const char *name, const char *old_name, Error *error);

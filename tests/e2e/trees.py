@@ -1,9 +1,11 @@
 """Reading whole trees, and changing them at random, for the tests of undo and --overlay."""
 
+import contextlib
 import os
 import random
 import shlex
 import stat
+import subprocess
 
 from harness import MACOS, Project, User
 
@@ -92,3 +94,27 @@ def with_state(project, folder):
             return super().popen(*command, env={"XDG_STATE_HOME": str(folder), **(env or {})}, **options)
 
     return Project(Elsewhere(project.user.name), project.path)
+
+
+def kill_at(project, call, count, *arguments):
+    """Runs sandvault, killing it as it makes a system call for the given time. False if it never did."""
+    inject = f"inject={call}:signal=KILL:when={count}"
+    strace = ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", inject]
+    result = project.call(*strace, "sandvault", *arguments, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert result.returncode in (0, -9), result
+    return result.returncode != 0
+
+
+@contextlib.contextmanager
+def small_disk(user, size):
+    folder = user.folder("disk")
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},uid={user.uid}", "tmpfs", folder], check=True)
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(disk, spare):
+    room = os.statvfs(disk)
+    (disk / "filler").write_bytes(bytes(room.f_bavail * room.f_frsize - spare))

@@ -1,4 +1,4 @@
-// Copying and swapping trees. A copy whose original is then deleted must be whole, or fail.
+// Copying trees. A copy whose original is then deleted must be whole, or fail.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -109,41 +109,13 @@ static void a_deep_tree_fails_either_copy(void **state) {
     assert_contains(error.message, "nested more than");
 }
 
-static void a_swap_replaces_a_tree_and_deletes_the_old_one(void **state) {
-    put("from/new", 0644);
-    assert_int_equal(mkdir("tree", 0755), 0);
-    put("tree/old", 0644);
-    assert_true(tree_swap(AT_FDCWD, "from", "tree", "aside", &error));
-    assert_true(tree_holds("tree", "new"));
-    assert_false(tree_holds("tree", "old"));
-    assert_false(tree_holds(".", "aside"));
-}
-
-static void a_swap_deletes_only_what_it_moved_aside(void **state) {
-    put("aside", 0644);
-    assert_true(tree_swap(AT_FDCWD, "from", "tree", "aside", &error));
-    assert_true(tree_holds(".", "tree"));
-    assert_true(tree_holds(".", "aside"));
-}
-
-static void a_failed_swap_leaves_the_old_tree_in_place(void **state) {
-    put("from/old", 0644);
-    assert_false(tree_swap(AT_FDCWD, "missing", "from", "aside", &error));
-    assert_true(tree_holds("from", "old"));
-}
-
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(modes_are_kept_or_made_plain),
-        TEST(links_and_times_are_kept_and_pipes_left_out),
-        TEST(an_unreadable_file_fails_an_own_copy),
-        TEST(a_missing_file_fails_an_own_copy),
+        TEST(modes_are_kept_or_made_plain),         TEST(links_and_times_are_kept_and_pipes_left_out),
+        TEST(an_unreadable_file_fails_an_own_copy), TEST(a_missing_file_fails_an_own_copy),
         TEST(a_deep_tree_fails_either_copy),
-        TEST(a_swap_replaces_a_tree_and_deletes_the_old_one),
-        TEST(a_swap_deletes_only_what_it_moved_aside),
-        TEST(a_failed_swap_leaves_the_old_tree_in_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

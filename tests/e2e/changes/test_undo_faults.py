@@ -1,24 +1,13 @@
 """A full disk, a kill, a second sandvault or a damaged object, during a snapshot, an undo or an apply."""
 
-import contextlib
 import os
-import subprocess
 
 import pytest
-from trees import history_folder, latest, outside, read_tree, with_state
+from trees import fill, history_folder, kill_at, latest, outside, read_tree, small_disk, with_state
 
 SET_UP = "mkdir -p tree/deep locked; echo 1 >tree/deep/a; echo 2 >swapped; echo 3 >edited; ln -s edited link"
 DAMAGE = "rm -r tree swapped link locked; echo x | tee tree edited >link; mkdir -m 750 swapped; echo x >swapped/in"
 WRITING_CALLS = "renameat,renameat2,unlinkat,mkdirat,symlinkat,fchmod"
-
-
-def kill_at(project, call, count, *arguments):
-    """Runs sandvault, killing it as it makes a system call for the given time. False if it never did."""
-    inject = f"inject={call}:signal=KILL:when={count}"
-    strace = ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", inject]
-    result = project.call(*strace, "sandvault", *arguments, env={"ASAN_OPTIONS": "detect_leaks=0"})
-    assert result.returncode in (0, -9), result
-    return result.returncode != 0
 
 
 def kill_points(attempt, calls):
@@ -29,21 +18,6 @@ def kill_points(attempt, calls):
         while attempt(call, count):
             count, kills = count + 1, kills + 1
     return kills
-
-
-@contextlib.contextmanager
-def small_disk(user, size):
-    folder = user.folder("disk")
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},uid={user.uid}", "tmpfs", folder], check=True)
-    try:
-        yield folder
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def fill(disk, spare):
-    room = os.statvfs(disk)
-    (disk / "filler").write_bytes(bytes(room.f_bavail * room.f_frsize - spare))
 
 
 @pytest.fixture
@@ -104,8 +78,6 @@ def test_with_no_room_for_a_snapshot_the_session_starts_only_with_no_snapshot(pr
         (disk / "filler").unlink()
         project.sv("shell", "--", "rm", "data", check=True)
         fill(disk, 0)
-        assert "nothing was changed" in project.sv("undo", "--yes").stderr
-        (disk / "filler").unlink()
         project.sv("undo", "--yes", check=True)
     assert (project / "data").stat().st_size == 300_000
 
