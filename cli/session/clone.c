@@ -12,6 +12,7 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
 #include "cli/fs/programs.h"
+#include "cli/fs/transaction.h"
 #include "cli/git/config.h"
 #include "cli/git/layout.h"
 #include "cli/git/user_config.h"
@@ -20,6 +21,8 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
+#include "lib/base/lock.h"
+#include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
@@ -122,29 +125,58 @@ static bool git_clone(const char *source, const char *target, Error *error) {
     return GIT(error, "-C", target, "config", "core.logAllRefUpdates", "true");
 }
 
-static bool copy_and_name(int from, int clones, const char *unfinished, const char *name, Error *error) {
-    AUTO_CLOSE int to = tree_open(clones, unfinished);
-    if (to < 0)
-        return error_errno(error, "cannot copy the clone into the shared folder");
-    if (!copy_tree(from, to, error))
-        return false;
-    int renamed = renameat(clones, unfinished, clones, name);
-    // With ENOTEMPTY another session was quicker, and its clone will do.
-    if (renamed != 0 && errno != ENOTEMPTY)
-        return error_errno(error, "cannot name the clone %s", name);
-    return true;
-}
+// One new clone. Git makes it in the caller's state, and a copy of that gets its name only once it is on the disk.
+typedef struct {
+    const char *source, *name;
+    const char *private_folder;
+    const char *unfinished; // its name meanwhile, there and in `clones`
+    int clones;
+} Cloning;
 
-// The copy gets its name only once it is whole.
-static bool copy_in(const char *original, int clones, const char *unfinished, const char *name, Error *error) {
+static bool clone_and_copy(void *job, Transaction *transaction, Error *error) {
+    const Cloning *cloning = job;
+    AUTO_FREE char *original = path_join(cloning->private_folder, cloning->unfinished);
+    if (!git_clone(cloning->source, original, error))
+        return false;
     AUTO_CLOSE int from = tree_open(AT_FDCWD, original);
     if (from < 0)
         return error_errno(error, "cannot copy the clone into the shared folder");
-    if (mkdirat(clones, unfinished, 0770) != 0)
+    if (mkdirat(cloning->clones, cloning->unfinished, 0770) != 0)
         return error_errno(error, "cannot copy the clone into the shared folder");
-    bool is_placed = copy_and_name(from, clones, unfinished, name, error);
-    tree_remove(clones, unfinished, &(Error){0});
-    return is_placed;
+    AUTO_CLOSE int to = tree_open(cloning->clones, cloning->unfinished);
+    if (to < 0)
+        return error_errno(error, "cannot copy the clone into the shared folder");
+    sync_set_add_file_system(&transaction->unsynced, to);
+    return copy_tree(from, to, error);
+}
+
+static bool name_clone(void *job, Transaction *transaction, Error *error) {
+    const Cloning *cloning = job;
+    // With EEXIST another session was quicker, and its clone will do.
+    if (!copy_rename(cloning->clones, cloning->unfinished, cloning->clones, cloning->name) && errno != EEXIST)
+        return error_errno(error, "cannot name the clone %s", cloning->name);
+    sync_set_add(&transaction->unsynced, cloning->clones);
+    return true;
+}
+
+// The private folder goes last, since it is how a later run knows of the other.
+static void remove_unfinished(int originals, int clones, const char *unfinished) {
+    if (tree_remove(clones, unfinished, &(Error){0}))
+        tree_remove(originals, unfinished, &(Error){0});
+}
+
+// Clears up after runs that were killed, and makes this one's private folder. Returns the lock that shows it in use.
+static int claim_unfinished(const char *state, const Cloning *cloning, Error *error) {
+    AUTO_CLOSE int originals = caller_lock_state(state, error);
+    if (originals < 0)
+        return -1;
+    AUTO_LIST StringList names = {0};
+    tree_list_names(originals, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (names.items[i][0] == '.' && !lock_is_held(originals, names.items[i]))
+            remove_unfinished(originals, cloning->clones, names.items[i]);
+    mkdirat(originals, cloning->unfinished, 0777);
+    return lock_open(originals, cloning->unfinished, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
 }
 
 // Makes the clone unless it is there already. Git works in `state`, a folder below the caller's state folder.
@@ -158,12 +190,16 @@ static bool provide_clone(const Session *session, const char *source, const char
     if (fstatat(clones, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
         return true;
     AUTO_FREE char *unfinished = string_format(".%s", session->service.id);
-    AUTO_FREE char *private_clone = string_format("%s/%s/%s", caller_state_folder(), state, unfinished);
-    bool succeeded = git_clone(source, private_clone, error);
-    if (succeeded)
-        succeeded = copy_in(private_clone, clones, unfinished, name, error);
-    tree_remove(AT_FDCWD, private_clone, &(Error){0});
-    return succeeded;
+    AUTO_FREE char *private_folder = path_join(caller_state_folder(), state);
+    Cloning cloning = {source, name, private_folder, unfinished, clones};
+    AUTO_CLOSE int claim = claim_unfinished(state, &cloning, error);
+    if (claim < 0)
+        return false;
+    static const TransactionSteps steps = {.save = clone_and_copy, .act = name_clone};
+    bool is_placed = transaction_run(&steps, &cloning, NULL, error);
+    AUTO_CLOSE int originals = tree_open(AT_FDCWD, private_folder);
+    remove_unfinished(originals, clones, unfinished);
+    return is_placed;
 }
 
 // A shell command that runs the server side of a fetch or a push in the sandbox, since the clone is the agent's.

@@ -207,6 +207,18 @@ static uint64_t count_blocks(const Restore *restore, const Entry *entry, uint64_
     return (size + block - 1) / block;
 }
 
+// Setting a file aside frees nothing, so the largest such is what the person should think of deleting.
+static char *suggest_deletion(const Merge *merge) {
+    const MergeStep *largest = NULL;
+    for (const MergeStep *step = merge->steps; step < merge->steps + merge->count; step++)
+        if (step->now.flags & ENTRY_NO_ROOM && (!largest || step->now.size > largest->now.size))
+            largest = step;
+    if (!largest)
+        return string_copy("");
+    AUTO_FREE char *size = units_format_size(largest->now.size);
+    return string_format(". The largest file that no snapshot had room for is %s (%s)", largest->path, size);
+}
+
 // Whether the new files will fit once those that they replace have gone.
 static bool check_room(const Restore *restore, Error *error) {
     struct statvfs disk;
@@ -228,8 +240,9 @@ static bool check_room(const Restore *restore, Error *error) {
     if (needed <= disk.f_bavail + freed)
         return true;
     AUTO_FREE char *size = units_format_size((needed - freed - disk.f_bavail) * disk.f_frsize);
-    return error_set(error, "%s. Free %s on the project's disk and run this again, or name fewer paths", error->message,
-                     size);
+    AUTO_FREE char *hint = suggest_deletion(restore->merge);
+    return error_set(error, "%s. Free %s on the project's disk and run this again, or name fewer paths%s",
+                     error->message, size, hint);
 }
 
 bool restore_save(Restore *restore, Transaction *transaction, Error *error) {
