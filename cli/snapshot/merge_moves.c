@@ -241,7 +241,8 @@ static bool judge_aside(Merger *merger, MergeStep *step, bool is_needed, Error *
     Findings findings = {0};
     if (!examine(merger, step, &findings, error))
         return false;
-    step->sets_aside = true;
+    // The store can give back a file that it holds.
+    step->sets_aside = step->now.omitted || entry_is_folder(&step->now);
     if (findings.holds_mount)
         step_set_verdict(step, is_needed ? VERDICT_CONFLICT : VERDICT_SPARED, "it holds a mount");
     else if (findings.writer && !merger->request->force)

@@ -63,6 +63,9 @@ static bool clear(Restore *restore, Cursor *cursor, size_t index, Error *error) 
             return error_errno(error, "cannot remove %s", step->path);
         // Each file goes by its own step, so one that has appeared since stays, and keeps the folder.
         restore_leave_alone(restore, index, "not empty");
+        // It is no conflict that this very run has set something aside there.
+        if (strcmp(step->path, ASIDE_NAME) == 0)
+            step->verdict = VERDICT_NONE;
         return true;
     }
     note_change(restore, folder);

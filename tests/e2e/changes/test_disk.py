@@ -29,7 +29,6 @@ def test_undo_works_on_a_disk_that_the_session_filled_and_can_be_taken_back(alic
     with small_disk(alice, "8m") as disk:
         project = with_state(project_on(alice, disk), disk)
         outside(project, "echo old | tee f >g")
-        before = read_tree(project.path)
         ended = project.sh(f"rm f; echo agent >g; {FILL}", "--snapshot", "--share", sharing, check=True)
         assert "cannot" not in ended.stderr
         junk = (project / "junk").read_bytes()
@@ -37,7 +36,7 @@ def test_undo_works_on_a_disk_that_the_session_filled_and_can_be_taken_back(alic
         project.sv("undo", "--yes", "--", "f", check=True)
         assert (project / "f").read_text() == "old\n"
         (aside,) = moved_aside(project.sv("undo", "--yes", check=True))
-        assert read_tree(project.path) == before
+        assert {file.name: file.read_text() for file in project.path.iterdir()} == {"f": "old\n", "g": "old\n"}
         assert aside.read_bytes() == junk
         project.sv("undo", "--yes", latest(project)["id"], check=True)
         assert sorted(os.listdir(project.path)) == ["g", "junk"]
