@@ -18,7 +18,8 @@ for connection in connections:
     connection.execute("pragma journal_mode=wal")
     connection.execute("create table if not exists t (who, filler)")
     if sys.argv[1] != "nobody":
-        connection.execute("insert into t values (?, zeroblob(?))", (sys.argv[1], 20000 if sys.argv[1] == "agent" else 9))
+        size = 20000 if sys.argv[1] == "agent" else 9
+        connection.execute("insert into t values (?, zeroblob(?))", (sys.argv[1], size))
     if sys.argv[2] == "close":
         connection.close()
 if sys.argv[2] == "stay":

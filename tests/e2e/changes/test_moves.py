@@ -96,7 +96,8 @@ def test_it_is_taken_out_of_a_folder_that_is_set_aside_even_from_its_own_place(p
     add_packages(project, "app")
     project.write("data.bin", large("a"))
     before = read_tree(project.path)
-    script = "mv app/node_modules old; mkdir node_modules app/node_modules; mv old app/node_modules; mv data.bin node_modules"
+    script = """mv app/node_modules old; mkdir node_modules app/node_modules
+                mv old app/node_modules; mv data.bin node_modules"""
     project.sh(script, "--snapshot", check=True)
     undo(project)
     assert read_tree(project.path) == before

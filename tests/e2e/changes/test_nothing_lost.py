@@ -26,7 +26,7 @@ INSERT = "\"insert into t values ('{name}', randomblob(3000))\""
 SQLITE = "sqlite3 -bail 'file:app.db?mode=rw' 'pragma synchronous=off'"
 ACTIONS = {
     "commit": "cd {place} && echo {name} >{name} && git add {name} && git commit -qm {name} && git rev-parse HEAD",
-    "commit shared": "cd {place} && echo {name} >>shared && git add shared && git commit -qm {name} && git rev-parse HEAD",
+    "append": "cd {place} && echo {name} >>shared && git add shared && git commit -qm {name} && git rev-parse HEAD",
     "branch": "cd {place} && git switch -qc {name} && git commit -q --allow-empty -m {name} && git rev-parse HEAD",
     "stash": "cd {place} && echo {name} >{name} && git add {name} && git stash -q && git rev-parse refs/stash",
     "gc": "cd {place} && git gc -q --prune=now",
