@@ -45,7 +45,7 @@ static Spawn describe(const char *path, const char *const *words, int channel) {
     return spawn;
 }
 
-pid_t program_start(const Program *program, int channel, Error *error) {
+pid_t program_spawn(const Program *program, int channel, Error *error) {
     AUTO_FREE char *path = string_format("%s/%s", LAYOUT_PROGRAMS, program->name);
     const char *const words[] = {program->name, program->argument, NULL};
     Spawn spawn = describe(path, words, channel);
@@ -68,7 +68,7 @@ int program_open(const Program *program, pid_t *pid, Error *error) {
     }
     AUTO_CLOSE int our_end = ends[0];
     AUTO_CLOSE int its_end = ends[1];
-    pid_t child = program_start(program, its_end, error);
+    pid_t child = program_spawn(program, its_end, error);
     if (child < 0)
         return -1;
     if (pid)

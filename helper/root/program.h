@@ -19,7 +19,7 @@ typedef struct {
 Program program_for_maintenance(uid_t account);
 
 // Returns its process ID, or -1. `channel` is its end of the socket.
-pid_t program_start(const Program *program, int channel, Error *error);
+pid_t program_spawn(const Program *program, int channel, Error *error);
 // The same, but makes the socket. Returns our end, or -1. `pid` may be NULL.
 int program_open(const Program *program, pid_t *pid, Error *error);
 // The same, as one of the service's accounts.

@@ -94,7 +94,7 @@ int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error) {
         return -1;
     uid_t account = spec->project->uid;
     Program guest = {.name = "sandvault-guest", .uid = account, .gid = account, .new_session = true};
-    sandbox->guest = program_start(&guest, guests_end, error);
+    sandbox->guest = program_spawn(&guest, guests_end, error);
     return sandbox->guest < 0 ? -1 : descriptor_take(&channel);
 }
 
