@@ -123,7 +123,7 @@ static bool may_be_linked_into_share(const WritableList *list, const char *path,
     if (status->st_nlink < 2 || status->st_uid != geteuid() || share_is_system_path(path))
         return false;
     for (const WritablePath *entry = list->items; entry < list->items + list->count; entry++)
-        if (entry->identity.device == (uint64_t)status->st_dev && !is_older(status, entry->since))
+        if (entry->identity.device == (uint64_t)status->st_dev)
             return true;
     return false;
 }

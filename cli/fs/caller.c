@@ -73,23 +73,32 @@ char *caller_resolve(const char *path) {
     return resolve_absolute(absolute);
 }
 
-static char *xdg_folder(const char *variable, const char *fallback) {
+static char *xdg_path(const char *variable, const char *fallback) {
     const char *base = getenv(variable);
     AUTO_FREE char *path = string_format("%s/sandvault", base && base[0] == '/' ? base : fallback);
-    return caller_resolve(path);
+    return caller_make_absolute(path);
+}
+
+const char *caller_config_path(void) {
+    static char *path;
+    if (!path)
+        path = xdg_path("XDG_CONFIG_HOME", "~/.config");
+    return path;
 }
 
 const char *caller_config_folder(void) {
     static char *folder;
     if (!folder)
-        folder = xdg_folder("XDG_CONFIG_HOME", "~/.config");
+        folder = caller_resolve(caller_config_path());
     return folder;
 }
 
 const char *caller_state_folder(void) {
     static char *folder;
-    if (!folder)
-        folder = xdg_folder("XDG_STATE_HOME", "~/.local/state");
+    if (!folder) {
+        AUTO_FREE char *path = xdg_path("XDG_STATE_HOME", "~/.local/state");
+        folder = caller_resolve(path);
+    }
     return folder;
 }
 

@@ -9,6 +9,8 @@ const char *caller_account_home(void);
 // $XDG_CONFIG_HOME/sandvault and $XDG_STATE_HOME/sandvault, which may not exist yet.
 const char *caller_config_folder(void);
 const char *caller_state_folder(void);
+// The first with its links left in, for reading by way of cli/fs/agent_paths.h.
+const char *caller_config_path(void);
 // Whether this program was started inside a session, from where the helper is out of reach.
 bool caller_is_inside(void);
 // Opens a folder below the state folder, such as "snapshots/NAME", making it and its parents with mode 0700.

@@ -27,10 +27,12 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 // A mention of /tmp, or of a socket there, is harmless. A file there that anyone could have written is not.
 static bool is_agents_file(const char *path, Error *why) {
     Writers writers = agent_paths_writers(path, why);
-    if (writers != WRITER_ANYONE)
+    if (writers == 0 || (writers & WRITER_AGENT))
         return writers != 0;
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    if (stat(path, &status) != 0)
+        return false;
+    return S_ISREG(status.st_mode) || (S_ISDIR(status.st_mode) && !(status.st_mode & S_ISVTX));
 }
 
 // The path in a word such as /a, ~/a, -I/a or -javaagent:/a, or NULL.
@@ -104,10 +106,30 @@ static char *clean_search_path(const char *value) {
     AUTO_LIST StringList entries = {0};
     list_split(&entries, value, ':');
     AUTO_LIST StringList kept = {0};
-    for (size_t i = 0; i < entries.count; i++)
-        if (entries.items[i][0] == '/' && !agent_could_write(entries.items[i], NULL))
-            list_add(&kept, entries.items[i]);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *entry = entries.items[i];
+        // The loader takes a semicolon for a colon.
+        if (entry[0] == '/' && !strchr(entry, ';') && !agent_could_write(entry, NULL))
+            list_add(&kept, entry);
+    }
     return kept.count ? list_join(&kept, ":") : NULL;
+}
+
+// As in LD_PRELOAD=build/hook.so. A program may change into a project before it starts another.
+static bool has_relative_path(const char *value) {
+    for (const char *at = value; *at; at += strspn(at, " :")) {
+        size_t length = strcspn(at, " :");
+        if (at[0] != '/' && memchr(at, '/', length))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static bool is_harmless(const char *name, const char *value) {
+    if (matches_any(name, loader_variables, COUNT_OF(loader_variables)) && has_relative_path(value))
+        return false;
+    return !variables_name_agents_file(value, &(Error){0});
 }
 
 static void add_cleaned(const char *name, const char *value, StringList *clean) {
@@ -115,7 +137,7 @@ static void add_cleaned(const char *name, const char *value, StringList *clean) 
         AUTO_FREE char *entries = clean_search_path(value);
         if (entries)
             list_adopt(clean, string_format("%s=%s", name, entries));
-    } else if (!variables_name_agents_file(value, &(Error){0})) {
+    } else if (is_harmless(name, value)) {
         list_adopt(clean, string_format("%s=%s", name, value));
     }
 }

@@ -52,7 +52,7 @@ static bool read_file(Loader *loader, const char *path, LayerKind kind, Error *e
 
 static bool read_files(Loader *loader, Error *error) {
     const PolicyRequest *request = loader->request;
-    AUTO_FREE char *own = string_format("%s/policy.json", caller_config_folder());
+    AUTO_FREE char *own = string_format("%s/policy.json", caller_config_path());
     if (!read_file(loader, own, LAYER_USER, error))
         return false;
     if (request->project) {

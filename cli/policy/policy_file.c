@@ -38,6 +38,9 @@ static char *entry_text(const PolicyFile *file) {
 static Trust look_up_trust(const PolicyFile *file) {
     AUTO_FREE char *path = entry_path(file->source.name);
     AUTO_FREE char *expected = entry_text(file);
+    // XDG_STATE_HOME may lead into something that another command shared.
+    if (agent_paths_writers(path, NULL) & WRITER_AGENT)
+        return TRUST_NEVER_GIVEN;
     AUTO_BUFFER Buffer entry = {0};
     if (!file_read(AT_FDCWD, path, TRUST_ENTRY_MAX_BYTES, &entry, &(Error){0}))
         return TRUST_NEVER_GIVEN;

@@ -12,7 +12,7 @@
 #include "lib/policy/keys.h"
 
 static void list_folders(StringList *folders) {
-    list_adopt(folders, string_format("%s/presets", caller_config_folder()));
+    list_adopt(folders, string_format("%s/presets", caller_config_path()));
     list_add(folders, LAYOUT_CONFIG "/presets");
 }
 

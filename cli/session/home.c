@@ -236,7 +236,7 @@ bool session_seed_home(Session *session, Error *error) {
         variables_set(&session->launch.seed_files.variables, "NPM_CONFIG_PREFIX", "~/.local");
     if (session->is_shell)
         add_prompt(session);
-    AUTO_FREE char *folder = string_format("%s/home", caller_config_folder());
+    AUTO_FREE char *folder = string_format("%s/home", caller_config_path());
     if (access(folder, F_OK) != 0)
         return true;
     Dotfiles dotfiles = {.session = session, .room = SEED_FILES_MAX_BYTES};

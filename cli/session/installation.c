@@ -172,10 +172,14 @@ static void need_prefix(const char *bin, bool is_agents, Needs *needs) {
     needs_add(needs, bin, ROLE_PROGRAMS, NULL, NULL);
     for (size_t i = 0; !is_alone && i < COUNT_OF(companions); i++) {
         AUTO_FREE char *folder = path_join(prefix, companions[i]);
-        if ((is_local && !text_starts_with(companions[i], "lib")) || is_more_private(folder, bin))
+        bool is_share = strcmp(companions[i], "share") == 0;
+        if (is_local && !text_starts_with(companions[i], "lib"))
             continue;
-        Role role = strcmp(companions[i], "share") == 0 ? ROLE_DATA : ROLE_LIBRARIES;
-        needs_add(needs, folder, role, NULL, is_agents ? NULL : bin);
+        // With no programs to go by, ROLE_DATA shows only the folders of languages.
+        if (is_more_private(folder, bin))
+            needs_add(needs, folder, ROLE_DATA, NULL, NULL);
+        else
+            needs_add(needs, folder, is_share ? ROLE_DATA : ROLE_LIBRARIES, NULL, is_agents ? NULL : bin);
     }
 }
 
@@ -197,7 +201,8 @@ void installation_needs(const char *path, bool is_folder, Needs *needs) {
     AUTO_FREE char *folder = string_copy(path);
     if (!is_folder)
         path_go_up(folder);
-    bool is_agents = agent_could_write(folder, NULL);
+    // Another user's installation is shared only as anyone would read it, whatever their agents make it look like.
+    bool is_agents = agent_paths_writers(folder, NULL) & ~(Writers)WRITER_PEER;
     const char *packages = strstr(path, "/node_modules/");
     if (packages && !is_agents) {
         AUTO_FREE char *top = string_format("%.*s/node_modules", (int)(packages - path), path);

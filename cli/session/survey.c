@@ -33,6 +33,8 @@ enum {
     "aclocal *-linux-gnu* *-linux-musl* ossl-modules engines-[0-9]* postgresql git-core locale terminfo zoneinfo man " \
     "info bash-completion nbconvert"
 #define LIBRARY_FOLDERS "lib lib32 lib64 libexec include"
+// These hold nothing but code, even if closed: `pip install --user` closes its folders, and people change their umask.
+#define CODE_FOLDERS "python[23]* site-packages node_modules shims versions toolchains"
 // At the top of one of a version manager's runtimes.
 #define RUNTIME_ENTRIES "bin sbin share envs pyvenv.cfg conda-meta ssl src pkg VERSION go.env " LIBRARY_FOLDERS
 // A source file may hold only secrets. Even one that is open to others is not shown under such a name.
@@ -128,6 +130,11 @@ static bool shows_file(const Folder *folder, const char *name, const struct stat
                           folder->role == ROLE_LISTED || folder->role == ROLE_WHOLE;
     if (takes_programs && is_program(folder->fd, name, status))
         return true;
+    // A runtime's own settings are listed by their whole names, so their modes need not be asked.
+    if (folder->role == ROLE_VENV)
+        return strcmp(name, "pyvenv.cfg") == 0;
+    if (folder->role == ROLE_LISTED)
+        return matches(folder->names, name, 0);
     if (is_closed_on_purpose(folder, status))
         return false;
     bool is_source = matches(SOURCES, name, 0) && !matches(CREDENTIALS, name, FNM_CASEFOLD);
@@ -137,10 +144,6 @@ static bool shows_file(const Folder *folder, const char *name, const struct stat
         return matches(COMPILED " " ACTIVATION, name, 0) || (is_source && (status->st_mode & S_IROTH));
     case ROLE_LIBRARIES:
         return matches(COMPILED, name, 0) || is_source;
-    case ROLE_VENV:
-        return strcmp(name, "pyvenv.cfg") == 0;
-    case ROLE_LISTED:
-        return matches(folder->names, name, 0);
     default:
         return folder->role == ROLE_WHOLE;
     }
@@ -159,7 +162,9 @@ static Role role_in_libraries(Survey *survey, const Folder *folder, const char *
 }
 
 static Role role_of_subfolder(Survey *survey, const Folder *folder, const char *name, const struct stat *status) {
-    if (is_closed_on_purpose(folder, status) || folder->depth == MAX_DEPTH)
+    if (folder->depth == MAX_DEPTH)
+        return ROLE_NONE;
+    if (is_closed_on_purpose(folder, status) && !matches(CODE_FOLDERS, name, 0))
         return ROLE_NONE;
     switch (folder->role) {
     case ROLE_PROGRAMS:
@@ -189,6 +194,8 @@ static Role role_of_subfolder(Survey *survey, const Folder *folder, const char *
 static bool needs_link(const Folder *folder, const char *name) {
     if (folder->role == ROLE_VENV)
         return matches(LIBRARY_FOLDERS, name, 0);
+    if (folder->role == ROLE_DATA)
+        return matches(LANGUAGES, name, 0);
     return folder->role != ROLE_NONE;
 }
 

@@ -31,8 +31,8 @@ static const char *const private_folders[] = {".ssh", ".gnupg", ".aws", ".kube",
 typedef struct {
     Session *session;
     Needs needs;
-    StringList seen; // the folders on PATH, and the programs, that have been looked at
-    bool has_told_of_link;
+    StringList seen;       // the folders on PATH, and the programs, that have been looked at
+    StringList unfollowed; // the paths that lead through a link that an agent could have made
 } Search;
 
 static void add_installation(Search *search, const char *real, int depth);
@@ -56,22 +56,28 @@ static bool is_too_wide(const Session *session, const char *path) {
     return path_below(caller_home(), path) || path_below(session->place.project, path) || share_is_system_path(path);
 }
 
-// The real path of something that exists, or NULL. It tells of the first link that it does not follow, unless that lies
-// in a share, where it works as it is.
+// The real path of something that exists, or NULL.
 static char *resolve(Search *search, const char *path) {
     if (path[0] != '/' || access(path, F_OK) != 0)
         return NULL;
-    Error error;
-    char *real = agent_paths_resolve(path, &error);
-    if (real)
-        return real;
-    const Session *session = search->session;
-    AUTO_FREE char *target = caller_resolve(path);
-    if (search->has_told_of_link || session->options.quiet || is_visible(session, target))
-        return NULL;
-    search->has_told_of_link = true;
-    output_notice("%s is not shared: %s, with --read or on PATH", target, error.message);
-    return NULL;
+    char *real = agent_paths_resolve(path, &(Error){0});
+    if (!real)
+        list_add(&search->unfollowed, path);
+    return real;
+}
+
+// Only of the first, and not of a link whose target can be seen in any case.
+static void tell_of_unfollowed(const Search *search) {
+    for (size_t i = 0; i < search->unfollowed.count; i++) {
+        const char *path = search->unfollowed.items[i];
+        AUTO_FREE char *target = caller_resolve(path);
+        Error why;
+        if (is_visible(search->session, target) || !agent_could_write(path, &why))
+            continue;
+        output_notice("%s is not shared: %s; put the real path on PATH, or see: sandvault project forget --help",
+                      target, why.message);
+        return;
+    }
 }
 
 static bool may_share(const Session *session, const char *path) {
@@ -276,6 +282,8 @@ static void share_path(Session *session, const StringList *outside, StringList *
     add_projects_python(&search);
     add_playwrights_browsers(&search, LAYOUT_CACHES "/ms-playwright");
     share_needs(session, &search.needs);
+    tell_of_unfollowed(&search);
+    list_free(&search.unfollowed);
     needs_free(&search.needs);
     list_free(&search.seen);
 }

@@ -131,3 +131,14 @@ def test_an_agent_cannot_have_more_shared_by_naming_a_program_or_a_python(user):
     for folder in "work", "venv":
         user.sv("project", "forget", "--yes", folder, check=True)
     assert readable(project, private, env=path) == list(map(str, private))
+
+
+def test_packages_that_pip_put_in_closed_folders_are_found(user):
+    packages = user.call("/usr/bin/python3", "-m", "site", "--user-site").stdout.strip()
+    user.write(f"{packages}/mine.py", "print('user')\n")
+    user.write(".local/bin/mine", "#!/usr/bin/python3\nimport mine\n", 0o755)
+    private = user.write(".local/lib/settings.py", "sesame")
+    user.call("chmod", "700", ".local/lib", packages, os.path.dirname(packages), check=True)
+    project, path = user.project(), on_path(user, ".local/bin")
+    assert project.run("mine", options=["--ephemeral"], env=path).stdout == "user\n"
+    assert readable(project, [private], env=path) == []
