@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/client/audit_report.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/transaction.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
@@ -41,6 +42,9 @@ static int run_apply(const Arguments *arguments, Error *error) {
     if (!operation)
         return COMMAND_FAILED;
     if (!check_deferred(operation, error))
+        return COMMAND_FAILED;
+    // The session put the project on the list, but the person may have had it forgotten since.
+    if (!agent_paths_record_project(history.project, error))
         return COMMAND_FAILED;
     return apply_run(arguments, &history, OPERATION_APPLY, operation->number, error);
 }

@@ -250,6 +250,12 @@ char *agent_paths_resolve(const char *path, Error *error) {
     return NULL;
 }
 
+char *agent_paths_resolve_as_far_as_safe(const char *path) {
+    AUTO_FREE char *absolute = caller_make_absolute(path);
+    LinkQuestion question = {true, &(Writers){0}, &(Error){0}};
+    return symlinks_resolve(absolute, may_follow, &question, NULL);
+}
+
 // Old links count here too, since whoever asks is about to use the path, and a running agent could replace them.
 Writers agent_paths_writers(const char *path, Error *why) {
     Error unread;
@@ -321,6 +327,19 @@ bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *e
     if (!file_read_descriptor(fd, limit, contents, error))
         return error_wrap(error, "%s", path);
     return true;
+}
+
+bool agent_paths_is_recorded(const char *path) {
+    Descent descent = {.why = &(Error){0}, .since = NEVER};
+    const WritableList *list = writable_list_current(descent.why);
+    if (!list)
+        return true;
+    AUTO_FREE char *above = string_copy(path);
+    do {
+        struct stat status;
+        look_up(&descent, list, above, lstat(above, &status) == 0 ? &status : NULL);
+    } while (path_go_up(above));
+    return descent.since != NEVER;
 }
 
 void agent_paths_assume(const char *path) {

@@ -25,6 +25,8 @@ bool agent_could_write(const char *path, Error *why);
 // The real path, as far as it exists, reached by no link that an agent could have made. What lies there may still be an
 // agent's work. NULL if there is such a link, or a loop; the error then has code ELOOP, and names the link.
 char *agent_paths_resolve(const char *path, Error *error);
+// The same, but such a link stays in the result as if it were a folder. This is for finding the project of a path.
+char *agent_paths_resolve_as_far_as_safe(const char *path);
 // Opens what agent_paths_resolve finds, even while an agent is swapping folders for links. It never waits on a FIFO,
 // and `flags` must not create or truncate. Returns the descriptor, or -1.
 int agent_paths_open(const char *path, int flags, Error *error);
@@ -35,6 +37,8 @@ bool agent_paths_is_stream(const char *path);
 // file_read, by way of agent_paths_open.
 bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error);
 
+// Whether a real path lies in something that has been stored, as opposed to assumed.
+bool agent_paths_is_recorded(const char *path);
 // From now on this process counts a real path as written, as for a session that is only being planned.
 void agent_paths_assume(const char *path);
 // Stores real paths for good. Call it before an agent can write there, or before an agent's work is put there.

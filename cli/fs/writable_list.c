@@ -116,7 +116,7 @@ static void encode(const WritableList *list, Message *stored) {
 
 static const char *folder_at(int place) {
     static char *folders[PLACE_COUNT];
-    if (!folders[IN_HOME]) {
+    if (!folders[place]) {
         AUTO_FREE char *in_home = string_format("%s/.local/state/sandvault/" LIST_FOLDER, caller_account_home());
         folders[IN_HOME] = caller_resolve(in_home);
         folders[IN_STATE] = string_format("%s/" LIST_FOLDER, caller_state_folder());
@@ -307,7 +307,7 @@ static bool forget_in_place(int place, const char *path, Error *error) {
         if (!was_renamed_to_path && !path_below(entry->path, path))
             append(&kept, entry->path, entry->identity, entry->since);
     }
-    return write_place(place, folder, &kept, error);
+    return kept.count == list.count || write_place(place, folder, &kept, error);
 }
 
 bool writable_list_forget(const char *path, Error *error) {

@@ -24,8 +24,9 @@ typedef struct {
 } Reader;
 
 // What an agent could have written may name only files that go by the usual names. Any other might be a secret.
-static const char *const usual_includes[] = {"*gitconfig*", "*/.config/git/*", "*/git/config*", "*.inc", NULL};
-static const char *const usual_ignore_files[] = {"*gitignore*", "*/ignore", "*/.gitexcludes", NULL};
+// Of an included file only the settings that is_passed_in accepts get inside, so more names are safe there.
+static const char *const usual_includes[] = {"*gitconfig*", "config[-._]*", "*.inc", NULL};
+static const char *const usual_ignore_files[] = {"*gitignore*", "ignore", ".gitexcludes", NULL};
 
 static bool read_text(const char *path, Buffer *text) {
     Error error;
@@ -43,10 +44,8 @@ static bool may_follow(const char *file, const char *path, const char *const *us
     Error why;
     if (!agent_could_write(file, &why))
         return true;
-    // The real path is matched, or ".." could lead away from a usual name.
-    AUTO_FREE char *real = caller_resolve(path);
     for (; *usual; usual++)
-        if (fnmatch(*usual, real, 0) == 0)
+        if (fnmatch(*usual, path_name(path), 0) == 0)
             return true;
     output_notice("git's %s is left out, since an agent could have named it in %s (%s); put gitconfig or gitignore in "
                   "its name",

@@ -22,7 +22,7 @@ static void share_with_project(Session *session, const char *path, const char *o
 
 bool session_add_git_folders(Session *session, Error *error) {
     const Place *place = &session->place;
-    AUTO_FREE char *separate = place->project[0] ? git_separate_folder_of(place->project) : NULL;
+    AUTO_FREE char *separate = session_find_separate_repository(session);
     share_with_project(session, separate, "the project's repository");
     share_with_project(session, place->worktree, "the project's worktree");
     return true;

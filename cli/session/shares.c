@@ -8,11 +8,14 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/fs/mounts.h"
+#include "cli/git/config.h"
 #include "cli/git/layout.h"
 #include "cli/project/acl_parents.h"
 #include "cli/session/steps.h"
+#include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
 
@@ -132,6 +135,25 @@ bool session_record_known_projects(Session *session, Error *error) {
     return missing.count == 0 || agent_paths_record(&missing, NULL, error);
 }
 
+// --separate-git-dir leaves nothing in the repository that names its work tree. So an agent that could write the
+// project's .git could claim any such repository.
+char *session_find_separate_repository(const Session *session) {
+    const char *project = session->place.project;
+    AUTO_FREE char *repository = project[0] ? git_separate_folder_of(project) : NULL;
+    if (!repository || !agent_paths_is_recorded(project) || agent_paths_is_recorded(repository))
+        return TAKE(repository);
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    git_config_read(repository, &config);
+    if (git_config_get(&config, "core.worktree") || rules_find(&session->loaded.policy.files.write, repository))
+        return TAKE(repository);
+    AUTO_FREE char *word = text_quote_word(repository);
+    output_notice_once(
+        "the project's .git now leads to %s, which is not shared, since an agent could have written that "
+        ".git; if you did, add this once: --write %s",
+        repository, word);
+    return NULL;
+}
+
 // They count even if this session only reads them, since an overlay's changes are applied there.
 static void list_project_folders(const Session *session, StringList *folders) {
     const Place *place = &session->place;
@@ -139,7 +161,7 @@ static void list_project_folders(const Session *session, StringList *folders) {
         list_add(folders, place->project);
     if (place->worktree)
         list_add(folders, place->worktree);
-    char *separate = place->project[0] ? git_separate_folder_of(place->project) : NULL;
+    char *separate = session_find_separate_repository(session);
     if (separate)
         list_adopt(folders, separate);
     // An ephemeral session has only a stand-in here, and its real folders go when it ends.

@@ -16,6 +16,8 @@ SessionStep session_enter_clone;
 
 // shares.c: the files and folders that appear inside.
 SessionStep session_open_shares, session_check_ceiling, session_clamp_shares;
+// The real path of the project's repository, if that lies outside it and is to be shared. Else NULL.
+char *session_find_separate_repository(const Session *session);
 // These add to the list of what agents could write.
 SessionStep session_record_known_projects, session_record_shares;
 // Shares a real path that nobody asked for. False, with no error, where it cannot be shared.

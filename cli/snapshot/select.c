@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/snapshot/job.h"
 #include "cli/snapshot/pending.h"
@@ -19,12 +20,12 @@ const Option select_options[] = {{"directory", 'C', "DIR", "act as if started in
 static char *starting_folder(const Arguments *arguments) {
     const char *named = arguments_value(arguments, "directory");
     if (named)
-        return caller_resolve(named);
+        return agent_paths_resolve_as_far_as_safe(named);
     // The session may have deleted the folder that the person's shell is in.
     bool is_gone = !getcwd((char[PATH_MAX]){0}, PATH_MAX);
     const char *remembered = getenv("PWD");
     if (is_gone && remembered && remembered[0] == '/')
-        return caller_resolve(remembered);
+        return agent_paths_resolve_as_far_as_safe(remembered);
     return caller_resolve(".");
 }
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/writable_list.h"
 #include "cli/verify/server.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
@@ -230,7 +231,9 @@ bool decoys_remove(Decoys *decoys) {
         shmctl(decoys->memory, IPC_RMID, NULL);
     bool is_clean = true;
     for (size_t i = 0; i < decoys->folders.count; i++)
-        if (!tree_remove(AT_FDCWD, decoys->folders.items[i], &(Error){0}))
+        if (tree_remove(AT_FDCWD, decoys->folders.items[i], &(Error){0}))
+            writable_list_forget(decoys->folders.items[i], &(Error){0});
+        else
             is_clean = false;
     list_free(&decoys->folders);
     list_free(&decoys->targets);

@@ -36,7 +36,12 @@ NOT_RUN = {
     "nomad job": "needs a Nomad cluster; test_schedulers.py starts one",
     "echo 'make test' | nomad": "needs a Nomad cluster; test_schedulers.py starts one",
 }
-STATUSES = {"sandvault why .env": 1, "sandvault why api.example.com": 1, "sandvault audit log -f": 130}
+STATUSES = {
+    "sandvault why .env": 1,
+    "sandvault why api.example.com": 1,
+    "sandvault why ~": 1,
+    "sandvault audit log -f": 130,
+}
 ELSEWHERE = {"sandvault ask": "sandvault run -- sh -c", "sandvault completions fish": "fish -c"}
 # What ann waits for while a command runs, and what she then types.
 KEYS = {

@@ -89,6 +89,27 @@ def test_a_link_that_stays_in_its_project_can_be_worked_in(user):
     assert result.stdout == f"{project / 'real'}\n"
 
 
+def test_a_git_file_of_the_agents_claims_no_repository(user):
+    project, store = user.project(git=False), user.folder() / "store"
+    user.call("git", "init", "-q", "--separate-git-dir", store, user.folder(), check=True)
+    project.run("true", check=True)
+    project.write(".git", f"gitdir: {store}\n")
+    result = project.run("cat", store / "HEAD")
+    assert result.stdout == ""
+    assert f"--write {store}" in result.stderr
+    project.sh("true", "--write", store, check=True)
+    assert project.run("cat", store / "HEAD").returncode == 0
+
+
+def test_undo_is_not_led_to_another_project(user):
+    project, other = user.project(), user.project()
+    other.sh("touch work", "--snapshot", check=True)
+    project.sh(f"ln -s {other.path} sub", "--snapshot", check=True)
+    user.sv("undo", "--yes", "-C", project / "sub", check=True)
+    assert (other / "work").exists()
+    assert not (project / "sub").is_symlink()
+
+
 def test_the_list_outlives_removal_and_renaming_whatever_the_environment(user, elsewhere):
     project, extra, other = user.project(), user.folder(), user.folder()
     assert written(elsewhere, project / "x") is None
@@ -125,6 +146,9 @@ def test_what_others_can_write_counts(user, elsewhere, bob, stranger):
     assert written(elsewhere, stranger.write("file", "")) is None
     assert "another user" in written(elsewhere, bob.write("file", ""))
     assert "any user" in written(elsewhere, "/tmp/not-made-yet")
+    elsewhere.run("true", check=True)
+    os.link(user.write("stored", ""), elsewhere / "linked")
+    assert "hard links" in written(elsewhere, user.home / "stored")
     assert "any user" in written(elsewhere, user.write("open", "", 0o666))
 
 
