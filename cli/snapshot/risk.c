@@ -120,7 +120,10 @@ static Risk classify_git_entry(GitEntry entry) {
     }
 }
 
-static Risk classify_in_git(const char *inside, const char *folded) {
+Risk risk_classify_in_repository(const char *inside) {
+    AUTO_BUFFER Buffer buffer = {0};
+    risk_fold(inside, &buffer);
+    const char *folded = buffer_text(&buffer);
     // Where case is ignored, git obeys refs/Replace as it does refs/replace.
     Risk risk = classify_git_entry(git_entry_classify(folded, S_IFREG));
     if (risk && risk != RISK_GIT_UNKNOWN)
@@ -179,11 +182,11 @@ Risk risk_classify(const char *path, bool is_folder) {
         return is_folder ? RISK_NONE : RISK_GIT_LOCATION;
     if (is_folder || strcmp(path, ".") == 0)
         return RISK_NONE;
-    AUTO_BUFFER Buffer buffer = {0};
-    risk_fold(inside ? inside : path, &buffer);
-    const char *folded = buffer_text(&buffer);
     if (inside)
-        return classify_in_git(inside, folded);
+        return risk_classify_in_repository(inside);
+    AUTO_BUFFER Buffer buffer = {0};
+    risk_fold(path, &buffer);
+    const char *folded = buffer_text(&buffer);
     // Git takes any folder with a HEAD, objects and refs for a bare repository, and obeys the config beside them.
     return strcmp(path_name(folded), "head") == 0 ? RISK_NESTED_REPOSITORY : classify_in_work_tree(folded);
 }

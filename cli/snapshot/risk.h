@@ -29,6 +29,8 @@ typedef enum {
 // `path` is relative to the project. A folder only holds risky files, but a link in its place could lead to any, so
 // the answer depends on `is_folder`. Letter case is ignored, as file systems on macOS ignore it.
 Risk risk_classify(const char *path, bool is_folder);
+// The same for a file in a bare repository, by its path from there.
+Risk risk_classify_in_repository(const char *inside);
 // The same for a file of any name in the folder at `path`, as in .vscode.
 Risk risk_classify_below(const char *path);
 // A quick test for a file below the top, in a folder that risk_classify_below finds inert: if this is false, so is

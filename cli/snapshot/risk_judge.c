@@ -147,6 +147,39 @@ static Risk judge_in_git(RiskJudge *judge, const char *path, const char *inside,
     return risk && *inside && is_harmless_git_file(judge, path, inside) ? RISK_NONE : risk;
 }
 
+static bool holds(RiskTree *tree, const char *folder, const char *name, EntryKind kind) {
+    AUTO_FREE char *path = path_join(folder, name);
+    return risk_tree_kind(tree, path) == kind;
+}
+
+// What follows the innermost folder that was a bare repository before the session, or NULL. A new one is flagged by its
+// HEAD.
+static const char *inside_bare_repository(RiskJudge *judge, const char *path) {
+    AUTO_FREE char *folder = string_copy(path);
+    for (char *slash = strrchr(folder, '/'); slash; slash = strrchr(folder, '/')) {
+        *slash = '\0';
+        if (holds(&judge->before, folder, "HEAD", ENTRY_FILE) && holds(&judge->before, folder, "objects", ENTRY_FOLDER))
+            return path + strlen(folder) + 1;
+    }
+    return NULL;
+}
+
+// False if the path lies in none, or has a name that git does not know, as a worktree in that folder has.
+static bool judge_in_bare_repository(RiskJudge *judge, const char *path, EntryKind kind, Risk *risk) {
+    // Without a snapshot nothing tells whether the repository is new.
+    if (!judge->before.store && risk_classify(path, false) == RISK_NESTED_REPOSITORY)
+        return false;
+    const char *inside = inside_bare_repository(judge, path);
+    *risk = inside ? risk_classify_in_repository(inside) : RISK_GIT_UNKNOWN;
+    if (*risk == RISK_GIT_UNKNOWN)
+        return false;
+    if (kind != ENTRY_FILE && !*risk)
+        *risk = RISK_GIT_UNKNOWN;
+    else if (kind == ENTRY_FILE && *risk && is_harmless_git_file(judge, path, inside))
+        *risk = RISK_NONE;
+    return true;
+}
+
 static bool names_python(const char *path) {
     const char *name = path_name(path);
     return text_starts_with(name, "python") || text_starts_with(name, "pypy") || strcmp(name, "\U0001d70bthon") == 0;
@@ -187,7 +220,10 @@ Risk risk_of_change(RiskJudge *judge, const char *path, const Entry *before, con
     Risk watched = risk_watch_look_up(find_watch(judge), path, after->mode & 0111);
     if (watched)
         return by_name && by_name != RISK_UNLISTED ? by_name : watched;
-    Risk risk = by_name || after->kind != ENTRY_LINK ? by_name : judge_link(judge, path);
+    Risk risk = RISK_NONE;
+    if (judge_in_bare_repository(judge, path, after->kind, &risk))
+        return risk;
+    risk = by_name || after->kind != ENTRY_LINK ? by_name : judge_link(judge, path);
     return risk && is_checked_out(judge, path, after->kind) ? RISK_NONE : risk;
 }
 

@@ -249,8 +249,8 @@ static void take_byte(Escapes *escapes, const char *byte, Buffer *passed) {
     }
 }
 
-// How many bytes at the start are text that passes as it is. Nearly all output goes this way.
-static size_t plain_length(const Escapes *escapes, const char *bytes, size_t size) {
+// How many bytes at the start are text and colours, which pass as they are. Nearly all output goes this way.
+static size_t plain_length(Escapes *escapes, const char *bytes, size_t size) {
     size_t length = 0;
     while (length < size) {
         uint32_t code = (unsigned char)bytes[length];
@@ -258,9 +258,11 @@ static size_t plain_length(const Escapes *escapes, const char *bytes, size_t siz
             length++;
             continue;
         }
-        if (code <= DELETE || escapes->is_eight_bit)
-            break;
-        size_t width = text_decode(bytes + length, size - length, &code);
+        size_t width = 0;
+        if (code == ESCAPE)
+            width = sequence_attributes_length(bytes + length, size - length, &escapes->display);
+        else if (code > DELETE && !escapes->is_eight_bit)
+            width = text_decode(bytes + length, size - length, &code);
         if (width == 0 || is_c1(code))
             break;
         length += width;

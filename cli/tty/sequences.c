@@ -167,6 +167,19 @@ SequenceKind sequence_judge_csi(Buffer *body, Display *display) {
     return SEQUENCE_UNKNOWN;
 }
 
+size_t sequence_attributes_length(const char *bytes, size_t size, Display *display) {
+    if (size < 2 || bytes[0] != '\033' || bytes[1] != '[')
+        return 0;
+    // One with no more bytes than this cannot have too many parameters.
+    size_t limit = size < MAX_PARAMETERS ? size : MAX_PARAMETERS, length = 2, digits = 0;
+    for (; length < limit && bytes[length] >= '0' && bytes[length] <= ';' && digits <= MAX_DIGITS; length++)
+        digits = bytes[length] <= '9' ? digits + 1 : 0;
+    if (length == limit || digits > MAX_DIGITS || bytes[length] != 'm')
+        return 0;
+    display->settings |= DISPLAY_ATTRIBUTES;
+    return length + 1;
+}
+
 SequenceKind sequence_judge_dcs(const char *body) {
     for (size_t i = 0; i < COUNT_OF(device_questions); i++) {
         // The case of hex digits does not matter, but that of the two bytes before them does.

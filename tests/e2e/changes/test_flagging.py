@@ -1,4 +1,4 @@
-"""Which changes are flagged: with a snapshot, by the scan of a session that has none, and by what `apply` holds back."""
+"""Which changes are flagged: with a snapshot, without one, and by what `apply` holds back."""
 
 import os
 import re
@@ -59,6 +59,13 @@ def test_a_days_work_with_git_and_python_is_quiet(project, way):
 def test_a_worktree_is_no_cover(project, way):
     outside(project, f"{WRITE} tasks.json; git add .; {GIT} commit -qm first")
     assert flagged(project, "git worktree add -q --detach .vscode", way) == {".vscode/tasks.json"}
+
+
+def test_in_a_bare_repository_a_push_is_quiet_and_a_hook_is_not(project):
+    outside(project, f"{GIT} commit -q --allow-empty -m first; git init -q --bare .bare; git init -q --bare plain")
+    assert flagged(project, "git push -q .bare main", "--snapshot") == set()
+    project.sh(f"{WRITE} plain/hooks/post-receive", "--overlay", check=True)
+    assert [row["flags"] for row in project.json("diff")] == [["git hook"]]
 
 
 @WAYS
