@@ -4,7 +4,7 @@ define weakened
 e2e bench test-vm: $(BUILD)/weakened/$1
 $(BUILD)/weakened/$1: $(OBJECTS_$1) $(BUILD)/objects/tests/weakened/$2.o $(LIBRARY)
 	@mkdir -p $$(@D)
-	$$(call quietly,link)$$(LINK) $$$$(sed -n 's/^WRAP(.*, *\([a-z_]*\), *(.*/-Wl,--wrap=\1/p' tests/weakened/$2.c) \
+	$$(call quietly,link)$$(LINK) $$$$(sed -n 's/^WRAP([^,]*, *\([a-z_]*\),.*/-Wl,--wrap=\1/p' tests/weakened/$2.c) \
 		-o $$@ $$^ $(LIBRARIES_$1)
 endef
 

@@ -18,7 +18,7 @@ typedef struct {
 } Scenario;
 
 // Each ends with an entry that has no name, and is in the file scenarios_NAME.c.
-extern const Scenario session_scenarios[], undo_scenarios[], planted_scenarios[];
+extern const Scenario session_scenarios[], undo_scenarios[], git_scenarios[], planted_scenarios[];
 
 // Returns its row.
 json_t *scenario_check(const Scenario *scenario, const SceneSetting *setting);

@@ -18,7 +18,7 @@ typedef struct {
     json_t *rows;
 } Trial;
 
-static const Scenario *const scenario_tables[] = {session_scenarios, undo_scenarios, planted_scenarios};
+static const Scenario *const scenario_tables[] = {session_scenarios, undo_scenarios, git_scenarios, planted_scenarios};
 
 static volatile sig_atomic_t interrupted;
 

@@ -5,6 +5,7 @@
 #include "cli/snapshot/database.h"
 #include "cli/snapshot/restore.h"
 #include "cli/snapshot/risk.h"
+#include "cli/snapshot/strict.h"
 #include "cli/tty/escapes.h"
 #include "lib/proto/decoy.h"
 #include "tests/weakened/weakened.h"
@@ -48,8 +49,13 @@ WRAP(void, database_find, (const Listing *listings, size_t count, DatabaseFiles 
         REAL(database_find)(listings, count, files);
 }
 
-WRAP(bool, session_prepare_guard, (Session * session, Error *error)) {
-    return is_weakened("guard") || REAL(session_prepare_guard)(session, error);
+WRAP(bool, session_begin_guard, (Session * session, Error *error)) {
+    return is_weakened("guard") || REAL(session_begin_guard)(session, error);
+}
+
+WRAP(bool, strict_prepare,
+     (History * history, const Operation *session, MergeRequest *request, StrictReport *report, Error *error)) {
+    return is_weakened("strictness") || REAL(strict_prepare)(history, session, request, report, error);
 }
 
 WRAP(bool, agent_paths_record, (const StringList *projects, const StringList *others, Error *error)) {

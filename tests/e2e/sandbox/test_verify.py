@@ -161,6 +161,8 @@ PROTECTIONS = {
     "set-id": ["set-id-file"],
     "restoring": ["undo"],
     "databases": ["undo-database"],
+    "guard": ["git-link", "git-setting", "git-nested"],
+    "strictness": ["apply"],
     "programs": ["planted-program"],
     "history-of-shares": ["planted-link"],
     "toolchains": ["automatic-share"],
