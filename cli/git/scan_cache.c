@@ -217,6 +217,13 @@ void scan_cache_save(ScanCache *cache) {
     draft_commit(&draft, cache->name);
 }
 
+void scan_cache_delete(const ScanCache *cache) {
+    if (!cache->name)
+        return;
+    AUTO_FREE char *path = string_format("%s/" CACHE_FOLDER "/%s", caller_state_folder(), cache->name);
+    unlink(path);
+}
+
 void scan_cache_free(ScanCache *cache) {
     free(cache->name);
     free(cache->slots);

@@ -26,6 +26,8 @@ bool scan_cache_get(ScanCache *cache, const char *key, const struct stat *status
 void scan_cache_put(ScanCache *cache, const char *key, const struct stat *status, int64_t read_at, const Buffer *value);
 // Keeps what this process has used. A failure only costs the next session time.
 void scan_cache_save(ScanCache *cache);
+// Deletes its file, if it was loaded. For folders that are about to be deleted themselves.
+void scan_cache_delete(const ScanCache *cache);
 void scan_cache_free(ScanCache *cache);
 
 // The time by which files are stamped, in nanoseconds.

@@ -82,7 +82,9 @@ static int run_inside(Walls *walls, Error *error) {
     session.loaded = *walls->loaded;
     session.has_policy = true;
     session.launch.command = walls->command;
-    return session_run(&session, error);
+    int status = session_run(&session, error);
+    scan_cache_delete(&session.git.guard.cache);
+    return status;
 }
 
 static void read_back(FILE *file, Buffer *text) {
