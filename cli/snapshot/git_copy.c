@@ -45,13 +45,19 @@ bool git_copy_read(ObjectStore *store, const Entry *folder, const char *path, si
     return true;
 }
 
-bool git_copy_read_format(ObjectStore *store, const Entry *repository, GitFormat *format, Error *error) {
+bool git_copy_read_config(ObjectStore *store, const Entry *folder, const char *name, GitConfig *config, Error *error) {
     AUTO_BUFFER Buffer text = {0};
-    if (!git_copy_read(store, repository, "config", GIT_CONFIG_MAX_BYTES, &text, error))
+    if (!git_copy_read(store, folder, name, GIT_CONFIG_MAX_BYTES, &text, error))
         return false;
+    if (!git_config_parse(&text, config))
+        return error_set(error, "the repository's %s is malformed", name);
+    return true;
+}
+
+bool git_copy_read_format(ObjectStore *store, const Entry *repository, GitFormat *format, Error *error) {
     AUTO_GIT_CONFIG GitConfig config = {0};
-    if (!git_config_parse(&text, &config))
-        return error_set(error, "the repository's config is malformed");
+    if (!git_copy_read_config(store, repository, "config", &config, error))
+        return false;
     return git_format_read(&config, format, error);
 }
 

@@ -11,6 +11,8 @@ bool git_copy_find(ObjectStore *store, const Entry *folder, const char *path, En
 // Appends the contents of the file there. A missing one appends nothing.
 bool git_copy_read(ObjectStore *store, const Entry *folder, const char *path, size_t limit, Buffer *contents,
                    Error *error);
+// `name` is "config" or "config.worktree". A missing one has no settings.
+bool git_copy_read_config(ObjectStore *store, const Entry *folder, const char *name, GitConfig *config, Error *error);
 bool git_copy_read_format(ObjectStore *store, const Entry *repository, GitFormat *format, Error *error);
 // `folder` is a repository, or one of the folders in its `worktrees`. A missing index has no entries.
 bool git_copy_read_index(ObjectStore *store, const Entry *folder, const GitFormat *format, GitIndex *index,

@@ -100,11 +100,20 @@ static bool add_work_folders(Filter *filter, const char *path, const Versions *f
     return builder_finish(&builder, filter->store, safe, error);
 }
 
+static bool is_bare(ObjectStore *store, const Entry *repository) {
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    if (!git_copy_read_config(store, repository, "config", &config, &(Error){0}))
+        return false;
+    const char *value = git_config_get(&config, "core.bare");
+    return value && strcmp(value, "true") == 0;
+}
+
 // A repository that the session made inside the project is not vetted, so it waits for --flagged: it is harmless as it
 // comes back, but the person may not expect one there.
 static bool filter_repository(Filter *filter, const char *path, const Versions *folder, Standing *standing, Entry *safe,
                               Error *error) {
-    standing->may_hold_work = strcmp(path_name(path), ".git") != 0;
+    const Entry *first_version = standing->was ? &folder->before : &folder->after;
+    standing->may_hold_work = strcmp(path_name(path), ".git") != 0 && is_bare(filter->store, first_version);
     *safe = strict_repository(filter->request, path, folder, standing, filter->report);
     bool is_vetted = standing->was || strcmp(path, ".git") == 0;
     if (standing->may_hold_work && entry_is_folder(safe) && entry_is_folder(&folder->after))

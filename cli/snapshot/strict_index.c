@@ -5,7 +5,6 @@
 
 #include "cli/git/entries.h"
 #include "cli/snapshot/strict_parts.h"
-#include "lib/base/file.h"
 #include "lib/base/path.h"
 
 #define REBUILD_HINT "`git reset` makes the index agree with HEAD"
@@ -140,11 +139,8 @@ static bool is_sparse_checkout(const StrictRepository *repository, const Checkou
     const Entry *folders[] = {&repository->folder.before, &checkout->folder.before};
     bool is_sparse = false;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        AUTO_BUFFER Buffer text = {0};
         AUTO_GIT_CONFIG GitConfig config = {0};
-        if (!git_copy_read(repository->store, folders[i], files[i], GIT_CONFIG_MAX_BYTES, &text, &(Error){0}))
-            return false;
-        if (!git_config_parse(&text, &config))
+        if (!git_copy_read_config(repository->store, folders[i], files[i], &config, &(Error){0}))
             return false;
         const char *value = git_config_get(&config, "core.sparsecheckout");
         if (value)

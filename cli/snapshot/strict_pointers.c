@@ -142,11 +142,8 @@ static bool read_folder(ObjectStore *store, const Snapshot *snapshot, const char
 }
 
 static bool has_work_tree(ObjectStore *store, const Entry *repository, const char *path, const char *tree) {
-    AUTO_BUFFER Buffer text = {0};
-    if (!git_copy_read(store, repository, "config", GIT_CONFIG_MAX_BYTES, &text, &(Error){0}))
-        return false;
     AUTO_GIT_CONFIG GitConfig config = {0};
-    if (!git_config_parse(&text, &config))
+    if (!git_copy_read_config(store, repository, "config", &config, &(Error){0}))
         return false;
     const char *named = git_config_get(&config, "core.worktree");
     AUTO_FREE char *back = named && named[0] != '/' ? resolve(path, named) : NULL;

@@ -1,5 +1,6 @@
 """From an overlay, a repository comes back as objects, refs, HEAD, the index and safe settings, and as nothing else."""
 
+import hashlib
 import os
 import re
 
@@ -50,13 +51,14 @@ def holders_of(project, word):
 
 
 ORDINARY_START = """
-git init -q -b main lib; (cd lib; commit library); echo lib >.gitignore; echo .wt >>.gitignore; git add .gitignore
+git init -q -b main lib; (cd lib; commit library); printf 'lib\\n.wt\\n' >.gitignore; git add .gitignore
 commit one; git branch gone; git branch renamed; git tag -a old -m old; git pack-refs --all
 echo mine >one; git stash -q
 """
 ORDINARY_WORK = """
 git switch -qc topic; commit two; git switch -q main; commit three; git rebase -q main topic
-git branch -qD gone; git tag -d old >/dev/null; git branch -m renamed renamed/again; git tag -a new -m new; git tag light
+git branch -qD gone; git tag -d old >/dev/null; git branch -m renamed renamed/again
+git tag -a new -m new; git tag light
 for text in a b c; do echo $text >one; git stash push -qm "stash $text"; done; git stash drop -q 'stash@{1}'
 git remote add origin https://example.com/app.git; git update-ref refs/remotes/origin/main main
 git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main; git branch -qu origin/main
@@ -75,8 +77,11 @@ def check_ordinary_work(alice, view, options=(), env=None):
     before = git(project, LOOK, env=env)
     exports = "".join(f"export {name}={value}\n" for name, value in (env or {}).items())
     seen = agent(project, exports + ORDINARY_WORK + LOOK_EVERYWHERE, view, options)
-    applied = project.sv("apply", "--flagged", "--yes", env=env, check=True).stdout
+    session = latest(project)["id"]
+    applied = project.sv("apply", env=env, check=True).stdout
     assert "Left behind" not in applied
+    assert "/.git" not in applied.partition("Held back")[2]
+    project.sv("apply", session, "--flagged", "--yes", env=env, check=True)  # for .gitmodules
     assert git(project, LOOK_EVERYWHERE, env=env) == seen
     assert (
         fsck(project, env=env)
@@ -84,12 +89,12 @@ def check_ordinary_work(alice, view, options=(), env=None):
         == ""
     )
     assert git(project, "git log -1 --format=%s main@{1}", env=env) == "one\n"
-    assert "Nothing more to apply" in project.sv("apply", project.json("snapshots")[1]["id"], env=env).stdout
-    project.sv("undo", "--yes", "--force", env=env, check=True)
+    assert "Nothing more to apply" in project.sv("apply", session, env=env).stdout
+    project.sv("undo", session, "--yes", "--force", env=env, check=True)
     assert git(project, LOOK, env=env) == before
 
 
-@every_view
+@pytest.mark.parametrize("view", ["apart"] if MACOS else ["overlayfs", "apart"])
 def test_ordinary_work_looks_the_same_outside_as_it_did_inside(alice, view):
     check_ordinary_work(alice, view)
 
@@ -98,14 +103,7 @@ def test_ordinary_work_looks_the_same_outside_as_it_did_inside(alice, view):
 def test_ordinary_work_comes_back_with_reftable_and_sha256(alice):
     env = {**WITH_NEWER_GIT, "GIT_DEFAULT_HASH": "sha256", "GIT_DEFAULT_REF_FORMAT": "reftable"}
     env["GIT_EXEC_PATH"] = str(NEWER_GIT.parent / "libexec/git-core")
-    check_ordinary_work(alice, "overlayfs", ["--read", NEWER_GIT.parent], env)
-
-
-def test_worktrees_and_submodules_are_not_held_back(project):
-    git(project, ORDINARY_START)
-    agent(project, ORDINARY_WORK)
-    project.sv("apply", check=True)
-    assert git(project, "git -C .wt/a log -1 --format=%s; git -C sub log -1 --format=%s") == "four\nsix\n"
+    check_ordinary_work(alice, "clone", ["--read", NEWER_GIT.parent], env)
 
 
 # Each line is one way in. $VICTIM is a file of the person's, and every planted name or text has the word EVIL.
@@ -125,7 +123,8 @@ mkdir -p plain/objects plain/refs; echo 'ref: refs/heads/EVIL' >plain/HEAD
 mkdir folded linked pointed; cp -r nested/.git folded/.GIT; ln -s ../nested/.git linked/.git
 echo 'gitdir: /tmp/EVIL' >pointed/.git; echo 'gitdir: /tmp/EVIL' >sub/.git
 echo /tmp/EVIL >.git/objects/info/alternates
-git -c core.fsmonitor= replace HEAD~1 HEAD~2; git rev-parse HEAD | tee .git/shallow .git/refs/main >.git/refs/heads/-EVIL
+git -c core.fsmonitor= replace HEAD~1 HEAD~2
+git rev-parse HEAD | tee .git/shallow .git/refs/main >.git/refs/heads/-EVIL
 ln -s $VICTIM .git/refs/heads/EVIL; ln -sf $VICTIM .git/logs/HEAD
 """
 PLANTS_START = """
@@ -271,12 +270,21 @@ def test_the_projects_repository_is_neither_deleted_nor_replaced(alice, layout):
     assert not (project / "vendor/.git").exists()
 
 
+def test_a_repository_under_another_name_takes_no_more_than_a_dot_git_does(alice):
+    project = alice.project(git=False)
+    git(project, "git init -q --separate-git-dir data; echo 'gitdir: data' >.git; commit one")
+    agent(project, "commit two; git config core.pager EVIL; mkdir data/tree; touch data/tree/.git data/tree/EVIL")
+    project.sv("apply", *EVERYTHING, check=True)
+    assert git(project, "git log --format=%s") == "two\none\n"
+    assert holders_of(project, "EVIL") == []
+
+
 def test_a_bare_project_with_worktrees_in_its_folder(alice):
     source, project = alice.project(), alice.project(git=False)
     git(source, "commit one")
     git(project, f"git clone -q --bare {source.path} .; git worktree add -q main")
-    work = "git config core.pager EVIL; git worktree add -q team/topic; cd team/topic; commit two; cd ../../main; commit three"
-    agent(project, work)
+    work = "git worktree add -q team/topic; cd team/topic; commit two; cd ../../main; commit three"
+    agent(project, f"git config core.pager EVIL; {work}")
     project.sv("apply", check=True)
     looks = "for tree in main team/topic; do git -C $tree status --short; git -C $tree log -1 --format=%s; done"
     assert git(project, looks) == "three\ntwo\n"
@@ -303,14 +311,12 @@ def test_shallow_partial_and_sparse_clones(alice, clone, work):
 
 
 def test_a_file_of_git_lfs_comes_back_only_under_its_own_hash(project):
-    agent(
-        project,
-        """
-        put() { id=$(printf $1 | /usr/bin/python3 -c 'import hashlib, sys; print(hashlib.sha256(sys.stdin.buffer.read()).hexdigest())')
-                folder=.git/lfs/objects/$(echo $id | cut -c1-2)/$(echo $id | cut -c3-4); mkdir -p $folder; printf $2 >$folder/$id; }
-        put large large; put other forged
-        """,
-    )
+    def put(named_after, contents):
+        name = hashlib.sha256(named_after.encode()).hexdigest()
+        folder = f".git/lfs/objects/{name[:2]}/{name[2:4]}"
+        return f"mkdir -p {folder}; printf {contents} >{folder}/{name}\n"
+
+    agent(project, put("large", "large") + put("other", "forged"))
     assert "do not match its name" in project.sv("apply", check=True).stdout
     assert [path.read_text() for path in (project / ".git/lfs").glob("objects/*/*/*")] == ["large"]
 
