@@ -5,6 +5,7 @@
 
 #include "cli/git/allowlist.h"
 #include "cli/git/entries.h"
+#include "cli/git/stored.h"
 #include "cli/snapshot/search_path.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -112,6 +113,15 @@ static Risk judge_deletion(RiskJudge *judge, const char *path, const Entry *befo
     return was_in_worktree && !is_in_worktree ? RISK_NONE : risk_classify(path, false);
 }
 
+// What a rebase, a bisect or rerere leaves for later is harmless by the guard's rule.
+static bool is_harmless_state(const char *inner, const Buffer *old, const Buffer *new) {
+    AUTO_BUFFER Buffer kept = {0};
+    AUTO_LIST StringList paths = {0};
+    if (git_stored_is_todo(inner))
+        return git_todo_filter(old, new, &kept) == 0;
+    return git_stored_is_safe(inner, new, &paths);
+}
+
 static bool is_harmless_git_file(RiskJudge *judge, const char *path, const char *inside) {
     AUTO_BUFFER Buffer old = {0};
     AUTO_BUFFER Buffer new = {0};
@@ -122,6 +132,10 @@ static bool is_harmless_git_file(RiskJudge *judge, const char *path, const char 
     GitEntry entry = git_entry_classify(inside, S_IFREG);
     if (entry.kind == GIT_ENTRY_CONFIG)
         return git_config_is_harmless(path, &old, &new);
+    if (entry.kind == GIT_ENTRY_COMMANDS)
+        return is_harmless_state(entry.inner, &old, &new);
+    if (entry.kind == GIT_ENTRY_HOOK)
+        return git_hook_is_lfs(path_name(inside), &new);
     // The two files that tie a worktree's folder to its repository, and to the worktree.
     AUTO_FREE char *folder = parent_of(inside);
     AUTO_FREE char *worktrees = parent_of(folder);

@@ -42,7 +42,7 @@ def test_settings_are_flagged_unless_they_are_known_to_be_inert(project, way, sh
     assert (project / ".cargo/config.toml").exists() == (way != "--overlay")
 
 
-@pytest.mark.parametrize("way", ["--no-snapshot", "--snapshot"])
+@WAYS
 def test_a_days_work_with_git_and_python_is_quiet(project, way):
     outside(project, f"{WRITE} .envrc .claude/settings.json .github/workflows/ci.yml .npmrc old.c")
     outside(project, f"git add .; {GIT} commit -qm first; git worktree add -q .wt/old")
@@ -53,6 +53,14 @@ def test_a_days_work_with_git_and_python_is_quiet(project, way):
     """
     assert flagged(project, script, way) == set()
     assert flagged(project, f"{WRITE} .wt/a/.envrc", way) == {".wt/a/.envrc"}
+
+
+def test_a_rebase_that_has_stopped_is_flagged_only_if_it_would_run_a_command(project):
+    outside(project, f"for n in 1 2 3; do {GIT} commit -q --allow-empty -m $n; done")
+    stop = "GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' " + GIT + " rebase -q -i --keep-empty HEAD~2"
+    for options, expected in ("", []), ("--exec true", [".git/rebase-merge/git-rebase-todo"]):
+        project.sh(f"{stop} {options}", "--overlay", check=True)
+        assert [row["path"] for row in project.json("diff") if row["flags"]] == expected
 
 
 @pytest.mark.parametrize("way", ["--no-snapshot", "--snapshot"])
