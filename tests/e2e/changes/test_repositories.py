@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import MACOS, SHARINGS, WITH_NEWER_GIT, needs_newer_git
+from harness import MACOS, NEWER_GIT, SHARINGS, WITH_NEWER_GIT, needs_newer_git
 from trees import latest, outside, read_tree
 
 VIEW = ["--view", "apart"] if MACOS else ["--overlay"]
@@ -20,16 +20,22 @@ class Repository:
 
     def __init__(self, user, storage="files", init=True):
         self.project = user.project(git=False)
-        self.env = WITH_NEWER_GIT if storage == "reftable" else None
+        self.env = WITH_NEWER_GIT if storage == "reftable" else {}
+        # With ACLs, the folders that a session makes belong to the account.
+        self.settings = user.write(user.folder() / "gitconfig", "[safe]\ndirectory = *\n")
         self.prelude = PRELUDE + f"export GIT_DEFAULT_REF_FORMAT={storage}\n"
+        if self.env:
+            # It was built for another path, which a session may not be allowed to look at.
+            self.prelude += f"export GIT_EXEC_PATH={NEWER_GIT.parent}/libexec/git-core\n"
         if init:
             self.you("git init -q -b main --template=; commit first")
 
     def you(self, script):
-        return outside(self.project, self.prelude + script, env=self.env)
+        return outside(self.project, self.prelude + script, env={**self.env, "GIT_CONFIG_GLOBAL": str(self.settings)})
 
     def agent(self, script, *options):
-        self.project.sh(self.prelude + script, *(options or ["--snapshot"]), env=self.env, check=True)
+        newer_git = ["--read", NEWER_GIT.parent] if self.env else []
+        self.project.sh(self.prelude + script, *(options or ["--snapshot"]), *newer_git, env=self.env, check=True)
         return latest(self.project)["id"]
 
     def sv(self, *arguments, status=0):
@@ -60,7 +66,7 @@ def test_a_repository_that_the_session_made_stays_once_you_have_used_it(alice, s
     repository.sv("undo")
     assert list(repository.project.path.iterdir()) == [], "the control: unused, it goes"
     repository.agent(make, "--snapshot", "--share", sharing)
-    repository.you("git config --global --add safe.directory $PWD; git checkout -qb mine; commit mine; git gc -q")
+    repository.you("git checkout -qb mine; commit mine; git gc -q")
     for options in ([], ["--force"], ["--", ".git/HEAD"]):
         assert ".git/ (a repository that has been used since" in repository.sv("undo", *options, status=1)
     repository.sv("undo", "--", ".git/config")
