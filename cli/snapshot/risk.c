@@ -153,6 +153,8 @@ static Risk classify_dot_path(const char *path) {
 static Risk classify_in_work_tree(const char *path) {
     if (match_any(risk_markers, path_name(path), MATCH_WHOLE))
         return RISK_NONE;
+    bool is_settings = match_any(risk_settings_formats, path, MATCH_WHOLE) && path[0] != '.' &&
+                       !match_any(risk_manifests, path, MATCH_WHOLE);
     bool in_output = false;
     for (const char *at = path; at; at = next_component(at)) {
         if (match_any(risk_package_folders, at, MATCH_FOLDER))
@@ -168,9 +170,7 @@ static Risk classify_in_work_tree(const char *path) {
         if (risk && (!in_output || acts_on_entry(risk)))
             return risk;
     }
-    if (!match_any(risk_settings_formats, path, MATCH_WHOLE))
-        return RISK_NONE;
-    return path[0] == '.' || match_any(risk_manifests, path, MATCH_WHOLE) ? RISK_NONE : RISK_UNLISTED;
+    return is_settings ? RISK_UNLISTED : RISK_NONE;
 }
 
 Risk risk_classify(const char *path, bool is_folder) {

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from harness import SHARINGS
+from harness import SHARINGS, needs_namespaces
 
 GIT = "git -c user.name=a -c user.email=a@example.com"
 SYSTEM = "/usr/local/bin:/usr/bin:/bin"
@@ -42,7 +42,10 @@ def test_settings_are_flagged_unless_they_are_known_to_be_inert(project, way, sh
     assert (project / ".cargo/config.toml").exists() == (way != "--overlay")
 
 
-@WAYS
+IN_PLACE_OVERLAY = pytest.param("--overlay", marks=needs_namespaces("a view at the path that worktrees name"))
+
+
+@pytest.mark.parametrize("way", ["--no-snapshot", "--snapshot", IN_PLACE_OVERLAY])
 def test_a_days_work_with_git_and_python_is_quiet(project, way):
     outside(project, f"{WRITE} .envrc .claude/settings.json .github/workflows/ci.yml .npmrc old.c")
     outside(project, f"git add .; {GIT} commit -qm first; git worktree add -q .wt/old")
