@@ -29,7 +29,7 @@ static bool snapshot_running(History *history, const Operation *operation, Snaps
     AUTO_CLOSE int project = select_open_project(history, error);
     if (project < 0)
         return false;
-    return history_snapshot(history, project, after, NULL, error);
+    return history_snapshot_anyhow(history, project, after, error);
 }
 
 static bool find_after(History *history, const Operation *operation, Snapshot *after, Error *error) {

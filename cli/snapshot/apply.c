@@ -76,6 +76,8 @@ static bool snapshot_project(Apply *apply, Entry *top, Error *error) {
         return false;
     if (!history_save(history, error))
         return false;
+    // Merging a repository takes a scratch copy of its refs. Only now, or the snapshot might have used the room up.
+    reserve_release_if_short();
     return snapshot_find(&history->store, &apply->request.now, ".", top, error);
 }
 
@@ -218,21 +220,13 @@ static void unlock(void *job) {
     history_close(((Apply *)job)->history);
 }
 
-static bool patch_with_steps(const Apply *apply, Snapshot *planned, Error *error) {
+// The project as it will be, so that after a crash our work can be told from the person's.
+static bool snapshot_plan(const Apply *apply, Snapshot *planned, Error *error) {
     AUTO_CHANGES ChangeList changes = {0};
     for (const MergeStep *step = apply->merge.steps; step < apply->merge.steps + apply->merge.count; step++)
         if (step->verdict == VERDICT_DO)
             changes_add(&changes, step->path, NULL, &step->to);
     return changes_patch(&apply->history->store, &apply->request.now, &changes, planned, error);
-}
-
-// The project as it will be, so that after a crash our work can be told from the person's.
-static bool snapshot_plan(const Apply *apply, Snapshot *planned, Error *error) {
-    if (patch_with_steps(apply, planned, error))
-        return true;
-    if (!reserve_would_help(error) || !reserve_release())
-        return false;
-    return patch_with_steps(apply, planned, error);
 }
 
 // The operation is saved, as interrupted, before the first draft is written. After a crash it can be finished or
@@ -322,7 +316,6 @@ static void conclude(Apply *apply) {
     Error error;
     if (!retention_prune(apply->history, false, &error))
         output_notice("cannot prune old snapshots: %s", error.message);
-    reserve_keep(0);
     history_close(apply->history);
     if (!has_acted)
         return;
@@ -365,7 +358,9 @@ int apply_run(const Arguments *arguments, History *history, OperationKind kind, 
                                    .takes_flagged = arguments_has(arguments, "flagged")};
     // A limit on file size must fail a write, and not kill us half way.
     signal(SIGXFSZ, SIG_IGN);
-    if (run(&apply, error)) {
+    bool is_done = run(&apply, error);
+    reserve_keep(0);
+    if (is_done) {
         bool is_unchecked = strict_report_has_pending(&apply.strict, &apply.paths);
         return merge_count(&apply.merge, VERDICT_CONFLICT) || is_unchecked ? STATUS_NO : 0;
     }

@@ -109,6 +109,9 @@ static bool take_second(const Capture *capture, History *history, Operation *ope
         fchmod(capture->folder, (status.st_mode & 07777) | S_IRWXU);
     if (!history_snapshot_anyhow(history, capture->folder, &operation->after, error))
         return false;
+    if (history->lacked_room)
+        output_notice(
+            "the disk is full, so the closing snapshot leaves out the largest new files; undo sets them aside");
     history_weigh(history);
     return history_save(history, error);
 }

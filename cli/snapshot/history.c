@@ -402,7 +402,7 @@ bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkRep
 bool history_snapshot_anyhow(History *history, int project, Snapshot *snapshot, Error *error) {
     WalkOptions options = walk_options(history);
     Snapshot taken;
-    if (!tight_walk(&history->store, project, &options, &taken, error))
+    if (!tight_walk(&history->store, project, &options, &taken, &history->lacked_room, error))
         return false;
     *snapshot = taken;
     note_snapshot(history, snapshot);

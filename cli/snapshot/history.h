@@ -53,8 +53,9 @@ typedef struct {
     uint64_t last_number;
     Snapshot latest;
     Retention retention;
-    uint64_t in_use; // the number of an operation that pruning must spare, or 0
-    bool is_quiet;   // shows progress only on a terminal
+    uint64_t in_use;  // the number of an operation that pruning must spare, or 0
+    bool lacked_room; // the latest snapshot was taken on a full disk
+    bool is_quiet;    // shows progress only on a terminal
 } History;
 
 // `project` is a real path. A project that has no history gets one.

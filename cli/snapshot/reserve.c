@@ -57,6 +57,12 @@ bool reserve_release(void) {
     return unlink(path) == 0;
 }
 
+void reserve_release_if_short(void) {
+    struct statvfs disk;
+    if (statvfs(caller_state_folder(), &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize < USUAL_BYTES)
+        reserve_release();
+}
+
 bool reserve_would_help(const Error *error) {
     return error->code == ENOSPC || error->code == EDQUOT;
 }

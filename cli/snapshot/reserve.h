@@ -10,5 +10,7 @@
 void reserve_keep(uint64_t extra);
 // Gives it up. False if there was none.
 bool reserve_release(void);
+// The same, if the disk has less than 16M free.
+void reserve_release_if_short(void);
 // Whether something failed for want of room.
 bool reserve_would_help(const Error *error);

@@ -272,27 +272,33 @@ static bool lacks_draft(const Restore *restore, size_t index, Stage stage) {
            !restore->states[index].draft;
 }
 
+// After a draft has failed for want of room, with no other waiting: not even one file fits beside the one that it
+// replaces. If the store has that one, it goes first.
+static bool make_room(Restore *restore, Cursor *cursor, size_t index, Error *error) {
+    if (is_vacant(restore, index) || restore_sets_aside(&restore->merge->steps[index]))
+        return false;
+    return clear(restore, cursor, index, error);
+}
+
 // On a disk so full that restore_save wrote no drafts: writes as many as fit, from step `*next` on.
 static bool write_more_drafts(Restore *restore, Stage stage, size_t *next, Error *error) {
     AUTO_CURSOR Cursor cursor = {.merge = restore->merge, .project = restore->project};
     for (bool has_written = false; *next < restore->merge->count;) {
-        size_t index = *next;
-        const MergeStep *step = &restore->merge->steps[index];
-        if (!lacks_draft(restore, index, stage)) {
+        if (!lacks_draft(restore, *next, stage)) {
             ++*next;
-        } else if (restore_write_draft(restore, &cursor, index, error)) {
-            has_written = true;
-        } else if (!reserve_would_help(error)) {
-            if (!restore_survive(restore, index, error))
-                return false;
-        } else if (has_written) {
-            return true;
-        } else if (is_vacant(restore, index) || restore_sets_aside(step)) {
-            return false;
-        } else if (!clear(restore, &cursor, index, error) && !restore_survive(restore, index, error)) {
-            // Not even one file fits beside the one that it replaces. The store has that one, so it goes first.
-            return false;
+            continue;
         }
+        if (restore_write_draft(restore, &cursor, *next, error)) {
+            has_written = true;
+            continue;
+        }
+        bool is_full = reserve_would_help(error);
+        if (is_full && has_written)
+            return true;
+        if (is_full && make_room(restore, &cursor, *next, error))
+            continue;
+        if (!restore_survive(restore, *next, error))
+            return false;
     }
     return true;
 }

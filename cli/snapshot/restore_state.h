@@ -22,10 +22,10 @@ struct StepState {
 // Whether what is there is moved aside, and not deleted.
 bool restore_sets_aside(const MergeStep *step);
 // Whether the step writes a file or link from the store, and has yet to.
-bool restore_writes_file(const Restore *restore, size_t step);
+bool restore_writes_file(const Restore *restore, size_t index);
 // Gives up on a step and those below it, but for what has been done already.
-void restore_leave_alone(Restore *restore, size_t step, const char *reason);
+void restore_leave_alone(Restore *restore, size_t top, const char *reason);
 // After a failure: if it concerns this step alone, leaves that alone and returns true.
 bool restore_survive(Restore *restore, size_t step, const Error *error);
 // Gives a step its draft.
-bool restore_write_draft(Restore *restore, Cursor *cursor, size_t step, Error *error);
+bool restore_write_draft(Restore *restore, Cursor *cursor, size_t index, Error *error);

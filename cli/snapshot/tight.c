@@ -16,9 +16,12 @@ static bool walk_and_commit(ObjectStore *store, int folder, const WalkOptions *o
     return objects_commit(store, error);
 }
 
-bool tight_walk(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, Error *error) {
+bool tight_walk(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, bool *lacked_room,
+                Error *error) {
+    *lacked_room = false;
     if (walk_and_commit(store, folder, options, 0, snapshot, error))
         return true;
+    *lacked_room = true;
     WalkOptions sparing = *options;
     for (size_t i = 0; i < COUNT_OF(limits) && reserve_would_help(error); i++) {
         reserve_release();

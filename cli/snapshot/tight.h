@@ -5,4 +5,5 @@
 
 // walk_folder and objects_commit. If there is no room, it gives up the reserve, and leaves out ever smaller files until
 // the rest fits. Those are OMITTED_LARGE with ENTRY_NO_ROOM. It then drops whatever else had not been committed.
-bool tight_walk(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, Error *error);
+bool tight_walk(ObjectStore *store, int folder, const WalkOptions *options, Snapshot *snapshot, bool *lacked_room,
+                Error *error);

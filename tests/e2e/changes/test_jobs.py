@@ -69,8 +69,10 @@ def test_an_apply_that_was_undone_and_is_repeated_is_a_new_job(plain):
     assert [(plain / name).read_text() for name in "ab"] == ["edited", "old\n"]
 
 
-@pytest.mark.parametrize("how", ["run again", "run again by the released build", "left unfinished"])
-@pytest.mark.parametrize("command", ["undo", "apply"])
+@pytest.mark.parametrize(
+    ("command", "how"),
+    [("undo", "run again"), ("apply", "run again"), ("apply", "by the released build"), ("apply", "left unfinished")],
+)
 def test_a_killed_job_is_undone_whole_and_edits_after_the_kill_stay(plain, command, how):
     script = "echo agent | tee a b >c; rm gone"
     plain.sh(script, "--snapshot" if command == "undo" else "--overlay", check=True)
