@@ -34,9 +34,17 @@ static char *resolve_absolute(const char *path) {
     return resolved;
 }
 
+// Each folder is looked up once for each user: a child of `uninstall` becomes another, and must not keep root's.
+static bool must_look_up(const char *known, uid_t *user) {
+    bool is_stale = !known || *user != getuid();
+    *user = getuid();
+    return is_stale;
+}
+
 const char *caller_account_home(void) {
     static char *home;
-    if (!home) {
+    static uid_t user;
+    if (must_look_up(home, &user)) {
         const struct passwd *entry = getpwuid(getuid());
         home = resolve_absolute(entry && entry->pw_dir[0] == '/' ? entry->pw_dir : "/");
     }
@@ -50,7 +58,8 @@ static const char *find_home(void) {
 
 const char *caller_home(void) {
     static char *home;
-    if (!home)
+    static uid_t user;
+    if (must_look_up(home, &user))
         home = resolve_absolute(find_home());
     return home;
 }
@@ -88,14 +97,16 @@ const char *caller_config_path(void) {
 
 const char *caller_config_folder(void) {
     static char *folder;
-    if (!folder)
+    static uid_t user;
+    if (must_look_up(folder, &user))
         folder = caller_resolve(caller_config_path());
     return folder;
 }
 
 const char *caller_state_folder(void) {
     static char *folder;
-    if (!folder) {
+    static uid_t user;
+    if (must_look_up(folder, &user)) {
         AUTO_FREE char *path = xdg_path("XDG_STATE_HOME", "~/.local/state");
         folder = caller_resolve(path);
     }

@@ -80,6 +80,10 @@ static bool check_folder(const char *folder, bool are_stopped, Error *error) {
 bool forget_check_all(bool are_stopped, Error *error) {
     AUTO_FREE char *all = path_join(caller_state_folder(), "snapshots");
     AUTO_FOLDER DIR *folders = opendir(all);
+    if (!folders && errno != ENOENT) {
+        error_errno(error, "cannot open %s", all);
+        return explain_unreadable(error);
+    }
     for (const char *name = NULL; (name = folder_next(folders));) {
         AUTO_FREE char *folder = path_join(all, name);
         if (!check_folder(folder, are_stopped, error))
