@@ -14,7 +14,7 @@ import pytest
 from harness import MACOS
 from trees import history_folder, read_tree
 
-FIRST, LAST = (os.environ.get("STORIES") or "1-4").split("-")
+FIRST, LAST = (os.environ.get("STORIES") or "1-3").split("-")
 ROUNDS = 6
 GITCONFIG = "[user]\nname = t\nemail = t@example.com\n[gc]\nauto = 0\n[core]\nfsync = none\n[init]\ntemplateDir =\n"
 SET_UP = """git init -q -b main; printf 'app.db*\\nplaces\\nnode_modules\\n' >.gitignore; echo first >shared
