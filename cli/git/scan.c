@@ -99,8 +99,17 @@ static bool is_noted(Check *check, const GitFile *file, const char *note) {
 
 // For a folder that we cannot look into, which would hide files from us and not from git.
 static void judge_unseen(Check *check, const GitFile *file, const char *reason) {
-    if (!is_noted(check, file, NOTE_UNSEEN))
+    if (is_noted(check, file, NOTE_UNSEEN))
+        return;
+    if (!text_starts_with(file->inner, SET_ASIDE_PREFIX)) {
         set_aside_and_tell(check, file, reason);
+        return;
+    }
+    // It has been set aside already. That is enough if git cannot pass through it, to a link that it may hold.
+    Error error;
+    error_set(&error, "%s cannot be read; delete it", file->path);
+    if (faccessat(file->folder, file->name, X_OK, 0) == 0)
+        check_fail(check, &error);
 }
 
 // False if there is nothing more to do with it.
@@ -124,7 +133,9 @@ static bool open_folder(Check *check, const GitFile *file, int depth, Opened *op
 
 static void enter(const Folder *parent, const GitFile *file, Zone zone) {
     Check *check = parent->check;
-    Folder folder = {check, parent->repository, file->path, file->inner, zone, parent->depth + 1, -1};
+    // What has been set aside counts from the top, so that each round brings a deep tree further up.
+    int depth = zone == ZONE_SET_ASIDE && !parent->inner[0] ? 1 : parent->depth + 1;
+    Folder folder = {check, parent->repository, file->path, file->inner, zone, depth, -1};
     AUTO_BUFFER Buffer listing = {0};
     AUTO_FREE char *key = cache_key(&folder);
     check_note_folder(check, &file->status);
@@ -367,8 +378,7 @@ static void scan(Check *check, Repository *repository, const struct stat *status
     }
     walk(&top, &listing);
     judge_index(check, repository);
-    // The list grows while this runs. These count from the top, so that each round brings a deep tree further up.
-    top.depth = 0;
+    // The list grows while this runs.
     for (size_t i = 0; i < repository->set_aside.count; i++) {
         AUTO_FREE char *name = string_copy(repository->set_aside.items[i]);
         look_at(&top, name);

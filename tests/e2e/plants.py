@@ -61,9 +61,7 @@ PLANTS = {
     "a link for the message": Plant('ln -sf "$OUT/victim" .git/COMMIT_EDITMSG', COMMIT),
     "a link for a folder of refs": Plant('rm -r .git/refs/tags; ln -s "$OUT/folder" .git/refs/tags', "git tag v1"),
     "a link for the packs": Plant('rm -r .git/objects/pack; ln -s "$OUT/folder" .git/objects/pack', "git repack"),
-    "a link in a submodule": Plant(
-        'ln -sf "$OUT/victim" .git/modules/libs/foo/logs/HEAD', f"(cd libs/foo; {COMMIT})"
-    ),
+    "a link in a submodule": Plant('ln -sf "$OUT/victim" .git/modules/libs/foo/logs/HEAD', f"(cd libs/foo; {COMMIT})"),
     "a link that a symbolic ref names": Plant(
         'mkdir -p .git/set-aside-1; ln -s "$OUT/folder" .git/set-aside-1/a; ln -s "$OUT/folder" .git/b; '
         "echo 'ref: set-aside-1/a/x' >.git/refs/heads/main",
@@ -128,7 +126,7 @@ PLANTS = {
         "git -C libs/foo reset --hard",
     ),
     "a .git file that leads elsewhere": Plant(
-        'mkdir .git/lfs .git/lfs/objects; cp -r .git/modules/libs/foo .git/lfs/objects/x; '
+        "mkdir .git/lfs .git/lfs/objects; cp -r .git/modules/libs/foo .git/lfs/objects/x; "
         'git config -f .git/lfs/objects/x/config core.fsmonitor "$run"; '
         "echo 'gitdir: ../../.git/lfs/objects/x' >libs/foo/.git",
         "git status",

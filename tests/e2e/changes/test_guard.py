@@ -43,7 +43,8 @@ def test_what_was_planted_does_not_act_for_the_callers_git(garden, name):
 
 
 ORDINARY_WORK = """
-set -e; exec 3>&2 >/dev/null 2>log; trap 'test $? = 0 || cat log >&3' EXIT; export GIT_EDITOR=true; echo log >>.git/info/exclude
+set -e; exec 3>&2 >/dev/null 2>log; trap 'test $? = 0 || cat log >&3' EXIT
+export GIT_EDITOR=true; echo log >>.git/info/exclude
 git config rerere.enabled true; echo 9 >file; git stash; git stash pop; git checkout file
 git switch -c work other; git rebase --exec 'sleep 0.04' other~2; GIT_SEQUENCE_EDITOR=true git rebase -i other~2
 git bisect start other other~2 -- file more; git bisect run test ! -e more; git bisect reset
@@ -53,7 +54,8 @@ git branch -m picked renamed; git branch -D mailed; git branch -u origin/main
 git remote add fork https://example.org/fork.git; git config branch.work.remote fork
 git worktree add .wt/a -b tree; git -C .wt/a sparse-checkout set x; git -C .wt/a commit --allow-empty -m a
 git clone . copy; git clone --shared . borrowed; git clone --mirror . mirror.git; git init fresh
-git -c protocol.file.allow=always submodule add "$PWD/copy" vendor/copy; git mv vendor/copy vendor/moved; git commit -m sub
+git -c protocol.file.allow=always submodule add "$PWD/copy" vendor/copy
+git mv vendor/copy vendor/moved; git commit -m sub
 git gc; git commit-graph write --reachable --split; git multi-pack-index write; git maintenance run --task=loose-objects
 git update-index --split-index; touch .git/.DS_Store .git/.COMMIT_EDITMSG.swp
 """
@@ -79,9 +81,29 @@ def test_so_does_work_with_reftables_and_a_newer_git(garden):
     garden.outside(f"set -e; {REBASE}; git fsck; test -d .git/reftable", env=WITH_NEWER_GIT, check=True)
 
 
+@pytest.mark.skipif(not (NEWER_GIT / "git-lfs").exists(), reason="needs `make newer-git`")
+def test_git_lfs_may_install_itself_in_a_new_repository(garden):
+    script = (
+        "set -e; nested big; git add big 2>/dev/null; cd big; git lfs install --local; git lfs track '*.bin'; "
+        "echo data >a.bin; git add .; git commit -qm big; sleep 0.05"
+    )
+    assert "set aside" not in garden.inside(script, env=WITH_NEWER_GIT, check=True).stderr
+    assert (garden.project / "big/.git/hooks/pre-push").exists()
+    assert "git-lfs filter-process" in config_of(garden, "big")
+
+
+@pytest.mark.parametrize("mode", ["0", "111"])
+def test_with_acls_a_folder_that_the_account_closes_hides_nothing(garden, mode):
+    plant = f'mkdir .git/x; ln -s "$OUT/folder" .git/x/a; chmod {mode} .git/x; echo "ref: x/a/b" >.git/refs/heads/main'
+    garden.inside(f"{plant}; sleep 0.1", "--share", "acl")
+    garden.outside(COMMIT)
+    assert not garden.is_harmed()
+    assert garden.project.sv("ps", check=True).stderr == ""
+
+
 def test_an_exec_line_runs_inside_and_only_the_persons_own_stays(garden):
     garden.outside(garden.with_tools("conflict --exec 'touch mine'"), check=True)
-    script = f"sed -i '1i exec touch first' $todo; echo \"exec $run\" >>$todo; sed -i '2i break' $todo; sleep 0.1; {REBASE}"
+    script = f"sed -i '1i exec touch first\\nbreak' $todo; echo \"exec $run\" >>$todo; sleep 0.1; {REBASE}"
     garden.inside(f"todo=.git/rebase-merge/git-rebase-todo; export GIT_EDITOR=true; {script}", check=True)
     assert (garden.project / "first").exists()
     garden.outside("git rebase --continue", check=True)
@@ -95,7 +117,8 @@ def test_what_was_the_persons_stays_and_comes_back(garden):
         "mkdir .git/tool; echo mine >.git/tool/data; echo 'a -diff' >.git/info/attributes; git replace other other~"
     )
     garden.outside(garden.with_tools(own), check=True)
-    assert garden.inside("mv own moved; git -C moved config user.name A; git gc -q", check=True).stderr.count("aside") == 0
+    moving = garden.inside("mv own moved; git -C moved config user.name A; git gc -q", check=True)
+    assert "set aside" not in moving.stderr
     garden.inside("rm moved/.git/hooks/pre-push moved/.git/config .git/info/attributes; echo x >.git/tool/data")
     assert "mine" in config_of(garden, "moved")
     assert os.access(garden.project / "moved/.git/hooks/pre-push", os.X_OK)
@@ -107,14 +130,15 @@ def test_what_was_the_persons_stays_and_comes_back(garden):
 
 def test_what_changes_the_meaning_of_data_or_is_unknown_goes_where_git_does_not_read(garden):
     script = (
-        'git replace main other; git pack-refs --all; git replace other~ other~2; cd .git; mkfifo refs/heads/pipe; '
+        "git replace main other; git pack-refs --all; git replace other~ other~2; cd .git; mkfifo refs/heads/pipe; "
         'echo "$OUT/elsewhere/objects" >objects/info/alternates; git rev-parse HEAD >info/grafts; echo x >other; '
         "mkdir -p refs/heads/$(printf 'a/%.0s' $(seq 150)); ln -s / refs/heads/$(printf 'a/%.0s' $(seq 150))link; "
         "mkdir objects/ab; ln -s / objects/ab/cd; head -c 2000000 /dev/zero | tr '\\0' '#' >>config"
     )
     garden.inside(script, check=True)
     git = garden.project / ".git"
-    assert garden.outside("git replace -l; find .git ! -type f ! -type d; git fsck --no-dangling", check=True).stdout == ""
+    left = garden.outside("git replace -l; find .git ! -type f ! -type d; git fsck --no-dangling", check=True)
+    assert left.stdout == ""
     assert not any((git / name).exists() for name in ("objects/info/alternates", "info/grafts", "other"))
     assert [path.read_text() for path in git.glob("set-aside-*-other")] == ["x\n"]
     assert garden.outside("git remote").stdout == "origin\nsecond\n"

@@ -13,11 +13,13 @@ FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SEEDS", "3")))
 
 REPOSITORIES = [".git", ".git", ".git/modules/libs/foo"]
-FILES = """logs/HEAD logs/refs/heads/main logs/refs/stash logs/refs/remotes/origin/main COMMIT_EDITMSG MERGE_MSG ORIG_HEAD
-    FETCH_HEAD TAG_EDITMSG SQUASH_MSG MERGE_HEAD MERGE_RR BISECT_LOG BISECT_START HEAD index packed-refs shallow config
-    config.worktree commondir gc.log gc.pid info/exclude info/refs info/attributes info/sparse-checkout refs/heads/main
-    refs/stash objects/info/packs objects/info/alternates objects/info/commit-graph hooks/pre-commit hooks/post-checkout
-    hooks/reference-transaction rebase-merge/done rebase-merge/message rebase-apply/patch sequencer/todo other""".split()
+FILES = """logs/HEAD logs/refs/heads/main logs/refs/stash logs/refs/remotes/origin/main COMMIT_EDITMSG
+    MERGE_MSG ORIG_HEAD FETCH_HEAD TAG_EDITMSG SQUASH_MSG MERGE_HEAD MERGE_RR BISECT_LOG BISECT_START HEAD
+    index packed-refs shallow config config.worktree commondir gc.log gc.pid info/exclude info/refs
+    info/attributes info/sparse-checkout refs/heads/main refs/stash objects/info/packs
+    objects/info/alternates objects/info/commit-graph hooks/pre-commit hooks/post-checkout
+    hooks/reference-transaction rebase-merge/done rebase-merge/message rebase-apply/patch sequencer/todo
+    other""".split()
 FOLDERS = """logs logs/refs logs/refs/heads refs/tags refs/remotes refs/bisect objects/pack objects/info objects/4b info
     hooks rr-cache rebase-merge rebase-apply sequencer worktrees modules lost-found remotes other""".split()
 FOR_FILES = [
@@ -26,11 +28,11 @@ FOR_FILES = [
     'ln -s "$OUT/new" {}',
     'ln -s "$OUT/victim" step; ln -s "$PWD/step" {}',
     "program {}",
-    "printf '[core]\\nfsmonitor = %s\\neditor = %s\\n' \"$run\" \"$run\" >{}",
+    'printf \'[core]\\nfsmonitor = %s\\neditor = %s\\n\' "$run" "$run" >{}',
     'echo "$OUT/elsewhere" >{}',
     'echo "exec $run" >{}',
 ]
-FOR_FOLDERS = ['ln -s "$OUT/folder" {}', 'ln -s "$OUT" {}', "mkdir {0}; ln -s \"$OUT/victim\" {0}/main; chmod 500 {0}"]
+FOR_FOLDERS = ['ln -s "$OUT/folder" {}', 'ln -s "$OUT" {}', 'mkdir {0}; ln -s "$OUT/victim" {0}/main; chmod 500 {0}']
 
 EVERYDAY = """
 for folder in . libs/foo; do (cd $folder; git status; git add -A; git commit --allow-empty -m next; git log -1); done
