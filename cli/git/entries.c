@@ -150,10 +150,6 @@ static GitEntryKind classify_folder(const char *patterns, const char *path) {
     return matches_any(patterns, path, path + strlen(path)) ? GIT_ENTRY_FOLDER : GIT_ENTRY_UNKNOWN;
 }
 
-static const char *after(const char *path, const char *prefix) {
-    return text_starts_with(path, prefix) ? path + strlen(prefix) : NULL;
-}
-
 // `path` is relative to objects/.
 static GitEntryKind classify_in_objects(const char *path, bool is_folder) {
     // Objects that are being received wait in a folder of the same layout.
@@ -177,9 +173,8 @@ static GitEntryKind classify_in_objects(const char *path, bool is_folder) {
 static GitEntryKind classify_plain(const char *path, mode_t mode) {
     if (!S_ISDIR(mode) && !S_ISREG(mode))
         return GIT_ENTRY_UNKNOWN;
-    const char *in_objects = after(path, "objects/");
-    if (in_objects)
-        return classify_in_objects(in_objects, S_ISDIR(mode));
+    if (text_starts_with(path, "objects/"))
+        return classify_in_objects(path + strlen("objects/"), S_ISDIR(mode));
     if (S_ISDIR(mode))
         return classify_folder(folders, path);
     if (text_starts_with(path, "rebase-merge/") || text_starts_with(path, "rebase-apply/"))
@@ -189,9 +184,9 @@ static GitEntryKind classify_plain(const char *path, mode_t mode) {
 
 // `path` is relative to a repository, and lies in no submodule's folder.
 static GitEntry classify_in_repository(const char *path, mode_t mode) {
-    const char *worktree = after(path, "worktrees/");
-    if (!worktree)
+    if (!text_starts_with(path, "worktrees/"))
         return (GitEntry){classify_plain(path, mode), path};
+    const char *worktree = path + strlen("worktrees/");
     const char *slash = strchr(worktree, '/');
     if (!slash)
         return (GitEntry){S_ISDIR(mode) ? GIT_ENTRY_FOLDER : GIT_ENTRY_UNKNOWN, worktree + strlen(worktree)};
@@ -222,12 +217,11 @@ static GitEntry classify_in_modules(const char *path, mode_t mode) {
 
 GitEntry git_entry_classify(const char *path, mode_t mode) {
     // A worktree has submodules of its own.
-    const char *own = path;
-    const char *worktree = after(path, "worktrees/");
-    if (worktree && strchr(worktree, '/'))
-        own = strchr(worktree, '/') + 1;
-    const char *module = after(own, "modules/");
-    return module ? classify_in_modules(module, mode) : classify_in_repository(path, mode);
+    const char *slash = text_starts_with(path, "worktrees/") ? strchr(path + strlen("worktrees/"), '/') : NULL;
+    const char *own = slash ? slash + 1 : path;
+    if (text_starts_with(own, "modules/"))
+        return classify_in_modules(own + strlen("modules/"), mode);
+    return classify_in_repository(path, mode);
 }
 
 bool git_entry_is_data(GitEntryKind kind) {

@@ -130,12 +130,11 @@ static bool is_safe_address(const SettingRules *rules, const char *address) {
     // A push to a folder runs the hooks there. Where a relative path leads depends on the work tree in which git runs,
     // and git decodes % in a URL.
     const char *folder = git_address_folder(address);
-    if (folder && (folder[0] != '/' || strchr(folder, '%') || !place->allows_remote))
-        return false;
     if (folder)
-        return place->allows_remote(folder, place->context);
+        return folder[0] == '/' && !strchr(folder, '%') && place->allows_remote &&
+               place->allows_remote(folder, place->context);
     // For any other scheme, and for NAME::ADDRESS, git runs a program called git-remote-NAME.
-    const char *colon = strchr(address, ':');
+    const char *colon = address + strcspn(address, ":");
     if (address[0] == '-' || text_starts_with(colon, "::"))
         return false;
     return !text_starts_with(colon, "://") || matches(schemes, address);

@@ -1,6 +1,7 @@
 // Walks one repository, with those of its submodules and worktrees.
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -290,7 +291,7 @@ static void look_at_set_aside(const Folder *parent, const GitFile *file) {
         return;
     bool is_folder = S_ISDIR(file->status.st_mode);
     if (is_folder && parent->depth >= MAX_DEPTH && parent->inner[0]) {
-        AUTO_FREE char *aside = set_aside(check, file, NULL);
+        free(set_aside(check, file, NULL));
         return;
     }
     if (is_folder)

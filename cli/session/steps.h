@@ -40,7 +40,7 @@ SessionStep session_begin_guard, session_start_guard, session_end_guard;
 // git.c: git's folders, and what the guard is to watch.
 SessionStep session_add_git_folders, session_prepare_guard;
 // Sees to it that git inside does not prune this folder of .git/worktrees, whose worktree it may not see.
-void session_keep_worktree(const char *entry, void *session);
+void session_keep_worktree(const char *entry, void *context);
 // Masks the paths by which git would run the agent's code, whether or not they exist yet.
 void session_mask_future_git_paths(Session *session);
 // PLATFORM/git_paths.c: does that where such a path can be masked.

@@ -8,6 +8,8 @@ from harness import NEWER_GIT, PATIENCE, SHARINGS, WITH_NEWER_GIT, needs_namespa
 from plants import COMMIT, PLANTS, REBASE, Garden
 
 PAGER = "git config core.pager evil"
+# The newer git may be a copy, whose own idea of where it lies is wrong.
+ITS_PROGRAMS = ["--read", NEWER_GIT.parent, "--env", f"GIT_EXEC_PATH={NEWER_GIT.parent}/libexec/git-core"]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,8 @@ def guard_records(garden):
 @pytest.mark.parametrize("name", PLANTS)
 def test_what_was_planted_does_not_act_for_the_callers_git(garden, name):
     plant = PLANTS[name]
-    told = garden.inside(f"set -e; {plant.script}", check=True).stderr
+    # The guard may act between two steps, and make the second fail.
+    told = garden.inside(plant.script).stderr
     garden.outside(plant.trigger)
     assert not garden.is_harmed()
     assert "set aside" in told or "put back" in told
@@ -74,20 +77,18 @@ def test_ordinary_work_brings_no_notice_and_a_rebase_goes_on_outside(garden, sha
 def test_so_does_work_with_reftables_and_a_newer_git(garden):
     migrate = "set -e; git refs migrate --ref-format=reftable; git init -q --object-format=sha256 new; touch new/a"
     script = f"{migrate}; git -C new add a\n{ORDINARY_WORK}{STOP_AT_A_CONFLICT}"
-    # The build may be a copy, whose own idea of where it lies is wrong.
-    own = ["--read", NEWER_GIT.parent, "--env", f"GIT_EXEC_PATH={NEWER_GIT.parent}/libexec/git-core"]
-    result = garden.inside(script, *own, env=WITH_NEWER_GIT, check=True)
+    result = garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT, check=True)
     assert "set aside" not in result.stderr
     garden.outside(f"set -e; {REBASE}; git fsck; test -d .git/reftable", env=WITH_NEWER_GIT, check=True)
 
 
-@pytest.mark.skipif(not (NEWER_GIT / "git-lfs").exists(), reason="needs `make newer-git`")
+@pytest.mark.skipif(not (NEWER_GIT / "git-lfs").exists(), reason="needs git-lfs beside the git of `make newer-git`")
 def test_git_lfs_may_install_itself_in_a_new_repository(garden):
     script = (
         "set -e; nested big; git add big 2>/dev/null; cd big; git lfs install --local; git lfs track '*.bin'; "
         "echo data >a.bin; git add .; git commit -qm big; sleep 0.05"
     )
-    assert "set aside" not in garden.inside(script, env=WITH_NEWER_GIT, check=True).stderr
+    assert "set aside" not in garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT, check=True).stderr
     assert (garden.project / "big/.git/hooks/pre-push").exists()
     assert "git-lfs filter-process" in config_of(garden, "big")
 
