@@ -117,22 +117,31 @@ static const char *name_in(const char *section) {
     return dot ? dot + 1 : "";
 }
 
+// A colon before the first slash makes it a URL, or SSH's HOST:PATH.
+static bool is_folder_address(const char *address) {
+    return text_starts_with(address, "file://") || address[strcspn(address, ":/")] != ':';
+}
+
+static const char *without_scheme(const char *address) {
+    return text_starts_with(address, "file://") ? address + strlen("file://") : address;
+}
+
 const char *git_address_folder(const char *address) {
-    if (text_starts_with(address, "file://"))
-        return address + strlen("file://");
-    // A colon before the first slash makes it a URL, or SSH's HOST:PATH.
-    return address[strcspn(address, ":/")] == ':' ? NULL : address;
+    return is_folder_address(address) ? without_scheme(address) : NULL;
+}
+
+// A push to a folder runs the hooks there. Where a relative path leads depends on the work tree in which git runs, and
+// git decodes % in a URL.
+static bool is_safe_folder(const GitConfigPlace *place, const char *folder) {
+    if (folder[0] != '/' || strchr(folder, '%') || !place->allows_remote)
+        return false;
+    return place->allows_remote(folder, place->context);
 }
 
 static bool is_safe_address(const SettingRules *rules, const char *address) {
     static const char *const schemes[] = {"https://*", "http://*", "ssh://*", "git://*", NULL};
-    const GitConfigPlace *place = rules->place;
-    // A push to a folder runs the hooks there. Where a relative path leads depends on the work tree in which git runs,
-    // and git decodes % in a URL.
-    const char *folder = git_address_folder(address);
-    if (folder)
-        return folder[0] == '/' && !strchr(folder, '%') && place->allows_remote &&
-               place->allows_remote(folder, place->context);
+    if (is_folder_address(address))
+        return is_safe_folder(rules->place, without_scheme(address));
     // For any other scheme, and for NAME::ADDRESS, git runs a program called git-remote-NAME.
     const char *colon = address + strcspn(address, ":");
     if (address[0] == '-' || text_starts_with(colon, "::"))

@@ -211,7 +211,7 @@ bool git_hook_is_lfs(const char *name, const Buffer *text) {
     if (!skip(&at, "printf >&2 \"\\n%s\\n\\n\" \"") && !skip(&at, "echo >&2 \""))
         return false;
     do
-        at += strspn(at, WORD " .,'/()");
+        at += strspn(at, WORD " .,;:'/()");
     while (skip(&at, "\\n"));
     AUTO_FREE char *rest = string_format("\"; exit 2; }\ngit lfs %s \"$@\"\n", name);
     return strcmp(at, rest) == 0;

@@ -55,7 +55,7 @@ static void test_a_todo_list_loses_only_new_commands(void **state) {
 #define LFS_END "\"; exit 2; }\ngit lfs pre-push \"$@\"\n"
 
 static void test_a_hook_is_git_lfs_only_if_it_does_nothing_else(void **state) {
-    assert_true(git_hook_is_lfs("pre-push", BUFFER(LFS_START "No 'git-lfs' (see .git/hooks)." LFS_END)));
+    assert_true(git_hook_is_lfs("pre-push", BUFFER(LFS_START "No 'git-lfs' (see; .git/hooks)." LFS_END)));
     assert_false(git_hook_is_lfs("pre-push", BUFFER(LFS_START "$(x)" LFS_END)));
     assert_false(git_hook_is_lfs("pre-push", BUFFER(LFS_START LFS_END "x\n")));
     assert_false(git_hook_is_lfs("pre-commit", BUFFER(LFS_START LFS_END)));
