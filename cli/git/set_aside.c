@@ -12,6 +12,7 @@
 #include "lib/base/draft.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/tree.h"
 
 // Random, so that the agent cannot take the name first.
 static char *choose_name(const char *name) {
@@ -63,11 +64,15 @@ static void turn_into_file(Check *check, const GitFile *file) {
         fail(check, file, "it is still there");
 }
 
+// With one of these in it, git could take a folder for a repository.
+static bool marks_a_repository(const char *name) {
+    return strcasecmp(name, "HEAD") == 0 || git_name_is_dot_git(name, strlen(name));
+}
+
 void disarm(Check *check, const GitFile *file) {
     if (!S_ISREG(file->status.st_mode) && !S_ISDIR(file->status.st_mode))
         turn_into_file(check, file);
-    // With one of these, git would take the folder for a repository.
-    if (strcasecmp(file->name, "HEAD") != 0 && !git_name_is_dot_git(file->name, strlen(file->name)))
+    if (!marks_a_repository(file->name))
         return;
     AUTO_OPENED Opened writable = {.fd = -1};
     opened_open(file->folder, ".", S_IRWXU, &writable);
@@ -108,6 +113,18 @@ static bool replace(Check *check, const GitFile *file, int top, const char *asid
     return true;
 }
 
+// The policy hides files by their names. So what could be such a file keeps its name, in a new folder, or the next
+// session could read it. Returns that folder, or -1.
+static int make_holder(const GitFile *file, int top, const char *name) {
+    bool is_plain = S_ISREG(file->status.st_mode) || S_ISDIR(file->status.st_mode);
+    errno = 0;
+    if (!file->repository || !is_plain || marks_a_repository(file->name))
+        return -1;
+    if (mkdirat(top, name, 0777) != 0)
+        return -1;
+    return tree_open(top, name);
+}
+
 char *set_aside(Check *check, const GitFile *file, const Version *replacement) {
     Repository *repository = file->repository;
     int top = repository ? repository->fd : file->folder;
@@ -116,11 +133,19 @@ char *set_aside(Check *check, const GitFile *file, const Version *replacement) {
     opened_open(top, ".", S_IRWXU, &writable_top);
     opened_open(file->folder, ".", S_IRWXU, &writable_folder);
     AUTO_FREE char *name = choose_name(file->name);
-    if (!replace(check, file, top, name, replacement && replacement->is_whole ? replacement : NULL))
+    AUTO_CLOSE int holder = make_holder(file, top, name);
+    // With the disk full, what git would obey must go even so.
+    if (holder < 0 && errno != 0 && file->kind == GIT_ENTRY_UNKNOWN) {
+        fail(check, file, "it is still there");
         return NULL;
-    char *path = repository ? string_format("%s/%s", repository->path, name)
-                            : string_format("%.*s%s", (int)(path_name(file->path) - file->path), file->path, name);
-    GitFile aside = {.folder = top, .name = name, .path = path};
+    }
+    GitFile aside = {.folder = holder < 0 ? top : holder, .name = holder < 0 ? name : file->name};
+    if (!replace(check, file, aside.folder, aside.name, replacement && replacement->is_whole ? replacement : NULL))
+        return NULL;
+    int top_length = repository ? (int)strlen(repository->path) : (int)(path_name(file->path) - file->path - 1);
+    char *path =
+        string_format("%.*s/%s%s%s", top_length, file->path, name, holder < 0 ? "" : "/", holder < 0 ? "" : file->name);
+    aside.path = path;
     if (!git_file_find(&aside))
         return path;
     disarm(check, &aside);

@@ -141,8 +141,17 @@ def test_what_changes_the_meaning_of_data_or_is_unknown_goes_where_git_does_not_
     left = garden.outside("git replace -l; find .git ! -type f ! -type d; git fsck --no-dangling", check=True)
     assert left.stdout == ""
     assert not any((git / name).exists() for name in ("objects/info/alternates", "info/grafts", "other"))
-    assert [path.read_text() for path in git.glob("set-aside-*-other")] == ["x\n"]
+    assert [path.read_text() for path in git.glob("set-aside-*/other")] == ["x\n"]
     assert garden.outside("git remote").stdout == "origin\nsecond\n"
+
+
+def test_a_hidden_file_that_is_set_aside_stays_hidden(garden):
+    garden.project.write(".sandvault.json", '{"files": {"hide": ["key"]}}')
+    garden.project.write("settings/key", "hush")
+    reveal = "find . -name '*key' -type f -exec cat {} +"
+    garden.inside("mkdir -p .git/modules; mv settings .git/modules")
+    assert garden.inside(reveal).stdout == ""
+    assert garden.outside(reveal).stdout == "hush"
 
 
 def test_a_hard_link_does_not_let_the_callers_git_write_another_file(garden):

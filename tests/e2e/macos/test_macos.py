@@ -125,8 +125,8 @@ def test_a_file_is_hidden_from_its_first_moment_under_every_name(project):
 
 def test_hooks_and_commondir_cannot_be_planted(project):
     script = "mkdir .git/hooks; echo x >.git/hooks/x; echo x >.git/commondir; echo x >.git/COMMONDIR; mv .git old"
-    project.sh(f"{script}; echo x >.git/other")
-    assert {name.lower() for name in os.listdir(project / ".git")} & {"commondir", "other"} == {"other"}
+    project.sh(f"{script}; echo x >.git/locked")
+    assert {name.lower() for name in os.listdir(project / ".git")} & {"commondir", "locked"} == {"locked"}
     assert not (project / ".git/hooks/x").exists()
 
 

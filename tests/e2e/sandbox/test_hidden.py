@@ -142,7 +142,7 @@ def test_files_move_freely_through_a_folder_that_holds_a_covered_one(project):
         ("config/key", "mv config free", "*/key"),
         ("key", "chmod 0 config", "config/key"),
         ("key", "chmod 400 config", "config/key"),
-        ("key", "mkdir .git/logs; mv config .git/logs", ".git/logs/config/key"),
+        ("key", "mkdir .git/logs; mv config .git/logs", ".git/set-aside-*/config/key"),
         pytest.param(
             "key",
             f"mkdir -p {'d/' * 250}; mv config {'d/' * 250}",

@@ -50,6 +50,8 @@ def test_a_clone_is_worked_on_apart_and_fetched_from_without_running_its_hooks_o
     project.call("git", "fetch", "sandvault", check=True)
     assert project.call("git", "show", "sandvault/main:file").stdout == "1\n2\n"
     assert alice.sv("run", "-c", project.path, "cat", "file").stdout == "1\n2\n"
+    # The guard has set the hook aside. While a session runs, it could be there for a moment.
+    alice.call("sh", "-ec", plant, cwd=clone, check=True)
     project.call("git", "push", "sandvault", "main:other")
     assert not mark.exists()
     project.call("git", "push", clone, "main:another")
