@@ -158,12 +158,12 @@ static bool take_extensions(IndexFile *file, Reader *reader) {
         Reader contents = take(reader, take_number(reader, 4));
         if (reader->has_failed)
             return false;
+        if (memcmp(name, "IEOT", 4) == 0 && !is_true_offset_table(file, contents))
+            return false;
         if (memcmp(name, "link", 4) == 0)
             file->link = contents;
         else if (memcmp(name, "sdir", 4) == 0)
             file->index.is_sparse = true;
-        else if (memcmp(name, "IEOT", 4) == 0 && !is_true_offset_table(file, contents))
-            return false;
         else if (name[0] < 'A' || name[0] > 'Z') // only one that starts with a capital may be passed over
             return false;
     }
