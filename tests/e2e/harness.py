@@ -51,6 +51,12 @@ def needs_a_mac(what):
     return pytest.mark.skipif(not ON_A_MAC, reason=f"only a Mac can show {what}")
 
 
+def seeds(first, last):
+    """The seeds of a property test. SEEDS=100-199 gives others."""
+    first, last = map(int, (os.environ.get("SEEDS") or f"{first}-{last}").split("-"))
+    return range(first, last + 1)
+
+
 def wait_for(condition, what="the condition"):
     """Returns the first true value of `condition`."""
     deadline = time.monotonic() + PATIENCE

@@ -1,20 +1,18 @@
 """An agent and a person take turns at git and SQLite, between undos, applies and kills. Nothing may be lost.
 
-Each seed is one story. To run others: STORIES=100-199 make e2e ONLY=nothing_lost
+Each seed is one story. To run others: SEEDS=100-199 make e2e ONLY=nothing_lost
 """
 
 import contextlib
-import os
 import random
 import re
 import shutil
 import sqlite3
 
 import pytest
-from harness import MACOS
+from harness import MACOS, seeds
 from trees import history_folder, read_tree
 
-FIRST, LAST = (os.environ.get("STORIES") or "1-3").split("-")
 ROUNDS = 6
 GITCONFIG = "[user]\nname = t\nemail = t@example.com\n[gc]\nauto = 0\n[core]\nfsync = none\n[init]\ntemplateDir =\n"
 SET_UP = """git init -q -b main; printf 'app.db*\\nplaces\\nnode_modules\\n' >.gitignore; echo first >shared
@@ -186,11 +184,11 @@ def read_tree_if_any(folder):
     return read_tree(folder) if folder.exists() else {}
 
 
-@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST) + 1))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_nothing_is_lost(alice, seed):
     story = Story(alice, seed)
     try:
         story.tell()
     finally:
         # pytest shows this only after a failure.
-        print(f"STORIES={seed}-{seed}, in {story.project.path}, sharing by {story.sharing}:", *story.steps, sep="\n")
+        print(f"SEEDS={seed}-{seed}, in {story.project.path}, sharing by {story.sharing}:", *story.steps, sep="\n")

@@ -1,16 +1,16 @@
 """Whatever an agent plants in .git, the person's everyday git changes nothing outside and runs nothing.
 
-SEEDS=200 tries more seeds, and FIRST_SEED=n starts at another."""
+To try other seeds: SEEDS=100-199 make e2e ONLY=nothing_planted
+"""
 
 import os
 import random
 
 import pytest
-from harness import MACOS
+from harness import MACOS, seeds
 from plants import PLANTS, Garden
 
-FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SEEDS", "3")))
+SEEDS = seeds(0, 2)
 
 REPOSITORIES = [".git", ".git", ".git/modules/libs/foo"]
 FILES = """logs/HEAD logs/refs/heads/main logs/refs/stash logs/refs/remotes/origin/main COMMIT_EDITMSG
