@@ -1,4 +1,4 @@
-// Turning what survey.h finds into shares and masks. The owner's rights go with as little as will do.
+// Turning what installation_scan.h finds into shares and masks. The owner's rights go with as little as will do.
 #include <stdlib.h>
 #include <string.h>
 
@@ -130,7 +130,7 @@ static void expose_root(Exposure *exposure, const Root *root, const StringList *
     if (above)
         cover = above->access == SHARE_PUBLIC ? COVER_PUBLIC : COVER_OWNER;
     AUTO_PART Part part = {0};
-    if (survey_root(root, others, &part))
+    if (installation_scan(root, others, &part))
         expose(exposure, &part, cover);
     else if (cover != COVER_NONE)
         hide(exposure->session, root->path);

@@ -1,8 +1,8 @@
 // What a program needs around it: a version manager's folder, a self-contained runtime, a bin folder with the libraries
-// beside it, or the one file. survey.h says what is shown of each.
+// beside it, or the one file. installation_scan.h says what is shown of each.
 #pragma once
 
-#include "cli/session/survey.h"
+#include "cli/session/installation_scan.h"
 
 #define AUTO_NEEDS AUTO(needs_free)
 

@@ -2,8 +2,8 @@
 // session.c puts the steps in order.
 #pragma once
 
+#include "cli/session/installation_scan.h"
 #include "cli/session/session.h"
-#include "cli/session/survey.h"
 
 // session.c
 // Whether it says only what is a warning.

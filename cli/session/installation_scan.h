@@ -45,5 +45,5 @@ struct Part {
 
 // `others` are paths that are shared in their own right. They are left alone, and the way to each is kept open.
 // False if there is nothing to show.
-bool survey_root(const Root *root, const StringList *others, Part *part);
+bool installation_scan(const Root *root, const StringList *others, Part *part);
 void part_free(Part *part);

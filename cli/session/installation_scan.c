@@ -1,4 +1,4 @@
-#include "cli/session/survey.h"
+#include "cli/session/installation_scan.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -45,7 +45,7 @@ typedef struct {
     const char *program_folder;
     StringList programs; // the names there, once they have been needed
     size_t unknown_entries;
-} Survey;
+} Scan;
 
 // One folder that is being judged.
 typedef struct {
@@ -102,14 +102,14 @@ static bool extends(const char *longer, const char *shorter) {
     return strncmp(longer, shorter, length) == 0 && strchr("-.0123456789", longer[length]);
 }
 
-static bool is_named_for_program(Survey *survey, const char *name) {
-    if (!survey->program_folder)
+static bool is_named_for_program(Scan *scan, const char *name) {
+    if (!scan->program_folder)
         return false;
-    AUTO_CLOSE int fd = tree_open(AT_FDCWD, survey->program_folder);
-    if (survey->programs.count == 0 && !tree_list_names(fd, &survey->programs))
+    AUTO_CLOSE int fd = tree_open(AT_FDCWD, scan->program_folder);
+    if (scan->programs.count == 0 && !tree_list_names(fd, &scan->programs))
         return false;
-    for (size_t i = 0; i < survey->programs.count; i++) {
-        const char *program = survey->programs.items[i];
+    for (size_t i = 0; i < scan->programs.count; i++) {
+        const char *program = scan->programs.items[i];
         if (!extends(name, program) && !extends(program, name))
             continue;
         struct stat status;
@@ -149,19 +149,19 @@ static bool shows_file(const Folder *folder, const char *name, const struct stat
     }
 }
 
-static Role role_in_libraries(Survey *survey, const Folder *folder, const char *name) {
+static Role role_in_libraries(Scan *scan, const Folder *folder, const char *name) {
     if (matches(LANGUAGES, name, 0))
         return ROLE_WHOLE;
     // A repository is somebody's work.
     AUTO_FREE char *repository = path_join(name, ".git");
     if (name[0] == '.' || faccessat(folder->fd, repository, F_OK, 0) == 0)
         return ROLE_NONE;
-    if (is_named_for_program(survey, name))
+    if (is_named_for_program(scan, name))
         return ROLE_OWN;
     return folder->role == ROLE_LIBRARIES ? ROLE_LIBRARIES : ROLE_NONE;
 }
 
-static Role role_of_subfolder(Survey *survey, const Folder *folder, const char *name, const struct stat *status) {
+static Role role_of_subfolder(Scan *scan, const Folder *folder, const char *name, const struct stat *status) {
     if (folder->depth == MAX_DEPTH)
         return ROLE_NONE;
     if (is_closed_on_purpose(folder, status) && !matches(CODE_FOLDERS, name, 0))
@@ -173,7 +173,7 @@ static Role role_of_subfolder(Survey *survey, const Folder *folder, const char *
         return matches(LIBRARY_FOLDERS, name, 0) ? ROLE_LIBRARIES : ROLE_NONE;
     case ROLE_LIBRARIES:
     case ROLE_DATA:
-        return role_in_libraries(survey, folder, name);
+        return role_in_libraries(scan, folder, name);
     case ROLE_VENV:
         if (matches(LIBRARY_FOLDERS " src", name, 0))
             return ROLE_LIBRARIES;
@@ -199,36 +199,36 @@ static bool needs_link(const Folder *folder, const char *name) {
     return folder->role != ROLE_NONE;
 }
 
-static bool leads_to_other(const Survey *survey, const char *path) {
-    for (size_t i = 0; i < survey->others->count; i++)
-        if (path_below(survey->others->items[i], path))
+static bool leads_to_other(const Scan *scan, const char *path) {
+    for (size_t i = 0; i < scan->others->count; i++)
+        if (path_below(scan->others->items[i], path))
             return true;
     return false;
 }
 
-static bool survey_folder(Survey *survey, Folder folder, Part *part);
+static bool scan_folder(Scan *scan, Folder folder, Part *part);
 
 // Fills in `entry`, which has its path, and returns whether it is shown.
-static bool survey_entry(Survey *survey, const Folder *folder, const struct stat *status, Part *entry) {
+static bool scan_entry(Scan *scan, const Folder *folder, const struct stat *status, Part *entry) {
     const char *name = path_name(entry->path);
     entry->is_open = is_open(status);
     entry->is_folder = S_ISDIR(status->st_mode);
     if (!entry->is_folder)
         return shows_file(folder, name, status);
-    Role role = role_of_subfolder(survey, folder, name, status);
-    bool is_on_the_way = leads_to_other(survey, entry->path);
-    bool is_over_budget = role == ROLE_LIBRARIES && survey->unknown_entries > MAX_UNKNOWN_ENTRIES;
+    Role role = role_of_subfolder(scan, folder, name, status);
+    bool is_on_the_way = leads_to_other(scan, entry->path);
+    bool is_over_budget = role == ROLE_LIBRARIES && scan->unknown_entries > MAX_UNKNOWN_ENTRIES;
     if (!is_on_the_way && (role == ROLE_NONE || is_over_budget))
         return false;
     AUTO_CLOSE int fd = tree_open(folder->fd, name);
     Folder inner = {.fd = fd, .role = role, .names = RUNTIME_ENTRIES, .depth = folder->depth + 1};
-    if (!survey_folder(survey, inner, entry))
+    if (!scan_folder(scan, inner, entry))
         return false;
     return is_on_the_way || entry->is_whole || entry->count > 0 || entry->has_links;
 }
 
-static void survey_entries(Survey *survey, const Folder *folder, const StringList *names, const struct stat *statuses,
-                           Part *part) {
+static void scan_entries(Scan *scan, const Folder *folder, const StringList *names, const struct stat *statuses,
+                         Part *part) {
     part->parts = memory_allocate(names->count + 1, sizeof *part->parts);
     for (size_t i = 0; i < names->count; i++) {
         // A link shows nothing but its target's name.
@@ -238,8 +238,8 @@ static void survey_entries(Survey *survey, const Folder *folder, const StringLis
         }
         Part *entry = &part->parts[part->count];
         entry->path = path_join(part->path, names->items[i]);
-        bool is_other = list_contains(survey->others, entry->path);
-        if (!is_other && survey_entry(survey, folder, &statuses[i], entry)) {
+        bool is_other = list_contains(scan->others, entry->path);
+        if (!is_other && scan_entry(scan, folder, &statuses[i], entry)) {
             part->count++;
             continue;
         }
@@ -250,7 +250,7 @@ static void survey_entries(Survey *survey, const Folder *folder, const StringLis
 }
 
 // False if the folder cannot be read, or is too large to judge.
-static bool survey_folder(Survey *survey, Folder folder, Part *part) {
+static bool scan_folder(Scan *scan, Folder folder, Part *part) {
     // In an open one of these, the kernel keeps closed whatever is closed, at any depth.
     part->is_whole =
         part->is_open && (folder.role == ROLE_WHOLE || folder.role == ROLE_OWN || folder.role == ROLE_VERSIONS);
@@ -262,7 +262,7 @@ static bool survey_folder(Survey *survey, Folder folder, Part *part) {
     if (folder.fd < 0 || !tree_list_names(folder.fd, &names) || names.count > MAX_FOLDER_ENTRIES)
         return false;
     if (folder.role == ROLE_LIBRARIES && folder.depth > 0)
-        survey->unknown_entries += names.count;
+        scan->unknown_entries += names.count;
     AUTO_FREE struct stat *statuses = memory_allocate(names.count + 1, sizeof *statuses);
     for (size_t i = 0; i < names.count; i++) {
         // One that has gone keeps a mode of 0, and is hidden in case it comes back.
@@ -273,11 +273,11 @@ static bool survey_folder(Survey *survey, Folder folder, Part *part) {
     }
     part->is_whole = folder.role == ROLE_WHOLE && !folder.has_open_entry;
     if (!part->is_whole)
-        survey_entries(survey, &folder, &names, statuses, part);
+        scan_entries(scan, &folder, &names, statuses, part);
     return true;
 }
 
-bool survey_root(const Root *root, const StringList *others, Part *part) {
+bool installation_scan(const Root *root, const StringList *others, Part *part) {
     struct stat status;
     if (lstat(root->path, &status) != 0)
         return false;
@@ -285,9 +285,9 @@ bool survey_root(const Root *root, const StringList *others, Part *part) {
     if (!part->is_folder)
         return is_program(AT_FDCWD, root->path, &status);
     AUTO_CLOSE int fd = tree_open(AT_FDCWD, root->path);
-    Survey survey = {.others = others, .program_folder = root->program_folder};
-    bool is_read = survey_folder(&survey, (Folder){.fd = fd, .role = root->role, .names = root->names}, part);
-    list_free(&survey.programs);
+    Scan scan = {.others = others, .program_folder = root->program_folder};
+    bool is_read = scan_folder(&scan, (Folder){.fd = fd, .role = root->role, .names = root->names}, part);
+    list_free(&scan.programs);
     return is_read;
 }
 
