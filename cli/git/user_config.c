@@ -25,8 +25,8 @@ typedef struct {
 
 // What an agent could have written may name only files that go by the usual names. Any other might be a secret.
 // Of an included file only the settings that is_passed_in accepts get inside, so more names are safe there.
-static const char *const usual_includes[] = {"*gitconfig*", "config[-._]*", "*.inc", NULL};
-static const char *const usual_ignore_files[] = {"*gitignore*", "ignore", ".gitexcludes", NULL};
+static const char *const usual_includes[] = {"*gitconfig*", ".git*", "config[-._]*", "*.inc", NULL};
+static const char *const usual_ignore_files[] = {"*gitignore*", "*ignore", "*ignore[-._]global", "*excludes", NULL};
 
 static bool read_text(const char *path, Buffer *text) {
     Error error;
@@ -51,6 +51,12 @@ static bool may_follow(const char *file, const char *path, const char *const *us
                   "its name",
                   path, file, why.message);
     return false;
+}
+
+// Naming such a file gains an agent nothing, since it could have written the same settings itself.
+static bool lies_in_share(const char *path) {
+    AUTO_FREE char *real = agent_paths_resolve(path, &(Error){0});
+    return real && agent_paths_is_recorded(real);
 }
 
 // As git reads a path in `file`: from the home, from the root, or from that file's folder.
@@ -127,7 +133,7 @@ static void read_config(Reader *reader, const char *file) {
         const GitSetting *setting = &config.items[i];
         if (setting->value && includes(reader, setting->key, file)) {
             AUTO_FREE char *included = expand(setting->value, file);
-            if (may_follow(file, included, usual_includes))
+            if (lies_in_share(included) || may_follow(file, included, usual_includes))
                 read_config(reader, included);
         } else if (setting->value && strcmp(setting->key, "core.excludesfile") == 0) {
             AUTO_FREE char *named = expand(setting->value, file);

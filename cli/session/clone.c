@@ -13,6 +13,7 @@
 #include "cli/fs/copy.h"
 #include "cli/fs/programs.h"
 #include "cli/fs/transaction.h"
+#include "cli/fs/variables.h"
 #include "cli/git/config.h"
 #include "cli/git/layout.h"
 #include "cli/git/user_config.h"
@@ -115,6 +116,10 @@ static bool git_clone(const char *source, const char *target, Error *error) {
     Error why;
     if (git_user_config_is_agents(&why))
         output_notice("cloning without your git settings, which an agent could have changed: %s", why.message);
+    const char *ssh = getenv("GIT_SSH_COMMAND");
+    if (ssh && variables_name_agents_file(ssh, &why))
+        output_notice("cloning without GIT_SSH_COMMAND, which names a file that an agent could have written: %s",
+                      why.message);
     // With no reflog at first, since that would name the source, login and all.
     if (!GIT(error, "-c", "core.logAllRefUpdates=false", "clone", "--no-local", "--origin=origin", progress, "--",
              source, target))

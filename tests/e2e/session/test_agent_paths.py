@@ -298,7 +298,8 @@ def test_settings_in_a_dotfiles_project_steer_nothing(root):
     user.write(".gitignore_global", "ignored\n")
     user.mkdir(".ssh")
     user.mkdir(".config/sandvault/home")
-    files = {".gitconfig": "[core]\nexcludesFile = ~/.gitignore_global\n", ".ssh/config": ""}
+    included = dotfiles.write("ignoring", "[core]\nexcludesFile = ~/.gitignore_global\n")
+    files = {".gitconfig": f"[include]\npath = {included}\n", ".ssh/config": ""}
     files |= {".config/sandvault/policy.json": '{"env": {"set": {"A": "a"}}}', ".config/sandvault/home/rc": "rc\n"}
     for number, (name, text) in enumerate(files.items()):
         link(user, user.home / name, dotfiles.write(str(number), text))
@@ -318,7 +319,9 @@ def test_settings_in_a_dotfiles_project_steer_nothing(root):
     assert result.stdout.endswith("a\n")
     assert f"the certificates in {dotfiles / 'ca'} are not trusted" in result.stderr
     assert "will not use ssh's" in user.sv("ps", "--host", "nowhere.invalid").stderr
-    assert "without your git settings" in user.sv("run", "--clone", other.path, "true").stderr
+    cloned = user.sv("run", "--clone", other.path, "true", env={"GIT_SSH_COMMAND": f"ssh -F {dotfiles / '1'}"})
+    assert "without your git settings" in cloned.stderr
+    assert "without GIT_SSH_COMMAND" in cloned.stderr
     assert not proof.exists()
     user.call("ssh", "-G", "nowhere.invalid")
     assert proof.exists()
