@@ -161,8 +161,9 @@ static bool step(Descent *descent, const char *path, bool is_last) {
     Writers by_owner = status && !is_callers_or_roots(status) ? writers_as_owner(status->st_uid) : 0;
     if (by_owner == WRITER_AGENT)
         return error_set(descent->why, "%s belongs to an agent's account", path);
-    // A symbolic link cannot be changed through another name.
-    if (status && S_ISREG(status->st_mode) && may_be_linked_into_share(descent->list, path, status))
+    // Through another hard link a file's contents can be changed, but not its name, nor a symbolic link's target.
+    bool contents_matter = !descent->accepts_old && status && S_ISREG(status->st_mode);
+    if (contents_matter && may_be_linked_into_share(descent->list, path, status))
         return error_set(descent->why, "%s has other hard links, which may lie where agents can write", path);
     if (by_owner)
         note_others(descent, by_owner, path, "belongs to another user who runs agents");
@@ -277,6 +278,10 @@ Writers agent_paths_writers(const char *path, Error *why) {
 
 bool agent_could_write(const char *path, Error *why) {
     return agent_paths_writers(path, why) != 0;
+}
+
+bool agent_could_have_named(const char *real) {
+    return judge(real, true, &(Error){0}) & ~(Writers)WRITER_PEER;
 }
 
 static int open_real(const char *path, int flags, Error *error) {

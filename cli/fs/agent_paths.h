@@ -21,6 +21,9 @@ enum {
 // as "/code/app was shared for writing".
 Writers agent_paths_writers(const char *path, Error *why);
 bool agent_could_write(const char *path, Error *why);
+// Whether an agent of the caller's, or just anyone, could have put something at this real path. What has been there
+// since before it was shared does not count, whatever its contents are now.
+bool agent_could_have_named(const char *real);
 
 // The real path, as far as it exists, reached by no link that an agent could have made. What lies there may still be an
 // agent's work. NULL if there is such a link, or a loop; the error then has code ELOOP, and names the link.

@@ -9,7 +9,7 @@
 
 enum {
     MAX_SHARES = PLAN_MAX_SHARES - 60, // the rest of the plan's room is for worktrees and views
-    // A folder's parts are shared one by one only if they are this few, and the plan has no more than half of that.
+    // The parts of an open folder are shared one by one only if they are this few.
     MAX_SINGLE_PARTS = 16,
     MAX_HIDDEN = 8000,
 };
@@ -46,17 +46,23 @@ static void hide(Session *session, const char *path) {
     list_add(&session->withheld, path);
 }
 
+// Parts that are shared one by one may fill half of the plan.
 static bool has_room(const Session *session, size_t more_shares) {
     return session->plan.share_count + more_shares <= MAX_SHARES / 2;
 }
 
 // A folder that is not itself shared also keeps to itself whatever is put there during the session.
 static bool is_shared_part_by_part(const Session *session, const Part *folder) {
-    if (folder->has_links || folder->count > MAX_SINGLE_PARTS)
+    if (folder->has_links)
         return false;
     if (folder->count == 0)
         return true;
-    return has_room(session, folder->count) && (!folder->is_open || folder->hidden.count > folder->count);
+    if (!has_room(session, folder->count))
+        return false;
+    // A closed folder's own share would carry the owner's rights, which open any file that is put there.
+    if (!folder->is_open)
+        return true;
+    return folder->count <= MAX_SINGLE_PARTS && folder->hidden.count > folder->count;
 }
 
 // An open folder needs the owner's rights too if it has more closed programs than can be shared one by one.
@@ -114,9 +120,9 @@ static bool lies_in_any(const char *path, const StringList *folders) {
     return false;
 }
 
-static void hide_credentials(Exposure *exposure, const Root *root, const StringList *others) {
+static void hide_exceptions(Exposure *exposure, const Root *root, const StringList *others) {
     AUTO_LIST StringList found = {0};
-    installation_find_credentials(root->path, &found);
+    installation_find_exceptions(root->path, &found);
     for (size_t i = 0; i < found.count; i++)
         if (lies_in_any(found.items[i], &exposure->whole) && !list_contains(others, found.items[i]))
             hide(exposure->session, found.items[i]);
@@ -137,7 +143,7 @@ static void expose_root(Exposure *exposure, const Root *root, const StringList *
     else if (part.is_folder)
         leave_out(exposure->session, root->path, "a folder is too large to look through");
     if (root->role == ROLE_LISTED)
-        hide_credentials(exposure, root, others);
+        hide_exceptions(exposure, root, others);
 }
 
 static int compare_roots(const void *left, const void *right) {

@@ -46,34 +46,36 @@ static const Manager managers[] = {
 // A runtime that needs more than the libraries beside its programs. It is known by an entry of its top folder.
 typedef struct {
     const char *mark;
-    Role role;
     const char *names;
 } Runtime;
 
 static const Runtime runtimes[] = {
-    {"pyvenv.cfg", ROLE_VENV},
-    {"lib/modules", ROLE_LISTED, PREFIX "conf jmods legal release"},
-    {"pkg/tool", ROLE_LISTED, PREFIX "pkg src api misc VERSION go.env"},
-    {"conda-meta", ROLE_LISTED,
+    {"lib/modules", PREFIX "conf jmods legal release"},
+    {"pkg/tool", PREFIX "pkg src api misc VERSION go.env"},
+    {"conda-meta",
      PREFIX "conda-meta condabin envs etc ssl shell compiler_compat plugins resources translations *-linux-gnu "
             "*-apple-darwin*"},
-    {"Cellar", ROLE_LISTED, PREFIX "Cellar Caskroom Frameworks Homebrew Library completions etc opt"},
-    {"bin/m2.conf", ROLE_LISTED, PREFIX "boot conf"},
-    {"bin/cache/dart-sdk", ROLE_LISTED, PREFIX "packages version"},
-    {"lib/googlecloudsdk", ROLE_LISTED, PREFIX "data platform VERSION"},
+    {"Cellar", PREFIX "Cellar Caskroom Frameworks Homebrew Library completions etc opt"},
+    {"bin/m2.conf", PREFIX "boot conf"},
+    {"bin/cache/dart-sdk", PREFIX "packages version"},
+    {"lib/googlecloudsdk", PREFIX "data platform VERSION"},
 };
 
 // These keep their programs in the top folder itself: .NET, Zig.
 static const Runtime flat_runtimes[] = {
-    {"host/fxr", ROLE_LISTED, "host sdk sdk-manifests shared packs templates metadata"},
-    {"lib/std/std.zig", ROLE_LISTED, "lib"},
+    {"host/fxr", "host sdk sdk-manifests shared packs templates metadata"},
+    {"lib/std/std.zig", "lib"},
 };
 
 // What a plain bin folder needs of the folders beside it.
 static const char *const companions[] = {"lib", "lib64", "libexec", "include", "share"};
 
-// In folders that are shown whole.
-static const char *const credential_paths[] = {
+// What is hidden even in folders that are shown whole. Tools keep credentials in all but the first.
+static const char *const exceptions[] = {
+    // After `pip install` this wrapper rewrites pyenv's shims. They are read-only inside, so pip would seem to fail.
+    "pyenv.d/exec/pip-rehash",
+    "etc/conda/activate.d/env_vars.sh",
+    "envs/*/etc/conda/activate.d/env_vars.sh",
     "etc/npmrc",
     "conda-meta/state",
     "envs/*/conda-meta/state",
@@ -131,13 +133,18 @@ static void need_manager(const Manager *manager, Needs *needs) {
         list_add_unique(&needs->copies, manager->copy);
 }
 
+// An agent must not be able to make a folder look like a runtime, and so have more of it shared.
+static bool has_mark(const char *folder, const char *mark) {
+    AUTO_FREE char *path = path_join(folder, mark);
+    return tree_holds(folder, mark) && !agent_could_have_named(path);
+}
+
 // Returns whether the folder is one of these runtimes.
 static bool need_runtime(const char *folder, const Runtime *kinds, size_t count, Needs *needs) {
     for (const Runtime *kind = kinds; kind < kinds + count; kind++) {
-        if (!tree_holds(folder, kind->mark))
+        if (!has_mark(folder, kind->mark))
             continue;
-        AUTO_FREE char *bin = path_join(folder, "bin");
-        needs_add(needs, folder, kind->role, kind->names, bin);
+        needs_add(needs, folder, ROLE_LISTED, kind->names, NULL);
         return true;
     }
     return false;
@@ -147,7 +154,7 @@ static bool need_runtime(const char *folder, const Runtime *kinds, size_t count,
 static bool holds_somebodys_work(const char *prefix) {
     if (path_below(caller_home(), prefix))
         return true;
-    return tree_holds(prefix, ".git") && !tree_holds(prefix, "Cellar") && !tree_holds(prefix, "bin/cache/dart-sdk");
+    return tree_holds(prefix, ".git") && !has_mark(prefix, "Cellar") && !has_mark(prefix, "bin/cache/dart-sdk");
 }
 
 // Under a umask of 077 all is closed. Beside an open bin folder, a closed one was closed on purpose.
@@ -158,17 +165,25 @@ static bool is_more_private(const char *folder, const char *bin) {
     return (of_bin.st_mode & S_IROTH) && !(of_folder.st_mode & S_IROTH);
 }
 
-// An agent that could write the bin folder could have named a program after any folder that it wants to see, or have
-// made the place look like a runtime. So then nothing that is found there is believed.
+// An agent that could write the bin folder could have named a program after any folder that it wants to see. So then
+// the programs' names bring no folders along.
 static void need_prefix(const char *bin, bool is_agents, Needs *needs) {
     AUTO_FREE char *prefix = string_copy(bin);
     path_go_up(prefix);
     // ~/.local/share holds every program's data, so of ~/.local only the libraries come along.
     AUTO_FREE char *local = path_join(caller_home(), ".local");
     bool is_local = strcmp(prefix, local) == 0;
-    bool is_alone = !is_local && (is_agents || holds_somebodys_work(prefix));
-    if (!is_alone && !is_local && need_runtime(prefix, runtimes, COUNT_OF(runtimes), needs))
-        return;
+    bool is_alone = !is_local && holds_somebodys_work(prefix);
+    if (!is_alone && !is_local) {
+        // This mark may be an agent's, as it is in any project. It then shows little more than a plain prefix does.
+        if (tree_holds(prefix, "pyvenv.cfg")) {
+            bool is_genuine = !is_agents && has_mark(prefix, "pyvenv.cfg");
+            needs_add(needs, prefix, ROLE_VENV, NULL, is_genuine ? bin : NULL);
+            return;
+        }
+        if (need_runtime(prefix, runtimes, COUNT_OF(runtimes), needs))
+            return;
+    }
     needs_add(needs, bin, ROLE_PROGRAMS, NULL, NULL);
     for (size_t i = 0; !is_alone && i < COUNT_OF(companions); i++) {
         AUTO_FREE char *folder = path_join(prefix, companions[i]);
@@ -213,7 +228,7 @@ void installation_needs(const char *path, bool is_folder, Needs *needs) {
         else
             needs_add(needs, path, ROLE_PROGRAMS, NULL, NULL);
         need_rustup(folder, needs);
-    } else if (is_agents || !need_runtime(folder, flat_runtimes, COUNT_OF(flat_runtimes), needs)) {
+    } else if (!need_runtime(folder, flat_runtimes, COUNT_OF(flat_runtimes), needs)) {
         needs_add(needs, path, ROLE_PROGRAMS, NULL, NULL);
     }
 }
@@ -248,9 +263,9 @@ static void find_pattern(const char *folder, const char *pattern, StringList *fo
             follow_match(folder, name, pattern + length, found);
 }
 
-void installation_find_credentials(const char *folder, StringList *found) {
-    for (size_t i = 0; i < COUNT_OF(credential_paths); i++)
-        find_pattern(folder, credential_paths[i], found);
+void installation_find_exceptions(const char *folder, StringList *found) {
+    for (size_t i = 0; i < COUNT_OF(exceptions); i++)
+        find_pattern(folder, exceptions[i], found);
 }
 
 void needs_free(Needs *needs) {

@@ -17,8 +17,8 @@ typedef struct {
 void installation_needs(const char *path, bool is_folder, Needs *needs);
 // Whether it lies in the folder of a version manager.
 bool installation_is_managed(const char *path);
-// Adds the places in a runtime's or a manager's folder where tools keep credentials among their libraries.
-void installation_find_credentials(const char *folder, StringList *found);
+// Adds the places in a runtime's or a manager's folder that stay hidden, such as credentials among the libraries.
+void installation_find_exceptions(const char *folder, StringList *found);
 // Does nothing if there is a root at that path already. `names` is borrowed.
 void needs_add(Needs *needs, const char *path, Role role, const char *names, const char *program_folder);
 void needs_free(Needs *needs);

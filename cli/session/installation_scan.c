@@ -175,8 +175,12 @@ static Role role_of_subfolder(Scan *scan, const Folder *folder, const char *name
     case ROLE_DATA:
         return role_in_libraries(scan, folder, name);
     case ROLE_VENV:
-        if (matches(LIBRARY_FOLDERS " src", name, 0))
+        if (matches(LIBRARY_FOLDERS, name, 0))
             return ROLE_LIBRARIES;
+        // pip checks editable packages out there. But if an agent could have made this look like a virtual environment,
+        // it may be the person's own work.
+        if (strcmp(name, "src") == 0)
+            return scan->program_folder ? ROLE_LIBRARIES : ROLE_NONE;
         if (strcmp(name, "share") == 0)
             return ROLE_DATA;
         return strcmp(name, "bin") == 0 ? ROLE_PROGRAMS : ROLE_NONE;

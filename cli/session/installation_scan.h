@@ -27,7 +27,7 @@ typedef struct {
     char *path; // real
     Role role;
     const char *names;    // for ROLE_LISTED: patterns, with blanks between them
-    char *program_folder; // whose programs' names say which folders are their own; may be NULL
+    char *program_folder; // whose programs' names say which folders are their own; NULL if an agent could write it
 } Root;
 
 // A file or folder that is shown.

@@ -1,6 +1,7 @@
 """What is on PATH is shared with its libraries, and with nothing else that lies beside it or below it."""
 
 import os
+import time
 
 import pytest
 from harness import SHARINGS, User
@@ -62,6 +63,8 @@ def test_one_closed_script_runs_and_opens_nothing_beside_or_below_it(user, share
 @pytest.mark.parametrize("share", SHARINGS)
 def test_a_private_file_that_appears_beside_a_closed_script_is_not_seen(user, share):
     program(user, "bin/mine", "echo mine", 0o700).parent.chmod(0o700)
+    for number in range(20):
+        program(user, f"bin/other{number}", "", 0o700)
     key = user.home / "bin/key"
     with user.project().session(f"read _; mine; cat {key}", "--share", share, env=on_path(user, "bin")) as session:
         user.write(key, "sesame", 0o600)
@@ -80,6 +83,8 @@ def install(user):
     program(user, ".rustup/toolchains/stable/bin/cargo", "echo cargo")
     program(user, ".pyenv/shims/pyx", 'cat "$PYENV_ROOT/versions/$(cat "$PYENV_ROOT/version")/lib/python3.11/data"')
     user.write(".pyenv/version", "3.11\n")
+    program(user, ".pyenv/shims/pip", 'test -x "$PYENV_ROOT/pyenv.d/exec/pip-rehash/pip" || echo unwrapped')
+    program(user, ".pyenv/pyenv.d/exec/pip-rehash/pip", "")
     user.write(f"{python}/lib/python3.11/data", "pyenv\n")
     program(user, "conda/bin/conda", 'cat "${0%/*}/../envs/a/lib/data"; echo "${CONDA_PREFIX##*/}"')
     user.write("conda/envs/a/lib/data", "envs\n")
@@ -94,10 +99,10 @@ def install(user):
     names += [".pyenv/.git/config", f"{python}/pip.conf", "conda/.condarc", "conda/pkgs/urls.txt", "conda/notes"]
     names += ["conda/conda-meta/state", "work/share/taxes/2030.pdf", "work/share/notes", "work/lib/notes"]
     names += ["work/lib/deep/key", "work/lib/repo/.git/config", "work/lib/repo/main.py", "work/include/notes"]
-    names += ["venv/notes", "venv/bin/notes", "venv/lib/key"]
+    names += ["venv/notes", "venv/bin/notes", "venv/lib/key", "conda/envs/a/etc/conda/activate.d/env_vars.sh"]
     folders = [f"{node}/bin", ".cargo/bin", ".pyenv/shims", "conda/bin", "work/bin", "venv/bin"]
-    script = "node; npm; cargo; pyx; conda; tool; python -m mine"
-    output = ["node", "npm", "cargo", "pyenv", "envs", "conda", "helper", "part", "venv"]
+    script = "node; npm; cargo; pyx; pip; conda; tool; python -m mine"
+    output = ["node", "npm", "cargo", "pyenv", "unwrapped", "envs", "conda", "helper", "part", "venv"]
     return folders, script, output, [user.write(name, "sesame") for name in names]
 
 
@@ -131,6 +136,34 @@ def test_an_agent_cannot_have_more_shared_by_naming_a_program_or_a_python(user):
     for folder in "work", "venv":
         user.sv("project", "forget", "--yes", folder, check=True)
     assert readable(project, private, env=path) == list(map(str, private))
+
+
+def test_installations_still_run_after_they_were_shared_for_writing(user):
+    folders, script, output, private = install(user)
+    project, path = user.project(), on_path(user, *folders, CONDA_PREFIX=str(user.home / "conda"))
+    # A file's times run behind the clock, so what is made just before a sharing counts as made after it.
+    time.sleep(0.05)
+    project.sh("true", *(f"--write={user.home / name}" for name in (".nvm", ".pyenv", "conda", "venv")), check=True)
+    assert project.sh(script, env=path).stdout.split() == output
+    assert readable(project, private, env=path) == []
+
+
+def test_a_virtual_environment_works_from_another_project(user):
+    first, second = user.project(), user.project()
+    first.sh("python3 -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo 'print(1)' >mine.py", check=True)
+    assert second.run("python", "-m", "mine", env=on_path(user, first / ".venv/bin")).stdout == "1\n"
+
+
+@pytest.mark.parametrize(("shared", "mark"), [("go/pkg", "go/pkg/tool"), ("go", "go/pyvenv.cfg")])
+def test_an_agent_cannot_make_a_folder_look_like_a_runtime(user, shared, mark):
+    program(user, "go/bin/tool", "echo tool")
+    project, path = user.project(), on_path(user, "go/bin")
+    project.run("touch", user.home / mark, options=["--write", user.mkdir(shared)], check=True)
+    private = [user.write("go/src/work/main.py", "sesame")]
+    assert project.run("tool", env=path).stdout == "tool\n"
+    assert readable(project, private, env=path) == []
+    user.sv("project", "forget", "--yes", shared, check=True)
+    assert readable(project, private, env=path) == [str(private[0])]
 
 
 def test_packages_that_pip_put_in_closed_folders_are_found(user):
