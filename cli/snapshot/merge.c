@@ -90,7 +90,13 @@ bool merger_is_untouched(const Merger *merger, const MergeStep *step) {
     // Or between moving aside what no snapshot holds, or making room for it, and the rename that follows.
     if (merger->request->is_resumed && !now->kind && (from->omitted || to->omitted))
         return true;
-    return merger->request->is_apply && looks_like_clone_of(from, now);
+    if (!merger->request->is_apply)
+        return false;
+    // The files of a clone have lost their set-ID bits.
+    Entry cloned = *now;
+    if (cloned.kind == ENTRY_FILE)
+        cloned.mode &= ~(S_ISUID | S_ISGID);
+    return entry_same(from, &cloned) || looks_like_clone_of(from, &cloned);
 }
 
 const char *step_describe_conflict(const MergeStep *step) {

@@ -160,6 +160,7 @@ def test_what_the_session_made_and_no_snapshot_holds_is_set_aside_or_left(projec
 def test_a_move_in_a_view_is_applied_and_undone_with_nothing_lost(project, view):
     add_packages(project, "app", "edited")
     project.write("app/data.bin", large("a"))
+    project.write("app/set-id", "a clone's copy lacks the bit", 0o4755)
     before = read_tree(project.path)
     project.sh("mv app web; echo new >edited/node_modules/pkg/only-copy", "--view", view, check=True)
     project.sv("apply", "--yes", check=True)
