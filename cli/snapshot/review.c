@@ -70,6 +70,9 @@ static Visit visit_path(void *context, const char *path, size_t depth, const Ent
     Reviewer *reviewer = context;
     if (reviewer->fold && depth <= reviewer->fold_depth)
         end_fold(reviewer);
+    // Overlayfs shows the folder beneath a mount. Deleting that says nothing of what is mounted, and is never applied.
+    if (reviewer->review->is_overlay && entries[0].flags & ENTRY_MOUNTED && !entries[1].kind)
+        return VISIT_SKIP;
     if (!entry_same(&entries[0], &entries[1]) && is_wanted(reviewer->paths, path))
         take_change(reviewer, (Change){(char *)path, entries[0], entries[1]});
     if (!changes_lie_below(&entries[0], &entries[1]))

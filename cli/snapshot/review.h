@@ -15,6 +15,7 @@ enum { REVIEW_MAX_TEXT_BYTES = 8 << 20 };
 // Start one as `AUTO_REVIEW Review review = {.setting = ...}`.
 typedef struct {
     RiskSetting setting;
+    bool is_overlay; // the changes were made in a view of the project
     ObjectStore *store;
     ChangeList changes;              // a folder is here only if it is empty or its mode changed
     Buffer risks;                    // for each of `changes`, its Risk as a byte

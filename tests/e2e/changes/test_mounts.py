@@ -41,6 +41,8 @@ def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view
         project.write("deep/memory/c", "precious\n")
         before = read_tree(project.path)
         project.sh("git clean -fdq; rm -f server.sock", "--view", view, check=True)
+        if view == "overlayfs":
+            assert {row["path"] for row in project.json("diff")} - {"server.sock"} == {"plain/file"}
         told = project.sv("apply", check=True).stdout
         assert "Left alone:\n  bound/ (a mount" in told
         assert before.keys() - read_tree(project.path).keys() == {"plain", "plain/file"}
