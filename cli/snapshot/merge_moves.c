@@ -2,12 +2,14 @@
 // inode and moves it back. A rebuildable folder that has to go is set aside in one piece.
 #include <stdlib.h>
 
+#include "cli/fs/native.h"
 #include "cli/snapshot/merger.h"
 #include "lib/base/path.h"
 
 // A search through two snapshots for what `to` names and does not hold.
 typedef struct {
     ObjectStore *store;
+    const char *project; // its path; may be NULL
     Moves *moves;
     bool is_rebuildable[2][TREE_MAX_DEPTH + 2]; // for each of the two, the folder at each depth
 } Search;
@@ -77,6 +79,19 @@ static bool can_stand_for(ObjectStore *store, const Entry *now, const Entry *to)
     return is_unkept(to) || (entry_same(to, now) && holds_the_same(store, to, now));
 }
 
+// Whether the large file at `path` is the one that `to` names, written to since. A new file that was only given the
+// same inode was born after the snapshot.
+static bool is_same_file_edited(const Search *search, const char *path, const Entry *now, const Entry *to) {
+    if (!search->project || to->omitted != OMITTED_LARGE || now->omitted != OMITTED_LARGE || now->links != to->links)
+        return false;
+    AUTO_FREE char *full = path_join(search->project, path);
+    struct stat status;
+    if (lstat(full, &status) != 0 || status.st_ino != to->inode)
+        return false;
+    int64_t born = native_born(full, &status);
+    return born != 0 && born <= to->changed;
+}
+
 // The two entries are of `to` and of another snapshot. Returns whether the path lies within a rebuildable folder in
 // snapshot `side`.
 static bool note_depth(Search *search, size_t depth, const Entry *entries, size_t side) {
@@ -126,8 +141,12 @@ static Visit note_found(void *context, const char *path, size_t depth, const Ent
     Move *move = find_by_inode(search->moves, now);
     // Package managers move things about in their own folders, and taking back some of that would mend nothing.
     bool is_candidate = move && !move->source && !(move->is_inner && is_inner);
-    if (!is_candidate || !can_stand_for(search->store, now, &move->entry) || is_same_object(search->store, to, now))
+    if (!is_candidate || is_same_object(search->store, to, now))
         return enter_if_different(now, to);
+    if (!can_stand_for(search->store, now, &move->entry)) {
+        if (has_same_inode(to, now) || !is_same_file_edited(search, path, now, &move->entry))
+            return enter_if_different(now, to);
+    }
     move->source = string_copy(path);
     return VISIT_SKIP;
 }
@@ -162,7 +181,7 @@ bool moves_find(Merger *merger, Error *error) {
     if (request->is_apply)
         return true;
     Moves *moves = &merger->moves;
-    Search search = {.store = merger->store, .moves = moves};
+    Search search = {.store = merger->store, .project = request->setting.project, .moves = moves};
     if (!snapshot_visit(merger->store, (Snapshot[]){request->to, request->from}, 2, note_missing, &search, error))
         return false;
     if (moves->count == 0)
@@ -327,10 +346,17 @@ bool moves_judge_rebuildable(Merger *merger, Level *level, Error *error) {
     return true;
 }
 
-// A folder comes back as it is now, which may not be as it was.
+// What is moved comes back as it is now, which may not be as it was.
 static bool examine_moved(Merger *merger, MergeStep *target, const MergeStep *source, Error *error) {
-    if (!entry_is_folder(&source->now))
+    if (!entry_is_folder(&source->now)) {
+        if (is_same_object(merger->store, &target->to, &source->now))
+            return true;
+        target->lost = OMITTED_LARGE;
+        // It would not fit the journal that the snapshot has, so not even --force moves it.
+        if (target->database || source->database)
+            step_set_verdict(target, VERDICT_CONFLICT, "moved and changed, and too large to have been kept");
         return true;
+    }
     Findings findings = {0};
     MergeStep compared = {.path = source->path, .from = target->to, .now = source->now};
     if (!examine(merger, &compared, &findings, error))

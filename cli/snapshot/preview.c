@@ -111,7 +111,8 @@ static void print_lost_under_moves(const Merge *merge, bool has_heading) {
             output_line(stdout, headings[VERDICT_LOST].colour, "%s", headings[VERDICT_LOST].undo);
         has_heading = true;
         if (step->source)
-            output_line(stdout, COLOUR_NONE, "  %s/ (moved back, with the changes that were made in it)", step->path);
+            output_line(stdout, COLOUR_NONE, "  %s%s (moved back, with the changes that were made in it)", step->path,
+                        is_folder(step) ? "/" : "");
         else
             output_line(stdout, COLOUR_NONE, "  %s (%s)", step->path, omission_describe(step->lost));
     }

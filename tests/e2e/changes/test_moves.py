@@ -103,6 +103,22 @@ def test_it_is_taken_out_of_a_folder_that_is_set_aside_even_from_its_own_place(p
     assert read_tree(project.path) == before
 
 
+def test_a_large_file_that_was_moved_and_edited_goes_back_but_no_other_in_its_place(project):
+    for name in "edited", "in-place", "deleted", "old/db":
+        project.write(name, large("a"))
+    project.write("old/db-wal", "first")
+    script = """mv edited moved; mv old new; echo more | tee -a moved in-place new/db
+                rm deleted; head -c 2000 /dev/zero >given-its-inode"""
+    project.sh(script, "--snapshot", check=True)
+    told = undo(project, status=1)
+    assert "  edited (moved back, with the changes that were made in it)" in told
+    assert (project / "edited").read_text() == large("a") + "more\n"
+    files = {path for path, (_, data) in read_tree(project.path).items() if data}
+    assert files == {".gitignore", "edited", "in-place", "given-its-inode", "new/db", "new/db-wal"}
+    undo(project, "--force", status=1)
+    assert sorted(os.listdir(project / "new")) == ["db", "db-wal"]
+
+
 def test_a_database_that_was_moved_goes_back_whole_or_stays_whole(project):
     for folder in "free", "used":
         project.write(f"{folder}/db", large("d"))
