@@ -1,13 +1,15 @@
 #include "cli/snapshot/overlap.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/audit/evidence.h"
 #include "cli/client/service.h"
 #include "cli/snapshot/changes.h"
 #include "cli/snapshot/risk.h"
 #include "cli/ui/output.h"
 
-enum { MAX_PATHS = 8 };
+enum { MAX_PATHS = 8, MAX_SESSIONS = 8 };
 
 // A history has no times of ending, and needs none. A file's time of change only goes forward, so the first file or
 // folder that has two different ones tells which of two snapshots was taken later.
@@ -83,6 +85,53 @@ static void print_running_without_snapshot(const History *history) {
     }
 }
 
+// A search of the audit log for sessions that ran beside the subject, and that the history does not have.
+typedef struct {
+    const History *history;
+    const Operation *subject;
+    bool has_started, has_ended; // the subject, as far as the log has been read
+    json_t *later;               // the set of sessions that started after its end
+    StringList *found;
+} LogSearch;
+
+static bool note_record(const char *line, size_t size, void *context) {
+    LogSearch *search = context;
+    AUTO_JSON *record = json_loadb(line, size, 0, NULL);
+    const char *id = json_text_at(record, "session");
+    bool is_end = audit_event_find(json_text_at(record, "event")) == AUDIT_SESSION_END;
+    if (strcmp(id, search->subject->id) == 0) {
+        search->has_started = true;
+        search->has_ended = is_end;
+        return true;
+    }
+    if (!search->has_started || strcmp(json_text_at(record, "project"), search->history->project) != 0)
+        return true;
+    if (!is_end && search->has_ended)
+        json_object_set_new(search->later, id, json_true());
+    if (!is_end || json_object_get(search->later, id) || history_find(search->history, id, &(Error){0}))
+        return true;
+    list_add(search->found, search->found->count < MAX_SESSIONS ? id : "and more");
+    return search->found->count <= MAX_SESSIONS;
+}
+
+// With no helper there is no log to ask.
+static void print_ended_without_snapshot(const History *history, const Operation *subject) {
+    AuditQuery query = {.selection = SELECT_MATCHES,
+                        .uid = getuid(),
+                        .events = AUDIT_BIT(AUDIT_SESSION_START) | AUDIT_BIT(AUDIT_SESSION_END)};
+    // A session enters the history before it starts.
+    audit_time_format((int64_t)subject->started * 1000, query.since);
+    AUTO_JSON *later = json_object();
+    AUTO_LIST StringList found = {0};
+    LogSearch search = {.history = history, .subject = subject, .later = later, .found = &found};
+    json_decref(evidence_query(&(Evidence){0}, &query, (AuditVisitor){note_record, &search}, &(Error){0}));
+    if (found.count == 0)
+        return;
+    AUTO_FREE char *ids = list_join(&found, ", ");
+    output_line(stdout, COLOUR_YELLOW, "It overlaps sessions that have no snapshot: %s.", ids);
+    output_line(stdout, COLOUR_YELLOW, "  Whatever they changed in place while it ran is taken back too.");
+}
+
 void overlap_print(History *history, const Operation *subject) {
     for (size_t i = 0; i < history->count; i++) {
         const Operation *other = history->operations[i];
@@ -93,5 +142,7 @@ void overlap_print(History *history, const Operation *subject) {
         if (other->state == STATE_RUNNING)
             print_running(other->id, other->command);
     }
+    if (subject->kind == OPERATION_SESSION)
+        print_ended_without_snapshot(history, subject);
     print_running_without_snapshot(history);
 }

@@ -42,3 +42,14 @@ def test_the_plan_names_an_apply_that_was_made_during_the_session(project):
         applied = latest(project)["id"]
         session.communicate("\n")
     assert f"It overlaps the apply {applied}." in plan(project, session.id)
+
+
+def test_the_plan_names_a_session_that_took_no_snapshot_and_has_ended(project):
+    project.sh("true", check=True)
+    with project.session() as around:
+        with project.session("read _; touch own", "--snapshot") as session:
+            within = project.sh("touch theirs; echo $SANDVAULT_SESSION", check=True).stdout.strip()
+            session.communicate("\n")
+        around.communicate("\n")
+    project.sh("true", check=True)
+    assert f"It overlaps sessions that have no snapshot: {within}, {around.id}.\n" in plan(project, session.id)
