@@ -1,4 +1,5 @@
 // `sandvault snapshots`: listing a project's history, and setting how much of it is kept.
+#include "cli/fs/aside.h"
 #include "cli/policy/current.h"
 #include "cli/snapshot/retention.h"
 #include "cli/snapshot/select.h"
@@ -68,6 +69,10 @@ static void print_settings(const History *history) {
     AUTO_FREE char *file = units_format_size(history->retention.max_file_bytes);
     output_line(stdout, COLOUR_DIM, "%s stored. Keeping the last %llu within %s, without files over %s.", used,
                 (unsigned long long)history->retention.keep, size, file);
+    AUTO_LIST StringList places = {0};
+    aside_list_places(history->project, &places);
+    for (size_t i = 0; i < places.count; i++)
+        output_line(stdout, COLOUR_DIM, "What was set aside stays in %s until you delete it.", places.items[i]);
 }
 
 static bool begin_history(const Arguments *arguments, History *history, Error *error) {

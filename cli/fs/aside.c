@@ -174,6 +174,16 @@ void aside_list(const Aside *aside, StringList *paths) {
             list_add(paths, aside->moved.items[i]);
 }
 
+void aside_list_places(const char *project, StringList *paths) {
+    for (int number = 0; number < ASIDE_PLACES; number++) {
+        AUTO_FREE char *place = place_path(&(Aside){.project = project}, number);
+        AUTO_CLOSE int folder = open_place(place);
+        AUTO_LIST StringList labels = {0};
+        if (folder >= 0 && tree_list_names(folder, &labels) && labels.count)
+            list_add(paths, place);
+    }
+}
+
 void aside_free(Aside *aside) {
     list_free(&aside->moved);
 }

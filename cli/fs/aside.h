@@ -37,4 +37,6 @@ bool aside_holds(const Aside *aside, const char *path, ino_t inode);
 bool aside_take(Aside *aside, Transaction *transaction, int folder, const char *path, ino_t inode);
 // Adds the absolute path of each thing that this change has left aside.
 void aside_list(const Aside *aside, StringList *paths);
+// Adds the path of each of the three places that holds something. The first is shared by all projects.
+void aside_list_places(const char *project, StringList *paths);
 void aside_free(Aside *aside);

@@ -164,6 +164,7 @@ def test_what_the_session_made_and_no_snapshot_holds_is_set_aside_or_left(projec
         "node_modules/pkg/x",
         "pipe",
     }
+    assert "/sandvault/aside until you delete it" in project.sv("snapshots").stdout
     first = latest(project)["id"]
     undo(project, "--force")
     assert os.listdir(project.path) == [".gitignore"]
