@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/fs/transaction.h"
+#include "cli/snapshot/job.h"
 #include "cli/ui/output.h"
 #include "lib/base/units.h"
 
@@ -79,6 +80,11 @@ static const Operation *find_latest_change(const History *history) {
 
 static bool is_spared(const History *history, const Operation *operation, const Operation *latest_change) {
     if (operation_is_needed(operation) || operation == latest_change || operation->number == history->in_use)
+        return true;
+    // A later apply of what is still pending is a further part of this one, and an undo must take back both.
+    const Operation *subject =
+        operation->kind == OPERATION_APPLY ? history_find_number(history, operation->subject) : NULL;
+    if (subject && subject->state == STATE_PENDING && job_find_of(history, subject->number) == operation)
         return true;
     const Operation *newest = history->operations[history->count - 1];
     // An undo or apply that was cut short needs its subject to be finished.

@@ -59,6 +59,17 @@ def test_an_apply_in_parts_is_undone_whole_and_edits_between_the_parts_stay(plai
     assert read_tree(plain.path) == applied
 
 
+def test_pruning_between_two_parts_of_an_apply_spares_the_first(plain):
+    plain.sv("snapshots", "--keep", "1", check=True)
+    expected = read_tree(plain.path)
+    session = pending(plain)
+    plain.sv("apply", check=True)
+    plain.sh("true", "--snapshot", check=True)
+    plain.sv("apply", "--flagged", "--yes", session, check=True)
+    plain.sv("undo", "--yes", check=True)
+    assert read_tree(plain.path) == expected
+
+
 def test_an_apply_that_was_undone_and_is_repeated_is_a_new_job(plain):
     session = pending(plain, "echo agent | tee a >b")
     first = plain.sv("apply", check=True).stdout.split()[-1]
