@@ -8,22 +8,22 @@
 
 enum { MAX_SHALLOW_BYTES = 64 << 20, MAX_DROPPED_SHOWN = 50, MAX_DROPPED_LINE_BYTES = 120 };
 
-bool commits_is_supplied(const SurveyPath *path, Supply supply) {
+bool commits_is_supplied(const RepoPath *path, Supply supply) {
     const Entry *to = &path->of[SIDE_TO], *now = &path->of[SIDE_NOW];
     if (path->part != PART_OBJECT || to->kind != ENTRY_FILE || entry_same(to, now) || supply == SUPPLY_NONE)
         return false;
     if (now->kind)
-        return survey_is_changed(path) && entry_same(&path->of[SIDE_FROM], now);
-    return supply == SUPPLY_ALL || survey_is_changed(path);
+        return repo_path_is_changed(path) && entry_same(&path->of[SIDE_FROM], now);
+    return supply == SUPPLY_ALL || repo_path_is_changed(path);
 }
 
-bool commits_merge_shallow(const Survey *survey, const GitFolder *repository, Buffer *text, Error *error) {
+bool commits_merge_shallow(const RepoScan *scan, const GitFolder *repository, Buffer *text, Error *error) {
     // An ID is passed over once it has been seen, and those that only `from` and `to` have are not wanted.
     static const Side order[] = {SIDE_NOW, SIDE_FROM, SIDE_TO};
     AUTO_JSON *seen = json_object();
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         AUTO_BUFFER Buffer contents = {0};
-        if (!git_copy_read(survey->store, &repository->of[order[i]], "shallow", MAX_SHALLOW_BYTES, &contents, error))
+        if (!git_copy_read(scan->store, &repository->of[order[i]], "shallow", MAX_SHALLOW_BYTES, &contents, error))
             return false;
         AUTO_LIST StringList ids = {0};
         list_split(&ids, buffer_text(&contents), '\n');
@@ -36,41 +36,41 @@ bool commits_merge_shallow(const Survey *survey, const GitFolder *repository, Bu
     return true;
 }
 
-bool commits_open(const Survey *survey, const GitFolder *repository, Commits *commits, Error *error) {
-    *commits = (Commits){.survey = survey, .repository = repository};
+bool commits_open(const RepoScan *scan, const GitFolder *repository, Commits *commits, Error *error) {
+    *commits = (Commits){.scan = scan, .repository = repository};
     Side side = repository->exists[SIDE_NOW] ? SIDE_NOW : SIDE_TO;
     if (!git_scratch_make(&repository->formats[side], &commits->scratch, error))
         return false;
     commits->objects = path_join(commits->scratch.path, "objects");
     AUTO_BUFFER Buffer shallow = {0};
-    if (!commits_merge_shallow(survey, repository, &shallow, error))
+    if (!commits_merge_shallow(scan, repository, &shallow, error))
         return false;
     if (shallow.length && !git_scratch_write(&commits->scratch, "shallow", shallow.data, shallow.length, error))
         return false;
     Entry present;
-    if (!git_copy_find(survey->store, &repository->of[SIDE_NOW], "objects", &present, error))
+    if (!git_copy_find(scan->store, &repository->of[SIDE_NOW], "objects", &present, error))
         return false;
     if (!entry_is_folder(&present))
         return true;
-    AUTO_FREE char *objects = string_format("%s/%s/objects", survey->project, repository->path);
+    AUTO_FREE char *objects = string_format("%s/%s/objects", scan->project, repository->path);
     return git_scratch_borrow(&commits->scratch, objects, error);
 }
 
 static bool supply_more(Commits *commits, Error *error) {
     Supply earlier = commits->supply++;
-    for (const SurveyPath *path = NULL; (path = survey_next(commits->survey, commits->repository, path));) {
+    for (const RepoPath *path = NULL; (path = repo_scan_next(commits->scan, commits->repository, path));) {
         if (!commits_is_supplied(path, commits->supply) || commits_is_supplied(path, earlier))
             continue;
         if (path->folder != commits->repository || !path_below(path->inner, "objects"))
             continue;
-        if (!git_copy_in(commits->survey->store, &path->of[SIDE_TO], &commits->scratch, path->inner, error))
+        if (!git_copy_in(commits->scan->store, &path->of[SIDE_TO], &commits->scratch, path->inner, error))
             return false;
     }
     return true;
 }
 
 static bool has_omitted_objects(const Commits *commits) {
-    for (const SurveyPath *path = NULL; (path = survey_next(commits->survey, commits->repository, path));)
+    for (const RepoPath *path = NULL; (path = repo_scan_next(commits->scan, commits->repository, path));)
         if (commits_is_supplied(path, SUPPLY_ALL) && path->of[SIDE_TO].omitted)
             return true;
     return false;
@@ -109,7 +109,7 @@ bool commits_require(Commits *commits, const StringList *wanted, const StringLis
 }
 
 bool commits_require_index(Commits *commits, const GitFolder *folder, Error *error) {
-    ObjectStore *store = commits->survey->store;
+    ObjectStore *store = commits->scan->store;
     AUTO_LISTING Listing listing = {0};
     if (!folder->exists[SIDE_TO])
         return true;
@@ -176,7 +176,7 @@ bool commits_report_dropped(const Commits *commits, const StringList *sources, c
     if (!list_range(commits, GIT_WORDS("log", "--date-order", limit, "--abbrev=12", "--format=%h %s", RANGE), sources,
                     tips, &lines, error))
         return false;
-    StringList *notes = &commits->survey->report->notes;
+    StringList *notes = &commits->scan->report->notes;
     list_adopt(notes, string_format("This drops %zu commit%s from %s/:", count, count == 1 ? "" : "s",
                                     commits->repository->path));
     for (size_t i = 0; i < lines.count && i < MAX_DROPPED_SHOWN; i++)

@@ -2,7 +2,7 @@
 // objects that the project has now, and is given those of `to` only as far as it needs them.
 #pragma once
 
-#include "cli/snapshot/repo_survey.h"
+#include "cli/snapshot/repo_scan.h"
 
 typedef enum {
     SUPPLY_NONE,    // the project's objects are enough
@@ -12,14 +12,14 @@ typedef enum {
 
 // Start one as {0}.
 typedef struct {
-    const Survey *survey;
+    const RepoScan *scan;
     const GitFolder *repository;
     GitScratch scratch;
     char *objects; // the scratch repository's folder of objects, for others to borrow
     Supply supply;
 } Commits;
 
-bool commits_open(const Survey *survey, const GitFolder *repository, Commits *commits, Error *error);
+bool commits_open(const RepoScan *scan, const GitFolder *repository, Commits *commits, Error *error);
 // Makes sure of all that the IDs in `wanted` lead to. What those in `present` lead to is taken to be there.
 bool commits_require(Commits *commits, const StringList *wanted, const StringList *present, Error *error);
 // The same for the files that a folder's index lists in `to`.
@@ -32,7 +32,7 @@ bool commits_report_dropped(const Commits *commits, const StringList *sources, c
 // Replaces the ID of a tag with that of its commit.
 bool commits_peel(const Commits *commits, char **id, Error *error);
 // Whether this supply adds the object file of `to` at the path.
-bool commits_is_supplied(const SurveyPath *path, Supply supply);
+bool commits_is_supplied(const RepoPath *path, Supply supply);
 // What the file `shallow` must list once the objects of `to` have been added.
-bool commits_merge_shallow(const Survey *survey, const GitFolder *repository, Buffer *text, Error *error);
+bool commits_merge_shallow(const RepoScan *scan, const GitFolder *repository, Buffer *text, Error *error);
 void commits_close(Commits *commits);

@@ -48,7 +48,7 @@ static bool holds(const Settings *settings, const GitSetting *setting) {
 }
 
 // False if one is too large, or is not what git would read.
-static bool read_versions(ObjectStore *store, const SurveyPath *path, Versions *versions) {
+static bool read_versions(ObjectStore *store, const RepoPath *path, Versions *versions) {
     for (Side side = 0; side < SIDE_COUNT; side++) {
         Settings *settings = &versions->of[side];
         const Entry *file = &path->of[side];
@@ -106,7 +106,7 @@ static void take_out_old(const Versions *versions, bool force, json_t *touched, 
     buffer_append(merged, buffer_text(&now->text) + at, now->text.length - at);
 }
 
-static void put_in_new(const Survey *survey, const SurveyPath *path, const Versions *versions, const json_t *touched,
+static void put_in_new(const RepoScan *scan, const RepoPath *path, const Versions *versions, const json_t *touched,
                        Buffer *merged) {
     const Settings *to = &versions->of[SIDE_TO];
     bool is_first = true;
@@ -116,7 +116,7 @@ static void put_in_new(const Survey *survey, const SurveyPath *path, const Versi
         if (is_of_format(versions, setting->key))
             continue;
         if (json_object_get(touched, setting->key)) {
-            survey_conflict(survey, path->folder->path, "the setting %s changed since", setting->key);
+            repo_scan_conflict(scan, path->folder->path, "the setting %s changed since", setting->key);
             continue;
         }
         // Two line breaks, since the last line may lack its own and end with a backslash, which swallows one.
@@ -138,27 +138,27 @@ static bool changes_format(const Versions *versions) {
     return false;
 }
 
-static bool settle_as(ObjectStore *store, SurveyPath *path, const Buffer *text, Error *error) {
+static bool settle_as(ObjectStore *store, RepoPath *path, const Buffer *text, Error *error) {
     Entry file = {.kind = ENTRY_FILE, .mode = path->of[SIDE_NOW].mode, .size = text->length, .links = 1};
     if (path->of[SIDE_TO].kind && path->of[SIDE_FROM].mode == file.mode)
         file.mode = path->of[SIDE_TO].mode;
     if (!objects_put(store, NULL, text->data, text->length, &file.hash, error))
         return false;
-    survey_settle(path, &file);
+    repo_path_settle(path, &file);
     return true;
 }
 
-bool repo_config_settle(const Survey *survey, SurveyPath *path, bool keeps_format, Error *error) {
+bool repo_config_settle(const RepoScan *scan, RepoPath *path, bool keeps_format, Error *error) {
     AUTO(versions_free) Versions versions = {.keeps_format = keeps_format};
-    if (!path->of[SIDE_NOW].kind || !read_versions(survey->store, path, &versions))
+    if (!path->of[SIDE_NOW].kind || !read_versions(scan->store, path, &versions))
         return true;
-    if (!survey_is_touched(path) && !changes_format(&versions))
+    if (!repo_path_is_touched(path) && !changes_format(&versions))
         return true;
     AUTO_BUFFER Buffer merged = {0};
     AUTO_JSON *touched = json_object();
-    take_out_old(&versions, survey->request->force, touched, &merged);
-    put_in_new(survey, path, &versions, touched, &merged);
-    return settle_as(survey->store, path, &merged, error);
+    take_out_old(&versions, scan->request->force, touched, &merged);
+    put_in_new(scan, path, &versions, touched, &merged);
+    return settle_as(scan->store, path, &merged, error);
 }
 
 // The guard, or the check before an apply, has looked at the folder. A clone that stays must keep its origin.
@@ -166,9 +166,9 @@ static bool allows_any_remote(const char *folder, void *context) {
     return true;
 }
 
-bool repo_config_disarm(const Survey *survey, SurveyPath *path, Error *error) {
+bool repo_config_disarm(const RepoScan *scan, RepoPath *path, Error *error) {
     AUTO(versions_free) Versions versions = {.keeps_format = true};
-    if (!path->of[SIDE_NOW].kind || !read_versions(survey->store, path, &versions))
+    if (!path->of[SIDE_NOW].kind || !read_versions(scan->store, path, &versions))
         return true;
     AUTO(settings_free) Settings unsafe = {0};
     GitConfigPlace place = {.path = path->path, .allows_remote = allows_any_remote};
@@ -182,5 +182,5 @@ bool repo_config_disarm(const Survey *survey, SurveyPath *path, Error *error) {
         if (holds(&unsafe, setting) && !is_of_format(&versions, setting->key) && strcmp(setting->key, "core.bare") != 0)
             leave_out(&now->text, setting, &at, &mended);
     buffer_append(&mended, buffer_text(&now->text) + at, now->text.length - at);
-    return settle_as(survey->store, path, &mended, error);
+    return settle_as(scan->store, path, &mended, error);
 }

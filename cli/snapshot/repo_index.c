@@ -87,14 +87,14 @@ static bool merge_entries(Indexes *indexes, int64_t written) {
     return !has_clash(merged);
 }
 
-bool repo_index_merge(const Survey *survey, const GitFolder *folder, const GitScratch *scratch, Entry *merged,
+bool repo_index_merge(const RepoScan *scan, const GitFolder *folder, const GitScratch *scratch, Entry *merged,
                       Error *error) {
     *merged = (Entry){0};
     Entry present;
-    if (!git_copy_find(survey->store, &folder->of[SIDE_NOW], "index", &present, error))
+    if (!git_copy_find(scan->store, &folder->of[SIDE_NOW], "index", &present, error))
         return false;
     AUTO(indexes_free) Indexes indexes = {0};
-    if (present.kind != ENTRY_FILE || !read_indexes(survey->store, folder, &indexes))
+    if (present.kind != ENTRY_FILE || !read_indexes(scan->store, folder, &indexes))
         return true;
     if (!merge_entries(&indexes, present.modified / SECOND))
         return true;
@@ -109,5 +109,5 @@ bool repo_index_merge(const Survey *survey, const GitFolder *folder, const GitSc
     // This gives it a checksum.
     if (!git_scratch_run(scratch, &(GitCommand){.words = GIT_WORDS("update-index", "--force-write-index")}, error))
         return false;
-    return git_copy_out(survey->store, scratch, "index", present.mode, merged, error);
+    return git_copy_out(scan->store, scratch, "index", present.mode, merged, error);
 }

@@ -32,7 +32,7 @@ static bool read_refs(RepoPlan *plan, Error *error) {
     for (GitFolder *folder = plan->repository; folder; folder = folder->next) {
         Checkout *checkout = &plan->checkouts[plan->count++];
         checkout->folder = folder;
-        if (!refs_read(plan->survey, folder, &checkout->refs, error))
+        if (!refs_read(plan->scan, folder, &checkout->refs, error))
             return false;
         checkout->head = refs_find(&checkout->refs, "HEAD");
     }
@@ -54,7 +54,7 @@ static bool require_commits(RepoPlan *plan, Error *error) {
                 list_add(&wanted, ref->of[SIDE_TO]);
         }
     }
-    if (!commits_open(plan->survey, plan->repository, &plan->commits, error))
+    if (!commits_open(plan->scan, plan->repository, &plan->commits, error))
         return false;
     return commits_require(&plan->commits, &wanted, &present, error);
 }
@@ -66,7 +66,7 @@ static bool read_stashes(RepoPlan *plan, Error *error) {
     for (Side side = 0; side < SIDE_COUNT; side++) {
         if (!ref->of[side][0])
             continue;
-        if (!refs_read_stash(plan->survey, plan->repository, side, plan->commits.objects, &plan->stashes[side], error))
+        if (!refs_read_stash(plan->scan, plan->repository, side, plan->commits.objects, &plan->stashes[side], error))
             return false;
     }
     return true;
@@ -164,11 +164,11 @@ static bool judge_checkout(const RepoPlan *plan, Checkout *checkout, Error *erro
     }
     if (!checkout->is_changed || activity.is_unfinished || activity.is_their_own)
         return true;
-    bool force = plan->survey->request->force;
+    bool force = plan->scan->request->force;
     if (activity.is_touched && !force)
         return true;
     if (folder->is_index_touched &&
-        !repo_index_merge(plan->survey, folder, &plan->commits.scratch, &folder->merged_index, error))
+        !repo_index_merge(plan->scan, folder, &plan->commits.scratch, &folder->merged_index, error))
         return false;
     folder->moves = force || !folder->is_index_touched || folder->merged_index.kind;
     return true;
@@ -179,7 +179,7 @@ static bool freeze_noted_branches(const RepoPlan *plan, const GitFolder *folder,
     static const char *const files[] = {"rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         AUTO_BUFFER Buffer text = {0};
-        if (!git_copy_read(plan->survey->store, &folder->of[SIDE_NOW], files[i], MAX_BRANCH_FILE_BYTES, &text, error))
+        if (!git_copy_read(plan->scan->store, &folder->of[SIDE_NOW], files[i], MAX_BRANCH_FILE_BYTES, &text, error))
             return false;
         const char *noted = buffer_text(&text);
         AUTO_FREE char *name = string_format("%s%.*s", text_starts_with(noted, "refs/") ? "" : "refs/heads/",
@@ -274,7 +274,7 @@ static bool is_ancestor(const RepoPlan *plan, const char *id, const char *tip, b
 // Whether the session made new commits, and the person has merged them or built on them. Its change is then applied.
 static bool is_taken_in(const RepoPlan *plan, const char *const ids[SIDE_COUNT], bool *answer, Error *error) {
     *answer = false;
-    if (!plan->survey->request->is_apply)
+    if (!plan->scan->request->is_apply)
         return true;
     bool is_old = false;
     if (!is_ancestor(plan, ids[SIDE_TO], ids[SIDE_FROM], &is_old, error))
@@ -302,16 +302,16 @@ static bool merge_shared_ref(const RepoPlan *plan, Ref *ref, Error *error) {
         bool is_done = false;
         if (!is_taken_in(plan, (const char *const *)ref->of, &is_done, error))
             return false;
-        if (is_done && !plan->survey->request->force)
+        if (is_done && !plan->scan->request->force)
             return true;
     }
-    if (!ref->is_frozen && (!ref_is_touched(ref) || plan->survey->request->force)) {
+    if (!ref->is_frozen && (!ref_is_touched(ref) || plan->scan->request->force)) {
         ref->result = ref->of[SIDE_TO];
         return true;
     }
     const char *branch = path_below(ref->name, "refs/heads");
-    survey_conflict(plan->survey, plan->repository->path, "%s%s %s", branch ? "the branch " : "",
-                    branch ? branch : ref->name, describe_conflict(ref));
+    repo_scan_conflict(plan->scan, plan->repository->path, "%s%s %s", branch ? "the branch " : "",
+                       branch ? branch : ref->name, describe_conflict(ref));
     return true;
 }
 
@@ -327,7 +327,7 @@ static bool report_checkout(const RepoPlan *plan, const Checkout *checkout, Erro
     if (!checkout->is_changed || !folder->exists[SIDE_NOW])
         return true;
     if (!folder->exists[SIDE_TO]) {
-        survey_conflict(plan->survey, folder->path, "its worktree is still in use");
+        repo_scan_conflict(plan->scan, folder->path, "its worktree is still in use");
         return true;
     }
     const char *ids[SIDE_COUNT];
@@ -340,15 +340,15 @@ static bool report_checkout(const RepoPlan *plan, const Checkout *checkout, Erro
         return true;
     // The person is on another branch, and the session's has all its commits. Only --force or an apply settles for
     // that, since an undo has just put back working files that no longer match the index.
-    const MergeRequest *request = plan->survey->request;
+    const MergeRequest *request = plan->scan->request;
     const Ref *wanted = follow(plan, checkout->head->of[SIDE_TO]);
     bool has_branch = wanted && ref_is_changed(wanted) && strcmp(wanted->result, wanted->of[SIDE_TO]) == 0;
     bool is_enough = has_branch && !folder->is_state_changed && (request->is_apply || request->force);
     if (!is_enough)
-        survey_conflict(plan->survey, folder->path, "%s",
-                        folder->is_state_touched ? "a merge, rebase or the like is under way: finish it first"
-                                                 : "HEAD, its branch or the index changed since");
-    list_adopt(&plan->survey->report->notes,
+        repo_scan_conflict(plan->scan, folder->path, "%s",
+                           folder->is_state_touched ? "a merge, rebase or the like is under way: finish it first"
+                                                    : "HEAD, its branch or the index changed since");
+    list_adopt(&plan->scan->report->notes,
                string_format("To keep %s/ whole, HEAD, its branch and the index all stay as they are.", folder->path));
     return true;
 }
@@ -379,11 +379,11 @@ static bool finish(RepoPlan *plan, Error *error) {
         return false;
     if (!plan_report_dropped(plan, error))
         return false;
-    return refs_write(plan->survey, plan->repository, &plan->update, plan->commits.objects, error);
+    return refs_write(plan->scan, plan->repository, &plan->update, plan->commits.objects, error);
 }
 
-bool repo_merge(Survey *survey, GitFolder *repository, Supply *supply, Error *error) {
-    AUTO(plan_free) RepoPlan plan = {.survey = survey, .repository = repository, .update.base = SIDE_NOW};
+bool repo_merge(RepoScan *scan, GitFolder *repository, Supply *supply, Error *error) {
+    AUTO(plan_free) RepoPlan plan = {.scan = scan, .repository = repository, .update.base = SIDE_NOW};
     if (repository->formats[SIDE_TO].is_sha256 != repository->formats[SIDE_NOW].is_sha256)
         return error_set(error, "it now names its objects by another hash");
     if (!read_refs(&plan, error))
@@ -423,8 +423,8 @@ static bool affects_commits(const RepoPlan *plan) {
     return false;
 }
 
-bool repo_merge_whole(Survey *survey, GitFolder *repository, Error *error) {
-    AUTO(plan_free) RepoPlan plan = {.survey = survey, .repository = repository, .update.base = SIDE_TO};
+bool repo_merge_whole(RepoScan *scan, GitFolder *repository, Error *error) {
+    AUTO(plan_free) RepoPlan plan = {.scan = scan, .repository = repository, .update.base = SIDE_TO};
     if (!read_refs(&plan, error))
         return false;
     for (size_t i = 0; i < plan.count; i++) {

@@ -5,8 +5,8 @@
 
 #include "cli/snapshot/repo_commits.h"
 
-// For a repository that has been used since. Sets `moves` in its folders, adds to the survey's `written` and to the
+// For a repository that has been used since. Sets `moves` in its folders, adds to the scan's `written` and to the
 // report, and says which objects of `to` the outcome needs.
-bool repo_merge(Survey *survey, GitFolder *repository, Supply *supply, Error *error);
+bool repo_merge(RepoScan *scan, GitFolder *repository, Supply *supply, Error *error);
 // The same for one that is to become what `to` has.
-bool repo_merge_whole(Survey *survey, GitFolder *repository, Error *error);
+bool repo_merge_whole(RepoScan *scan, GitFolder *repository, Error *error);

@@ -59,7 +59,7 @@ static char *choose_name(Namer *namer) {
     const RefTable *table = namer->plan->update.table;
     // No branch can lie below another.
     char separator = is_taken(table, REPOS_BRANCH_STEM) ? '-' : '/';
-    AUTO_FREE char *stem = string_format(REPOS_BRANCH_STEM "%c%s", separator, namer->plan->survey->request->id);
+    AUTO_FREE char *stem = string_format(REPOS_BRANCH_STEM "%c%s", separator, namer->plan->scan->request->id);
     for (;;) {
         namer->number++;
         AUTO_FREE char *name = namer->number == 1 ? string_copy(stem) : string_format("%s-%u", stem, namer->number);
@@ -104,7 +104,7 @@ static bool name_strays(Namer *namer, const Strays *strays, const char *prefix, 
         }
         const char *branch = json_string_value(json_object_get(namer->branches, id));
         if (branch)
-            list_adopt(&plan->survey->report->notes,
+            list_adopt(&plan->scan->report->notes,
                        string_format("In %s/, the branch %s keeps %s.", plan->repository->path,
                                      path_below(branch, BRANCHES), strays->descriptions.items[i]));
     }
@@ -112,7 +112,7 @@ static bool name_strays(Namer *namer, const Strays *strays, const char *prefix, 
 }
 
 static void find_strays_of(const RepoPlan *plan, const Ref *ref, Strays *strays) {
-    bool is_apply = plan->survey->request->is_apply;
+    bool is_apply = plan->scan->request->is_apply;
     bool is_head = strcmp(ref->name, "HEAD") == 0;
     const char *to = ref->of[SIDE_TO], *now = ref->of[SIDE_NOW];
     bool is_refused = strcmp(ref->result, to) != 0;
@@ -182,7 +182,7 @@ bool plan_name_commits(RepoPlan *plan, Error *error) {
         return false;
     for (size_t i = 0; i < plan->count; i++)
         find_strays_of(plan, plan->checkouts[i].head, &others);
-    if (!plan->survey->request->is_apply && !find_merged_away(plan, &others, error))
+    if (!plan->scan->request->is_apply && !find_merged_away(plan, &others, error))
         return false;
     return name_strays(&namer, &others, "refs", error);
 }

@@ -12,7 +12,7 @@ typedef struct {
 } Checkout;
 
 typedef struct {
-    Survey *survey;
+    RepoScan *scan;
     GitFolder *repository;
     Checkout *checkouts; // the repository's own is the first
     size_t count;

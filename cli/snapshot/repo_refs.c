@@ -118,11 +118,11 @@ static bool add_lines(RefTable *table, Side side, const Buffer *output) {
 }
 
 // A worktree's folder is read as if it were a repository of its own.
-static bool copy_to_scratch(const Survey *survey, const GitFolder *folder, Side side, GitScratch *scratch,
+static bool copy_to_scratch(const RepoScan *scan, const GitFolder *folder, Side side, GitScratch *scratch,
                             Error *error) {
     if (!git_scratch_make(&folder->repository->formats[side], scratch, error))
         return false;
-    if (!git_copy_in_refs(survey->store, &folder->of[side], scratch, error))
+    if (!git_copy_in_refs(scan->store, &folder->of[side], scratch, error))
         return false;
     if (scratch->format.is_reftable)
         return true;
@@ -133,9 +133,9 @@ static bool copy_to_scratch(const Survey *survey, const GitFolder *folder, Side 
 
 #define LIST_REFS "for-each-ref", "--format=%(refname) %(objectname) %(symref)"
 
-static bool read_reftable(const Survey *survey, const GitFolder *folder, Side side, RefTable *table, Error *error) {
+static bool read_reftable(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
     AUTO_GIT_SCRATCH GitScratch scratch = {0};
-    if (!copy_to_scratch(survey, folder, side, &scratch, error))
+    if (!copy_to_scratch(scan, folder, side, &scratch, error))
         return false;
     AUTO_BUFFER Buffer refs = {0};
     GitCommand list = {.words = GIT_WORDS(LIST_REFS, "--include-root-refs"), .output = &refs};
@@ -153,19 +153,19 @@ static bool read_reftable(const Survey *survey, const GitFolder *folder, Side si
     return true;
 }
 
-static bool read_files(const Survey *survey, const GitFolder *folder, Side side, RefTable *table, Error *error) {
+static bool read_files(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
     AUTO_BUFFER Buffer head = {0};
-    if (!git_copy_read(survey->store, &folder->of[side], "HEAD", MAX_HEAD_BYTES, &head, error))
+    if (!git_copy_read(scan->store, &folder->of[side], "HEAD", MAX_HEAD_BYTES, &head, error))
         return false;
     add_value(table, "HEAD", side, parse_head(buffer_text(&head), &folder->repository->formats[side]));
     Entry loose;
-    if (!git_copy_find(survey->store, &folder->of[side], "refs", &loose, error))
+    if (!git_copy_find(scan->store, &folder->of[side], "refs", &loose, error))
         return false;
     // Most worktrees have no other ref of their own.
     if (folder != folder->repository && hash_is_empty(&loose.hash))
         return true;
     AUTO_GIT_SCRATCH GitScratch scratch = {0};
-    if (!copy_to_scratch(survey, folder, side, &scratch, error))
+    if (!copy_to_scratch(scan, folder, side, &scratch, error))
         return false;
     AUTO_BUFFER Buffer refs = {0};
     if (!git_scratch_run(&scratch, &(GitCommand){.words = GIT_WORDS(LIST_REFS), .output = &refs}, error))
@@ -180,7 +180,7 @@ static void copy_side(RefTable *table, Side source, Side side) {
             add_value(table, table->items[i].name, side, string_copy(table->items[i].of[source]));
 }
 
-static bool read_side(const Survey *survey, const GitFolder *folder, Side side, RefTable *table, Error *error) {
+static bool read_side(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
     if (!entry_is_folder(&folder->of[side])) {
         add_value(table, "HEAD", side, string_copy(""));
         return true;
@@ -190,29 +190,29 @@ static bool read_side(const Survey *survey, const GitFolder *folder, Side side, 
         return true;
     }
     if (folder->repository->formats[side].is_reftable)
-        return read_reftable(survey, folder, side, table, error);
-    return read_files(survey, folder, side, table, error);
+        return read_reftable(scan, folder, side, table, error);
+    return read_files(scan, folder, side, table, error);
 }
 
-bool refs_read(const Survey *survey, const GitFolder *folder, RefTable *table, Error *error) {
+bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, Error *error) {
     for (Side side = 0; side < SIDE_COUNT; side++)
-        if (!read_side(survey, folder, side, table, error))
+        if (!read_side(scan, folder, side, table, error))
             return false;
     join_sides(table);
     return true;
 }
 
-bool refs_read_stash(const Survey *survey, const GitFolder *repository, Side side, const char *objects,
+bool refs_read_stash(const RepoScan *scan, const GitFolder *repository, Side side, const char *objects,
                      StringList *stash, Error *error) {
     AUTO_GIT_SCRATCH GitScratch scratch = {0};
-    if (!copy_to_scratch(survey, repository, side, &scratch, error))
+    if (!copy_to_scratch(scan, repository, side, &scratch, error))
         return false;
     if (!git_scratch_borrow(&scratch, objects, error))
         return false;
     Entry log;
-    if (!git_copy_find(survey->store, &repository->of[side], "logs/" STASH_REF, &log, error))
+    if (!git_copy_find(scan->store, &repository->of[side], "logs/" STASH_REF, &log, error))
         return false;
-    if (!git_copy_in(survey->store, &log, &scratch, "logs/" STASH_REF, error))
+    if (!git_copy_in(scan->store, &log, &scratch, "logs/" STASH_REF, error))
         return false;
     AUTO_BUFFER Buffer lines = {0};
     GitCommand list = {.words =

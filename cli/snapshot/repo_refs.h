@@ -2,7 +2,7 @@
 // reads and writes them in scratch repositories.
 #pragma once
 
-#include "cli/snapshot/repo_survey.h"
+#include "cli/snapshot/repo_scan.h"
 
 #define STASH_REF "refs/stash"
 
@@ -29,12 +29,12 @@ typedef struct {
     StringList stash; // "ID MESSAGE", newest first
 } RefUpdate;
 
-bool refs_read(const Survey *survey, const GitFolder *folder, RefTable *table, Error *error);
+bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, Error *error);
 // Adds a line "ID MESSAGE" for each stash, newest first. `objects` is a folder to borrow from.
-bool refs_read_stash(const Survey *survey, const GitFolder *repository, Side side, const char *objects,
+bool refs_read_stash(const RepoScan *scan, const GitFolder *repository, Side side, const char *objects,
                      StringList *stash, Error *error);
-// Adds the files that must change to the survey's `written`. Starts no git if there is nothing to change.
-bool refs_write(Survey *survey, const GitFolder *repository, const RefUpdate *update, const char *objects,
+// Adds the files that must change to the scan's `written`. Starts no git if there is nothing to change.
+bool refs_write(RepoScan *scan, const GitFolder *repository, const RefUpdate *update, const char *objects,
                 Error *error);
 // NULL if no snapshot has it.
 Ref *refs_find(const RefTable *table, const char *name);

@@ -14,7 +14,7 @@
 enum { MAX_TABLE_LIST_BYTES = 1 << 20 };
 
 typedef struct {
-    Survey *survey;
+    RepoScan *scan;
     const GitFolder *repository;
     const RefUpdate *update;
     GitScratch scratch;
@@ -100,7 +100,7 @@ static bool write_stash(const Writer *writer, Error *error) {
 // Git ends the name of a new table with random digits. A merge is computed again after the person has agreed to it, and
 // must then have the same steps. So the digits are replaced by those of the list that the tables are added to.
 static bool rename_tables(const Writer *writer, Error *error) {
-    ObjectStore *store = writer->survey->store;
+    ObjectStore *store = writer->scan->store;
     const GitScratch *scratch = &writer->scratch;
     AUTO_BUFFER Buffer old = {0};
     if (!git_copy_read(store, &writer->repository->of[writer->update->base], TABLE_LIST, MAX_TABLE_LIST_BYTES, &old,
@@ -131,7 +131,7 @@ static bool rename_tables(const Writer *writer, Error *error) {
 
 static void add_written(const Writer *writer, const char *inner, const Entry *entry) {
     AUTO_FREE char *path = path_join(writer->repository->path, inner);
-    changes_add(&writer->survey->written, path, NULL, entry);
+    changes_add(&writer->scan->written, path, NULL, entry);
 }
 
 static bool collect(const Writer *writer, const char *inner, const Entry *old, Error *error);
@@ -139,7 +139,7 @@ static bool collect(const Writer *writer, const char *inner, const Entry *old, E
 // For each name that the folder had, or has now.
 static bool collect_below(const Writer *writer, const char *inner, const Entry *old, Error *error) {
     AUTO_LISTING Listing listing = {0};
-    if (entry_is_folder(old) && !listing_load(writer->survey->store, &old->hash, &listing, error))
+    if (entry_is_folder(old) && !listing_load(writer->scan->store, &old->hash, &listing, error))
         return false;
     AUTO_LIST StringList names = {0};
     AUTO_CLOSE int folder = tree_open(writer->scratch.folder, inner);
@@ -179,7 +179,7 @@ static bool collect(const Writer *writer, const char *inner, const Entry *old, E
     }
     Entry file;
     mode_t mode = old->kind == ENTRY_FILE ? old->mode : folder_mode & 0666;
-    if (!git_copy_out(writer->survey->store, &writer->scratch, inner, mode, &file, error))
+    if (!git_copy_out(writer->scan->store, &writer->scratch, inner, mode, &file, error))
         return false;
     if (!entry_same(old, &file))
         add_written(writer, inner, &file);
@@ -188,7 +188,7 @@ static bool collect(const Writer *writer, const char *inner, const Entry *old, E
 
 static bool fill_scratch(Writer *writer, const char *objects, Error *error) {
     const GitFolder *repository = writer->repository;
-    ObjectStore *store = writer->survey->store;
+    ObjectStore *store = writer->scan->store;
     const Entry *base = &repository->of[writer->update->base];
     GitScratch *scratch = &writer->scratch;
     if (!git_scratch_make(&repository->formats[writer->update->base], scratch, error))
@@ -204,7 +204,7 @@ static bool fill_scratch(Writer *writer, const char *objects, Error *error) {
     if (!git_copy_in(store, &logs, scratch, "logs", error))
         return false;
     // A lock that the session left would stop git.
-    for (const SurveyPath *path = NULL; (path = survey_next(writer->survey, repository, path));)
+    for (const RepoPath *path = NULL; (path = repo_scan_next(writer->scan, repository, path));)
         if (path->part == PART_TEMPORARY && path->folder == repository)
             unlinkat(scratch->folder, path->inner, 0);
     return true;
@@ -218,7 +218,7 @@ static bool collect_all(const Writer *writer, Error *error) {
         return false;
     for (const char *const *name = is_reftable ? in_reftable : in_files; *name; name++) {
         Entry old;
-        if (!git_copy_find(writer->survey->store, &writer->repository->of[writer->update->base], *name, &old, error))
+        if (!git_copy_find(writer->scan->store, &writer->repository->of[writer->update->base], *name, &old, error))
             return false;
         if (!collect(writer, *name, &old, error))
             return false;
@@ -226,12 +226,12 @@ static bool collect_all(const Writer *writer, Error *error) {
     return true;
 }
 
-bool refs_write(Survey *survey, const GitFolder *repository, const RefUpdate *update, const char *objects,
+bool refs_write(RepoScan *scan, const GitFolder *repository, const RefUpdate *update, const char *objects,
                 Error *error) {
     if (!has_work(update))
         return true;
-    AUTO(writer_free) Writer writer = {.survey = survey, .repository = repository, .update = update};
-    writer.reason = string_format("sandvault %s %s", survey->request->is_apply ? "apply" : "undo", survey->request->id);
+    AUTO(writer_free) Writer writer = {.scan = scan, .repository = repository, .update = update};
+    writer.reason = string_format("sandvault %s %s", scan->request->is_apply ? "apply" : "undo", scan->request->id);
     if (!fill_scratch(&writer, objects, error))
         return false;
     if (!write_table(&writer, error))

@@ -22,52 +22,52 @@ typedef struct {
     Supply supply;
 } Decision;
 
-static void keep(SurveyPath *path) {
-    survey_settle(path, &path->of[SIDE_NOW]);
+static void keep(RepoPath *path) {
+    repo_path_settle(path, &path->of[SIDE_NOW]);
 }
 
-static void restore(SurveyPath *path) {
-    survey_settle(path, &path->of[SIDE_TO]);
+static void restore(RepoPath *path) {
+    repo_path_settle(path, &path->of[SIDE_TO]);
 }
 
 // Whether the file makes sense only with the rest of its repository.
-static bool is_of_unit(const SurveyPath *path) {
+static bool is_of_unit(const RepoPath *path) {
     if (path->part == PART_POINTER)
         return path->folder != path->folder->repository;
     return path->part >= PART_OBJECT && path->part <= PART_STATE;
 }
 
-static const SurveyPath *find_requested_part(const Survey *survey, const GitFolder *repository) {
-    for (const SurveyPath *path = NULL; (path = survey_next(survey, repository, path));)
-        if (is_of_unit(path) && survey_is_changed(path) && survey_is_requested(survey, path->path))
+static const RepoPath *find_requested_part(const RepoScan *scan, const GitFolder *repository) {
+    for (const RepoPath *path = NULL; (path = repo_scan_next(scan, repository, path));)
+        if (is_of_unit(path) && repo_path_is_changed(path) && repo_scan_is_requested(scan, path->path))
             return path;
     return NULL;
 }
 
 // A path that names a part of a repository stands for all of it.
-static bool widen_paths(const Survey *survey, Error *error) {
-    for (size_t i = 0; i < survey->folder_count; i++) {
-        const GitFolder *folder = survey->folders[i];
-        if (folder != folder->repository || survey_is_requested(survey, folder->path))
+static bool widen_paths(const RepoScan *scan, Error *error) {
+    for (size_t i = 0; i < scan->folder_count; i++) {
+        const GitFolder *folder = scan->folders[i];
+        if (folder != folder->repository || repo_scan_is_requested(scan, folder->path))
             continue;
-        const SurveyPath *part = find_requested_part(survey, folder);
+        const RepoPath *part = find_requested_part(scan, folder);
         if (!part)
             continue;
         // Or --flagged would let in hooks that nobody named.
-        if (survey->request->takes_flagged)
+        if (scan->request->takes_flagged)
             return error_set(error, "%s comes only with all of its repository; name %s", part->path, folder->path);
-        list_add(&survey->report->paths, folder->path);
-        list_adopt(&survey->report->notes, string_format("%s comes only with the rest of %s/, so all of that is taken.",
-                                                         part->path, folder->path));
+        list_add(&scan->report->paths, folder->path);
+        list_adopt(&scan->report->notes, string_format("%s comes only with the rest of %s/, so all of that is taken.",
+                                                       part->path, folder->path));
     }
     return true;
 }
 
 // The index that is there stays if it is only a refreshed copy of the one that is wanted.
-static bool takes_index(const Survey *survey, const GitFolder *folder) {
+static bool takes_index(const RepoScan *scan, const GitFolder *folder) {
     Entry files[SIDE_COUNT];
     for (Side side = 0; side < SIDE_COUNT; side++)
-        if (!git_copy_find(survey->store, &folder->of[side], "index", &files[side], &(Error){0}))
+        if (!git_copy_find(scan->store, &folder->of[side], "index", &files[side], &(Error){0}))
             return true;
     if (folder->is_index_touched || !folder->exists[SIDE_TO])
         return true;
@@ -76,55 +76,54 @@ static bool takes_index(const Survey *survey, const GitFolder *folder) {
     return folder->is_index_as_from || entry_same(&files[SIDE_NOW], &files[SIDE_TO]);
 }
 
-static void settle_index(const Survey *survey, const Decision *decision, SurveyPath *path) {
+static void settle_index(const RepoScan *scan, const Decision *decision, RepoPath *path) {
     const GitFolder *folder = path->folder;
     bool is_main = strcmp(path->inner, "index") == 0;
     // A split index has a second file, which does no harm when it is no longer needed.
     bool is_spare = !is_main && !path->of[SIDE_TO].kind && folder->exists[SIDE_TO];
     bool is_merged = decision->fate == FATE_MERGED && folder->moves && folder->merged_index.kind;
     if (is_merged)
-        survey_settle(path, is_main ? &folder->merged_index : &path->of[SIDE_NOW]);
-    else if (!folder->moves || !takes_index(survey, folder) || (is_spare && decision->fate == FATE_MERGED))
+        repo_path_settle(path, is_main ? &folder->merged_index : &path->of[SIDE_NOW]);
+    else if (!folder->moves || !takes_index(scan, folder) || (is_spare && decision->fate == FATE_MERGED))
         keep(path);
     else
         restore(path);
 }
 
 // In a repository that has been used. A worktree's refs are all its own, but the repository's are written by git.
-static void settle_part(const Survey *survey, const Decision *decision, SurveyPath *path) {
+static void settle_part(const RepoScan *scan, const Decision *decision, RepoPath *path) {
     const GitFolder *folder = path->folder;
     bool is_worktree = folder != decision->repository;
     bool goes_with_checkout = path->part == PART_STATE || (is_worktree && path->part <= PART_REFS);
     // A cache of the session's may say false things of commits, and that of `to` may name packs that are gone. So it is
     // deleted, unless the person's git has built on it.
     bool is_suspect =
-        path->part == PART_CACHE && survey_is_changed(path) && entry_same(&path->of[SIDE_FROM], &path->of[SIDE_NOW]);
-    is_suspect &=
-        decision->fate == FATE_MERGED && !survey->request->is_apply && !decision->repository->is_cache_touched;
+        path->part == PART_CACHE && repo_path_is_changed(path) && entry_same(&path->of[SIDE_FROM], &path->of[SIDE_NOW]);
+    is_suspect &= decision->fate == FATE_MERGED && !scan->request->is_apply && !decision->repository->is_cache_touched;
     if (commits_is_supplied(path, decision->supply) || (folder->moves && goes_with_checkout))
         restore(path);
     else if (is_suspect)
-        survey_settle(path, &(Entry){0});
+        repo_path_settle(path, &(Entry){0});
     else
         keep(path);
 }
 
-static bool settle_shallow(const Survey *survey, const Decision *decision, SurveyPath *path, Error *error) {
+static bool settle_shallow(const RepoScan *scan, const Decision *decision, RepoPath *path, Error *error) {
     keep(path);
     if (decision->fate != FATE_MERGED || path->folder != decision->repository)
         return true;
     AUTO_BUFFER Buffer text = {0};
-    if (!commits_merge_shallow(survey, decision->repository, &text, error))
+    if (!commits_merge_shallow(scan, decision->repository, &text, error))
         return false;
     if (text.length <= path->of[SIDE_NOW].size)
         return true;
     path->target = path->of[SIDE_TO];
     path->target.size = text.length;
-    return objects_put(survey->store, NULL, text.data, text.length, &path->target.hash, error);
+    return objects_put(scan->store, NULL, text.data, text.length, &path->target.hash, error);
 }
 
 // Whether the session put it there for git to obey: a hook, an unknown file, a pointer to another repository.
-static bool is_planted(const SurveyPath *path) {
+static bool is_planted(const RepoPath *path) {
     if (path->part == PART_POINTER)
         return path->folder == path->folder->repository && strcmp(path->inner, "commondir") == 0;
     if (path->part != PART_OTHER)
@@ -134,43 +133,43 @@ static bool is_planted(const SurveyPath *path) {
 }
 
 // In a folder that `to` does not have, and which stays.
-static bool settle_in_kept(const Survey *survey, SurveyPath *path, Error *error) {
-    if (survey->request->is_apply || !is_planted(path))
+static bool settle_in_kept(const RepoScan *scan, RepoPath *path, Error *error) {
+    if (scan->request->is_apply || !is_planted(path))
         keep(path);
-    if (survey->request->is_apply || path->part != PART_CONFIG || !survey_is_changed(path))
+    if (scan->request->is_apply || path->part != PART_CONFIG || !repo_path_is_changed(path))
         return true;
-    return repo_config_disarm(survey, path, error);
+    return repo_config_disarm(scan, path, error);
 }
 
-static bool settle_path(const Survey *survey, const Decision *decision, SurveyPath *path, Error *error) {
+static bool settle_path(const RepoScan *scan, const Decision *decision, RepoPath *path, Error *error) {
     const GitFolder *folder = path->folder;
     bool is_restored = decision->fate == FATE_RESTORED;
     if (!folder->exists[SIDE_TO] && folder->exists[SIDE_NOW] && !folder->moves)
-        return settle_in_kept(survey, path, error);
+        return settle_in_kept(scan, path, error);
     // What is gone comes back whole, or not at all.
     if (!folder->exists[SIDE_NOW] && !path->of[SIDE_NOW].kind) {
-        survey_settle(path, &path->of[folder->moves ? SIDE_TO : SIDE_NOW]);
+        repo_path_settle(path, &path->of[folder->moves ? SIDE_TO : SIDE_NOW]);
         return true;
     }
     if (path->part == PART_OTHER || path->part == PART_POINTER)
         return true;
     if (path->part == PART_CONFIG)
-        return !survey_is_changed(path) || repo_config_settle(survey, path, !is_restored, error);
+        return !repo_path_is_changed(path) || repo_config_settle(scan, path, !is_restored, error);
     if (path->part == PART_SHALLOW && !is_restored)
-        return settle_shallow(survey, decision, path, error);
+        return settle_shallow(scan, decision, path, error);
     bool is_folder_throughout = entry_is_folder(&path->of[SIDE_TO]) && entry_is_folder(&path->of[SIDE_NOW]);
     bool is_loose = path->part == PART_NOTE || path->part == PART_TEMPORARY;
     if (path->part == PART_INDEX) {
-        settle_index(survey, decision, path);
+        settle_index(scan, decision, path);
     } else if (is_loose && folder->exists[SIDE_TO]) {
         // A lock never comes back into a repository that is in use.
-        if (survey_is_touched(path) || (!is_restored && path->part == PART_TEMPORARY && path->of[SIDE_TO].kind))
+        if (repo_path_is_touched(path) || (!is_restored && path->part == PART_TEMPORARY && path->of[SIDE_TO].kind))
             keep(path);
     } else if (is_restored || is_loose) {
         if (!is_folder_throughout)
             restore(path);
     } else if (!is_folder_throughout) {
-        settle_part(survey, decision, path);
+        settle_part(scan, decision, path);
     }
     return true;
 }
@@ -180,8 +179,8 @@ typedef struct {
     size_t notes, conflicts, written;
 } Progress;
 
-static Progress note_progress(const Survey *survey) {
-    return (Progress){survey->report->notes.count, survey->report->conflicts.count, survey->written.count};
+static Progress note_progress(const RepoScan *scan) {
+    return (Progress){scan->report->notes.count, scan->report->conflicts.count, scan->written.count};
 }
 
 static void truncate_list(StringList *list, size_t count) {
@@ -189,11 +188,11 @@ static void truncate_list(StringList *list, size_t count) {
         memory_release((void *)&list->items[--list->count]);
 }
 
-static void go_back(Survey *survey, const Progress *progress) {
-    truncate_list(&survey->report->notes, progress->notes);
-    truncate_list(&survey->report->conflicts, progress->conflicts);
-    while (survey->written.count > progress->written)
-        free(survey->written.items[--survey->written.count].path);
+static void go_back(RepoScan *scan, const Progress *progress) {
+    truncate_list(&scan->report->notes, progress->notes);
+    truncate_list(&scan->report->conflicts, progress->conflicts);
+    while (scan->written.count > progress->written)
+        free(scan->written.items[--scan->written.count].path);
 }
 
 static void set_moves(GitFolder *repository, bool moves) {
@@ -202,109 +201,109 @@ static void set_moves(GitFolder *repository, bool moves) {
 }
 
 // Restoring needs no git, so it goes ahead even if git cannot say what it means for commits.
-static Fate decide_unused(Survey *survey, GitFolder *repository, size_t *deleted) {
+static Fate decide_unused(RepoScan *scan, GitFolder *repository, size_t *deleted) {
     set_moves(repository, true);
     bool is_deleted = !repository->exists[SIDE_TO];
-    bool comes_back = !repository->exists[SIDE_NOW] && !survey->request->is_apply;
+    bool comes_back = !repository->exists[SIDE_NOW] && !scan->request->is_apply;
     if (!repository->are_refs_changed || comes_back || (is_deleted && !repository->exists[SIDE_NOW]))
         return FATE_RESTORED;
     if (is_deleted && ++*deleted > MAX_DELETED_LISTED)
         return FATE_RESTORED;
-    Progress progress = note_progress(survey);
+    Progress progress = note_progress(scan);
     Error error;
-    if (repo_merge_whole(survey, repository, &error))
+    if (repo_merge_whole(scan, repository, &error))
         return FATE_RESTORED;
-    go_back(survey, &progress);
-    list_adopt(&survey->report->notes, string_format("Cannot tell which commits in %s/ lose their branch: %s",
-                                                     repository->path, error.message));
+    go_back(scan, &progress);
+    list_adopt(&scan->report->notes, string_format("Cannot tell which commits in %s/ lose their branch: %s",
+                                                   repository->path, error.message));
     return FATE_RESTORED;
 }
 
-static Fate decide_used(Survey *survey, GitFolder *repository, Supply *supply) {
+static Fate decide_used(RepoScan *scan, GitFolder *repository, Supply *supply) {
     if (!repository->exists[SIDE_TO]) {
         if (repository->exists[SIDE_NOW])
-            survey_conflict(survey, repository->path,
-                            "a repository that has been used since, and stays even with --force");
+            repo_scan_conflict(scan, repository->path,
+                               "a repository that has been used since, and stays even with --force");
         return FATE_LEFT;
     }
     if (!repository->exists[SIDE_NOW]) {
-        if (survey->request->force) {
+        if (scan->request->force) {
             set_moves(repository, true);
             return FATE_RESTORED;
         }
-        survey_conflict(survey, repository->path, "deleted since, or no longer a repository");
+        repo_scan_conflict(scan, repository->path, "deleted since, or no longer a repository");
         return FATE_LEFT;
     }
     if (!repository->are_refs_changed) {
         *supply = SUPPLY_CHANGED;
         return FATE_MERGED;
     }
-    Progress progress = note_progress(survey);
+    Progress progress = note_progress(scan);
     Error error;
-    if (repo_merge(survey, repository, supply, &error))
+    if (repo_merge(scan, repository, supply, &error))
         return FATE_MERGED;
-    go_back(survey, &progress);
+    go_back(scan, &progress);
     set_moves(repository, false);
-    survey_conflict(survey, repository->path, "used since, and cannot be merged: %s", error.message);
+    repo_scan_conflict(scan, repository->path, "used since, and cannot be merged: %s", error.message);
     return FATE_LEFT;
 }
 
-static Decision decide(Survey *survey, GitFolder *repository, size_t *deleted) {
+static Decision decide(RepoScan *scan, GitFolder *repository, size_t *deleted) {
     Decision decision = {.repository = repository, .fate = FATE_LEFT};
     // The person's commits may name those that the session made in a submodule.
     const GitFolder *superproject = repository->superproject;
     if (superproject && superproject->has_new_commits && repository->exists[SIDE_NOW])
         repository->is_used = true;
-    if (!survey_is_requested(survey, repository->path)) {
+    if (!repo_scan_is_requested(scan, repository->path)) {
         repository->is_used = true;
     } else if (repository->lock) {
         repository->is_used = true;
-        survey_conflict(survey, repository->path, "git is working in it. If none runs, remove %s", repository->lock);
+        repo_scan_conflict(scan, repository->path, "git is working in it. If none runs, remove %s", repository->lock);
     } else if (repository->is_used) {
-        decision.fate = decide_used(survey, repository, &decision.supply);
+        decision.fate = decide_used(scan, repository, &decision.supply);
     } else {
-        decision.fate = decide_unused(survey, repository, deleted);
+        decision.fate = decide_unused(scan, repository, deleted);
     }
     return decision;
 }
 
-static bool settle_repositories(Survey *survey, Error *error) {
+static bool settle_repositories(RepoScan *scan, Error *error) {
     size_t deleted = 0;
-    for (size_t i = 0; i < survey->folder_count; i++) {
-        GitFolder *repository = survey->folders[i];
+    for (size_t i = 0; i < scan->folder_count; i++) {
+        GitFolder *repository = scan->folders[i];
         if (repository != repository->repository || !repository->is_changed)
             continue;
-        json_object_set_new_nocheck(survey->report->repositories, repository->path, json_true());
-        Decision decision = decide(survey, repository, &deleted);
-        for (SurveyPath *path = NULL; (path = survey_next(survey, repository, path));)
-            if (survey_is_requested(survey, path->path) && !settle_path(survey, &decision, path, error))
+        json_object_set_new_nocheck(scan->report->repositories, repository->path, json_true());
+        Decision decision = decide(scan, repository, &deleted);
+        for (RepoPath *path = NULL; (path = repo_scan_next(scan, repository, path));)
+            if (repo_scan_is_requested(scan, path->path) && !settle_path(scan, &decision, path, error))
                 return false;
     }
     if (deleted > MAX_DELETED_LISTED)
-        list_adopt(&survey->report->notes, string_format("This deletes %zu more repositories, with all their commits.",
-                                                         deleted - MAX_DELETED_LISTED));
+        list_adopt(&scan->report->notes, string_format("This deletes %zu more repositories, with all their commits.",
+                                                       deleted - MAX_DELETED_LISTED));
     return true;
 }
 
 // A settled path starts from what is there now, so that the merge of files finds no conflict.
-static const Entry *rewritten_entry(const SurveyPath *path, Side side) {
+static const Entry *rewritten_entry(const RepoPath *path, Side side) {
     if (!path->is_settled)
         return &path->of[side];
     return side == SIDE_FROM ? &path->of[SIDE_NOW] : &path->target;
 }
 
-static const Entry *find_folder_entry(const SurveyPath *path) {
+static const Entry *find_folder_entry(const RepoPath *path) {
     if (entry_is_folder(&path->of[SIDE_NOW]))
         return &path->of[SIDE_NOW];
     return entry_is_folder(&path->of[SIDE_TO]) ? &path->of[SIDE_TO] : &path->of[SIDE_FROM];
 }
 
-static bool rewrite(const Survey *survey, Side side, Snapshot *snapshot, Error *error) {
+static bool rewrite(const RepoScan *scan, Side side, Snapshot *snapshot, Error *error) {
     AUTO_CHANGES ChangeList changes = {0};
-    AUTO_FREE bool *is_occupied = memory_allocate(survey->count, sizeof *is_occupied);
+    AUTO_FREE bool *is_occupied = memory_allocate(scan->count, sizeof *is_occupied);
     // From the leaves up, since whatever is there needs its folder.
-    for (size_t i = survey->count; i-- > 1;) {
-        const SurveyPath *path = &survey->paths[i];
+    for (size_t i = scan->count; i-- > 1;) {
+        const RepoPath *path = &scan->paths[i];
         const Entry *entry = rewritten_entry(path, side);
         if (is_occupied[i] && !entry_is_folder(entry))
             entry = find_folder_entry(path);
@@ -313,30 +312,30 @@ static bool rewrite(const Survey *survey, Side side, Snapshot *snapshot, Error *
             changes_add(&changes, path->path, NULL, entry);
     }
     Snapshot original = *snapshot;
-    return changes_patch(survey->store, &original, &changes, snapshot, error);
+    return changes_patch(scan->store, &original, &changes, snapshot, error);
 }
 
 // The merge of files refuses a requested path at which `from` and `to` do not differ, as they may no longer do.
-static void note_matched_paths(const Survey *survey) {
-    const StringList *paths = &survey->report->paths;
+static void note_matched_paths(const RepoScan *scan) {
+    const StringList *paths = &scan->report->paths;
     for (size_t i = 0; i < paths->count; i++) {
         bool is_matched = false;
-        for (const SurveyPath *path = survey->paths; !is_matched && path < survey->paths + survey->count; path++)
-            is_matched = path->is_settled && survey_is_changed(path) &&
+        for (const RepoPath *path = scan->paths; !is_matched && path < scan->paths + scan->count; path++)
+            is_matched = path->is_settled && repo_path_is_changed(path) &&
                          (strcmp(paths->items[i], ".") == 0 || path_below(path->path, paths->items[i]));
         if (is_matched)
-            list_add(&survey->report->matched, paths->items[i]);
+            list_add(&scan->report->matched, paths->items[i]);
     }
 }
 
-static bool rewrite_request(Survey *survey, MergeRequest *request, Error *error) {
-    note_matched_paths(survey);
-    if (!rewrite(survey, SIDE_FROM, &request->from, error))
+static bool rewrite_request(RepoScan *scan, MergeRequest *request, Error *error) {
+    note_matched_paths(scan);
+    if (!rewrite(scan, SIDE_FROM, &request->from, error))
         return false;
     Snapshot settled = request->to;
-    if (!rewrite(survey, SIDE_TO, &settled, error))
+    if (!rewrite(scan, SIDE_TO, &settled, error))
         return false;
-    return changes_patch(survey->store, &settled, &survey->written, &request->to, error);
+    return changes_patch(scan->store, &settled, &scan->written, &request->to, error);
 }
 
 bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report, Error *error) {
@@ -345,22 +344,22 @@ bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report
     report->repositories = json_object();
     list_extend(&report->paths, request->paths);
     request->paths = &report->paths;
-    AUTO_SURVEY Survey survey = {.store = store, .request = request, .report = report};
+    AUTO_REPO_SCAN RepoScan scan = {.store = store, .request = request, .report = report};
     char project[PATH_MAX];
     if (!platform_descriptor_path(request->project, project))
         return error_errno(error, "cannot find the project's path");
-    survey.project = string_copy(project);
-    if (!survey_make(&survey, error))
+    scan.project = string_copy(project);
+    if (!repo_scan_make(&scan, error))
         return false;
-    if (!widen_paths(&survey, error))
+    if (!widen_paths(&scan, error))
         return false;
-    if (!repo_trees_hold(&survey, error))
+    if (!repo_trees_hold(&scan, error))
         return false;
-    if (!settle_repositories(&survey, error))
+    if (!settle_repositories(&scan, error))
         return false;
-    if (!repo_trees_settle(&survey, error))
+    if (!repo_trees_settle(&scan, error))
         return false;
-    return rewrite_request(&survey, request, error);
+    return rewrite_request(&scan, request, error);
 }
 
 bool repos_has(const RepoReport *report, const char *path) {

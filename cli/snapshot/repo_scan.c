@@ -1,4 +1,4 @@
-#include "cli/snapshot/repo_survey.h"
+#include "cli/snapshot/repo_scan.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,48 +8,48 @@
 #include "lib/base/text.h"
 
 typedef struct {
-    Survey *survey;
+    RepoScan *scan;
     // These are by depth, for the folders that are being visited.
     size_t places[TREE_MAX_DEPTH + 2];
     bool is_in_new_tree[TREE_MAX_DEPTH + 2];
 } Visitor;
 
-bool survey_is_changed(const SurveyPath *path) {
+bool repo_path_is_changed(const RepoPath *path) {
     return !entry_same(&path->of[SIDE_FROM], &path->of[SIDE_TO]);
 }
 
-bool survey_is_touched(const SurveyPath *path) {
+bool repo_path_is_touched(const RepoPath *path) {
     const Entry *now = &path->of[SIDE_NOW];
     return !entry_same(&path->of[SIDE_FROM], now) && !entry_same(&path->of[SIDE_TO], now);
 }
 
-bool survey_is_requested(const Survey *survey, const char *path) {
-    const StringList *paths = survey->request->paths;
+bool repo_scan_is_requested(const RepoScan *scan, const char *path) {
+    const StringList *paths = scan->request->paths;
     for (size_t i = 0; i < paths->count; i++)
         if (strcmp(paths->items[i], ".") == 0 || path_below(path, paths->items[i]))
             return true;
     return paths->count == 0;
 }
 
-void survey_settle(SurveyPath *path, const Entry *target) {
+void repo_path_settle(RepoPath *path, const Entry *target) {
     path->is_settled = true;
     path->target = *target;
 }
 
-void survey_conflict(const Survey *survey, const char *path, const char *format, ...) {
+void repo_scan_conflict(const RepoScan *scan, const char *path, const char *format, ...) {
     char reason[sizeof(Error)];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    list_adopt(&survey->report->conflicts, string_format("  %s/ (%s)", path, reason));
+    list_adopt(&scan->report->conflicts, string_format("  %s/ (%s)", path, reason));
 }
 
-SurveyPath *survey_next(const Survey *survey, const GitFolder *repository, const SurveyPath *path) {
-    size_t at = path ? (size_t)(path - survey->paths) + 1 : repository->at;
-    for (; at < survey->paths[repository->at].end; at = survey->paths[at].end)
-        if (survey->paths[at].folder->repository == repository)
-            return &survey->paths[at];
+RepoPath *repo_scan_next(const RepoScan *scan, const GitFolder *repository, const RepoPath *path) {
+    size_t at = path ? (size_t)(path - scan->paths) + 1 : repository->at;
+    for (; at < scan->paths[repository->at].end; at = scan->paths[at].end)
+        if (scan->paths[at].folder->repository == repository)
+            return &scan->paths[at];
     return NULL;
 }
 
@@ -61,19 +61,19 @@ static bool is_one_of(const char *name, const char *const *names) {
 }
 
 // Git leaves these behind when it has finished, so they are no sign of unfinished work.
-static bool is_leftover(const SurveyPath *path) {
+static bool is_leftover(const RepoPath *path) {
     static const char *const names[] = {"ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "REBASE_HEAD", "MERGE_RR", NULL};
     return is_one_of(path->inner, names);
 }
 
-static Part part_of_folder(const SurveyPath *path) {
+static Part part_of_folder(const RepoPath *path) {
     static const char *const of_state[] = {"rebase-merge", "rebase-apply", "sequencer", NULL};
     if (is_one_of(path->inner, of_state))
         return PART_STATE;
     return git_entry_classify(path->inner, S_IFDIR).kind == GIT_ENTRY_FOLDER ? PART_FOLDER : PART_OTHER;
 }
 
-static Part part_of_file(const SurveyPath *path) {
+static Part part_of_file(const RepoPath *path) {
     static const Part parts[] = {
         [GIT_ENTRY_OBJECT] = PART_OBJECT,    [GIT_ENTRY_LFS_OBJECT] = PART_OBJECT,
         [GIT_ENTRY_CACHE] = PART_CACHE,      [GIT_ENTRY_HEAD] = PART_REFS,
@@ -93,7 +93,7 @@ static Part part_of_file(const SurveyPath *path) {
     return kind < COUNT_OF(parts) ? parts[kind] : PART_OTHER;
 }
 
-static Part part_of(const Survey *survey, const SurveyPath *path) {
+static Part part_of(const RepoScan *scan, const RepoPath *path) {
     bool is_file = false;
     for (Side side = 0; side < SIDE_COUNT; side++) {
         EntryKind kind = path->of[side].kind;
@@ -104,7 +104,7 @@ static Part part_of(const Survey *survey, const SurveyPath *path) {
     if (!path->inner[0])
         return is_file ? PART_OTHER : PART_FOLDER;
     // The merge of files clears up after a run that was cut short.
-    if (text_starts_with(path_name(path->path), survey->request->draft))
+    if (text_starts_with(path_name(path->path), scan->request->draft))
         return PART_OTHER;
     // Whatever is a repository in there has a GitFolder of its own.
     if (path_below(path->inner, "modules"))
@@ -130,26 +130,26 @@ static bool read_signs(ObjectStore *store, const Entry *folder, Signs *signs, Er
     return true;
 }
 
-static GitFolder *add_folder(Survey *survey, SurveyPath *path) {
+static GitFolder *add_folder(RepoScan *scan, RepoPath *path) {
     // The array doubles whenever the count is a power of two.
-    if ((survey->folder_count & (survey->folder_count - 1)) == 0)
-        survey->folders = memory_resize(survey->folders, 2 * survey->folder_count + 1, sizeof(GitFolder *));
+    if ((scan->folder_count & (scan->folder_count - 1)) == 0)
+        scan->folders = memory_resize(scan->folders, 2 * scan->folder_count + 1, sizeof(GitFolder *));
     GitFolder *folder = memory_allocate(1, sizeof *folder);
-    survey->folders[survey->folder_count++] = folder;
-    *folder = (GitFolder){.at = (size_t)(path - survey->paths), .path = path->path, .repository = folder};
+    scan->folders[scan->folder_count++] = folder;
+    *folder = (GitFolder){.at = (size_t)(path - scan->paths), .path = path->path, .repository = folder};
     memcpy(folder->of, path->of, sizeof folder->of);
     path->folder = folder;
     path->inner = "";
     return folder;
 }
 
-static bool is_worktrees(const SurveyPath *path) {
+static bool is_worktrees(const RepoPath *path) {
     return path->folder && path->folder->repository == path->folder && strcmp(path->inner, "worktrees") == 0;
 }
 
-static void add_worktree(Survey *survey, SurveyPath *path, const Signs *signs) {
+static void add_worktree(RepoScan *scan, RepoPath *path, const Signs *signs) {
     GitFolder *repository = path->folder;
-    GitFolder *folder = add_folder(survey, path);
+    GitFolder *folder = add_folder(scan, path);
     folder->repository = repository;
     folder->next = repository->next;
     repository->next = folder;
@@ -157,7 +157,7 @@ static void add_worktree(Survey *survey, SurveyPath *path, const Signs *signs) {
         folder->exists[side] = signs[side].has_head;
 }
 
-static void add_if_repository(Survey *survey, SurveyPath *path, const Signs *signs) {
+static void add_if_repository(RepoScan *scan, RepoPath *path, const Signs *signs) {
     GitFolder *outer = path->folder;
     bool is_module = outer && path_below(path->inner, "modules");
     // Branches can have any names, such as x/HEAD, x/objects and x/refs.
@@ -170,26 +170,26 @@ static void add_if_repository(Survey *survey, SurveyPath *path, const Signs *sig
     }
     if (!is_repository)
         return;
-    GitFolder *folder = add_folder(survey, path);
+    GitFolder *folder = add_folder(scan, path);
     memcpy(folder->exists, exists, sizeof exists);
     folder->superproject = is_module ? outer->repository : NULL;
 }
 
 // Moves the paths in memory, so no pointer to one outlives this.
-static SurveyPath *add_path(Visitor *visitor, const char *name, size_t depth, const Entry *entries) {
-    Survey *survey = visitor->survey;
+static RepoPath *add_path(Visitor *visitor, const char *name, size_t depth, const Entry *entries) {
+    RepoScan *scan = visitor->scan;
     // The array doubles whenever the count is a power of two.
-    if ((survey->count & (survey->count - 1)) == 0)
-        survey->paths = memory_resize(survey->paths, 2 * survey->count + 1, sizeof *survey->paths);
-    size_t at = survey->count++;
+    if ((scan->count & (scan->count - 1)) == 0)
+        scan->paths = memory_resize(scan->paths, 2 * scan->count + 1, sizeof *scan->paths);
+    size_t at = scan->count++;
     visitor->places[depth] = at;
-    SurveyPath *path = &survey->paths[at];
-    *path = (SurveyPath){.path = string_copy(name), .end = at + 1, .inner = ""};
+    RepoPath *path = &scan->paths[at];
+    *path = (RepoPath){.path = string_copy(name), .end = at + 1, .inner = ""};
     memcpy(path->of, entries, sizeof path->of);
     if (depth == 0)
         return path;
     path->parent = visitor->places[depth - 1];
-    path->folder = survey->paths[path->parent].folder;
+    path->folder = scan->paths[path->parent].folder;
     if (path->folder)
         path->inner = path->folder->at == 0 ? path->path : path_below(path->path, path->folder->path);
     return path;
@@ -203,7 +203,7 @@ static bool is_identical(const Entry *first, const Entry *second) {
 static bool is_of_interest(const Visitor *visitor, const char *name, size_t depth, const Entry *entries) {
     if (depth == 0)
         return true;
-    const SurveyPath *parent = &visitor->survey->paths[visitor->places[depth - 1]];
+    const RepoPath *parent = &visitor->scan->paths[visitor->places[depth - 1]];
     // Even a worktree that nobody has changed has a branch checked out.
     if (is_worktrees(parent) || (parent->folder && strcmp(path_name(name), "worktrees") == 0))
         return true;
@@ -217,20 +217,20 @@ static bool is_of_interest(const Visitor *visitor, const char *name, size_t dept
 
 static Visit visit_path(void *context, const char *name, size_t depth, const Entry *entries, Error *error) {
     Visitor *visitor = context;
-    Survey *survey = visitor->survey;
+    RepoScan *scan = visitor->scan;
     if (!is_of_interest(visitor, name, depth, entries))
         return VISIT_SKIP;
-    SurveyPath *path = add_path(visitor, name, depth, entries);
+    RepoPath *path = add_path(visitor, name, depth, entries);
     Signs signs[SIDE_COUNT];
     for (Side side = 0; side < SIDE_COUNT; side++)
-        if (!read_signs(survey->store, &entries[side], &signs[side], error))
+        if (!read_signs(scan->store, &entries[side], &signs[side], error))
             return VISIT_FAILED;
-    if (depth > 0 && is_worktrees(&survey->paths[path->parent]))
-        add_worktree(survey, path, signs);
+    if (depth > 0 && is_worktrees(&scan->paths[path->parent]))
+        add_worktree(scan, path, signs);
     else
-        add_if_repository(survey, path, signs);
+        add_if_repository(scan, path, signs);
     if (path->folder)
-        path->part = part_of(survey, path);
+        path->part = part_of(scan, path);
     bool is_new_tree = signs[SIDE_FROM].has_dot_git && hash_is_empty(&entries[SIDE_TO].hash);
     visitor->is_in_new_tree[depth] = depth > 0 && (is_new_tree || visitor->is_in_new_tree[depth - 1]);
     return VISIT_ENTER;
@@ -254,7 +254,7 @@ static void read_formats(ObjectStore *store, GitFolder *repository) {
 }
 
 // Whether the two list the same staged files. `git status` rewrites the rest of an index.
-static bool is_same_index(ObjectStore *store, const SurveyPath *path, Side one, Side other) {
+static bool is_same_index(ObjectStore *store, const RepoPath *path, Side one, Side other) {
     if (entry_same(&path->of[one], &path->of[other]))
         return true;
     const GitFolder *folder = path->folder;
@@ -268,7 +268,7 @@ static bool is_same_index(ObjectStore *store, const SurveyPath *path, Side one, 
     return git_index_same(&first, &second);
 }
 
-static void compare_indexes(ObjectStore *store, const SurveyPath *path) {
+static void compare_indexes(ObjectStore *store, const RepoPath *path) {
     GitFolder *folder = path->folder;
     folder->is_index_changed = !is_same_index(store, path, SIDE_FROM, SIDE_TO);
     folder->is_index_as_from = is_same_index(store, path, SIDE_FROM, SIDE_NOW);
@@ -277,17 +277,17 @@ static void compare_indexes(ObjectStore *store, const SurveyPath *path) {
 
 // One that the session left is stale, since the session has ended. Locks are often empty, so they go by their inode and
 // age.
-static bool is_live_lock(const SurveyPath *path) {
+static bool is_live_lock(const RepoPath *path) {
     const Entry *now = &path->of[SIDE_NOW];
     if (!now->kind || (!text_ends_with(path->inner, ".lock") && strcmp(path->inner, "gc.pid") != 0))
         return false;
-    if (!survey_is_changed(path) || entry_same(now, &path->of[SIDE_TO]))
-        return survey_is_touched(path);
+    if (!repo_path_is_changed(path) || entry_same(now, &path->of[SIDE_TO]))
+        return repo_path_is_touched(path);
     const Entry *left = &path->of[SIDE_FROM];
     return now->inode != left->inode || now->modified != left->modified;
 }
 
-static void note_change(const SurveyPath *path) {
+static void note_change(const RepoPath *path) {
     GitFolder *folder = path->folder, *repository = folder->repository;
     repository->is_changed = true;
     folder->is_state_changed |= path->part == PART_STATE;
@@ -297,7 +297,7 @@ static void note_change(const SurveyPath *path) {
         repository->is_used = true;
 }
 
-static void note_touch(const SurveyPath *path) {
+static void note_touch(const RepoPath *path) {
     GitFolder *folder = path->folder, *repository = folder->repository;
     if (path->part == PART_FOLDER || path->part == PART_INDEX || is_leftover(path))
         return;
@@ -312,18 +312,18 @@ static void note_touch(const SurveyPath *path) {
     repository->is_used |= !stands_alone || !folder->exists[SIDE_TO];
 }
 
-static void examine(Survey *survey, GitFolder *repository) {
-    read_formats(survey->store, repository);
+static void examine(RepoScan *scan, GitFolder *repository) {
+    read_formats(scan->store, repository);
     for (GitFolder *folder = repository; folder; folder = folder->next)
         folder->is_index_as_from = true;
-    for (SurveyPath *path = NULL; (path = survey_next(survey, repository, path));) {
+    for (RepoPath *path = NULL; (path = repo_scan_next(scan, repository, path));) {
         if (path->part == PART_INDEX && strcmp(path->inner, "index") == 0)
-            compare_indexes(survey->store, path);
+            compare_indexes(scan->store, path);
         if (path->part == PART_TEMPORARY && is_live_lock(path))
             repository->lock = path->path;
-        if (survey_is_changed(path))
+        if (repo_path_is_changed(path))
             note_change(path);
-        if (survey_is_touched(path))
+        if (repo_path_is_touched(path))
             note_touch(path);
     }
     for (const GitFolder *folder = repository; folder; folder = folder->next) {
@@ -333,31 +333,31 @@ static void examine(Survey *survey, GitFolder *repository) {
     repository->has_new_commits = repository->is_used;
 }
 
-bool survey_make(Survey *survey, Error *error) {
-    const MergeRequest *request = survey->request;
+bool repo_scan_make(RepoScan *scan, Error *error) {
+    const MergeRequest *request = scan->request;
     Snapshot snapshots[] = {[SIDE_FROM] = request->from, [SIDE_TO] = request->to, [SIDE_NOW] = request->now};
-    Visitor visitor = {.survey = survey};
-    if (!snapshot_visit(survey->store, snapshots, SIDE_COUNT, visit_path, &visitor, error))
+    Visitor visitor = {.scan = scan};
+    if (!snapshot_visit(scan->store, snapshots, SIDE_COUNT, visit_path, &visitor, error))
         return false;
-    for (size_t i = survey->count; i-- > 1;) {
-        SurveyPath *parent = &survey->paths[survey->paths[i].parent];
-        if (survey->paths[i].end > parent->end)
-            parent->end = survey->paths[i].end;
+    for (size_t i = scan->count; i-- > 1;) {
+        RepoPath *parent = &scan->paths[scan->paths[i].parent];
+        if (scan->paths[i].end > parent->end)
+            parent->end = scan->paths[i].end;
     }
-    for (size_t i = 0; i < survey->folder_count; i++)
-        if (survey->folders[i]->repository == survey->folders[i])
-            examine(survey, survey->folders[i]);
+    for (size_t i = 0; i < scan->folder_count; i++)
+        if (scan->folders[i]->repository == scan->folders[i])
+            examine(scan, scan->folders[i]);
     return true;
 }
 
-void survey_free(Survey *survey) {
-    for (size_t i = 0; i < survey->count; i++)
-        free(survey->paths[i].path);
-    for (size_t i = 0; i < survey->folder_count; i++)
-        free(survey->folders[i]);
-    free(survey->paths);
-    free(survey->folders);
-    free(survey->project);
-    changes_free(&survey->written);
-    *survey = (Survey){0};
+void repo_scan_free(RepoScan *scan) {
+    for (size_t i = 0; i < scan->count; i++)
+        free(scan->paths[i].path);
+    for (size_t i = 0; i < scan->folder_count; i++)
+        free(scan->folders[i]);
+    free(scan->paths);
+    free(scan->folders);
+    free(scan->project);
+    changes_free(&scan->written);
+    *scan = (RepoScan){0};
 }

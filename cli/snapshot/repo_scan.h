@@ -7,7 +7,7 @@
 #include "cli/snapshot/git_copy.h"
 #include "cli/snapshot/merge.h"
 
-#define AUTO_SURVEY AUTO(survey_free)
+#define AUTO_REPO_SCAN AUTO(repo_scan_free)
 
 typedef enum { SIDE_FROM, SIDE_TO, SIDE_NOW, SIDE_COUNT } Side;
 
@@ -38,7 +38,7 @@ typedef struct {
     Part part;
     bool is_settled; // it is to become `target`, whatever is there now
     Entry target;
-} SurveyPath;
+} RepoPath;
 
 // A repository's own folder, or the folder of a linked worktree in it. Each has a HEAD and an index.
 struct GitFolder {
@@ -68,30 +68,30 @@ struct GitFolder {
     const char *lock;      // the path of one that a running git may hold
 };
 
-// Start one as `AUTO_SURVEY Survey survey = {0}`.
+// Start one as `AUTO_REPO_SCAN RepoScan scan = {0}`.
 typedef struct {
     ObjectStore *store;
     const MergeRequest *request;
     RepoReport *report;
-    char *project;     // its real path
-    SurveyPath *paths; // the folders that differ, and the files that differ in repositories and new work trees
+    char *project;   // its real path
+    RepoPath *paths; // the folders that differ, and the files that differ in repositories and new work trees
     size_t count;
     GitFolder **folders; // each before those that it holds
     size_t folder_count;
     ChangeList written; // what git wrote for us. It goes on top of the targets.
-} Survey;
+} RepoScan;
 
-bool survey_make(Survey *survey, Error *error);
+bool repo_scan_make(RepoScan *scan, Error *error);
 // The next path after `path` that lies in the repository or its worktrees' folders, but in no submodule's. NULL starts
 // and ends the list.
-SurveyPath *survey_next(const Survey *survey, const GitFolder *repository, const SurveyPath *path);
+RepoPath *repo_scan_next(const RepoScan *scan, const GitFolder *repository, const RepoPath *path);
 // Whether `from` and `to` differ.
-bool survey_is_changed(const SurveyPath *path);
+bool repo_path_is_changed(const RepoPath *path);
 // Whether `now` is like neither.
-bool survey_is_touched(const SurveyPath *path);
+bool repo_path_is_touched(const RepoPath *path);
 // Whether the request's paths cover this one.
-bool survey_is_requested(const Survey *survey, const char *path);
-void survey_settle(SurveyPath *path, const Entry *target);
+bool repo_scan_is_requested(const RepoScan *scan, const char *path);
+void repo_path_settle(RepoPath *path, const Entry *target);
 // Tells the person that something stays as it is, and why.
-PRINTF_LIKE(3) void survey_conflict(const Survey *survey, const char *path, const char *format, ...);
-void survey_free(Survey *survey);
+PRINTF_LIKE(3) void repo_scan_conflict(const RepoScan *scan, const char *path, const char *format, ...);
+void repo_scan_free(RepoScan *scan);
