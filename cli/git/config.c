@@ -202,3 +202,14 @@ void git_config_append(Buffer *text, const char *key, const char *value) {
         append_quoted(text, value, strlen(value));
     buffer_append_text(text, "\n");
 }
+
+void git_config_skip(const Buffer *text, const GitSetting *setting, size_t *at, Buffer *copy) {
+    size_t start = setting->start;
+    while (start > *at && strchr(" \t", text->data[start - 1]))
+        start--;
+    buffer_append(copy, text->data + *at, start - *at);
+    // It may have stood on its section's line.
+    if (start > 0 && text->data[start - 1] != '\n')
+        buffer_append_text(copy, "\n");
+    *at = setting->end;
+}

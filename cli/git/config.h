@@ -26,5 +26,8 @@ bool git_config_read(const char *repository, GitConfig *config);
 // The last value, or NULL.
 const char *git_config_get(const GitConfig *config, const char *key);
 void git_config_free(GitConfig *config);
+// One step in copying `text` without some of its settings, which must be taken in order. Appends the text from `*at` up
+// to the setting, and moves `*at` past it.
+void git_config_skip(const Buffer *text, const GitSetting *setting, size_t *at, Buffer *copy);
 // Appends a section that holds one setting.
 void git_config_append(Buffer *text, const char *key, const char *value);

@@ -8,6 +8,7 @@
 #include "lib/base/json.h"
 
 #define GIT_SYMBOLIC "ref: "
+#define STASH_REF "refs/stash"
 
 enum {
     GIT_REF_MAX_NAME_BYTES = 1024,

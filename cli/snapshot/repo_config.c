@@ -77,18 +77,6 @@ static bool is_of_format(const Versions *versions, const char *key) {
            !json_object_get(versions->of[SIDE_TO].values, key);
 }
 
-// Copies the text from `*at` up to the setting, and moves `*at` past it.
-static void leave_out(const Buffer *text, const GitSetting *setting, size_t *at, Buffer *merged) {
-    size_t start = setting->start;
-    while (start > *at && strchr(" \t", text->data[start - 1]))
-        start--;
-    buffer_append(merged, text->data + *at, start - *at);
-    // It may have stood on its section's line.
-    if (start > 0 && text->data[start - 1] != '\n')
-        buffer_append_text(merged, "\n");
-    *at = setting->end;
-}
-
 // Adds to `touched` each key that keeps a value of the person's. `force` lets none stay where the session changed it.
 static void take_out_old(const Versions *versions, bool force, json_t *touched, Buffer *merged) {
     const Settings *from = &versions->of[SIDE_FROM], *to = &versions->of[SIDE_TO], *now = &versions->of[SIDE_NOW];
@@ -99,7 +87,7 @@ static void take_out_old(const Versions *versions, bool force, json_t *touched, 
         const json_t *wanted = json_object_get(to->values, setting->key);
         bool is_overruled = force && wanted && !json_equal(wanted, json_object_get(from->values, setting->key));
         if (holds(from, setting) || is_overruled)
-            leave_out(&now->text, setting, &at, merged);
+            git_config_skip(&now->text, setting, &at, merged);
         else
             json_object_set_new_nocheck(touched, setting->key, json_true());
     }
@@ -180,7 +168,7 @@ bool repo_config_disarm(const RepoScan *scan, RepoPath *path, Error *error) {
     size_t at = 0;
     for (const GitSetting *setting = now->config.items; setting < now->config.items + now->config.count; setting++)
         if (holds(&unsafe, setting) && !is_of_format(&versions, setting->key) && strcmp(setting->key, "core.bare") != 0)
-            leave_out(&now->text, setting, &at, &mended);
+            git_config_skip(&now->text, setting, &at, &mended);
     buffer_append(&mended, buffer_text(&now->text) + at, now->text.length - at);
     return settle_as(scan->store, path, &mended, error);
 }

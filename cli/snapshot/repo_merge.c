@@ -47,10 +47,10 @@ static bool require_commits(RepoPlan *plan, Error *error) {
     for (size_t i = 0; i < plan->count; i++) {
         const RefTable *table = &plan->checkouts[i].refs;
         for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
-            if (ref_is_id(ref->of[SIDE_NOW]))
+            if (git_ref_is_id(ref->of[SIDE_NOW]))
                 list_add(&present, ref->of[SIDE_NOW]);
             bool may_change = ref_is_changed(ref) || ref_is_private(ref) || plan->update.base == SIDE_TO;
-            if (may_change && ref_is_id(ref->of[SIDE_TO]) && strcmp(ref->of[SIDE_TO], ref->of[SIDE_NOW]) != 0)
+            if (may_change && git_ref_is_id(ref->of[SIDE_TO]) && strcmp(ref->of[SIDE_TO], ref->of[SIDE_NOW]) != 0)
                 list_add(&wanted, ref->of[SIDE_TO]);
         }
     }
@@ -108,7 +108,7 @@ static bool merge_stashes(RepoPlan *plan, Error *error) {
 
 // The shared ref that a symbolic value names, or NULL.
 static Ref *follow(const RepoPlan *plan, const char *value) {
-    const char *name = ref_target(value);
+    const char *name = git_ref_target(value);
     return name ? refs_find(plan->update.table, name) : NULL;
 }
 
@@ -118,7 +118,7 @@ static const char *head_commit(const RepoPlan *plan, const Checkout *checkout, S
     const Ref *branch = follow(plan, value);
     if (branch)
         value = branch->of[side];
-    return ref_is_id(value) ? value : "";
+    return git_ref_is_id(value) ? value : "";
 }
 
 // What the session and the person have done to a checkout, apart from its index.
@@ -258,7 +258,7 @@ static bool choose_checkouts(const RepoPlan *plan, Error *error) {
 
 static bool is_ancestor(const RepoPlan *plan, const char *id, const char *tip, bool *answer, Error *error) {
     *answer = false;
-    if (!ref_is_id(id) || !ref_is_id(tip))
+    if (!git_ref_is_id(id) || !git_ref_is_id(tip))
         return true;
     AUTO_LIST StringList source = {0};
     AUTO_LIST StringList tips = {0};
@@ -414,10 +414,10 @@ bool repo_merge(RepoScan *scan, GitFolder *repository, Supply *supply, Error *er
 static bool affects_commits(const RepoPlan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         const Checkout *checkout = &plan->checkouts[i];
-        if (ref_is_changed(checkout->head) && ref_is_id(checkout->head->result))
+        if (ref_is_changed(checkout->head) && git_ref_is_id(checkout->head->result))
             return true;
         for (const Ref *ref = checkout->refs.items; ref < checkout->refs.items + checkout->refs.count; ref++)
-            if (ref_is_id(ref->of[SIDE_NOW]) && strcmp(ref->of[SIDE_NOW], ref->result) != 0)
+            if (git_ref_is_id(ref->of[SIDE_NOW]) && strcmp(ref->of[SIDE_NOW], ref->result) != 0)
                 return true;
     }
     return false;

@@ -43,7 +43,7 @@ static void list_names(const RepoPlan *plan, const char *prefix, StringList *ids
     const RefTable *table = plan->update.table;
     for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
         bool counts = path_below(ref->name, prefix) && !ref_is_private(ref) && strcmp(ref->name, STASH_REF) != 0;
-        if (counts && ref_is_id(ref->result))
+        if (counts && git_ref_is_id(ref->result))
             list_add(ids, ref->result);
     }
     add_ids(&plan->update.branches, ids);
@@ -74,7 +74,7 @@ static char *choose_name(Namer *namer) {
 static void find_our_branches(Namer *namer) {
     const RefTable *table = namer->plan->update.table;
     for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
-        if (text_starts_with(ref->name, REPOS_BRANCH_STEM) && ref_is_id(ref->result))
+        if (text_starts_with(ref->name, REPOS_BRANCH_STEM) && git_ref_is_id(ref->result))
             json_object_set_new_nocheck(namer->branches, ref->result, json_string_nocheck(ref->name));
 }
 
@@ -118,10 +118,10 @@ static void find_strays_of(const RepoPlan *plan, const Ref *ref, Strays *strays)
     bool is_refused = strcmp(ref->result, to) != 0;
     // A detached HEAD is no name: the next checkout leaves its commits behind.
     bool needs_name = is_apply ? is_refused || is_head : is_refused && now[0];
-    if (ref_is_changed(ref) && ref_is_id(to) && needs_name)
+    if (ref_is_changed(ref) && git_ref_is_id(to) && needs_name)
         add_stray(strays, to, is_apply ? "the session's" : "the earlier", ref);
     // Only --force replaces what the person has changed.
-    if (ref_is_touched(ref) && ref_is_id(now) && strcmp(ref->result, now) != 0)
+    if (ref_is_touched(ref) && git_ref_is_id(now) && strcmp(ref->result, now) != 0)
         add_stray(strays, now, "your", ref);
 }
 
@@ -133,9 +133,9 @@ static bool find_merged_away(const RepoPlan *plan, Strays *strays, Error *error)
     for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
         if (!path_below(ref->name, BRANCHES))
             continue;
-        if (ref_is_id(ref->of[SIDE_NOW]))
+        if (git_ref_is_id(ref->of[SIDE_NOW]))
             list_add(&present, ref->of[SIDE_NOW]);
-        if (ref_is_id(ref->of[SIDE_TO]) && ref_is_touched(ref) && strcmp(ref->result, ref->of[SIDE_TO]) != 0)
+        if (git_ref_is_id(ref->of[SIDE_TO]) && ref_is_touched(ref) && strcmp(ref->result, ref->of[SIDE_TO]) != 0)
             add_stray(&gone, ref->of[SIDE_TO], "your", ref);
     }
     AUTO_LIST StringList given_up = {0};
@@ -195,11 +195,11 @@ bool plan_report_dropped(const RepoPlan *plan, Error *error) {
         for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
             if (strcmp(ref->name, STASH_REF) == 0)
                 continue;
-            if (ref_is_id(ref->result))
+            if (git_ref_is_id(ref->result))
                 list_add(&new, ref->result);
             // What was only fetched can be fetched again.
             bool is_given_up = strcmp(ref->result, ref->of[SIDE_NOW]) != 0 && !ref_is_fetched(ref);
-            if (is_given_up && ref_is_id(ref->of[SIDE_NOW]))
+            if (is_given_up && git_ref_is_id(ref->of[SIDE_NOW]))
                 list_add(&old, ref->of[SIDE_NOW]);
         }
     }

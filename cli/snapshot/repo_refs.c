@@ -2,20 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cli/snapshot/git_refs.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
-
-#define SYMBOLIC "ref: "
-
-enum { MAX_HEAD_BYTES = 4096 };
-
-const char *ref_target(const char *value) {
-    return text_starts_with(value, SYMBOLIC) ? value + strlen(SYMBOLIC) : NULL;
-}
-
-bool ref_is_id(const char *value) {
-    return value[0] && !ref_target(value);
-}
 
 bool ref_is_private(const Ref *ref) {
     return !path_below(ref->name, "refs") || path_below(ref->name, "refs/bisect") ||
@@ -81,97 +69,17 @@ static void join_sides(RefTable *table) {
     }
 }
 
-// Anything that git would not take for a HEAD counts as none.
-static char *parse_head(const char *text, const GitFormat *format) {
-    size_t id_bytes = git_format_id_bytes(format);
-    if (git_starts_with_id(text, id_bytes))
-        return string_format("%.*s", (int)(2 * id_bytes), text);
-    if (!text_starts_with(text, "ref:"))
-        return string_copy("");
-    const char *name = text + strlen("ref:");
-    name += strspn(name, " \t");
-    if (!text_starts_with(name, "refs/"))
-        return string_copy("");
-    return string_format(SYMBOLIC "%.*s", (int)strcspn(name, " \t\r\n"), name);
-}
-
 // In reftable these are refs, and in files they are notes.
 static bool is_leftover(const char *name) {
     return strcmp(name, "ORIG_HEAD") == 0 || strcmp(name, "AUTO_MERGE") == 0 || strcmp(name, "REBASE_HEAD") == 0;
 }
 
-// Returns whether HEAD was among them.
-static bool add_lines(RefTable *table, Side side, const Buffer *output) {
-    bool has_head = false;
-    AUTO_LIST StringList lines = {0};
-    list_split(&lines, buffer_text(output), '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_LIST StringList words = {0};
-        list_split(&words, lines.items[i], ' ');
-        if (words.count < 2 || is_leftover(words.items[0]))
-            continue;
-        has_head |= strcmp(words.items[0], "HEAD") == 0;
-        add_value(table, words.items[0], side,
-                  words.count > 2 ? string_format(SYMBOLIC "%s", words.items[2]) : string_copy(words.items[1]));
-    }
-    return has_head;
-}
-
-// A worktree's folder is read as if it were a repository of its own.
-static bool copy_to_scratch(const RepoScan *scan, const GitFolder *folder, Side side, GitScratch *scratch,
-                            Error *error) {
-    if (!git_scratch_make(&folder->repository->formats[side], scratch, error))
-        return false;
-    if (!git_copy_in_refs(scan->store, &folder->of[side], scratch, error))
-        return false;
-    if (scratch->format.is_reftable)
-        return true;
-    // Git reads nothing where HEAD is spoilt.
-    static const char unborn[] = SYMBOLIC "refs/heads/unborn\n";
-    return git_scratch_write(scratch, "HEAD", unborn, strlen(unborn), error);
-}
-
-#define LIST_REFS "for-each-ref", "--format=%(refname) %(objectname) %(symref)"
-
-static bool read_reftable(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
-    AUTO_GIT_SCRATCH GitScratch scratch = {0};
-    if (!copy_to_scratch(scan, folder, side, &scratch, error))
-        return false;
-    AUTO_BUFFER Buffer refs = {0};
-    GitCommand list = {.words = GIT_WORDS(LIST_REFS, "--include-root-refs"), .output = &refs};
-    if (!git_scratch_run(&scratch, &list, error))
-        return false;
-    if (add_lines(table, side, &refs))
-        return true;
-    // A HEAD is not listed if its branch is unborn, or is kept in another folder.
-    AUTO_BUFFER Buffer head = {0};
-    buffer_append_text(&head, SYMBOLIC);
-    GitCommand ask = {.words = GIT_WORDS("symbolic-ref", "--quiet", "HEAD"), .output = &head, .status = &(int){0}};
-    if (!git_scratch_run(&scratch, &ask, error))
-        return false;
-    add_value(table, "HEAD", side, parse_head(buffer_text(&head), &scratch.format));
-    return true;
-}
-
-static bool read_files(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
-    AUTO_BUFFER Buffer head = {0};
-    if (!git_copy_read(scan->store, &folder->of[side], "HEAD", MAX_HEAD_BYTES, &head, error))
-        return false;
-    add_value(table, "HEAD", side, parse_head(buffer_text(&head), &folder->repository->formats[side]));
-    Entry loose;
-    if (!git_copy_find(scan->store, &folder->of[side], "refs", &loose, error))
-        return false;
-    // Most worktrees have no other ref of their own.
-    if (folder != folder->repository && hash_is_empty(&loose.hash))
-        return true;
-    AUTO_GIT_SCRATCH GitScratch scratch = {0};
-    if (!copy_to_scratch(scan, folder, side, &scratch, error))
-        return false;
-    AUTO_BUFFER Buffer refs = {0};
-    if (!git_scratch_run(&scratch, &(GitCommand){.words = GIT_WORDS(LIST_REFS), .output = &refs}, error))
-        return false;
-    add_lines(table, side, &refs);
-    return true;
+// Git passes over a ref with a name that it does not allow, and so does a merge. A name straight in the folder, such as
+// MERGE_HEAD, comes only from git's own list of a reftable.
+static bool is_to_merge(const char *name, const char *value) {
+    if (path_below(name, "refs"))
+        return value[0] && git_ref_name_is_valid(name);
+    return strcmp(name, "HEAD") != 0 && !is_leftover(name);
 }
 
 static void copy_side(RefTable *table, Side source, Side side) {
@@ -181,17 +89,25 @@ static void copy_side(RefTable *table, Side source, Side side) {
 }
 
 static bool read_side(const RepoScan *scan, const GitFolder *folder, Side side, RefTable *table, Error *error) {
-    if (!entry_is_folder(&folder->of[side])) {
-        add_value(table, "HEAD", side, string_copy(""));
-        return true;
-    }
     if (side != SIDE_FROM && hash_equal(&folder->of[side].hash, &folder->of[SIDE_FROM].hash)) {
         copy_side(table, SIDE_FROM, side);
         return true;
     }
-    if (folder->repository->formats[side].is_reftable)
-        return read_reftable(scan, folder, side, table, error);
-    return read_files(scan, folder, side, table, error);
+    // What is left of a deleted worktree's folder has no refs, and git would call its reftable damaged.
+    bool is_gone = folder != folder->repository && !folder->exists[side];
+    const Entry *entry = is_gone ? &(Entry){0} : &folder->of[side];
+    AUTO_JSON *refs = git_refs_read(scan->store, entry, &folder->repository->formats[side], error);
+    if (!refs)
+        return false;
+    const char *head = git_refs_get(refs, "HEAD");
+    add_value(table, "HEAD", side, string_copy(head ? head : ""));
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(refs, name, value) {
+        if (is_to_merge(name, json_string_value(value)))
+            add_value(table, name, side, string_copy(json_string_value(value)));
+    }
+    return true;
 }
 
 bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, Error *error) {
@@ -200,6 +116,19 @@ bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, E
             return false;
     join_sides(table);
     return true;
+}
+
+static bool copy_to_scratch(const RepoScan *scan, const GitFolder *repository, Side side, GitScratch *scratch,
+                            Error *error) {
+    if (!git_scratch_make(&repository->formats[side], scratch, error))
+        return false;
+    if (!git_copy_in_refs(scan->store, &repository->of[side], scratch, error))
+        return false;
+    if (scratch->format.is_reftable)
+        return true;
+    // Git reads nothing where HEAD is spoilt.
+    static const char unborn[] = GIT_SYMBOLIC "refs/heads/unborn\n";
+    return git_scratch_write(scratch, "HEAD", unborn, strlen(unborn), error);
 }
 
 bool refs_read_stash(const RepoScan *scan, const GitFolder *repository, Side side, const char *objects,

@@ -1,10 +1,9 @@
 // The refs of a repository or a worktree in a merge's three snapshots, side by side, however git has stored them. Git
-// reads and writes them in scratch repositories.
+// writes them in a scratch repository.
 #pragma once
 
+#include "cli/git/refs.h"
 #include "cli/snapshot/repo_scan.h"
-
-#define STASH_REF "refs/stash"
 
 // A value is an object's ID, "ref: NAME" for a symbolic ref, or "" for none.
 typedef struct {
@@ -38,9 +37,6 @@ bool refs_write(RepoScan *scan, const GitFolder *repository, const RefUpdate *up
                 Error *error);
 // NULL if no snapshot has it.
 Ref *refs_find(const RefTable *table, const char *name);
-// The name in a symbolic value, or NULL.
-const char *ref_target(const char *value);
-bool ref_is_id(const char *value);
 // Whether each worktree has its own, as with HEAD.
 bool ref_is_private(const Ref *ref);
 // Whether it only notes where a remote's branch was.

@@ -53,7 +53,7 @@ static bool write_table(const Writer *writer, Error *error) {
     AUTO_BUFFER Buffer head = {0};
     const Ref *first = update->table->items, *end = first + update->table->count;
     for (const Ref *ref = first; ref < end; ref++) {
-        if (!is_to_write(update, ref) || ref_target(ref->result))
+        if (!is_to_write(update, ref) || git_ref_target(ref->result))
             continue;
         if (!ref->result[0])
             text_append(&deletions, "delete %s\n", ref->name);
@@ -70,10 +70,10 @@ static bool write_table(const Writer *writer, Error *error) {
         if (!run_transaction(writer, transactions[i], error))
             return false;
     for (const Ref *ref = first; ref < end; ref++) {
-        if (!is_to_write(update, ref) || !ref_target(ref->result))
+        if (!is_to_write(update, ref) || !git_ref_target(ref->result))
             continue;
         GitCommand point = {.words =
-                                GIT_WORDS("symbolic-ref", "-m", writer->reason, ref->name, ref_target(ref->result))};
+                                GIT_WORDS("symbolic-ref", "-m", writer->reason, ref->name, git_ref_target(ref->result))};
         if (!git_scratch_run(&writer->scratch, &point, error))
             return false;
     }

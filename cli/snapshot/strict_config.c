@@ -115,21 +115,11 @@ static void find_changed(const ConfigFile *file, json_t *first, const json_t *se
 
 // The person's text, without the settings of the changed keys.
 static void cut_out(const ConfigFile *file, const json_t *changed, Buffer *text) {
-    const char *old = buffer_text(&file->old_text);
-    size_t from = 0;
-    for (const GitSetting *setting = file->old.items; setting < file->old.items + file->old.count; setting++) {
-        if (!json_object_get(changed, setting->key))
-            continue;
-        size_t to = setting->start;
-        while (to > from && strchr(" \t", old[to - 1]))
-            to--;
-        buffer_append(text, old + from, to - from);
-        // It may have stood on its section's line.
-        if (to > 0 && old[to - 1] != '\n')
-            buffer_append_text(text, "\n");
-        from = setting->end;
-    }
-    buffer_append(text, old + from, file->old_text.length - from);
+    size_t at = 0;
+    for (const GitSetting *setting = file->old.items; setting < file->old.items + file->old.count; setting++)
+        if (json_object_get(changed, setting->key))
+            git_config_skip(&file->old_text, setting, &at, text);
+    buffer_append(text, buffer_text(&file->old_text) + at, file->old_text.length - at);
 }
 
 static void append_changed(const ConfigFile *file, const json_t *changed, Buffer *text) {

@@ -6,7 +6,6 @@
 #include "cli/snapshot/strict.h"
 #include "lib/base/json.h"
 
-#define STASH_REF "refs/stash"
 
 typedef struct {
     ObjectStore *store;
