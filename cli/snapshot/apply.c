@@ -111,7 +111,7 @@ static bool compute_merge(Apply *apply, Error *error) {
     request->setting = (RiskSetting){history->project, &apply->subject->on_path};
     request->is_resumed = earlier != NULL;
     Snapshot before, after;
-    if (!job_snapshots(history, apply->subject_number, &before, &after, error))
+    if (!job_snapshots(history, apply->subject_number, request, &before, &after, error))
         return false;
     request->from = request->is_apply ? before : after;
     request->to = request->is_apply ? after : before;

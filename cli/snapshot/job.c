@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/snapshot/changes.h"
+#include "cli/snapshot/repos.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -179,10 +180,23 @@ static bool join_paths(ObjectStore *store, const Entry *entries, size_t depth, S
 }
 
 // Adds a later part to what `before` and `after` span.
-static bool join_part(ObjectStore *store, const Operation *part, Snapshot *before, Snapshot *after, Error *error) {
-    Snapshot ends[ENDS] = {[FIRST_BEFORE] = *before, [FIRST_AFTER] = *after, [SECOND_BEFORE] = part->before};
-    if (!find_own_after(store, part, &ends[SECOND_AFTER], error))
+static bool join_part(ObjectStore *store, const MergeRequest *undo, const Operation *part, Snapshot *before,
+                      Snapshot *after, Error *error) {
+    Snapshot part_after;
+    if (!find_own_after(store, part, &part_after, error))
         return false;
+    MergeRequest first = {.from = *after,
+                          .to = *before,
+                          .now = part->before,
+                          .project = undo->project,
+                          .draft = undo->draft,
+                          .id = undo->id};
+    if (!repos_rebase(store, &first, &part_after, error))
+        return false;
+    Snapshot ends[ENDS] = {[FIRST_BEFORE] = first.to,
+                           [FIRST_AFTER] = first.from,
+                           [SECOND_BEFORE] = part->before,
+                           [SECOND_AFTER] = part_after};
     Entry tops[ENDS];
     for (size_t end = 0; end < ENDS; end++)
         if (!snapshot_find(store, &ends[end], ".", &tops[end], error))
@@ -195,7 +209,8 @@ static bool join_part(ObjectStore *store, const Operation *part, Snapshot *befor
     return snapshot_from_top(store, &span.after, after, error);
 }
 
-bool job_snapshots(History *history, uint64_t job, Snapshot *before, Snapshot *after, Error *error) {
+bool job_snapshots(History *history, uint64_t job, const MergeRequest *request, Snapshot *before, Snapshot *after,
+                   Error *error) {
     bool is_first = true;
     for (size_t i = 0; i < history->count; i++) {
         const Operation *part = history->operations[i];
@@ -204,7 +219,7 @@ bool job_snapshots(History *history, uint64_t job, Snapshot *before, Snapshot *a
         if (is_first)
             *before = part->before;
         bool is_added = is_first ? find_own_after(&history->store, part, after, error)
-                                 : join_part(&history->store, part, before, after, error);
+                                 : join_part(&history->store, request, part, before, after, error);
         if (!is_added)
             return false;
         is_first = false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/snapshot/history.h"
+#include "cli/snapshot/merge.h"
 
 // The newest part of the job that has this number, or NULL.
 Operation *job_last_part(const History *history, uint64_t job);
@@ -13,5 +14,7 @@ Operation *job_find_open(const History *history, uint64_t subject);
 // A new part: of the open job on `subject`, or of a new one.
 Operation *job_add_part(History *history, OperationKind kind, const Operation *subject, const Snapshot *before);
 // Two snapshots that differ by just what the job did, and not by what anyone did between its parts. They may be new
-// objects, which last only while the store is open. Every part must have its `after`.
-bool job_snapshots(History *history, uint64_t job, Snapshot *before, Snapshot *after, Error *error);
+// objects, which last only while the store is open. Every part must have its `after`. Of `request`, only the
+// project, the draft and the ID are read.
+bool job_snapshots(History *history, uint64_t job, const MergeRequest *request, Snapshot *before, Snapshot *after,
+                   Error *error);

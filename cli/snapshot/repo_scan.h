@@ -73,6 +73,7 @@ typedef struct {
     ObjectStore *store;
     const MergeRequest *request;
     RepoReport *report;
+    bool is_rebase;  // for repos_rebase: each requested repository is settled, even if `from` and `to` agree on it
     char *project;   // its real path
     RepoPath *paths; // the folders that differ, and the files that differ in repositories and new work trees
     size_t count;

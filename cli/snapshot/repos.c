@@ -271,10 +271,13 @@ static bool settle_repositories(RepoScan *scan, Error *error) {
     size_t deleted = 0;
     for (size_t i = 0; i < scan->folder_count; i++) {
         GitFolder *repository = scan->folders[i];
-        if (repository != repository->repository || !repository->is_changed)
+        if (repository != repository->repository || !(repository->is_changed || scan->is_rebase))
             continue;
         json_object_set_new_nocheck(scan->report->repositories, repository->path, json_true());
         Decision decision = decide(scan, repository, &deleted);
+        // Git has looked for objects in the project, which may have more of them than the snapshot in `now`.
+        if (scan->is_rebase && decision.fate == FATE_MERGED && repository->are_refs_changed)
+            decision.supply = SUPPLY_ALL;
         for (RepoPath *path = NULL; (path = repo_scan_next(scan, repository, path));)
             if (repo_scan_is_requested(scan, path->path) && !settle_path(scan, &decision, path, error))
                 return false;
@@ -338,28 +341,60 @@ static bool rewrite_request(RepoScan *scan, MergeRequest *request, Error *error)
     return changes_patch(scan->store, &settled, &scan->written, &request->to, error);
 }
 
-bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report, Error *error) {
-    if (!request->id)
-        return true;
-    report->repositories = json_object();
-    list_extend(&report->paths, request->paths);
-    request->paths = &report->paths;
-    AUTO_REPO_SCAN RepoScan scan = {.store = store, .request = request, .report = report};
+static bool scan_and_rewrite(RepoScan *scan, MergeRequest *request, Error *error) {
+    scan->report->repositories = json_object();
+    request->paths = &scan->report->paths;
     char project[PATH_MAX];
     if (!platform_descriptor_path(request->project, project))
         return error_errno(error, "cannot find the project's path");
-    scan.project = string_copy(project);
+    scan->project = string_copy(project);
+    if (!repo_scan_make(scan, error))
+        return false;
+    if (!widen_paths(scan, error))
+        return false;
+    if (!repo_trees_hold(scan, error))
+        return false;
+    if (!settle_repositories(scan, error))
+        return false;
+    if (!repo_trees_settle(scan, error))
+        return false;
+    return rewrite_request(scan, request, error);
+}
+
+bool repos_prepare(ObjectStore *store, MergeRequest *request, RepoReport *report, Error *error) {
+    if (!request->id)
+        return true;
+    list_extend(&report->paths, request->paths);
+    AUTO_REPO_SCAN RepoScan scan = {.store = store, .request = request, .report = report};
+    return scan_and_rewrite(&scan, request, error);
+}
+
+// Lists the repositories that differ both between the request's `from` and `now`, and between `now` and `next`.
+static bool find_used_between(ObjectStore *store, const MergeRequest *request, const Snapshot *next, StringList *paths,
+                              Error *error) {
+    MergeRequest later = {.from = request->now, .to = *next, .now = request->from, .draft = request->draft};
+    AUTO_REPO_SCAN RepoScan scan = {.store = store, .request = &later};
     if (!repo_scan_make(&scan, error))
         return false;
-    if (!widen_paths(&scan, error))
+    for (size_t i = 0; i < scan.folder_count; i++) {
+        const GitFolder *folder = scan.folders[i];
+        bool is_used = !hash_equal(&folder->of[SIDE_FROM].hash, &folder->of[SIDE_NOW].hash);
+        if (folder->is_changed && folder->exists[SIDE_FROM] && is_used)
+            list_add(paths, folder->path);
+    }
+    return true;
+}
+
+bool repos_rebase(ObjectStore *store, MergeRequest *request, const Snapshot *next, Error *error) {
+    AUTO(repos_report_free) RepoReport report = {0};
+    if (!find_used_between(store, request, next, &report.paths, error))
         return false;
-    if (!repo_trees_hold(&scan, error))
-        return false;
-    if (!settle_repositories(&scan, error))
-        return false;
-    if (!repo_trees_settle(&scan, error))
-        return false;
-    return rewrite_request(&scan, request, error);
+    if (report.paths.count == 0)
+        return true;
+    AUTO_REPO_SCAN RepoScan scan = {.store = store, .request = request, .report = &report, .is_rebase = true};
+    bool is_done = scan_and_rewrite(&scan, request, error);
+    request->paths = NULL;
+    return is_done;
 }
 
 bool repos_has(const RepoReport *report, const char *path) {

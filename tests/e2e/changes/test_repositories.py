@@ -301,3 +301,19 @@ def test_apply_moves_the_branch_although_you_have_repacked_and_made_another(repo
     assert "clash/below clashes with another" in repository.sv("apply", session, status=1)
     assert repository.branches() == {"main": "agent", "clash": "first", f"sandvault/{session}": "tagged"}
     assert repository.status() == ["## main"]
+
+
+@pytest.mark.parametrize("storage", FORMATS)
+def test_an_apply_in_parts_is_undone_whole_although_you_packed_between_them(alice, storage):
+    repository = Repository(alice, storage)
+    repository.agent("commit agent; git branch side", *VIEW)
+    repository.sv("apply", "--", "agent")
+    repository.you("git pack-refs --all; echo other >agent; git add agent; echo agent >agent")
+    repository.sv("apply", status=1)
+    assert repository.branches() == {"main": "first", "side": "agent"}
+    repository.you("git reset -q; git branch mine; git gc -q --prune=now")
+    repository.sv("apply")
+    assert repository.branches() == {"main": "agent", "mine": "first", "side": "agent"}
+    repository.sv("undo")
+    assert repository.branches() == {"main": "first", "mine": "first"}
+    assert repository.status() == ["## main"]
