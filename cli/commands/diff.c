@@ -144,7 +144,8 @@ static int run_diff(const Arguments *arguments, Error *error) {
         return COMMAND_FAILED;
     // A pager may stay open for hours, and must not hold up other sessions.
     objects_release(&history.store);
-    AUTO_REVIEW Review review = {.setting = {history.project, &operation->on_path},
+    bool needs_apply = operation->kind == OPERATION_OVERLAY || operation->kind == OPERATION_REMOTE;
+    AUTO_REVIEW Review review = {.setting = {history.project, &operation->on_path, needs_apply},
                                  .is_overlay = operation->kind == OPERATION_OVERLAY};
     bool unfolds = arguments_has(arguments, "all") || paths.count;
     if (!review_make(&history.store, &operation->before, &after, &paths, unfolds, &review, error))

@@ -108,7 +108,7 @@ static bool compute_merge(Apply *apply, Error *error) {
     request->undoes_merge = apply->subject->subject != 0;
     find_what_lies_aside(apply);
     request->id = apply->subject->id;
-    request->setting = (RiskSetting){history->project, &apply->subject->on_path};
+    request->setting = (RiskSetting){.project = history->project, .on_path = &apply->subject->on_path};
     request->is_resumed = earlier != NULL;
     Snapshot before, after;
     if (!job_snapshots(history, apply->subject_number, request, &before, &after, error))

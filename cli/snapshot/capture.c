@@ -117,7 +117,8 @@ static bool take_second(const Capture *capture, History *history, Operation *ope
 }
 
 static bool summarise(History *history, const Operation *operation, bool is_quiet, Error *error) {
-    AUTO_REVIEW Review review = {.setting = {history->project, &operation->on_path},
+    bool needs_apply = operation->kind == OPERATION_OVERLAY || operation->kind == OPERATION_REMOTE;
+    AUTO_REVIEW Review review = {.setting = {history->project, &operation->on_path, needs_apply},
                                  .is_overlay = operation->kind == OPERATION_OVERLAY};
     if (!review_make(&history->store, &operation->before, &operation->after, NULL, false, &review, error))
         return false;

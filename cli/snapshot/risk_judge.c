@@ -14,11 +14,12 @@ void risk_judge_snapshots(RiskJudge *judge, const RiskSetting *setting, ObjectSt
                           const Snapshot *after, const Snapshot *now) {
     const char *project = setting->project ? setting->project : "/dev/null/project";
     *judge = (RiskJudge){
-        .setting = {project, setting->on_path},
+        .setting = {project, setting->on_path, setting->needs_apply},
         .before = risk_tree_of_snapshot(project, store, before),
         .after = risk_tree_of_snapshot(project, store, after),
         .now = risk_tree_of_snapshot(project, store, now),
     };
+    judge->after.was_elsewhere = setting->needs_apply;
 }
 
 void risk_judge_folder(RiskJudge *judge, const RiskSetting *setting, int folder) {
@@ -64,6 +65,10 @@ static char *find_git_folder(RiskTree *tree, const char *folder) {
     if (!text_starts_with(buffer_text(&text), "gitdir: "))
         return NULL;
     AUTO_FREE char *target = resolve_pointer(tree, folder, text.data + strlen("gitdir: "));
+    // Apply never copies such a file. It writes the project's real path there, or leaves the file behind.
+    const char *own = tree->was_elsewhere ? strstr(text.data, "/.git/worktrees/") : NULL;
+    if (!target && own)
+        target = resolve_pointer(tree, ".", own + 1);
     const char *inside = target ? risk_inside_git(target) : NULL;
     if (!inside || !*inside)
         return NULL;

@@ -10,6 +10,7 @@
 typedef struct {
     const char *project;       // its real path; if it is NULL, every absolute link counts as leading out
     const StringList *on_path; // as search_path_find gave it when the session started; may be NULL
+    bool needs_apply;          // the changes were made in a view or on a remote host, and only `apply` brings them here
 } RiskSetting;
 
 // It points into itself, so it must stay where it is.

@@ -212,7 +212,7 @@ static void visit(Scanner *scanner, const char *path, bool is_watched) {
 
 static void run(Scanner *scanner) {
     const RiskScan *scan = scanner->scan;
-    risk_judge_folder(&scanner->judge, &(RiskSetting){scan->path, &scan->on_path}, scan->folder);
+    risk_judge_folder(&scanner->judge, &(RiskSetting){.project = scan->path, .on_path = &scan->on_path}, scan->folder);
     scanner->traits = json_object();
     if (!scan->only_programs)
         list_add(&scanner->folders, ".");

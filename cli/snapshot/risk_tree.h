@@ -11,7 +11,8 @@ typedef struct {
     int folder;          // open, if there is no store
     ObjectStore *store;
     Snapshot snapshot;
-    json_t *loaded; // for each folder's path, its index in `listings`
+    bool was_elsewhere; // whoever wrote it may have seen the project at another path
+    json_t *loaded;     // for each folder's path, its index in `listings`
     Listing *listings;
 } RiskTree;
 
