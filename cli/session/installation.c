@@ -72,8 +72,9 @@ static const char *const companions[] = {"lib", "lib64", "libexec", "include", "
 
 // What is hidden even in folders that are shown whole. Tools keep credentials in all but the first.
 static const char *const exceptions[] = {
-    // After `pip install` this wrapper rewrites pyenv's shims. They are read-only inside, so pip would seem to fail.
-    "pyenv.d/exec/pip-rehash",
+    // A hook there rewrites pyenv's shims after `pip install`. They are read-only inside, so pip would seem to fail.
+    // The whole folder is hidden, since pyenv fails on a hook that it can list but not read.
+    "pyenv.d/exec",
     "etc/conda/activate.d/env_vars.sh",
     "envs/*/etc/conda/activate.d/env_vars.sh",
     "etc/npmrc",

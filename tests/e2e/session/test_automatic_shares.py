@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from harness import SHARINGS, User
+from harness import SHARINGS, User, needs_namespaces
 
 
 @pytest.fixture
@@ -83,8 +83,8 @@ def install(user):
     program(user, ".rustup/toolchains/stable/bin/cargo", "echo cargo")
     program(user, ".pyenv/shims/pyx", 'cat "$PYENV_ROOT/versions/$(cat "$PYENV_ROOT/version")/lib/python3.11/data"')
     user.write(".pyenv/version", "3.11\n")
-    program(user, ".pyenv/shims/pip", 'test -x "$PYENV_ROOT/pyenv.d/exec/pip-rehash/pip" || echo unwrapped')
-    program(user, ".pyenv/pyenv.d/exec/pip-rehash/pip", "")
+    program(user, ".pyenv/shims/pip", 'test -e "$PYENV_ROOT"/pyenv.d/exec/*.bash || echo unwrapped')
+    user.write(".pyenv/pyenv.d/exec/pip-rehash.bash", "")
     user.write(f"{python}/lib/python3.11/data", "pyenv\n")
     program(user, "conda/bin/conda", 'cat "${0%/*}/../envs/a/lib/data"; echo "${CONDA_PREFIX##*/}"')
     user.write("conda/envs/a/lib/data", "envs\n")
@@ -138,6 +138,7 @@ def test_an_agent_cannot_have_more_shared_by_naming_a_program_or_a_python(user):
     assert readable(project, private, env=path) == list(map(str, private))
 
 
+@needs_namespaces("an ACL changes the times of all that is shared")
 def test_installations_still_run_after_they_were_shared_for_writing(user):
     folders, script, output, private = install(user)
     project, path = user.project(), on_path(user, *folders, CONDA_PREFIX=str(user.home / "conda"))
@@ -163,6 +164,9 @@ def test_an_agent_cannot_make_a_folder_look_like_a_runtime(user, shared, mark):
     assert project.run("tool", env=path).stdout == "tool\n"
     assert readable(project, private, env=path) == []
     user.sv("project", "forget", "--yes", shared, check=True)
+    # With ACLs, the agent's file belongs to its account.
+    (user.home / mark).unlink()
+    user.write(mark, "")
     assert readable(project, private, env=path) == [str(private[0])]
 
 
