@@ -213,8 +213,21 @@ static bool is_format_key(const char *key) {
     return is("extensions.*", key) || strcmp(key, "core.repositoryformatversion") == 0;
 }
 
+// Any setting makes a remote. If that has no URL, git takes its name for one, and `git fetch --all` would copy from
+// whatever folder has that name.
+static bool makes_remote_without_url(const SettingRules *rules, const GitSetting *setting) {
+    if (strcmp(setting->key, "extensions.partialclone") == 0)
+        return !setting->value || !set_holds(rules->working_remotes, setting->value);
+    if (!is("remote.*.*", setting->key) || is("remote.*.url", setting->key))
+        return false;
+    AUTO_FREE char *section = section_of(setting->key);
+    return !set_holds(rules->working_remotes, name_in(section)) && !set_holds(rules->old_sections, section);
+}
+
 bool setting_may_be_added(const SettingRules *rules, const GitSetting *setting) {
     const char *key = setting->key;
+    if (makes_remote_without_url(rules, setting))
+        return false;
     if (setting_is_free(key))
         return true;
     if (!setting->value)
