@@ -77,7 +77,8 @@ static void search_folder(Search *search) {
     mode_t type;
     size_t at = 0;
     for (const char *name; (name = listing_next(&listing, &at, &type));) {
-        if (!S_ISDIR(type) || git_name_is_dot_git(name, strlen(name)))
+        // On most file systems another spelling of .git is an ordinary folder, which can hold repositories.
+        if (!S_ISDIR(type) || strcmp(name, ".git") == 0)
             continue;
         buffer_append_text(&search->path, "/");
         buffer_append_text(&search->path, name);
