@@ -26,7 +26,7 @@ static void prepare(Guard *guard) {
     guard->root_fds = memory_allocate(roots->count + 1, sizeof *guard->root_fds);
     for (size_t i = 0; i < roots->count; i++)
         guard->root_fds[i] = open_root(roots->items[i]);
-    scan_cache_load(&guard->cache, roots);
+    scan_cache_load(&guard->cache, guard->record.project, roots);
 }
 
 static Check check_new(Guard *guard, Pass pass) {

@@ -14,6 +14,7 @@
 #include "lib/base/draft.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
+#include "lib/base/text.h"
 #include "lib/base/tree.h"
 
 #define CACHE_FOLDER "guard/cache"
@@ -111,9 +112,16 @@ static bool read_records(ScanCache *cache) {
     return true;
 }
 
-void scan_cache_load(ScanCache *cache, const StringList *folders) {
+// How the names of a project's caches start.
+static char *name_prefix(const char *project) {
+    return string_format("%016llx-", (unsigned long long)checksum(project, strlen(project)));
+}
+
+void scan_cache_load(ScanCache *cache, const char *project, const StringList *folders) {
+    AUTO_FREE char *prefix = name_prefix(project);
     AUTO_FREE char *joined = list_join(folders, "\n");
-    cache->name = string_format("%016llx-" SANDVAULT_VERSION, (unsigned long long)checksum(joined, strlen(joined)));
+    cache->name =
+        string_format("%s%016llx-" SANDVAULT_VERSION, prefix, (unsigned long long)checksum(joined, strlen(joined)));
     randombytes_buf(cache->hash_key, sizeof cache->hash_key);
     size_t count = 0;
     if (read_records(cache))
@@ -217,11 +225,17 @@ void scan_cache_save(ScanCache *cache) {
     draft_commit(&draft, cache->name);
 }
 
-void scan_cache_delete(const ScanCache *cache) {
-    if (!cache->name)
+void scan_cache_delete(const char *project) {
+    AUTO_FREE char *path = string_format("%s/" CACHE_FOLDER, caller_state_folder());
+    AUTO_CLOSE int folder = tree_open(AT_FDCWD, path);
+    if (folder < 0)
         return;
-    AUTO_FREE char *path = string_format("%s/" CACHE_FOLDER "/%s", caller_state_folder(), cache->name);
-    unlink(path);
+    AUTO_FREE char *prefix = name_prefix(project);
+    AUTO_LIST StringList names = {0};
+    tree_list_names(folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (text_starts_with(names.items[i], prefix))
+            unlinkat(folder, names.items[i], 0);
 }
 
 void scan_cache_free(ScanCache *cache) {

@@ -18,16 +18,16 @@ typedef struct {
     bool has_changed;
 } ScanCache;
 
-// Each set of folders has a cache of its own. One that is missing or damaged is empty.
-void scan_cache_load(ScanCache *cache, const StringList *folders);
+// A project has a cache for each set of folders that it shares. One that is missing or damaged is empty.
+void scan_cache_load(ScanCache *cache, const char *project, const StringList *folders);
 // Appends what was stored for `key`, if the file or folder is still as it was then.
 bool scan_cache_get(ScanCache *cache, const char *key, const struct stat *status, Buffer *value);
 // `status` must be from before `value` was read, and `read_at` from scan_clock before that.
 void scan_cache_put(ScanCache *cache, const char *key, const struct stat *status, int64_t read_at, const Buffer *value);
 // Keeps what this process has used. A failure only costs the next session time.
 void scan_cache_save(ScanCache *cache);
-// Deletes its file, if it was loaded. For folders that are about to be deleted themselves.
-void scan_cache_delete(const ScanCache *cache);
+// Deletes all the caches of the project at this path.
+void scan_cache_delete(const char *project);
 void scan_cache_free(ScanCache *cache);
 
 // The time by which files are stamped, in nanoseconds.

@@ -6,6 +6,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
+#include "cli/git/scan_cache.h"
 #include "cli/project/acl_parents.h"
 #include "cli/project/acl_share.h"
 #include "cli/project/project.h"
@@ -179,6 +180,7 @@ static bool act(void *job, Transaction *transaction, Error *error) {
         return false;
     if (!forget_history(&removal->history, transaction, error))
         return false;
+    scan_cache_delete(removal->project->path);
     // The account goes last: while it exists, a removal that failed can be run again.
     return service_call(removal->service, &(Message){.type = REQUEST_PROJECT_REMOVE}, NULL, error);
 }

@@ -82,9 +82,7 @@ static int run_inside(Walls *walls, Error *error) {
     session.loaded = *walls->loaded;
     session.has_policy = true;
     session.launch.command = walls->command;
-    int status = session_run(&session, error);
-    scan_cache_delete(&session.git.guard.cache);
-    return status;
+    return session_run(&session, error);
 }
 
 static void read_back(FILE *file, Buffer *text) {
