@@ -114,6 +114,15 @@ static bool wait_for_end(const char *id) {
     return true;
 }
 
+// A folder that was moved cannot be told from one that was deleted.
+static void warn_of_missing_roots(const GuardRecord *of) {
+    for (size_t i = 0; i < of->roots.count; i++)
+        if (lstat(of->roots.items[i], &(struct stat){0}) != 0)
+            output_notice("warning: session %s ended before git could be checked, and %s is no longer there. If you "
+                          "moved it, look at its repositories before you run git in them",
+                          of->id, of->roots.items[i]);
+}
+
 void session_finish_abandoned(void) {
     AUTO_LIST StringList ids = {0};
     guard_record_list(&ids);
@@ -121,8 +130,10 @@ void session_finish_abandoned(void) {
         size_t count = 0;
         AUTO(guard_free) Guard guard = {.on_finding = report_late_finding, .context = &count};
         Error error = {0};
-        if (guard_record_take_abandoned(ids.items[i], &guard.record, &error))
+        if (guard_record_take_abandoned(ids.items[i], &guard.record, &error)) {
+            warn_of_missing_roots(&guard.record);
             guard_end(&guard, wait_for_end(ids.items[i]), &error);
+        }
         if (error.message[0])
             output_notice("warning: look at the repository before you run git in it: %s", error.message);
     }
