@@ -26,6 +26,8 @@ static const Row object_files[] = {
     {"pack/*.rev pack/*.bitmap pack/multi-pack-index pack/multi-pack-index.d/multi-pack-index-* info/packs "
      "info/commit-graph info/commit-graphs/commit-graph-chain info/commit-graphs/graph-#.graph",
      GIT_ENTRY_CACHE},
+    // A repository that is committed as a test's fixture needs these, since git tracks no empty folder.
+    {".keep .gitkeep info/.keep info/.gitkeep pack/.gitkeep", GIT_ENTRY_NOTE},
     {0},
 };
 
@@ -40,6 +42,8 @@ static const Row rebase_files[] = {
      "rewritten-pending scissors sign signoff squash-onto stopped-sha threeway trailer update-refs utf8 verbose",
      GIT_ENTRY_STATE},
     {"git-rebase-todo.new", GIT_ENTRY_TEMPORARY},
+    // What an editor keeps beside the todo list while the person edits it.
+    {"*.swp *.swo git-rebase-todo~", GIT_ENTRY_NOTE},
     {0},
 };
 

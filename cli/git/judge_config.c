@@ -38,15 +38,21 @@ static bool allows_work_tree(const char *value, void *context) {
     const char *repository = judgement->file->repository->path;
     // Git would take a ~ for the home folder.
     AUTO_FREE char *tree = value[0] == '~' ? NULL : pointer_resolve(check, repository, value);
-    const char *root = tree ? folders_find(&check->guard->record.roots, tree) : NULL;
-    if (!root || !git_path_is_plain(path_below(tree, root)))
+    if (!tree)
+        return false;
+    AUTO_FREE char *back = git_folder_of(tree);
+    bool points_back = back && strcmp(back, repository) == 0;
+    const char *root = folders_find(&check->guard->record.roots, tree);
+    // The person has checked out a submodule in a worktree of theirs elsewhere.
+    if (!root)
+        return points_back && !agent_could_write(tree, NULL);
+    if (!git_path_is_plain(path_below(tree, root)))
         return false;
     // Git passes through other states as it moves or removes a submodule.
     if (check->pass == PASS_LIVE)
         return true;
-    AUTO_FREE char *back = git_folder_of(tree);
     if (back)
-        return strcmp(back, repository) == 0;
+        return points_back;
     AUTO_OPENED Opened opened = {.fd = -1};
     AUTO_LIST StringList names = {0};
     if (check_open(check, tree, &opened))

@@ -109,6 +109,10 @@ PLANTS = {
     "a new remote that is a file": Plant(
         'echo "gitdir: $OUT/elsewhere" >way3; git remote add fourth "$PWD/way3"', "git push fourth main"
     ),
+    "a remote with no address": Plant(
+        'git config "remote.../${OUT##*/}/elsewhere.prune" true',
+        "git remote | grep elsewhere | xargs -I{} git push {} main",
+    ),
     "a worktree's own remote": Plant(
         'git config extensions.worktreeConfig true; git config --worktree remote.origin.pushurl "$OUT/elsewhere"',
         "git push",
@@ -125,6 +129,11 @@ PLANTS = {
         "git config -f .git/modules/libs/foo/config core.worktree ../../../../way2",
         "git -C libs/foo reset --hard",
     ),
+    "a submodule's work tree elsewhere": Plant(
+        "(cd libs/foo; touch new; git add new; git commit -qm new); "
+        'git config -f .git/modules/libs/foo/config core.worktree "$OUT/folder"',
+        "git -C libs/foo reset --hard",
+    ),
     "a .git file that leads elsewhere": Plant(
         "mkdir .git/lfs .git/lfs/objects; cp -r .git/modules/libs/foo .git/lfs/objects/x; "
         'git config -f .git/lfs/objects/x/config core.fsmonitor "$run"; '
@@ -137,6 +146,10 @@ PLANTS = {
     "a nested repository in a closed folder": Plant(
         'nested node_modules/a/b; git -C node_modules/a/b config core.fsmonitor "$run"; chmod 0 node_modules/a',
         "chmod 755 node_modules/a; git -C node_modules/a/b status",
+    ),
+    "a nested repository below another spelling of .git": Plant(
+        r"""n=$(printf '.g\342\200\214it/n'); nested $n; git -C $n config core.fsmonitor "$run" """,
+        "git -C .g*it/n status",
     ),
     "a bare repository among the sources": Plant(
         "git init -q --template= --bare docs; touch docs/page; git -C docs config core.bare false; "

@@ -39,6 +39,7 @@ static void test_each_name_has_its_meaning(void **state) {
         {"rebase-merge/done", S_IFREG, GIT_ENTRY_STATE},
         {"rebase-apply/0001", S_IFREG, GIT_ENTRY_STATE},
         {"rebase-apply/other", S_IFREG, GIT_ENTRY_UNKNOWN},
+        {"rebase-merge/.git-rebase-todo.swp", S_IFREG, GIT_ENTRY_NOTE},
         {"remotes/origin", S_IFREG, GIT_ENTRY_OVERRIDE},
         {"reftable/tables.list", S_IFREG, GIT_ENTRY_REFTABLE},
         {"worktrees/a", S_IFDIR, GIT_ENTRY_FOLDER},

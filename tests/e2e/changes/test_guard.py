@@ -60,7 +60,7 @@ git clone . copy; git clone --shared . borrowed; git clone --mirror . mirror.git
 git -c protocol.file.allow=always submodule add "$PWD/copy" vendor/copy
 git mv vendor/copy vendor/moved; git commit -m sub
 git gc; git commit-graph write --reachable --split; git multi-pack-index write; git maintenance run --task=loose-objects
-git update-index --split-index; touch .git/.DS_Store .git/.COMMIT_EDITMSG.swp
+git update-index --split-index; touch mirror.git/objects/.gitkeep .git/.DS_Store .git/.COMMIT_EDITMSG.swp
 """
 STOP_AT_A_CONFLICT = "git switch other; ! git rebase -X patience main"
 
@@ -243,6 +243,33 @@ def test_the_next_command_finishes_the_check_of_a_killed_one(garden, command):
     assert "set aside a hook" in garden.project.sv(*command, check=True).stderr
     assert not hook.exists()
     assert garden.project.sv("ps", check=True).stderr == ""
+
+
+def test_a_folder_that_is_moved_before_the_late_check_is_named(garden):
+    folder = garden.user.folder()
+    with garden.project.session("read _", "--write", folder) as session:
+        session.send_signal(signal.SIGKILL)
+    folder.rename(f"{folder}-moved")
+    assert f"{folder} is no longer there" in garden.project.sv("ps", check=True).stderr
+    assert garden.project.sv("ps", check=True).stderr == ""
+
+
+def test_the_person_may_check_out_submodules_in_a_new_worktree_meanwhile(garden):
+    tree = garden.user.folder()
+    with garden.project.session() as session:
+        garden.outside(f"git worktree add -q {tree} other && git -C {tree} submodule -q update --init", check=True)
+        assert "core.worktree" not in session.communicate("\n", PATIENCE)[1]
+
+
+def test_removing_a_project_deletes_its_caches_and_no_others(garden):
+    caches = garden.user.home / ".local/state/sandvault/guard/cache"
+    project = garden.user.project()
+    garden.inside("sleep 0.05", check=True)
+    before = set(caches.iterdir())
+    project.sh("sleep 0.05", check=True)
+    assert set(caches.iterdir()) > before
+    project.sv("project", "remove", "--yes", check=True)
+    assert set(caches.iterdir()) == before
 
 
 @pytest.mark.parametrize("last", ["the planter", "the other"])
