@@ -207,15 +207,25 @@ static uint64_t count_blocks(const Restore *restore, const Entry *entry, uint64_
     return (size + block - 1) / block;
 }
 
-// Setting a file aside frees nothing, so the largest such is what the person should think of deleting.
+// Whether the changes remove this file, and yet this run frees none of its room: it is set aside, or was not asked for.
+static bool keeps_its_room(const MergeStep *step) {
+    if (step->now.flags & ENTRY_NO_ROOM)
+        return true;
+    bool is_removed = step->now.kind == ENTRY_FILE && step->from.kind && !step->to.kind;
+    return is_removed && step->verdict == VERDICT_NONE && !step->now.omitted && entry_same(&step->from, &step->now);
+}
+
+// The largest such file is what the person should think of deleting.
 static char *suggest_deletion(const Merge *merge) {
     const MergeStep *largest = NULL;
     for (const MergeStep *step = merge->steps; step < merge->steps + merge->count; step++)
-        if (step->now.flags & ENTRY_NO_ROOM && (!largest || step->now.size > largest->now.size))
+        if (keeps_its_room(step) && (!largest || step->now.size > largest->now.size))
             largest = step;
     if (!largest)
         return string_copy("");
     AUTO_FREE char *size = units_format_size(largest->now.size);
+    if (!(largest->now.flags & ENTRY_NO_ROOM))
+        return string_format(". To make room, name %s (%s) too, which is then deleted", largest->path, size);
     return string_format(". The largest file that no snapshot had room for is %s (%s)", largest->path, size);
 }
 

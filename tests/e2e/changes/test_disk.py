@@ -78,7 +78,9 @@ def test_on_a_full_disk_what_is_deleted_makes_room_for_what_comes_back(alice):
         before = read_tree(project.path)
         project.sh(f"rm a; head -c 500000 /dev/urandom >b; {FILL}", "--snapshot", check=True)
         after = read_tree(project.path)
-        assert "nothing was changed" in project.sv("undo", "--yes", "--", "a").stderr
+        refused = project.sv("undo", "--yes", "--", "a").stderr
+        assert "nothing was changed" in refused
+        assert "To make room, name junk (" in refused
         assert read_tree(project.path) == after
         project.sv("undo", "--yes", "--", "b", check=True)
         project.sv("undo", "--yes", check=True)
