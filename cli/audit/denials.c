@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/audit/evidence.h"
+#include "cli/client/evidence.h"
 #include "lib/audit/fields.h"
 
 enum { MAX_DENIALS = 500 };

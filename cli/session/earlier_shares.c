@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/audit/evidence.h"
+#include "cli/client/evidence.h"
 #include "cli/client/service.h"
 #include "cli/fs/caller.h"
 #include "cli/git/layout.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/audit/evidence.h"
+#include "cli/client/evidence.h"
 #include "cli/client/service.h"
 #include "cli/snapshot/changes.h"
 #include "cli/snapshot/risk.h"

@@ -1,4 +1,4 @@
-#include "cli/audit/evidence.h"
+#include "cli/client/evidence.h"
 
 #include <ctype.h>
 #include <errno.h>
