@@ -7,14 +7,13 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/writable_list.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/draft.h"
 #include "lib/base/file.h"
 #include "lib/base/lock.h"
 #include "lib/base/path.h"
 #include "lib/base/tree.h"
-
-#define RECORDS_FOLDER "guard/sessions"
 
 enum { RECORD_VERSION = 1, MAX_RECORD_BYTES = 1 << 30 };
 enum { STATE_RUNNING = 'r', STATE_ENDING = 'e', STATE_DONE = 'd' };
@@ -23,10 +22,21 @@ char *guard_inode_text(const struct stat *status) {
     return string_format("%llu:%llu", (unsigned long long)status->st_dev, (unsigned long long)status->st_ino);
 }
 
+// Beside the writable list, for the same reason: every command of the caller's must find them, whatever its HOME.
+static const char *records_folder(void) {
+    static char *path;
+    if (path)
+        return path;
+    if (access(caller_account_home(), W_OK) == 0)
+        path = path_join(writable_list_folder(), "sessions");
+    else
+        path = path_join(caller_state_folder(), "guard/sessions");
+    return path;
+}
+
 // -1 if there is none, or if it is another user's, as it is for root under `sudo -E`.
 static int open_records(void) {
-    AUTO_FREE char *path = string_format("%s/" RECORDS_FOLDER, caller_state_folder());
-    AUTO_CLOSE int folder = tree_open(AT_FDCWD, path);
+    AUTO_CLOSE int folder = tree_open(AT_FDCWD, records_folder());
     struct stat status;
     if (folder < 0 || fstat(folder, &status) != 0 || status.st_uid != geteuid())
         return -1;
@@ -63,12 +73,12 @@ static void set_state(const GuardRecord *record, char state) {
 }
 
 bool guard_start_open(GuardStart *start, Error *error) {
-    start->folder = caller_open_state(RECORDS_FOLDER, error);
-    if (start->folder < 0)
+    if (!caller_make_folders(records_folder(), error))
         return false;
     // Only guard_record_finish keeps us waiting, for as long as it takes to delete a few files.
-    if (flock(start->folder, LOCK_SH) != 0)
-        return error_errno(error, "cannot lock %s/" RECORDS_FOLDER, caller_state_folder());
+    start->folder = lock_open(AT_FDCWD, records_folder(), O_RDONLY | O_DIRECTORY, LOCK_SH, error);
+    if (start->folder < 0)
+        return false;
     AUTO_LIST StringList ids = {0};
     list_records(start->folder, &ids);
     for (size_t i = 0; i < ids.count; i++)
@@ -155,7 +165,7 @@ bool guard_record_store(GuardRecord *record, const GuardStart *start, Error *err
     wire_put_number(&stored, (uint64_t)record->began);
     baseline_put(&stored, &record->baseline);
     AUTO_FREE char *draft_name = string_format(".%s", record->id);
-    AUTO_FREE char *where = string_format("%s/" RECORDS_FOLDER, caller_state_folder());
+    const char *where = records_folder();
     AUTO_DRAFT Draft draft = {0};
     if (!draft_create(&draft, start->folder, draft_name, 0600))
         return error_errno(error, "cannot write in %s", where);
