@@ -112,6 +112,11 @@ static bool read_records(ScanCache *cache) {
     return true;
 }
 
+void scan_cache_create(ScanCache *cache) {
+    randombytes_buf(cache->hash_key, sizeof cache->hash_key);
+    make_room(cache, 0);
+}
+
 // How the names of a project's caches start.
 static char *name_prefix(const char *project) {
     return string_format("%016llx-", (unsigned long long)checksum(project, strlen(project)));
@@ -122,7 +127,7 @@ void scan_cache_load(ScanCache *cache, const char *project, const StringList *fo
     AUTO_FREE char *joined = list_join(folders, "\n");
     cache->name =
         string_format("%s%016llx-" SANDVAULT_VERSION, prefix, (unsigned long long)checksum(joined, strlen(joined)));
-    randombytes_buf(cache->hash_key, sizeof cache->hash_key);
+    scan_cache_create(cache);
     size_t count = 0;
     if (read_records(cache))
         for (size_t at = 0; at < cache->records.length; at += size_of(header_at(cache, at)))

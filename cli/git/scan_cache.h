@@ -18,6 +18,8 @@ typedef struct {
     bool has_changed;
 } ScanCache;
 
+// An empty one, which has no file.
+void scan_cache_create(ScanCache *cache);
 // A project has a cache for each set of folders that it shares. One that is missing or damaged is empty.
 void scan_cache_load(ScanCache *cache, const char *project, const StringList *folders);
 // Appends what was stored for `key`, if the file or folder is still as it was then.
@@ -39,5 +41,6 @@ bool scan_changed_since(const struct stat *status, int64_t time);
 typedef bool ListingFilter(const char *name, mode_t type, const void *context);
 // Appends the names in an open folder that pass the filter. Sets errno when it returns false.
 bool listing_read(int folder, ListingFilter *filter, const void *context, Buffer *listing);
-// The next name after `*at`, which starts as 0. NULL at the end.
+// The next name after `*at`, which starts as 0. NULL at the end. It also reads what native_list wrote, where
+// `type` is 0 if the file system does not say.
 const char *listing_next(const Buffer *listing, size_t *at, mode_t *type);

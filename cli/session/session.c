@@ -245,6 +245,7 @@ void session_free(Session *session) {
     for (size_t i = 0; i < session->risk_scan_count; i++)
         risk_scan_free(&session->risk_scans[i]);
     free(session->risk_scans);
+    scan_cache_free(&session->listings);
     launch_free(&session->launch);
     service_close(&session->service);
     place_free(&session->place);

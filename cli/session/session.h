@@ -100,6 +100,7 @@ struct Session {
 
     // How its changes to the project will be told.
     Capture captures[2];  // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
+    ScanCache listings;   // of the writable folders, by their paths, from the search for set-ID files
     RiskScan *risk_scans; // for each share that can be written and has no capture
     size_t risk_scan_count;
 

@@ -1,6 +1,8 @@
 // A set-ID file, or one with capabilities, gives rights to whoever runs it. The kernel takes those away when the file
 // is written, but not when it is written through a shared mapping, nor when an ACL opens it to more users. No filter on
 // system calls can tell which file such a call is about. So each of these files is found, and protected.
+//
+// The search lists every folder, so it keeps the listings for the scan for risky changes.
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,8 +16,6 @@
 #include "cli/session/steps.h"
 #include "cli/snapshot/workers.h"
 #include "cli/ui/output.h"
-#include "lib/base/descriptor.h"
-#include "lib/base/file.h"
 #include "lib/base/tree.h"
 
 enum {
@@ -28,10 +28,12 @@ enum {
 typedef struct {
     const Plan *plan;
     uid_t caller;
+    int64_t began;
     Workers *workers; // NULL while the trees are taken to be small
     size_t entries;   // counted only then
     atomic_size_t waiting;
     pthread_mutex_t lock; // for what follows
+    ScanCache *listings;
     StringList files, unsearchable;
     bool has_failed;
     Error failure;
@@ -83,11 +85,11 @@ static void consider_file(Search *search, const char *path, const struct stat *s
 static void enter_folder(const Folder *parent, const char *name, const char *path);
 
 // False if the folder will not let its entries be examined.
-static bool visit_entry(const Folder *folder, const struct dirent *entry, const char *path) {
-    bool is_folder = entry->d_type == DT_DIR;
-    if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) {
+static bool visit_entry(const Folder *folder, const char *name, mode_t type, const char *path) {
+    bool is_folder = S_ISDIR(type);
+    if (S_ISREG(type) || !type) {
         struct stat status;
-        if (fstatat(folder->opened.fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        if (fstatat(folder->opened.fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             return errno != EACCES;
         is_folder = S_ISDIR(status.st_mode);
         consider_file(folder->search, path, &status);
@@ -97,37 +99,46 @@ static bool visit_entry(const Folder *folder, const struct dirent *entry, const 
     // A share inside this one is read-only, or has a walk of its own.
     const Share *share = plan_find_share(folder->search->plan, path);
     if (!share || strcmp(share->path, path) != 0)
-        enter_folder(folder, entry->d_name, path);
+        enter_folder(folder, name, path);
     return true;
+}
+
+static void keep_listing(const Folder *folder, const Buffer *listing) {
+    Search *search = folder->search;
+    // One that was closed gets a new time of change as it is shut again.
+    if (folder->opened.unlocked || strstr(folder->path, "/.git/"))
+        return;
+    pthread_mutex_lock(&search->lock);
+    scan_cache_put(search->listings, folder->path, &folder->opened.status, search->began, listing);
+    pthread_mutex_unlock(&search->lock);
 }
 
 static void visit_entries(const Folder *folder) {
     Search *search = folder->search;
-    AUTO_CLOSE int fd = fcntl(folder->opened.fd, F_DUPFD_CLOEXEC, 0);
-    AUTO_FOLDER DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing) {
-        note_failure(search, folder->path);
+    AUTO_BUFFER Buffer listing = {0};
+    if (!native_list(folder->opened.fd, &listing)) {
+        note(search, &search->unsearchable, folder->path);
         return;
     }
-    descriptor_take(&fd); // `listing` owns it now
     char path[PATH_MAX];
-    char *name = stpcpy(stpcpy(path, folder->path), "/");
-    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
+    char *end = stpcpy(stpcpy(path, folder->path), "/");
+    mode_t type;
+    size_t at = 0;
+    for (const char *name; (name = listing_next(&listing, &at, &type));) {
         if (!search->workers)
             search->entries++;
         if (is_too_large_for_one_thread(search))
             return;
-        size_t length = strnlen(entry->d_name, NAME_MAX);
-        memcpy(name, entry->d_name, length);
-        name[length] = '\0';
+        size_t length = strnlen(name, NAME_MAX);
+        memcpy(end, name, length);
+        end[length] = '\0';
         // A running agent may have closed it just now, to keep a file from being found.
-        if (!visit_entry(folder, entry, path)) {
+        if (!visit_entry(folder, name, type, path)) {
             note(search, &search->unsearchable, folder->path);
             return;
         }
     }
+    keep_listing(folder, &listing);
 }
 
 static void search_and_free(Folder *folder) {
@@ -229,7 +240,15 @@ static void search_free(Search *search) {
 }
 
 bool session_protect_set_id_files(Session *session, Error *error) {
-    AUTO(search_free) Search search = {.plan = &session->plan, .caller = geteuid(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    scan_cache_create(&session->listings);
+    AUTO(search_free)
+    Search search = {
+        .plan = &session->plan,
+        .caller = geteuid(),
+        .began = scan_clock(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .listings = &session->listings,
+    };
     if (!search_everywhere(&search, session, error))
         return false;
     if (search.files.count + search.unsearchable.count > MAX_MASKS)

@@ -96,6 +96,7 @@ bool session_scan_risks(Session *session, Error *error) {
         *scan = (RiskScan){
             .path = share->path,
             .folder = share->fd,
+            .listings = &session->listings,
             .only_programs = share->path != worktree && strcmp(share->path, plan->project) != 0,
             .has_new_acls = plan->sharing == SHARING_ACL,
         };

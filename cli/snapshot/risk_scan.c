@@ -1,6 +1,5 @@
 #include "cli/snapshot/risk_scan.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <time.h>
@@ -37,7 +36,7 @@ typedef enum {
 
 typedef struct {
     const char *path;
-    int fd;
+    int fd; // -1 if it did not have to be opened
     unsigned traits;
     bool has_changed; // a name in it has, or it was moved
     bool is_flagged;  // any file in it is risky
@@ -137,18 +136,19 @@ static void queue_folder(Scanner *scanner, const Folder *parent, const char *pat
         json_object_set_new_nocheck(scanner->traits, path, json_integer(traits));
 }
 
-static void take_name(Scanner *scanner, const Folder *folder, const struct dirent *entry) {
-    const char *name = entry->d_name;
+static void take_name(Scanner *scanner, const Folder *folder, const char *name, mode_t type) {
     bool is_top = strcmp(folder->path, ".") == 0;
     // Nearly every name ends here, with no system call of its own.
     bool any_may_count = is_top || folder->is_flagged || scanner->judge.watch.has_current;
-    if (entry->d_type == DT_REG && !any_may_count && !risk_name_may_count(name))
+    if (S_ISREG(type) && !any_may_count && !risk_name_may_count(name))
         return;
     AUTO_FREE char *path = path_join(folder->path, name);
     // What lies in a repository is the guard's to judge.
     bool is_repository = risk_inside_git(name) != NULL;
     struct stat status = {.st_mode = S_IFDIR};
-    if ((entry->d_type != DT_DIR || is_repository) && fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    int base = folder->fd < 0 ? scanner->scan->folder : folder->fd;
+    if ((!S_ISDIR(type) || is_repository) &&
+        fstatat(base, folder->fd < 0 ? path : name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return;
     if (!S_ISDIR(status.st_mode) || is_repository)
         consider(scanner, folder, path, &status);
@@ -160,34 +160,51 @@ static bool has_room(const Scanner *scanner) {
     return scanner->names < (scanner->changed ? LAST_MAX_NAMES : FIRST_MAX_NAMES);
 }
 
-static void list_folder(Scanner *scanner, Folder *folder) {
-    AUTO_CLOSE int fd = tree_open(scanner->scan->folder, folder->path);
-    AUTO_FOLDER DIR *names = fd < 0 ? NULL : fdopendir(fd);
+static bool get_listing(const RiskScan *scan, Folder *folder, const struct stat *status, Buffer *listing) {
+    bool is_top = strcmp(folder->path, ".") == 0;
+    AUTO_FREE char *whole = is_top ? string_copy(scan->path) : path_join(scan->path, folder->path);
+    if (scan_cache_get(scan->listings, whole, status, listing))
+        return true;
+    folder->fd = tree_open(scan->folder, folder->path);
     // A name cannot be looked up in a folder that can only be read.
-    struct stat status;
-    if (!names || fstatat(fd, ".", &status, 0) != 0) {
-        if (names)
-            descriptor_take(&fd);
+    if (folder->fd < 0 || fstatat(folder->fd, ".", &(struct stat){0}, 0) != 0)
+        return false;
+    return native_list(folder->fd, listing);
+}
+
+static bool has_cache_tag(const Buffer *listing) {
+    mode_t type;
+    size_t at = 0;
+    for (const char *name; (name = listing_next(listing, &at, &type));)
+        if (strcmp(name, "CACHEDIR.TAG") == 0)
+            return true;
+    return false;
+}
+
+static void list_folder(Scanner *scanner, Folder *folder, const struct stat *status) {
+    AUTO_BUFFER Buffer listing = {0};
+    if (!get_listing(scanner->scan, folder, status, &listing)) {
         if (folder->has_changed && scanner->changed)
             list_add(scanner->unchecked, folder->path);
         return;
     }
-    folder->fd = descriptor_take(&fd);
-    if (strcmp(folder->path, ".") != 0 && fstatat(folder->fd, "CACHEDIR.TAG", &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (strcmp(folder->path, ".") != 0 && has_cache_tag(&listing))
         folder->traits |= FOLDER_BULK;
-    for (const struct dirent *entry = readdir(names); entry; entry = readdir(names)) {
+    mode_t type;
+    size_t at = 0;
+    for (const char *name; (name = listing_next(&listing, &at, &type));) {
         if (!has_room(scanner))
             return;
         scanner->names++;
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            take_name(scanner, folder, entry);
+        take_name(scanner, folder, name, type);
     }
     if (!scanner->changed)
         json_object_set_new_nocheck(scanner->scan->listed, folder->path, json_true());
 }
 
 static void visit(Scanner *scanner, const char *path, bool is_watched) {
-    Folder folder = {.path = path, .traits = (unsigned)json_integer_value(json_object_get(scanner->traits, path))};
+    Folder folder = {
+        .path = path, .fd = -1, .traits = (unsigned)json_integer_value(json_object_get(scanner->traits, path))};
     struct stat status;
     if (fstatat(scanner->scan->folder, path, &status, AT_SYMLINK_NOFOLLOW) != 0) {
         if (errno != ENOENT && errno != ENOTDIR && scanner->changed && folder.traits & FOLDER_PARENT_CHANGED)
@@ -207,7 +224,8 @@ static void visit(Scanner *scanner, const char *path, bool is_watched) {
     bool may_have_moved = is_watched || folder.traits & FOLDER_PARENT_CHANGED;
     if (folder.is_flagged && folder.has_changed && may_have_moved && !listed)
         folder.traits |= FOLDER_MOVED_IN;
-    list_folder(scanner, &folder);
+    list_folder(scanner, &folder, &status);
+    descriptor_close(&folder.fd);
 }
 
 static void run(Scanner *scanner) {

@@ -1,10 +1,14 @@
 #include "cli/fs/native.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/clonefile.h>
 #include <unistd.h>
+
+#include "lib/base/file.h"
+#include <string.h>
 
 #include "lib/base/descriptor.h"
 #include "lib/base/tree.h"
@@ -68,6 +72,27 @@ bool native_can_mount(void) {
 }
 
 bool native_suits_overlayfs(int folder) {
+    return false;
+}
+
+bool native_list(int folder, Buffer *listing) {
+    AUTO_CLOSE int fd = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    AUTO_FOLDER DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries)
+        return false;
+    descriptor_take(&fd); // closedir closes it
+    while (listing->length <= NATIVE_MAX_LISTING_BYTES) {
+        // Only errno tells a failure from the end.
+        errno = 0;
+        const struct dirent *entry = readdir(entries);
+        if (!entry)
+            return errno == 0 || errno == ENOENT;
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        buffer_append(listing, &entry->d_type, 1);
+        buffer_append(listing, entry->d_name, strlen(entry->d_name) + 1);
+    }
+    errno = EFBIG;
     return false;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/fs/native.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -8,7 +9,9 @@
 #include <linux/posix_acl_xattr.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -129,6 +132,26 @@ bool native_suits_overlayfs(int folder) {
     if (fsetxattr(folder, probe, "y", 1, 0) != 0)
         return false;
     return fremovexattr(folder, probe) == 0;
+}
+
+// fdopendir would cost three more system calls for each folder, and two for a descriptor of its own.
+bool native_list(int folder, Buffer *listing) {
+    struct dirent64 entries[128];
+    while (listing->length <= NATIVE_MAX_LISTING_BYTES) {
+        long size = syscall(SYS_getdents64, folder, entries, sizeof entries);
+        if (size <= 0)
+            return size == 0 || errno == ENOENT;
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+            at += entry->d_reclen;
+            if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+                continue;
+            buffer_append(listing, &entry->d_type, 1);
+            buffer_append(listing, entry->d_name, strlen(entry->d_name) + 1);
+        }
+    }
+    errno = EFBIG;
+    return false;
 }
 
 bool native_sync(int fd) {
