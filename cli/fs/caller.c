@@ -36,8 +36,9 @@ static char *resolve_absolute(const char *path) {
 
 // Each folder is looked up once for each user: a child of `uninstall` becomes another, and must not keep root's.
 static bool must_look_up(const char *known, uid_t *user) {
-    bool is_stale = !known || *user != getuid();
-    *user = getuid();
+    uid_t now = getuid();
+    bool is_stale = !known || *user != now;
+    *user = now;
     return is_stale;
 }
 

@@ -151,12 +151,13 @@ static SessionStep *const steps[] = {
     session_build_environment,
     session_clamp_shares, // after every step that adds a share
 
-    // The service works out what sharing and view it can offer while the CLI does the next three steps.
+    // The service works out what sharing and view it can offer while the CLI does the next steps.
     session_choose_view,
     session_ask_for_terms,
+    session_seed_home,
+    session_take_snapshot_early,
     session_protect_set_id_files,
     session_find_masks,
-    session_seed_home,
     session_await_terms,
 
     // What those terms call for, and the project's state before the session.

@@ -16,6 +16,7 @@
 #include "cli/session/steps.h"
 #include "cli/snapshot/workers.h"
 #include "cli/ui/output.h"
+#include "lib/base/path.h"
 #include "lib/base/tree.h"
 
 enum {
@@ -207,11 +208,19 @@ static void enter_place(Search *search, const char *path) {
         enter_folder(&(Folder){.search = search, .opened.fd = AT_FDCWD}, path, path);
 }
 
+static bool is_cleared_by_snapshot(const Session *session, const char *path) {
+    for (const Capture *capture = session->captures; capture < session->captures + COUNT_OF(session->captures);
+         capture++)
+        if (capture->report.has_no_set_id_files && path_below(path, capture->project))
+            return true;
+    return false;
+}
+
 static void enter_writable_places(Search *search, const Session *session) {
     const Plan *plan = search->plan;
     // What is written in a view stays out of others' reach, and `apply` brings no set-ID bit or capability back.
     for (size_t i = plan->view_kind ? 1 : 0; i < plan->share_count; i++)
-        if (plan->shares[i].access == SHARE_WRITE)
+        if (plan->shares[i].access == SHARE_WRITE && !is_cleared_by_snapshot(session, plan->shares[i].path))
             enter_place(search, plan->shares[i].path);
     // An ephemeral session's is new.
     const char *shared = session->project.shared;

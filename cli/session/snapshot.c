@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/client/audit_report.h"
+#include "cli/fs/native.h"
 #include "cli/session/steps.h"
 #include "cli/snapshot/flagged.h"
 #include "cli/ui/output.h"
@@ -57,7 +58,7 @@ static const char *find_outer_worktree(const Session *session) {
 }
 
 bool session_take_snapshot(Session *session, Error *error) {
-    if (!session_wants_snapshot(session))
+    if (!session_wants_snapshot(session) || session->captures[0].project)
         return true;
     // The scratch project has only its shared folder.
     const char *path = session->plan.project[0] ? session->plan.project : session->project.shared;
@@ -67,6 +68,19 @@ bool session_take_snapshot(Session *session, Error *error) {
     if (!worktree)
         return true;
     return session_begin_capture(session, &session->captures[1], worktree, VIEW_NONE, error);
+}
+
+// Where no ACL will be set, the snapshot comes before the search for set-ID files, and usually spares it the project.
+bool session_take_snapshot_early(Session *session, Error *error) {
+    const Plan *plan = &session->plan;
+    bool expects_acl = plan->sharing == SHARING_WANT_ACL || !native_can_mount();
+    if (expects_acl || !plan->project[0] || !session_wants_snapshot(session))
+        return true;
+    if (!session_await_terms(session, error))
+        return false;
+    if (plan->sharing != SHARING_IDMAP)
+        return true;
+    return session_take_snapshot(session, error);
 }
 
 static bool is_captured(const Session *session, const char *path) {

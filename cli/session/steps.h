@@ -66,7 +66,7 @@ bool session_open_trial_view(Session *session, Error *error);
 void session_remove_trial_view(Session *session);
 
 // snapshot.c: what the session changed.
-SessionStep session_take_snapshot, session_scan_risks, session_report_changes;
+SessionStep session_take_snapshot_early, session_take_snapshot, session_scan_risks, session_report_changes;
 bool session_wants_snapshot(const Session *session);
 // Takes the first snapshot of `path`, and makes the view if there is to be one.
 bool session_begin_capture(Session *session, Capture *capture, const char *path, ViewKind view, Error *error);

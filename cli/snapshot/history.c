@@ -393,6 +393,7 @@ static void note_snapshot(History *history, const Snapshot *snapshot) {
 
 bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error) {
     WalkOptions options = walk_options(history);
+    options.real_path = report ? history->project : NULL;
     if (!walk_folder(&history->store, project, &options, snapshot, report, error))
         return false;
     note_snapshot(history, snapshot);

@@ -71,7 +71,7 @@ static void add_linked_programs(const char *project, const char *folder, StringL
         if (target[0] != '/' && !strstr(target, path_name(project)) && !strstr(target, "node_modules"))
             continue;
         AUTO_FREE char *path = path_join(folder, entry->d_name);
-        add_if_inside(project, path, places);
+        add_if_inside(project, target[0] == '/' ? target : path, places);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "cli/snapshot/walk.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ typedef struct {
     pthread_mutex_t lock; // for `omitted`
     StringList omitted;
     _Atomic size_t files, hard_links;
+    _Atomic bool may_have_set_id_files;
     bool drew_progress;
 } Walk;
 
@@ -76,6 +78,20 @@ static void mark_mount(Entry *entry, uint16_t digest) {
         entry->links = digest;
 }
 
+// Saves the search for set-ID files from examining each file again, unless there is something for it to find.
+static void note_rights(const Folder *folder, const char *name, const struct stat *status) {
+    Walk *walk = folder->walk;
+    if (walk->may_have_set_id_files || !S_ISREG(status->st_mode))
+        return;
+    if (status->st_mode & (S_ISUID | S_ISGID)) {
+        walk->may_have_set_id_files = true;
+    } else if (status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) {
+        AUTO_FREE char *path = string_format("%s/%s/%s", walk->shared.options->real_path, folder->ancestry.path, name);
+        if (strlen(path) >= PATH_MAX || native_has_capabilities(path))
+            walk->may_have_set_id_files = true;
+    }
+}
+
 static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *error) {
     Walk *walk = folder->walk;
     Item *item = &folder->items[index];
@@ -95,6 +111,7 @@ static bool take_item(Folder *folder, size_t index, PackWriter *writer, Error *e
         queue_folder(walk, folder, path_join(folder->ancestry.path, item->name), entry, previous, -1);
         return true;
     }
+    note_rights(folder, item->name, &status);
     WalkParent parent = {
         .fd = folder->opened.fd, .flags = folder->entry->flags, .in_git = folder->in_git, .writer = writer};
     if (!walk_file(&walk->shared, &parent, item, &status, previous, error))
@@ -239,6 +256,8 @@ static void enter_folder(void *context, size_t first, size_t thread) {
         error_errno(&error, "cannot list %s", folder->ancestry.path);
         workers_fail(walk->workers, &error);
     }
+    if (folder->entry->omitted)
+        walk->may_have_set_id_files = true;
     // The first items are this job's own. With none, this still ends the folder.
     take_items(folder, 0, thread);
 }
@@ -261,6 +280,7 @@ bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Sna
         .shared = {.store = store, .options = options, .started = walk_clock()},
         .workers = workers_create(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .may_have_set_id_files = !options->real_path,
     };
     Entry top = {0};
     Entry previous = {0};
@@ -275,7 +295,7 @@ bool walk_folder(ObjectStore *store, int folder, const WalkOptions *options, Sna
         output_progress("\r\033[K");
     list_sort(&walk.omitted);
     if (report)
-        *report = (WalkReport){walk.omitted, walk.hard_links};
+        *report = (WalkReport){walk.omitted, walk.hard_links, walked && !walk.may_have_set_id_files};
     else
         list_free(&walk.omitted);
     if (!walked)

@@ -15,6 +15,7 @@ typedef struct {
     Snapshot previous;           // files that stat shows to be as they were here are not read again
     uint64_t max_file_bytes;     // 0 for no limit; .git has none
     uint64_t no_room_from_bytes; // unless 0, a file of this size or more is kept only if the store has its contents
+    const char *real_path;       // of the folder. If not NULL, the walk finds out the report's `has_no_set_id_files`
     bool is_quiet; // a walk of over a second shows progress on standard error, but then only on a terminal
 } WalkOptions;
 
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     StringList omitted; // "path (reason)", sorted; a rebuildable folder stands for all that it holds
     size_t hard_links;
+    bool has_no_set_id_files; // every file was examined, and none is set-ID or has capabilities
 } WalkReport;
 
 // Follows no link. The caller commits the store. `report` may be NULL.

@@ -1,5 +1,6 @@
 """Start to exit of a command that does nothing, beside bubblewrap and Anthropic's sandbox-runtime."""
 
+import subprocess
 import time
 
 from harness import SOURCE, User
@@ -19,18 +20,26 @@ def rate(command, count=200):
 alice = User.create("alice")
 small, large = alice.project(), alice.project()
 become(alice, small.path)
-for folder in range(200):
-    (large / str(folder)).mkdir()
-    for name in range(100):
-        (large / f"{folder}/{name}").touch()
+for folder in range(2000):
+    path = large / f"{folder // 50}/{folder}"
+    path.mkdir(parents=True)
+    for name in range(10):
+        (path / str(name)).touch()
+subprocess.run(["git", "-C", large.path, "add", "-A"], check=True)
 
 contenders = {
     "sandvault": ["sandvault", "run", "--", "true"],
     "bubblewrap": BUBBLEWRAP,
-    "sandvault, in a project of 20,000 files": ["sandvault", "run", "-C", str(large.path), "--", "true"],
 }
 interleave(contenders, 5)
 report("Start to exit, 20 ms apart", interleave(contenders, 100, pause=0.02), "bubblewrap")
+in_large = {
+    "sandvault": ["sandvault", "run", "-C", str(large.path), "--", "true"],
+    "sandvault, with snapshots": ["sandvault", "run", "--snapshot", "-C", str(large.path), "--", "true"],
+    "git status": ["git", "-C", str(large.path), "status", "--porcelain"],
+}
+interleave(in_large, 3)
+report("In a project of 20,000 files in 2,000 folders", interleave(in_large, 30, pause=0.02), "git status")
 rates = {name: lambda name=name: rate(contenders[name]) for name in ("sandvault", "bubblewrap")}
 report("Starts back to back", interleave(rates, 5, pause=0.2), "bubblewrap", "a second", 1)
 slowest = {"sandvault": contenders["sandvault"], "sandbox-runtime": SANDBOX_RUNTIME}

@@ -100,6 +100,18 @@ def test_nor_in_a_large_project_or_after_a_session_has_closed_or_moved_its_folde
     assert file.read_text() == ORIGINAL
 
 
+@pytest.mark.parametrize("share", SHARINGS)
+def test_a_snapshot_that_stands_in_for_the_search_misses_no_kind(project, share):
+    options = "--share", share, "--snapshot"
+    file = project.write("node_modules/a/tool", ORIGINAL, 0o755)
+    assert attempt(project, "mapping", [file], *options) == [f"mapping {file}"]
+    file.chmod(0o4644)
+    assert attempt(project, "mapping", [file], *options) == []
+    file.chmod(0o755)
+    os.setxattr(file, *CAPABILITY)
+    assert attempt(project, "mapping", [file], *options) == []
+
+
 def test_the_person_is_told_why_the_file_is_read_only(project):
     project.write("tool", ORIGINAL, 0o4755)
     told = "tool is set-ID or has capabilities"
