@@ -11,7 +11,7 @@
 
 #define TABLE_LIST "reftable/tables.list"
 
-enum { MAX_TABLE_LIST_BYTES = 1 << 20 };
+enum { MAX_TABLE_LIST_BYTES = 1 << 20, MAX_LOOSE_BYTES = 4096 };
 
 typedef struct {
     RepoScan *scan;
@@ -30,7 +30,33 @@ static bool is_to_write(const RefUpdate *update, const Ref *ref) {
     return strcmp(ref->result, ref->of[update->base]) != 0 && strcmp(ref->name, STASH_REF) != 0;
 }
 
-static bool has_work(const RefUpdate *update) {
+// A file among the refs that the session wrote, and that is no ref. Git can neither move nor delete it, and `git gc`
+// fails while it is there.
+static bool is_broken_ref(const RepoScan *scan, const GitFolder *repository, const RepoPath *path) {
+    const Entry *now = &path->of[SIDE_NOW];
+    const GitFormat *format = &repository->formats[SIDE_NOW];
+    if (path->folder != repository || format->is_reftable || !path_below(path->inner, "refs"))
+        return false;
+    if (now->kind != ENTRY_FILE || !repo_path_is_changed(path) || !entry_same(now, &path->of[SIDE_FROM]))
+        return false;
+    if (!git_ref_name_is_valid(path->inner) || now->size > MAX_LOOSE_BYTES)
+        return true;
+    AUTO_BUFFER Buffer text = {0};
+    if (!objects_get(scan->store, &now->hash, MAX_LOOSE_BYTES, &text, &(Error){0}))
+        return false;
+    AUTO_FREE char *value = git_ref_parse(&text, git_format_id_bytes(format));
+    return !value[0];
+}
+
+static bool is_to_clear(const Writer *writer, const RepoPath *path) {
+    return writer->update->base == SIDE_NOW && is_broken_ref(writer->scan, writer->repository, path);
+}
+
+static bool has_work(const Writer *writer) {
+    const RefUpdate *update = writer->update;
+    for (const RepoPath *path = NULL; (path = repo_scan_next(writer->scan, writer->repository, path));)
+        if (is_to_clear(writer, path))
+            return true;
     for (size_t i = 0; i < update->table->count; i++)
         if (is_to_write(update, &update->table->items[i]))
             return true;
@@ -72,8 +98,8 @@ static bool write_table(const Writer *writer, Error *error) {
     for (const Ref *ref = first; ref < end; ref++) {
         if (!is_to_write(update, ref) || !git_ref_target(ref->result))
             continue;
-        GitCommand point = {.words =
-                                GIT_WORDS("symbolic-ref", "-m", writer->reason, ref->name, git_ref_target(ref->result))};
+        GitCommand point = {
+            .words = GIT_WORDS("symbolic-ref", "-m", writer->reason, ref->name, git_ref_target(ref->result))};
         if (!git_scratch_run(&writer->scratch, &point, error))
             return false;
     }
@@ -203,9 +229,9 @@ static bool fill_scratch(Writer *writer, const char *objects, Error *error) {
         return false;
     if (!git_copy_in(store, &logs, scratch, "logs", error))
         return false;
-    // A lock that the session left would stop git.
+    // A lock or a broken ref that the session left would stop git.
     for (const RepoPath *path = NULL; (path = repo_scan_next(writer->scan, repository, path));)
-        if (path->part == PART_TEMPORARY && path->folder == repository)
+        if ((path->part == PART_TEMPORARY && path->folder == repository) || is_to_clear(writer, path))
             unlinkat(scratch->folder, path->inner, 0);
     return true;
 }
@@ -228,9 +254,9 @@ static bool collect_all(const Writer *writer, Error *error) {
 
 bool refs_write(RepoScan *scan, const GitFolder *repository, const RefUpdate *update, const char *objects,
                 Error *error) {
-    if (!has_work(update))
-        return true;
     AUTO(writer_free) Writer writer = {.scan = scan, .repository = repository, .update = update};
+    if (!has_work(&writer))
+        return true;
     writer.reason = string_format("sandvault %s %s", scan->request->is_apply ? "apply" : "undo", scan->request->id);
     if (!fill_scratch(&writer, objects, error))
         return false;

@@ -317,3 +317,12 @@ def test_an_apply_in_parts_is_undone_whole_although_you_packed_between_them(alic
     repository.sv("undo")
     assert repository.branches() == {"main": "first", "mine": "first"}
     assert repository.status() == ["## main"]
+
+
+def test_broken_refs_are_undone_in_a_used_repository(repository):
+    repository.you("git branch old")
+    repository.agent("cd .git/refs/heads; : >old; echo junk >new; cp main 'a b'")
+    repository.you("commit mine")
+    repository.sv("undo")
+    assert repository.branches() == {"main": "mine", "old": "first"}
+    assert repository.status() == ["## main"]
