@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "lib/base/buffer.h"
+#include "cli/fs/names.h"
 
 enum { NATIVE_MAX_LISTING_BYTES = 256 << 20 };
 
@@ -37,8 +37,8 @@ bool native_suits_overlayfs(int folder);
 
 // Those of the rest that return false set errno.
 
-// Appends the names in a folder that has just been opened, without "." and "..". Each follows a byte for its d_type,
-// and ends with a NUL. A folder that has been deleted is empty. Beyond NATIVE_MAX_LISTING_BYTES it fails with EFBIG.
+// Appends the names in a folder that has just been opened, without "." and "..", for listing_next. A folder that has
+// been deleted is empty. Beyond NATIVE_MAX_LISTING_BYTES it fails with EFBIG.
 bool native_list(int folder, Buffer *listing);
 // Waits until a file's contents, or a folder's names, are on the disk itself and not only in its cache.
 bool native_sync(int fd);

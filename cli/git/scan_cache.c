@@ -20,7 +20,7 @@
 #define CACHE_FOLDER "guard/cache"
 
 enum { MAX_CACHE_BYTES = 256 << 20, UNUSED_SECONDS = 30 * 24 * 3600, SUM_BYTES = crypto_shorthash_BYTES };
-enum { SECOND_NS = 1000000000, FINE_STEP_NS = 30000000, TYPE_SHIFT = 12 };
+enum { SECOND_NS = 1000000000, FINE_STEP_NS = 30000000 };
 
 // A record is this, its key with a NUL, and its value. The file is a checksum and the records. It is only a cache, so
 // it has this machine's byte order, and each release has files of its own.
@@ -253,12 +253,11 @@ void scan_cache_free(ScanCache *cache) {
 // 0 if it has gone.
 static mode_t type_of(int folder, const struct dirent *entry) {
     if (entry->d_type != DT_UNKNOWN)
-        return (mode_t)(entry->d_type << TYPE_SHIFT);
+        return (mode_t)(entry->d_type << LISTING_TYPE_SHIFT);
     struct stat status;
     return fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-// In a listing each name follows a byte for its type, and ends with a NUL.
 bool listing_read(int folder, ListingFilter *filter, const void *context, Buffer *listing) {
     // A descriptor of its own, since reading a folder moves its position.
     AUTO_CLOSE int fd = tree_open(folder, ".");
@@ -277,16 +276,7 @@ bool listing_read(int folder, ListingFilter *filter, const void *context, Buffer
         mode_t type = type_of(folder, entry);
         if (!type || !filter(entry->d_name, type, context))
             continue;
-        buffer_append(listing, &(char){(char)(type >> TYPE_SHIFT)}, 1);
+        buffer_append(listing, &(char){(char)(type >> LISTING_TYPE_SHIFT)}, 1);
         buffer_append(listing, entry->d_name, strlen(entry->d_name) + 1);
     }
-}
-
-const char *listing_next(const Buffer *listing, size_t *at, mode_t *type) {
-    if (*at >= listing->length)
-        return NULL;
-    *type = (mode_t)(listing->data[*at] << TYPE_SHIFT);
-    const char *name = listing->data + *at + 1;
-    *at += strlen(name) + 2;
-    return name;
 }

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/fs/names.h"
 #include "lib/base/list.h"
 
 // Start one as {0}.
@@ -41,6 +42,3 @@ bool scan_changed_since(const struct stat *status, int64_t time);
 typedef bool ListingFilter(const char *name, mode_t type, const void *context);
 // Appends the names in an open folder that pass the filter. Sets errno when it returns false.
 bool listing_read(int folder, ListingFilter *filter, const void *context, Buffer *listing);
-// The next name after `*at`, which starts as 0. NULL at the end. It also reads what native_list wrote, where
-// `type` is 0 if the file system does not say.
-const char *listing_next(const Buffer *listing, size_t *at, mode_t *type);

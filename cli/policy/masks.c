@@ -193,11 +193,11 @@ static bool mask_if_linked(const Walk *walk, const char *path) {
 static bool visit(const Walk *walk, int parent, const FileCursor *above, const FileCursor *cursor, const char *path,
                   bool is_folder, int depth);
 
-static bool is_folder_entry(DIR *folder, const struct dirent *entry) {
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
+static bool is_folder_entry(int folder, const char *name, mode_t type) {
+    if (type)
+        return S_ISDIR(type);
     struct stat status;
-    return fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
 }
 
 // A folder that cannot be searched is masked whole, since an agent could close it in one session and open it in the
@@ -209,18 +209,24 @@ static bool mask_unsearchable(const Walk *walk, const FileCursor *cursor, const 
     return mask_match(walk, cursor->hides_below ? MASK_HIDE : MASK_PROTECT, path, movable);
 }
 
-static bool visit_entries(const Walk *walk, DIR *folder, const FileCursor *cursor, const char *path, int depth) {
+static bool visit_entries(const Walk *walk, int folder, const FileCursor *cursor, const char *path, int depth) {
+    AUTO_BUFFER Buffer listing = {0};
+    if (!native_list(folder, &listing)) {
+        if (walk->search->started)
+            return error_errno(walk->error, "cannot look in %s for files to hide", path);
+        return mask_unsearchable(walk, cursor, path);
+    }
     AUTO_FILE_CURSOR FileCursor inner = {0};
     // One buffer serves for every entry's path. No name is longer than a whole struct dirent.
     size_t length = strlen(path) + 1;
     AUTO_FREE char *inner_path = memory_resize(string_format("%s/", path), length + sizeof(struct dirent), 1);
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        snprintf(inner_path + length, sizeof(struct dirent), "%s", entry->d_name);
-        bool is_folder = is_folder_entry(folder, entry);
+    mode_t type;
+    size_t at = 0;
+    for (const char *name; (name = listing_next(&listing, &at, &type));) {
+        snprintf(inner_path + length, sizeof(struct dirent), "%s", name);
+        bool is_folder = is_folder_entry(folder, name, type);
         files_step(&walk->search->rules, cursor, inner_path, is_folder, &inner);
-        if (!visit(walk, dirfd(folder), cursor, &inner, inner_path, is_folder, depth + 1))
+        if (!visit(walk, folder, cursor, &inner, inner_path, is_folder, depth + 1))
             return false;
     }
     return true;
@@ -233,18 +239,16 @@ static bool walk_folder(const Walk *walk, int parent, const FileCursor *cursor, 
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && (errno == EACCES || errno == EPERM))
         return mask_unsearchable(walk, cursor, path);
-    AUTO_FOLDER DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
+    if (fd < 0) {
         bool is_no_folder = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
         if (is_no_folder)
             return true;
         return error_errno(walk->error, "cannot look in %s for files to hide", path);
     }
-    descriptor_take(&fd); // `folder` owns it now
     bool is_worth_watching = cursor->named_below && walk->search->folders.count < MAX_WATCHED;
     if (is_worth_watching || strcmp(path, walk->share->path) == 0)
         list_add_unique(&walk->search->folders, path);
-    return visit_entries(walk, folder, cursor, path, depth);
+    return visit_entries(walk, fd, cursor, path, depth);
 }
 
 // A path that was masked as another name of some file stays masked when it is replaced.
