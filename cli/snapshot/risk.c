@@ -144,9 +144,10 @@ static bool acts_on_entry(Risk risk) {
 
 // `path` starts at a name with a dot, which is no folder of output or of work trees.
 static Risk classify_dot_path(const char *path) {
-    if (match_any(risk_inert_dot_paths, path, MATCH_WHOLE))
-        return RISK_NONE;
     Risk risk = look_up(risk_dot_paths, path, MATCH_EITHER);
+    // In a folder of instructions, an agent obeys a README as it does any other file.
+    if (risk != RISK_INSTRUCTIONS && match_any(risk_inert_dot_paths, path, MATCH_WHOLE))
+        return RISK_NONE;
     return risk ? risk : RISK_UNLISTED;
 }
 

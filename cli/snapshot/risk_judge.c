@@ -213,6 +213,12 @@ static bool is_link_to_python(RiskTree *tree, const char *path) {
     return names_python(buffer_text(&target));
 }
 
+// Whether a shell's settings would be flagged in this folder. Among packages they are not.
+static bool has_flagged_settings(const char *folder) {
+    AUTO_FREE char *settings = path_join(folder, ".envrc");
+    return risk_classify(settings, false) != RISK_NONE;
+}
+
 // What the person writes to a link, or copies from it, goes to where it leads.
 static Risk judge_link(RiskJudge *judge, const char *path) {
     AUTO_FREE char *target = risk_tree_resolve(&judge->after, path, NULL);
@@ -220,6 +226,9 @@ static Risk judge_link(RiskJudge *judge, const char *path) {
         return is_link_to_python(&judge->after, path) ? RISK_NONE : RISK_LINK_OUT;
     bool is_folder = risk_tree_kind(&judge->after, target) == ENTRY_FOLDER;
     if (risk_inside_git(target) || (is_folder ? risk_classify_below(target) : risk_classify(target, false)))
+        return RISK_LINK_TO_FLAGGED;
+    // The link would make an ordinary folder of one whose files were never judged.
+    if (is_folder && has_flagged_settings(path) && !has_flagged_settings(target))
         return RISK_LINK_TO_FLAGGED;
     AUTO_FREE char *reached = is_folder ? path_join(target, "file") : string_copy(target);
     return risk_watch_look_up(find_watch(judge), reached, false) ? RISK_LINK_TO_FLAGGED : RISK_NONE;

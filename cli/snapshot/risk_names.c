@@ -56,12 +56,15 @@ const RiskNames risk_dot_paths[] = {
 };
 
 const RiskNames risk_plain_paths[] = {
+    // A link can stand for a folder, so each folder on the way to these files is listed too.
+    {RISK_SHELL, "mise mise/conf.d mise/tasks mise-tasks"},
+    {RISK_SETTINGS, "gradle gradle/wrapper"},
     {RISK_SHELL, "mise.toml mise.*.toml mise/config*.toml mise/conf.d/** mise/tasks/** mise-tasks/** flake.nix "
                  "shell.nix devenv.nix devenv.*.nix devenv.yaml devbox.json"},
     {RISK_GIT_HOOK, "lefthook.* lefthook-local.* prek.toml hk.pkl"},
     {RISK_EDITOR, "*.code-workspace *.sublime-project session.vim omnisharp.json rust-project.json"},
     {RISK_AGENT, "opencode.json opencode.jsonc mcp.json crush.json"},
-    {RISK_INSTRUCTIONS, "claude.md claude.local.md agents.md agents.override.md gemini.md"},
+    {RISK_INSTRUCTIONS, "claude.md claude.local.md agents.md agents.override.md gemini.md qwen.md"},
     {RISK_CI, "jenkinsfile appveyor.yml azure-pipelines.yml bitbucket-pipelines.yml renovate.json renovate.json5"},
     // Editors' extensions and language servers load these as soon as a folder is opened, and package managers and
     // version managers on any command.

@@ -44,7 +44,7 @@ void risk_watch_link(RiskWatch *watch, const char *path) {
     // A link that stands for a folder of output, such as .venv, leads to no settings.
     AUTO_FREE char *target = risk_tree_resolve(watch->tree, path, NULL);
     bool is_folder = target && risk_tree_kind(watch->tree, target) == ENTRY_FOLDER;
-    if (!is_folder || risk_classify_below(path))
+    if (!is_folder || path_name(path)[0] != '.' || risk_classify_below(path))
         risk_watch_add(watch, path, risk);
 }
 

@@ -63,7 +63,8 @@ static void settings_are_flagged_whether_or_not_they_are_listed(void **state) {
         "a/mise-tasks/deep/x gradle/wrapper/gradle-wrapper.jar .yarn/releases/yarn.cjs .direnv/flake-profile.rc "
         ".claude/commands/README.md .github/copilot-instructions.md .claude/worktrees .wt/a/.envrc "
         ".claude/worktrees/x/.claude/settings.json .cache/.envrc vendor/a/b/.envrc .vscode/node_modules/x .cachedrc "
-        ".newtoolrc a/b/.newtool/x.txt newtool.toml newtool.yaml newtoolconfig.json a/newtool.config.mjs",
+        ".newtoolrc a/b/.newtool/x.txt newtool.toml newtool.yaml newtoolconfig.json a/newtool.config.mjs "
+        ".clinerules/README.md a/mise a/mise/tasks a/gradle",
         true);
 }
 

@@ -84,13 +84,17 @@ def test_a_link_is_judged_by_where_it_leads_and_a_file_by_what_leads_to_it(proje
     outside(project, f"{WRITE} tools/env.sh tools/other.sh shared/a hooks/a check.sh; git config core.hooksPath hooks")
     outside(project, "ln -s tools/hop .envrc; ln -s env.sh tools/hop; mkdir .claude; ln -s ../shared .claude/skills")
     outside(project, "mkdir -p .git/hooks; ln -s ../../check.sh .git/hooks/pre-push")
+    outside(project, "mkdir versions; ln -s versions mise")
     script = f"""
+        {WRITE} versions/config.toml node_modules/a/.envrc; ln -s node_modules/a package; ln -s tasks mise-tasks
+        ln -s ../node_modules tools/node_modules
         {WRITE} check.sh tools/env.sh tools/other.sh shared/b/SKILL.md hooks/pre-commit
         ln -s /etc/passwd absolute; ln -s ../../x tools/relative; ln -s .git/HEAD git; ln -s tools/env.sh watched
         ln -s . here; ln -s here/.. roundabout; ln -s tools/other.sh inside; ln -s {project.path}/tools whole
     """
     led_to = {"check.sh", "tools/env.sh", "shared/b/SKILL.md", "hooks/pre-commit"}
-    assert flagged(project, script, way) == led_to | {"absolute", "tools/relative", "git", "watched", "roundabout"}
+    links = {"absolute", "tools/relative", "git", "watched", "roundabout", "package", "mise-tasks"}
+    assert flagged(project, script, way) == led_to | links | {"versions/config.toml"}
 
 
 @WAYS
