@@ -6,7 +6,8 @@
 
 // How far a matcher looks before it knows that it has a credential. These bounds keep the whole search linear.
 enum { MAX_NAME = 64, MAX_USER_INFO = 512, MAX_PEM_LABEL = 48, MAX_SCHEME = 16, MAX_JWT_HEADER = 1024 };
-enum { SHORTEST_BEARER_TOKEN = 12, SHORTEST_NUMERIC_TOKEN = 8 };
+enum { MAX_BLANKS = 40 };
+enum { SHORTEST_BEARER_TOKEN = 12, SHORTEST_NUMERIC_TOKEN = 8, SHORTEST_UNQUOTED_KEY = 20 };
 
 // What is left of the text.
 typedef struct {
@@ -49,8 +50,9 @@ static const struct {
     {"eyJ", "-_.", 40, "JSON web token"},
 };
 
-static const char *const secret_suffixes[] = {"token",   "secret",  "password", "passwd",      "passphrase", "apikey",
-                                              "api_key", "api-key", "_key",     "credentials", "-key",       "cookie"};
+static const char *const secret_suffixes[] = {"token",  "secret",  "password",  "passwd",    "passphrase",
+                                              "apikey", "api_key", "api-key",   "_key",      "credentials",
+                                              "-key",   "cookie",  "secretkey", "accesskey", "privatekey"};
 
 // Names with such an ending that are for something else. They are spelt without "_" and "-".
 static const char *const harmless_suffixes[] = {
@@ -255,14 +257,14 @@ static const char *find_quote(Rest rest) {
     return "";
 }
 
-// A literal such as null, the start of a list, an object or a block of YAML, or a call or an index in source code.
+// A literal such as null, the start of a list, an object, a comment or a block of YAML, or a call or an index.
 static bool is_harmless_bare_value(Rest name, Rest value) {
     if (value.size == 0)
         return true;
     size_t word = span_word(at_most(value, MAX_NAME), "_.");
     Rest after = skip(value, word);
     if (word == 0)
-        return is_among(value.at[0], "{[") || (is_among(value.at[0], "|>~") && span_until(at_most(value, 3), " ") < 3);
+        return is_among(value.at[0], "{[") || (is_among(value.at[0], "|>~#") && span_until(at_most(value, 3), " ") < 3);
     bool is_variable_name = isupper((unsigned char)name.at[name.size - 1]);
     if (!is_variable_name && (begins(after, "(") || begins(after, "[")))
         return true;
@@ -333,11 +335,35 @@ static bool match_value(Rest rest, const Assignment *assignment, const char *kin
     return found->length > 0;
 }
 
-// The length of "=", ":" or ": " at the start of `rest`, or 0.
-static size_t span_separator(Rest rest) {
-    if (begins(rest, ": "))
-        return 2;
-    return begins(rest, "=") || begins(rest, ":") ? 1 : 0;
+static size_t span_blanks(Rest rest) {
+    size_t length = 0;
+    while (length < rest.size && length < MAX_BLANKS && is_among(rest.at[length], " \t"))
+        length++;
+    return length;
+}
+
+// Source code writes `name = value` as settings files do, and there a short bare value is a variable.
+static bool is_literal(Rest value) {
+    if (find_quote(value)[0])
+        return true;
+    return span_word(at_most(value, SHORTEST_UNQUOTED_KEY), "+/-") == SHORTEST_UNQUOTED_KEY;
+}
+
+// The length of the "=" or ":" at the start of `rest`, with the blanks around it. 0 if no value follows there.
+static size_t span_separator(Rest rest, bool is_member) {
+    // In a shell, "TOKEN= make" sets nothing.
+    if (begins(rest, "="))
+        return 1;
+    size_t before = span_blanks(rest);
+    Rest sign = skip(rest, before);
+    // "::" joins the parts of a name in C++, Rust and pytest.
+    bool is_colon = begins(sign, ":") && !begins(sign, "::");
+    if (!is_colon && !begins(sign, "="))
+        return 0;
+    size_t length = before + 1 + span_blanks(skip(sign, 1));
+    if (is_colon)
+        return before == 0 || is_member ? length : 0;
+    return is_literal(skip(rest, length)) ? length : 0;
 }
 
 // The length of a scheme such as "Basic " before an Authorization header's secret, with any opening quote. 0 if there
@@ -376,7 +402,7 @@ static bool match_named(Rest rest, Credential *found) {
     if (is_option_with_value)
         return match_value(rest, &(Assignment){name, "", name.size + 1}, "secret option", found);
     const char *name_quote = find_quote(after);
-    size_t separator = span_separator(skip(after, strlen(name_quote)));
+    size_t separator = span_separator(skip(after, strlen(name_quote)), name_quote[0] != '\0');
     if (separator == 0)
         return false;
     Assignment assignment = {name, name_quote, name.size + strlen(name_quote) + separator};

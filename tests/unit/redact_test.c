@@ -29,6 +29,12 @@ static void credentials_go_and_the_text_around_them_stays(void **state) {
         {"KEY=\"" PEM("BEGIN") "\nabc\n" PEM("END") "\" x", "KEY=\"" REDACTED "\" x"},
         {"f(password=hunter2) {token: abc}", "f(password=" REDACTED ") {token: " REDACTED "}"},
         {"PASSWORD=abc(def", "PASSWORD=" REDACTED},
+        {"{\"password\" : \"abc\", \"token\":   \"abc\"}",
+         "{\"password\" : \"" REDACTED "\", \"token\":   \"" REDACTED "\"}"},
+        {"Password:\tabc", "Password:\t" REDACTED},
+        {"password   = 'abc'", "password   = '" REDACTED "'"},
+        {"aws_secret_access_key = a/" TAIL "\n", "aws_secret_access_key = " REDACTED "\n"},
+        {"{\"SecretAccessKey\": \"abc\"}", "{\"SecretAccessKey\": \"" REDACTED "\"}"},
         {"PASSWORD=nullify", "PASSWORD=" REDACTED},
         {"{'password': 1234}", "{'password': '" REDACTED "'}"},
         {"{\"password\":1234,\"token\":123456789}", "{\"password\":\"" REDACTED "\",\"token\":\"" REDACTED "\"}"},
@@ -55,6 +61,9 @@ static void ordinary_text_is_left_alone(void **state) {
         "max_tokens=100 monkey=1",
         "TOKEN=$GITHUB_TOKEN",
         "if token==other",
+        "TOKEN= make; token = self.token; if secret == 'a'; b ? token : other",
+        "crate::token::Token tests/test_a.py::test_secret::test_b",
+        "password:   # none yet",
         "the bearer of bad news",
         "--token --help",
         "-----BEGIN CERTIFICATE-----",
@@ -108,16 +117,16 @@ static void every_match_lies_inside_the_text(void **state) {
 }
 
 static json_t *make_text(void) {
-    static const char *const pieces[] = {"token",   "password", "Authorization",
-                                         "bearer ", "Basic ",   "--",
-                                         "=",       ":",        ": ",
-                                         "\"",      "'",        "\\",
-                                         "\n",      " ",        ",",
-                                         "}",       "]",        "{",
-                                         "null",    "12",       "://",
-                                         "@",       "pm_",      "ghp_",
-                                         TAIL,      "\t",       PEM("BEGIN"),
-                                         PEM("END")};
+    static const char *const pieces[] = {"token",    "password", "Authorization",
+                                         "bearer ",  "Basic ",   "--",
+                                         "=",        ":",        ": ",
+                                         "\"",       "'",        "\\",
+                                         "\n",       " ",        ",",
+                                         "}",        "]",        "{",
+                                         "null",     "12",       "://",
+                                         "@",        "pm_",      "ghp_",
+                                         TAIL,       "\t",       PEM("BEGIN"),
+                                         PEM("END"), " = "};
     AUTO_BUFFER Buffer text = {0};
     for (long count = random() % 6; count > 0; count--)
         buffer_append_text(&text, pieces[(size_t)random() % COUNT_OF(pieces)]);
