@@ -56,6 +56,7 @@ bool session_begin_guard(Session *session, Error *error) {
 
 static void on_guard_failure(const Error *failure, void *context) {
     Session *session = context;
+    session->git.has_ended_session = true;
     session_send_failure(session, failure);
     record(&session->git.guard.record, session->git.guard.record.roots.items[0], failure->message);
 }

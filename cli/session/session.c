@@ -4,6 +4,7 @@
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 
 bool session_is_quiet(const Session *session) {
     return !session->for_person || session->options.quiet;
@@ -120,6 +121,10 @@ static bool show_banner(Session *session, Error *error) {
 
 static bool explain_exit_reason(Session *session, Error *error) {
     const char *explanation = exit_reasons[session->outcome.reason].explanation;
+    if (session->outcome.reason == EXIT_REASON_FAILED && session->git.has_ended_session) {
+        session->outcome.status = STATUS_REFUSED;
+        return true;
+    }
     if (session->outcome.reason == EXIT_REASON_FAILED)
         return error_set(error, "%s", explanation);
     if (explanation && !session->collector)

@@ -37,6 +37,7 @@ typedef enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } TermsState;
 typedef struct {
     Guard guard;
     bool is_guarding;          // the guard has begun, and has yet to make its last check
+    bool has_ended_session;    // the guard did, and the supervisor has shown its reason
     StringList kept_worktrees; // the entries of .git/worktrees that have been seen to
     json_t *told;              // the set of notices that have been shown
     size_t inert_count, record_count;
