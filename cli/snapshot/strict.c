@@ -3,8 +3,11 @@
 
 #include "cli/git/entries.h"
 #include "cli/git/layout.h"
+#include "cli/git/safe_settings.h"
 #include "cli/snapshot/strict_parts.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/symlinks.h"
 
 enum { GIT_FILE_MODE = 0644, MAX_GIT_FILES = 2000 };
 
@@ -14,11 +17,13 @@ typedef struct {
     StrictReport *report;
     char *own;            // where the project's own repository is, if that is in the project
     StringList git_files; // each .git that the session made something other than a folder
+    StringList remotes; // the real paths of the person's remotes that are folders, and of the links on the way to them
 } Filter;
 
 static void filter_free(Filter *filter) {
     memory_release(&filter->own);
     list_free(&filter->git_files);
+    list_free(&filter->remotes);
 }
 
 static bool filter_path(Filter *filter, const char *path, const Versions *versions, Entry *safe, Error *error);
@@ -150,6 +155,29 @@ static bool displaces_own(const Filter *filter, const char *path, const Versions
     return strcmp(path, ".git") == 0 || (filter->own && path_below(filter->own, path));
 }
 
+// A remote may be a bundle. But git also takes a small file there for a .git file.
+static bool leads_on(ObjectStore *store, const Entry *entry) {
+    if (entry->kind != ENTRY_FILE)
+        return true;
+    if (entry->size > GIT_CONFIG_MAX_BYTES)
+        return false;
+    AUTO_BUFFER Buffer text = {0};
+    if (!objects_get(store, &entry->hash, GIT_CONFIG_MAX_BYTES, &text, &(Error){0}))
+        return true;
+    return text_starts_with(buffer_text(&text), "gitdir: ");
+}
+
+// A push would follow a link there to any repository, and run its hooks.
+static bool diverts_remote(const Filter *filter, const char *path, const Versions *versions) {
+    if (filter->remotes.count == 0 || !versions->after.kind || entry_is_folder(&versions->after))
+        return false;
+    AUTO_FREE char *real = path_join(filter->request->project, path);
+    for (size_t i = 0; i < filter->remotes.count; i++)
+        if (path_below(filter->remotes.items[i], real))
+            return leads_on(filter->store, &versions->after) && versions_differ(filter->store, versions);
+    return false;
+}
+
 static bool filter_path(Filter *filter, const char *path, const Versions *versions, Entry *safe, Error *error) {
     const char *name = path_name(path);
     bool is_dot_git = git_name_is_dot_git(name, strlen(name));
@@ -159,6 +187,11 @@ static bool filter_path(Filter *filter, const char *path, const Versions *versio
     if (displaces_own(filter, path, versions)) {
         strict_note(&filter->report->left, path, "the session %s the project's repository; yours stays",
                     versions->after.kind ? "replaced" : "deleted");
+        *safe = versions->before;
+        return true;
+    }
+    if (diverts_remote(filter, path, versions)) {
+        strict_note(&filter->report->left, path, "it would send a remote of yours elsewhere");
         *safe = versions->before;
         return true;
     }
@@ -207,10 +240,38 @@ static char *find_own(const char *project) {
     return below ? string_copy(below) : NULL;
 }
 
+static bool note_link(const char *link, const struct stat *status, const void *remotes) {
+    list_add((StringList *)remotes, link);
+    return true;
+}
+
+static void find_remotes(Filter *filter) {
+    const StrictRequest *request = filter->request;
+    Entry own;
+    if (!filter->own ||
+        !snapshot_find(filter->store, &request->now, filter->own[0] ? filter->own : ".", &own, &(Error){0}))
+        return;
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    if (!git_copy_read_config(filter->store, &own, "config", &config, &(Error){0}))
+        return;
+    for (const GitSetting *setting = config.items; setting < config.items + config.count; setting++) {
+        const char *folder =
+            setting->value && text_ends_with(setting->key, "url") ? git_address_folder(setting->value) : NULL;
+        if (!folder)
+            continue;
+        AUTO_FREE char *whole = folder[0] == '/' ? string_copy(folder) : path_join(request->project, folder);
+        // Git also tries the path with ".git" after it.
+        AUTO_FREE char *with_suffix = string_format("%s.git", whole);
+        list_adopt(&filter->remotes, symlinks_resolve(whole, note_link, &filter->remotes, NULL));
+        list_adopt(&filter->remotes, symlinks_resolve(with_suffix, note_link, &filter->remotes, NULL));
+    }
+}
+
 static bool filter_snapshot(const StrictRequest *request, Snapshot *safe, StrictReport *report, Error *error) {
     ObjectStore *store = request->store;
     AUTO(filter_free)
     Filter filter = {.request = request, .store = store, .report = report, .own = find_own(request->project)};
+    find_remotes(&filter);
     Versions top;
     if (!snapshot_find(store, &request->session->before, ".", &top.before, error))
         return false;
