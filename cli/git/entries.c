@@ -33,13 +33,13 @@ static const Row object_files[] = {
 
 // What `git rebase` keeps in rebase-merge/, and `git am` in rebase-apply/.
 static const Row rebase_files[] = {
-    {"git-rebase-todo strategy strategy_opts gpg_sign_opt apply-opt autostash", GIT_ENTRY_COMMANDS},
+    {"git-rebase-todo strategy strategy_opts gpg_sign_opt apply-opt autostash update-refs", GIT_ENTRY_COMMANDS},
     {"# abort-safety allow_rerere_autoupdate amend applying author-script cdate_is_adate current-fixups dirtyindex "
      "done drop_redundant_commits dropped end final-commit git-rebase-todo.backup head-name ignore_date info "
      "interactive keep keep_redundant_commits last message message-fixup message-squash messageid msg msgnum next "
      "no-reschedule-failed-exec onto orig-head original-commit patch patch-merge-index patch-merge-tmp-index quiet "
      "quoted-cr rebasing refs-to-delete rerere-autoupdate reschedule-failed-exec rewritten rewritten-list "
-     "rewritten-pending scissors sign signoff squash-onto stopped-sha threeway trailer update-refs utf8 verbose",
+     "rewritten-pending scissors sign signoff squash-onto stopped-sha threeway trailer utf8 verbose",
      GIT_ENTRY_STATE},
     {"git-rebase-todo.new", GIT_ENTRY_TEMPORARY},
     // What an editor keeps beside the todo list while the person edits it.

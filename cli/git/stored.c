@@ -130,6 +130,16 @@ static bool are_rerere_records(const Buffer *text, StringList *paths) {
     return true;
 }
 
+// Each ref has three lines: its name and two IDs. Outside refs/, a name could lead through a link.
+static bool are_refs_to_update(const char *text) {
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, text, '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        if (!is_object_id(lines.items[i]) && !text_starts_with(lines.items[i], "refs/"))
+            return false;
+    return true;
+}
+
 // Each function gets the text without its last line break.
 static const struct {
     const char *name;
@@ -138,7 +148,7 @@ static const struct {
     {"strategy", is_strategy},        {"strategy_opts", are_strategy_options}, {"gpg_sign_opt", is_signing_option},
     {"autostash", is_object_id},      {"apply-opt", are_apply_options},        {"opts", are_sequencer_options},
     {"BISECT_START", is_no_option},   {"BISECT_NAMES", are_bisect_paths},      {"BISECT_TERMS", are_bisect_terms},
-    {"tables.list", are_table_names},
+    {"tables.list", are_table_names}, {"update-refs", are_refs_to_update},
 };
 
 bool git_stored_is_safe(const char *inner, const Buffer *text, StringList *paths) {
@@ -160,14 +170,18 @@ bool git_stored_is_todo(const char *inner) {
 }
 
 static bool is_safe_step(const char *line) {
-    static const char *const commands[] = {"pick",  "revert",        "edit",  "reword", "fixup",      "squash",
-                                           "break", "label",         "reset", "merge",  "update-ref", "noop",
-                                           "drop",  "[perfsbltmud]", "",      NULL};
+    static const char *const commands[] = {"pick",   "revert", "edit",         "reword", "fixup",
+                                           "squash", "break",  "label",        "reset",  "merge",
+                                           "noop",   "drop",   "[perfsbltmd]", "",       NULL};
     line += strspn(line, " \t");
     // A comment. The person may have chosen another character for those, but no command starts with one of these.
     if (line[0] && strchr("#;@!$%^&|:", line[0]))
         return true;
     AUTO_FREE char *command = string_format("%.*s", (int)strcspn(line, " \t\r"), line);
+    // Outside refs/, the name could lead through a link.
+    const char *argument = line + strlen(command) + strspn(line + strlen(command), " \t");
+    if (strcmp(command, "update-ref") == 0 || strcmp(command, "u") == 0)
+        return text_starts_with(argument, "refs/");
     return is_one_of(commands, command) && (command[0] || is_made_of(line, "\r"));
 }
 
