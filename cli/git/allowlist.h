@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/git/config.h"
+#include "lib/base/json.h"
 
 // What is known of the place where a configuration file lies. All but `path` may be NULL.
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     // Whether a submodule's core.worktree may have this value. Without it, one that leads into the project may.
     bool (*allows_work_tree)(const char *value, void *context);
     void *context;
+    const json_t *refs; // an object whose keys include the full names of the person's branches
 } GitConfigPlace;
 
 // Judges a file against what it held `before`. Adds to `unsafe` each new setting that is not safe, and each of the

@@ -19,6 +19,13 @@ void version_stamp(const struct stat *status, Version *version) {
                 (long long)native_changed(status));
 }
 
+uint64_t version_size(const Version *version) {
+    if (version->is_whole)
+        return version->contents.length;
+    const char *stamp = buffer_text(&version->contents);
+    return strtoull(stamp + strcspn(stamp, " "), NULL, 10);
+}
+
 // These two set errno when they return false.
 static bool read_link(int folder, const char *name, Buffer *target) {
     ssize_t length = readlinkat(folder, name, buffer_reserve(target, PATH_MAX), PATH_MAX);

@@ -23,6 +23,8 @@ typedef struct {
 bool version_read(int folder, const char *name, const struct stat *status, size_t limit, Version *version);
 // The inode, the size and the time of change, which no owner can set.
 void version_stamp(const struct stat *status, Version *version);
+// Of the file, whether it is whole or has a stamp.
+uint64_t version_size(const Version *version);
 // `first` may be NULL.
 bool version_equal(const Version *first, const Version *second);
 void version_free(Version *version);

@@ -11,6 +11,7 @@
 
 // What is set aside gets a name that starts so, and that git never reads.
 #define SET_ASIDE_PREFIX "set-aside-"
+#define REPLACE_REFS "refs/replace/"
 // How a .git file starts.
 #define GITDIR_PREFIX "gitdir: "
 
@@ -101,8 +102,21 @@ void judge_config(Check *check, const GitFile *file, const Version *now);
 void judge_index(Check *check, Repository *repository);
 void judge_packed_refs(Check *check, const GitFile *file);
 void judge_reftable(Check *check, const GitFile *file);
+// The lines of a file in the baseline, as a set. `original` may be NULL.
+json_t *make_line_set(const Version *original);
+// Whether a line "ID NAME" is a replace ref of the person's. `packed` is the set of those that were in packed-refs.
+bool is_persons_replace_line(const Check *check, const GitFile *file, const json_t *packed, const char *start);
 // MERGE_RR's paths, which mean something only in a work tree.
 void judge_rerere_paths(Check *check, const char *repository, const char *tree);
+
+// judge_refs.c
+void learn_branches(Check *check, const Repository *repository);
+// The set of their full names.
+json_t *find_persons_branches(const Check *check, const Repository *repository);
+// With those of its worktrees. It costs one stat for each loose ref.
+void judge_symbolic_refs(Check *check, Repository *repository);
+// For a reftable's tables.list, which holds `list`.
+void judge_replace_refs(Check *check, const GitFile *file, const Version *list);
 
 // pointers.c. `base` is the folder from which a relative `text` starts.
 // Where a path that the agent may have written leads. NULL if an agent could make it lead elsewhere later.

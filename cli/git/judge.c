@@ -40,6 +40,30 @@ static void judge_special(Check *check, const GitFile *file) {
     set_aside_and_tell(check, file, S_ISLNK(now.mode) ? "a link" : "something that is neither a file nor a folder");
 }
 
+static bool is_named_by_a_setting(const Check *check, const GitFile *file) {
+    const Repository *repository = file->repository->common ? file->repository->common : file->repository;
+    AUTO_FREE char *path = string_format("%s/config", repository->old_path);
+    const Version *text = baseline_find(&check->guard->record.baseline, path);
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    if (text && (!text->is_whole || !git_config_parse(&text->contents, &config)))
+        return true;
+    AUTO_FREE char *top = string_format("%.*s", (int)strcspn(file->inner, "/"), file->inner);
+    for (const GitSetting *setting = config.items; setting < config.items + config.count; setting++) {
+        AUTO_LIST StringList names = {0};
+        list_split(&names, setting->value ? setting->value : "", '/');
+        if (list_contains(&names, top))
+            return true;
+    }
+    return false;
+}
+
+// Such as another tool's database. It cannot be put back, and to take it away would break that tool.
+static bool is_persons_large_data(const Check *check, const GitFile *file, const Version *original) {
+    if (!original || !S_ISREG(original->mode) || version_size(original) <= MAX_UNKNOWN_FILE_BYTES)
+        return false;
+    return !((original->mode | file->status.st_mode) & S_IXUSR) && !is_named_by_a_setting(check, file);
+}
+
 // Git does not read it, and it may be a newer git's or another tool's work in progress. So it waits until the end.
 static void judge_unknown(Check *check, const GitFile *file) {
     if (check->pass == PASS_LIVE)
@@ -53,8 +77,17 @@ static void judge_unknown(Check *check, const GitFile *file) {
     else if (!version_read(file->folder, file->name, &file->status, MAX_UNKNOWN_FILE_BYTES, &now))
         return;
     check->unknown_bytes += now.contents.capacity;
-    if (!check_is_original(check, file, &now))
+    if (check_is_original(check, file, &now))
+        return;
+    if (!is_persons_large_data(check, file, original)) {
         set_aside_and_tell(check, file, NULL);
+        return;
+    }
+    AUTO_FREE char *notice = string_format(
+        "%s: this file of yours was changed during the session. It is too large to be put back, so it stays",
+        file->path);
+    check_tell_notice(check,
+                      &(GuardFinding){file->path, "changed, and too large to put back", notice, .is_inert = true});
 }
 
 static void judge_hook(Check *check, const GitFile *file, const Version *now) {

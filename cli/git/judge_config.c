@@ -164,7 +164,9 @@ void judge_config(Check *check, const GitFile *file, const Version *now) {
     const Buffer *before = original ? &original->contents : &(Buffer){0};
     AUTO_FREE char *checked_out = find_checked_out(check, file->repository);
     Judgement judgement = {check, file};
-    GitConfigPlace place = {relative_path(check, file->path), checked_out, allows_remote, allows_work_tree, &judgement};
+    AUTO_JSON *branches = find_persons_branches(check, file->repository);
+    GitConfigPlace place = {
+        relative_path(check, file->path), checked_out, allows_remote, allows_work_tree, &judgement, branches};
     AUTO_GIT_CONFIG GitConfig unsafe = {0};
     AUTO_VERSION Version mended = {.mode = now->mode, .is_whole = true};
     if (!git_config_judge_at(&place, before, &now->contents, &unsafe, &mended.contents)) {

@@ -8,8 +8,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#define REPLACE_REFS "refs/replace/"
-
 enum { MAX_REFS_BYTES = 1 << 30 };
 
 // Git trusts the paths in the index: `git reset --hard` deletes "../x", and `git checkout .` writes ".git/config".
@@ -101,8 +99,7 @@ static void learn_packed_refs(Check *check, const GitFile *file) {
     check_is_original(check, file, &lines);
 }
 
-// The lines of the person's replace refs, as a set.
-static json_t *make_line_set(const Version *original) {
+json_t *make_line_set(const Version *original) {
     AUTO_LIST StringList lines = {0};
     if (original && S_ISREG(original->mode))
         list_split(&lines, buffer_text(&original->contents), '\n');
@@ -113,7 +110,7 @@ static json_t *make_line_set(const Version *original) {
 }
 
 // `git gc` packs the person's loose replace refs too.
-static bool is_persons_line(const Check *check, const GitFile *file, const json_t *packed, const char *start) {
+bool is_persons_replace_line(const Check *check, const GitFile *file, const json_t *packed, const char *start) {
     AUTO_FREE char *line = string_format("%.*s", (int)strcspn(start, "\n"), start);
     const char *name = strstr(line, REPLACE_REFS);
     AUTO_FREE char *path = string_format("%s/%s", file->repository->old_path, name);
@@ -142,7 +139,7 @@ void judge_packed_refs(Check *check, const GitFile *file) {
         size_t length = line_length(&now.contents, at);
         // A line that starts with ^ belongs to the one before it.
         if (line[0] != '^')
-            is_cut = is_replace_line(line, length) && !is_persons_line(check, file, packed, line);
+            is_cut = is_replace_line(line, length) && !is_persons_replace_line(check, file, packed, line);
         if (!is_cut)
             buffer_append(&mended.contents, line, length);
     }
@@ -185,9 +182,13 @@ void judge_reftable(Check *check, const GitFile *file) {
     if (!version_read(file->folder, file->name, &file->status, GIT_CONFIG_MAX_BYTES, &now))
         return;
     AUTO_LIST StringList unused = {0};
-    if (check_is_original(check, file, &now) ||
-        (now.is_whole && git_stored_is_safe(file->inner, &now.contents, &unused)))
-        baseline_set(&check->guard->accepted, file->path, &now);
-    else
+    if (!check_is_original(check, file, &now) &&
+        !(now.is_whole && git_stored_is_safe(file->inner, &now.contents, &unused))) {
         set_aside_and_tell(check, file, "a list of tables that leads out of the repository");
+        return;
+    }
+    baseline_set(&check->guard->accepted, file->path, &now);
+    // Git reads replace refs only from the repository itself, and not from a worktree's folder.
+    if (check->pass != PASS_LIVE && now.is_whole && !file->repository->common)
+        judge_replace_refs(check, file, &now);
 }

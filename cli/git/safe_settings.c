@@ -166,6 +166,9 @@ static bool is_safe_refspec(const char *remote, const char *refspec) {
 
 static bool is_persons_branch(const SettingRules *rules, const char *section) {
     const char *checked_out = rules->place->checked_out;
+    AUTO_FREE char *ref = string_format("refs/heads/%s", name_in(section));
+    if (set_holds(rules->place->refs, ref))
+        return true;
     return set_holds(rules->old_sections, section) || (checked_out && strcmp(name_in(section), checked_out) == 0);
 }
 

@@ -358,6 +358,8 @@ static void learn_repository(Check *check, const Repository *repository, const s
     AUTO_FREE char *identity = identify(repository->fd, status);
     AUTO_FREE char *note = string_format(NOTE_REPOSITORY "%s", identity);
     is_noted(check, &(GitFile){.path = repository->path}, note);
+    if (!repository->common)
+        learn_branches(check, repository);
 }
 
 static void scan(Check *check, Repository *repository, const struct stat *status) {
@@ -378,6 +380,8 @@ static void scan(Check *check, Repository *repository, const struct stat *status
         check_fail(check, &error);
     }
     walk(&top, &listing);
+    if (check->pass != PASS_LEARN && !repository->common)
+        judge_symbolic_refs(check, repository);
     judge_index(check, repository);
     // The list grows while this runs.
     for (size_t i = 0; i < repository->set_aside.count; i++) {

@@ -66,7 +66,8 @@ static bool judge(ConfigFile *file, const Entry *after, StringList *left, Error 
     GitConfigPlace place = {.path = path,
                             .checked_out = branch ? path_below(branch, "refs/heads") : NULL,
                             .allows_work_tree = allows_work_tree,
-                            .context = repository};
+                            .context = repository,
+                            .refs = refs};
     AUTO_BUFFER Buffer text = {0};
     AUTO_GIT_CONFIG GitConfig unsafe = {0};
     bool is_plain =

@@ -67,11 +67,17 @@ PLANTS = {
         "echo 'ref: set-aside-1/a/x' >.git/refs/heads/main",
         COMMIT,
     ),
+    "a symbolic ref with dots": Plant('echo "ref: refs/../../../${OUT##*/}/new" >.git/refs/heads/main', COMMIT),
     # Stored commands and paths.
     "an exec line": Plant('conflict; echo "  x $run" >>.git/rebase-merge/git-rebase-todo', REBASE),
     "a strategy": Plant(
         "conflict; program git-merge-x/y; echo x/y >.git/rebase-merge/strategy",
         REBASE,
+    ),
+    "a ref for a rebase to update": Plant(
+        "conflict; cd .git/rebase-merge; echo 'update-ref hooks/way/new' >>git-rebase-todo; "
+        "printf 'hooks/way/new\\n%040d\\n%040d\\n' 0 0 >update-refs",
+        f'ln -s "$OUT/folder" .git/hooks/way; {REBASE}',
     ),
     "options for am": Plant(
         "git format-patch --stdout main..other >mail; ! git am mail >/dev/null 2>&1; "

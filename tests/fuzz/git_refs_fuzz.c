@@ -1,5 +1,5 @@
 // Refs and their logs, which the agent writes. Whatever is accepted must read the same once it is written afresh.
-#include "cli/git/refs.h"
+#include "cli/git/reftable.h"
 #include "lib/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_log(buffer_text(&text));
     AUTO_JSON *refs = json_object();
     git_refs_parse_packed(&text, GIT_SHA1_BYTES, refs);
+    git_reftable_read(&text, "refs/", refs, &(uint64_t){0});
     if (git_ref_name_is_valid(buffer_text(&text)))
         fuzz_require(!strstr(text.data, "/.") && !strstr(text.data, "//") && !strpbrk(text.data, " \n"));
     return 0;

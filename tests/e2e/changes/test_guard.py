@@ -62,7 +62,7 @@ git mv vendor/copy vendor/moved; git commit -m sub
 git gc; git commit-graph write --reachable --split; git multi-pack-index write; git maintenance run --task=loose-objects
 git update-index --split-index; touch mirror.git/objects/.gitkeep .git/.DS_Store .git/.COMMIT_EDITMSG.swp
 """
-STOP_AT_A_CONFLICT = "git switch other; ! git rebase -X patience main"
+STOP_AT_A_CONFLICT = "git switch other; git branch part other~; ! git rebase --update-refs -X patience main"
 
 
 @pytest.mark.parametrize("share", SHARINGS)
@@ -219,7 +219,8 @@ def test_a_session_that_keeps_planting_is_ended_and_one_that_retries_is_not(gard
     assert retried.stderr.count("set aside") == 1
     ended = garden.inside(plant_again(1000))
     assert ended.returncode == 125
-    assert "keeps planting" in ended.stderr
+    assert ended.stderr.count("keeps planting") == 1
+    assert "doctor" not in ended.stderr
     assert "keeps planting" in guard_records(garden)
     assert "evil" not in config_of(garden)
 
@@ -292,3 +293,63 @@ def test_a_worktree_inside_a_bare_repository_is_a_work_tree(garden):
     assert project.sh(script, cwd=project / "one", check=True).stderr.count("aside") == 0
     assert (project / "one/file").read_text() == "work\n"
     assert (project / "two/link").is_symlink()
+    plant = f"ln -s {garden.out}/folder link; echo 'ref: one/link/new' >../refs/heads/main"
+    assert "a symbolic ref" in project.sh(plant, cwd=project / "one", check=True).stderr
+    project.call("sh", "-c", f"cd one; {COMMIT}", check=True)
+    assert not garden.is_harmed()
+    project.call("sh", "-c", f"cd one; rm link; {plant}; {COMMIT}")
+    assert garden.is_harmed()
+
+
+def test_a_symbolic_ref_cannot_lead_through_a_link_of_the_persons(garden):
+    garden.outside("ln -s ../../script .git/hooks/post-merge", check=True)
+    plant = 'ln -sfn "$OUT/folder" script; echo "ref: hooks/post-merge/new" >.git/refs/heads/main'
+    garden.inside(plant, check=True)
+    garden.outside(COMMIT)
+    assert not garden.is_harmed()
+    garden.outside(f"{plant}; {COMMIT}")
+    assert garden.is_harmed()
+
+
+GIVE_REMOTE = "git remote add fork https://example.org/fork; git branch new; for b in other a/b new; do "
+GIVE_REMOTE += "git config branch.$b.pushRemote fork; done"
+GIVEN = "git config --get-regexp pushremote"
+
+
+def test_only_a_new_branch_may_push_to_a_new_remote(garden):
+    garden.outside("git pack-refs --all; git branch a/b", check=True)
+    garden.inside(GIVE_REMOTE)
+    assert garden.outside(GIVEN).stdout == "branch.new.pushremote fork\n"
+
+
+@needs_newer_git
+def test_a_reftable_has_its_branches_known_and_its_new_replace_refs_taken_out(garden):
+    many = "seq 2000 | sed 's|.*|create refs/heads/many/& HEAD|' | git update-ref --stdin"
+    set_up = f"git branch a/b; git refs migrate --ref-format=reftable; git replace other other~; {many}"
+    garden.outside(f"set -e; {set_up}", env=WITH_NEWER_GIT, check=True)
+    script = f"git replace main other~2; git pack-refs; {GIVE_REMOTE}"
+    told = garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT).stderr
+    assert told.count("a replacement") == 1
+    assert garden.outside(GIVEN, env=WITH_NEWER_GIT).stdout == "branch.new.pushremote fork\n"
+    after = f"set -e; git replace -l; {COMMIT} -q; git gc -q; git fsck --no-dangling; git replace -l"
+    persons = garden.outside("git rev-parse other other", env=WITH_NEWER_GIT).stdout
+    assert garden.outside(after, env=WITH_NEWER_GIT, check=True).stdout == persons
+
+
+def test_a_large_file_of_another_tool_stays_unless_git_could_obey_it(garden):
+    garden.outside("seq 20000 | sed 's/^/#/' | tee .git/data >.git/more; git config include.path more", check=True)
+    told = garden.inside("echo '#new' | tee -a .git/data .git/more", check=True).stderr
+    assert "too large to be put back" in told
+    assert (garden.project / ".git/data").read_text().endswith("#new\n")
+    assert not (garden.project / ".git/more").exists()
+
+
+def test_apply_puts_no_link_on_the_way_to_a_remote(garden):
+    garden.outside("git init -q --bare a/elsewhere; git remote add near ./a/elsewhere", check=True)
+    plant = 'rm -r a; ln -s "$OUT" a'
+    garden.inside(plant, "--overlay", check=True)
+    assert "a remote of yours" in garden.project.sv("apply", "--flagged", "--force", check=True).stdout
+    garden.outside("git push near main", check=True)
+    assert not garden.is_harmed()
+    garden.outside(f"{plant}; git push near main", check=True)
+    assert garden.is_harmed()
