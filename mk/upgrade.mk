@@ -9,7 +9,7 @@ $(RELEASED)/built:
 	@if git archive -o $(@D)/source.tar $(RELEASED_COMMIT) 2>$(@D)/missing; then \
 		rm $(@D)/missing && tar -xf $(@D)/source.tar -C $(@D)/source && \
 		$(MAKE) --no-print-directory -C $(@D)/source install PREFIX=$(abspath $(@D)/stage) \
-			DESTDIR= BUILD=build WERROR= SANITIZE= QUIET=1 >/dev/null && touch $@; \
+			DESTDIR= BUILD=build CFLAGS=-Og WERROR= SANITIZE= QUIET=1 >/dev/null && touch $@; \
 	fi
 
 .PHONY: test-upgrade

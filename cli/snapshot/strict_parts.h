@@ -6,7 +6,6 @@
 #include "cli/snapshot/strict.h"
 #include "lib/base/json.h"
 
-
 typedef struct {
     ObjectStore *store;
     const char *project;      // its real path

@@ -15,8 +15,8 @@ typedef enum {
 SequenceKind sequence_judge_escape(const char *body, Display *display);
 // Takes the unknown modes out of a list of modes.
 SequenceKind sequence_judge_csi(Buffer *body, Display *display);
-// A short cut for the commonest sequence. If `bytes` starts with a whole, short one that sets colours or attributes, its
-// length; else 0.
+// A short cut for the commonest sequence. If `bytes` starts with a whole, short one that sets colours or attributes,
+// its length; else 0.
 size_t sequence_attributes_length(const char *bytes, size_t size, Display *display);
 SequenceKind sequence_judge_dcs(const char *body);
 SequenceKind sequence_judge_osc(const char *body, Display *display);

@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from harness import MACOS, NEWER_GIT, WITH_NEWER_GIT, needs_newer_git
+from harness import MACOS, NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
 from trees import latest, outside, read_tree
 
 VIEWS = {"overlayfs": ["--overlay"], "clone": ["--view", "clone"], "apart": ["--view", "apart"]}
@@ -253,12 +253,13 @@ def test_a_session_can_finish_what_the_person_began(project, begin, end):
 def test_worktrees_outside_the_project_stay_and_their_commits_are_kept(project):
     elsewhere = project.user.folder()
     git(project, f"commit one; git worktree add -q {elsewhere}/mine")
-    agent(project, "git worktree prune; git worktree add -q --detach /tmp/$$; cd /tmp/$$; commit two; rm -r /tmp/$$")
+    agent(project, "git worktree prune; git worktree add -q --detach $TMPDIR/new; cd $TMPDIR/new; commit two")
     applied = project.sv("apply", check=True).stdout
     branch = re.search(r"not in the project; its commits are on (\S+)\)", applied)[1]
     assert git(project, f"git -C {elsewhere}/mine log -1 --format=%s {branch}") == "two\n"
 
 
+@needs_namespaces("a view whose .git can be moved")
 @pytest.mark.parametrize("layout", ["git init -q", "git init -q --separate-git-dir data; echo 'gitdir: data' >.git"])
 def test_the_projects_repository_is_neither_deleted_nor_replaced(alice, layout):
     project = alice.project(git=False)
@@ -279,6 +280,7 @@ def test_a_repository_under_another_name_takes_no_more_than_a_dot_git_does(alice
     assert holders_of(project, "EVIL") == []
 
 
+@needs_namespaces("a view at the project's own path, which its worktrees name")
 def test_a_bare_project_with_worktrees_in_its_folder(alice):
     source, project = alice.project(), alice.project(git=False)
     git(source, "commit one")
