@@ -159,10 +159,10 @@ static SessionStep *const steps[] = {
     // The service works out what sharing and view it can offer while the CLI does the next steps.
     session_choose_view,
     session_ask_for_terms,
-    session_seed_home,
     session_take_snapshot_early,
     session_protect_set_id_files,
     session_find_masks,
+    session_seed_home, // after the masks: git is told to ignore hidden files
     session_await_terms,
 
     // What those terms call for, and the project's state before the session.
