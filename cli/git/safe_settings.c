@@ -305,7 +305,8 @@ SettingRules setting_rules_new(const GitConfigPlace *place, const GitConfig *bef
     };
     for (size_t i = 0; i < before->count; i++)
         learn_old_setting(&rules, &before->items[i]);
-    for (const GitSetting *setting = now->items; setting < now->items + now->count; setting++) {
+    for (size_t i = 0; i < now->count; i++) {
+        const GitSetting *setting = &now->items[i];
         AUTO_FREE char *section = section_of(setting->key);
         set_add(rules.now_keys, setting->key);
         set_add(rules.new_sections, section);

@@ -138,7 +138,7 @@ void scan_cache_load(ScanCache *cache, const char *project, const StringList *fo
 }
 
 bool scan_cache_get(ScanCache *cache, const char *key, const struct stat *status, Buffer *value) {
-    size_t slot = *find_slot(cache, key);
+    size_t slot = cache->count ? *find_slot(cache, key) : 0;
     if (!slot)
         return false;
     Header header = header_at(cache, slot - 1);

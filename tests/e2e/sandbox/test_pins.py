@@ -43,7 +43,7 @@ def ask_for_masks(session, pin=(), protect=(), hide=()):
     pidfd_getfd = 438
     body = b"".join(wire.fields(len(paths), *map(str, paths)) for paths in (pin, protect, hide))
     process = os.pidfd_open(session.pid)
-    sockets = [fd for fd in Path(f"/proc/{session.pid}/fd").iterdir() if str(fd.readlink()).startswith("socket:")]
+    sockets = [fd for fd in Path(f"/proc/{session.pid}/fd").iterdir() if fd.is_socket()]
     number = min(int(fd.name) for fd in sockets)
     with socket.socket(fileno=ctypes.CDLL(None).syscall(pidfd_getfd, process, number, 0)) as connection:
         connection.sendall(wire.frame("CALLER_MASK", body))
