@@ -147,7 +147,7 @@ static void begin_pipe(Relay *relay, int stream) {
     relay->pipes[stream] = (Pump){
         .from = is_inward ? stream : end,
         .to = is_inward ? end : stream,
-        .can_splice = relay->tap_count == 0 && is_pipe(stream),
+        .can_splice = relay->tap_count == 0 && is_pipe(stream) && !relay->ends_at_terminal[stream],
         .filter = filter_pipe,
         .on_end = close_pipe,
         .context = relay,

@@ -311,7 +311,8 @@ def test_a_symbolic_ref_cannot_lead_through_a_link_of_the_persons(garden):
     assert garden.is_harmed()
 
 
-GIVE_REMOTE = "git remote add fork https://example.org/fork; git branch new; for b in other a/b new; do "
+# The safe setting comes first: one that is written while the guard mends the file can be lost.
+GIVE_REMOTE = "git remote add fork https://example.org/fork; git branch new; for b in new other a/b; do "
 GIVE_REMOTE += "git config branch.$b.pushRemote fork; done"
 GIVEN = "git config --get-regexp pushremote"
 
