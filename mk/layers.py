@@ -35,6 +35,7 @@ PROGRAMS = [
     "helper/inside/guest",
     "helper/inside/enter",
     "helper/inside/probe",
+    "helper/inside/ps",
     "cli/ssh",
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<((?:cli|helper|lib)/[^>]+)>)')

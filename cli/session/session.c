@@ -163,6 +163,7 @@ static SessionStep *const steps[] = {
     session_protect_set_id_files,
     session_find_masks,
     session_seed_home, // after the masks: git is told to ignore hidden files
+    session_seed_stand_ins,
     session_await_terms,
 
     // What those terms call for, and the project's state before the session.

@@ -58,6 +58,8 @@ SessionStep session_protect_set_id_files, session_name_set_id_files, session_exp
 
 // environment.c and home.c: what the command finds around it.
 SessionStep session_build_environment, session_seed_home;
+// PLATFORM/stand_ins.c: programs that take the place of the system's.
+SessionStep session_seed_stand_ins;
 
 // view.c: --overlay.
 SessionStep session_choose_view, session_make_view;

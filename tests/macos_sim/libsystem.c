@@ -21,7 +21,6 @@
 #include "lib/base/process.h"
 #include "lib/confine/acl.h"
 #include "tests/macos_sim/include/macos.h"
-#include "tests/macos_sim/include/sys/sysctl.h"
 #include "tests/macos_sim/machine.h"
 
 // A tick as long as Apple silicon's, so that code which takes one for a nanosecond fails here too.
@@ -134,6 +133,8 @@ int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size)
     uint64_t fields[FIELDS];
     if (flavor == PROC_PIDLISTFDS && pid == getpid() && buffer)
         return list_descriptors(buffer, size);
+    if (flavor == PROC_PIDTASKALLINFO)
+        return processes_describe(pid, buffer);
     if (flavor != PROC_PIDT_SHORTBSDINFO)
         return open_files_describe(pid, flavor, argument, buffer, size);
     if (!read_process(pid, fields))
@@ -150,16 +151,6 @@ int proc_pid_rusage(int pid, int flavor, rusage_info_t *buffer) {
         fields[USER_TIME] * scale, fields[SYSTEM_TIME] * scale, fields[CHILD_USER_TIME] * scale,
         fields[CHILD_SYSTEM_TIME] * scale, fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE)};
     return 0;
-}
-
-// The kernel shows them to the process's own user, whatever the profile says.
-int sysctl(const int *name, unsigned length, void *value, size_t *size, const void *new_value, size_t new_size) {
-    AUTO_FREE char *path = string_format("/proc/%d", name[2]);
-    struct stat status;
-    bool is_ours = stat(path, &status) == 0 && (status.st_uid == getuid() || getuid() == 0);
-    *size = is_ours;
-    errno = EINVAL;
-    return is_ours ? 0 : -1;
 }
 
 // The one part of lib/confine/darwin/acl.c that its Linux twin has no need of.

@@ -4,6 +4,7 @@
 
 enum { PROC_RUID_ONLY = 5, PROC_PIDLISTFDS = 1, PROC_PIDT_SHORTBSDINFO = 13, RUSAGE_INFO_V1 = 1 };
 enum { PROX_FDTYPE_VNODE = 1, PROC_PIDFDVNODEINFO = 1, FWRITE = 2 };
+enum { PROC_PIDTASKALLINFO = 2, PROC_FLAG_SLEADER = 0x20, PROC_FLAG_CONTROLT = 0x80, PROC_PIDPATHINFO_MAXSIZE = 4096 };
 
 struct proc_fdinfo {
     int32_t proc_fd;
@@ -40,6 +41,19 @@ struct proc_bsdshortinfo {
     uint32_t pbsi_ppid;
 };
 
+struct proc_taskallinfo {
+    struct {
+        uint32_t pbi_flags, pbi_status, pbi_ppid, pbi_uid, pbi_gid, pbi_pgid, e_tdev, e_tpgid;
+        char pbi_comm[16];
+        int32_t pbi_nice;
+        uint64_t pbi_start_tvsec, pbi_start_tvusec;
+    } pbsd;
+    struct {
+        uint64_t pti_virtual_size, pti_resident_size, pti_total_user, pti_total_system; // times as below
+        int32_t pti_numrunning, pti_priority;
+    } ptinfo;
+};
+
 // Times are in the ticks of mach_timebase_info.
 struct rusage_info_v1 {
     uint64_t ri_user_time, ri_system_time, ri_child_user_time, ri_child_system_time, ri_phys_footprint;
@@ -47,9 +61,10 @@ struct rusage_info_v1 {
 
 typedef void *rusage_info_t;
 
-// These four return bytes, and 0 with errno for a failure.
+// All but the last return bytes, and 0 with errno for a failure.
 int proc_listpids(uint32_t type, uint32_t uid, void *buffer, int size);
 int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size);
 int proc_pidfdinfo(int pid, int fd, int flavor, void *buffer, int size);
 int proc_name(int pid, void *buffer, uint32_t size);
+int proc_pidpath(int pid, void *buffer, uint32_t size);
 int proc_pid_rusage(int pid, int flavor, rusage_info_t *buffer);

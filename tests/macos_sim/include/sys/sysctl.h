@@ -4,5 +4,5 @@
 
 enum { CTL_KERN = 1, KERN_PROCARGS2 = 49 };
 
-// For the size of a process's arguments alone.
+// For a process's arguments alone.
 int sysctl(const int *name, unsigned length, void *value, size_t *size, const void *new_value, size_t new_size);
