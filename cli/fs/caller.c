@@ -52,9 +52,20 @@ const char *caller_account_home(void) {
     return home;
 }
 
+// A Mac's sudo keeps HOME. Root would then leave files of its own among that person's state, and lock them out of it.
+static bool is_kept_by_sudo(const char *home) {
+    const char *person = getenv("SUDO_UID");
+    struct stat status;
+    if (getuid() != 0 || !person || stat(home, &status) != 0)
+        return false;
+    return status.st_uid != 0 && status.st_uid == strtoul(person, NULL, 10);
+}
+
 static const char *find_home(void) {
     const char *named = getenv("HOME");
-    return named && named[0] == '/' ? named : caller_account_home();
+    if (!named || named[0] != '/' || is_kept_by_sudo(named))
+        return caller_account_home();
+    return named;
 }
 
 const char *caller_home(void) {

@@ -112,8 +112,6 @@ def secure(internet):
 @pytest.fixture(scope="session")
 def rack(root):
     """Three hosts that began with no sandvault, once `fleet provision` has been over them."""
-    if MACOS:
-        pytest.skip("on Linux alone: hosts in namespaces")
     with hosts.started(3, hosts.RACK) as three:
         assert [host.name for host in three if host.root("ls /usr/local/bin/sandvault", check=False).stdout] == []
         for host, row in zip(three, hosts.provision(three).values()):

@@ -1,5 +1,6 @@
 """Other machines, for --host and fleets: each is a throwaway machine inside this one, with an OpenSSH server, its own
-namespaces and files, and no sandvault. A veth pair joins it to this one, and nothing joins it to another."""
+namespaces and files, and no sandvault. A veth pair joins it to this one, and nothing joins it to another.
+In the macOS shape each is a Mac, with a machine.py of its own."""
 
 import contextlib
 import functools
@@ -10,7 +11,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import PATIENCE, SANITIZER_REPORT, SOURCE, Project, User, other_machines, wait_for
+from harness import MACOS, PATIENCE, SANITIZER_REPORT, SOURCE, Project, User, other_machines, wait_for
 
 KEYS = Path("/tmp/ssh-keys")
 STAGE = SOURCE / os.environ.get("BUILD", "build") / "stage"
@@ -26,6 +27,31 @@ KbdInteractiveAuthentication no
 Subsystem sftp internal-sftp
 """
 
+# What a script that comes over SSH meets on a Mac: its name for itself, the folder of sandvault's state, a sudo that
+# keeps HOME and PATH, and an sshd whose PATH lacks /usr/local/bin.
+AS_A_MAC = r"""
+set -eu
+mount -t tmpfs -o mode=755 tmpfs /mnt
+mkdir /mnt/lib /mnt/log /mnt/tmp
+for folder in lib log tmp; do mount --rbind /var/$folder /mnt/$folder; done
+ln -s lib /mnt/db
+ln -s /run /mnt/run
+mount --move /mnt /var
+cp /usr/bin/uname /run/uname.linux
+printf '#!/bin/sh\n/run/uname.linux "$@" | sed s/Linux/Darwin/\n' >/run/uname
+chmod 755 /run/uname
+mount --bind /run/uname /usr/bin/uname
+printf 'Defaults !secure_path\nDefaults env_keep += "HOME"\n' >/etc/sudoers.d/macos
+: >/etc/zsh/zshenv
+# A limit on processes goes by uid there, and this kernel counts those of every machine.
+mkdir /etc/sandvault
+echo "first_uid = $((82000 + 200 * ${1#host}))" >/etc/sandvault/helper.conf
+"""
+if MACOS:
+    SSHD_CONFIG += "SetEnv PATH=/usr/bin:/bin:/usr/sbin:/sbin\n"
+# The users' shell, and the file that it reads before a command that comes over SSH.
+SHELL, LOGIN_SCRIPT = ("/bin/zsh", ".zshenv") if MACOS else ("/bin/bash", ".bashrc")
+
 # olive may sudo, and pat may not. The machine ends with its input.
 BOOT = r"""
 set -eu
@@ -33,7 +59,7 @@ rm -rf /usr/local/bin/sandvault /usr/local/libexec/sandvault
 hostname "$1"
 echo "127.0.0.1 localhost $1" >/etc/hosts
 for user in olive pat; do
-    useradd --no-log-init --user-group --password '*' --shell /bin/bash $user
+    useradd --no-log-init --user-group --password '*' --shell "$5" $user
     install -d -o $user -g $user -m 755 /home/$user /home/$user/.ssh
     echo "$2" >/home/$user/.ssh/authorized_keys
 done
@@ -102,14 +128,16 @@ class Host:
             [
                 SOURCE / "tests/isolate.sh",
                 "",
+                *(["/usr/bin/python3", "tests/macos_sim/machine.py"] if MACOS else []),
                 "bash",
                 "-c",
-                BOOT,
+                AS_A_MAC + BOOT if MACOS else BOOT,
                 "-",
                 self.name,
                 make_key("olive")[1],
                 private,
                 SSHD_CONFIG,
+                SHELL,
             ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -10,7 +10,7 @@ from pathlib import Path
 import hosts
 import origins
 import pytest
-from harness import PATIENCE, needs_namespaces, temporary_file, wait_for
+from harness import MACOS, PATIENCE, needs_namespaces, temporary_file, wait_for
 from hosts import fleet, inventory
 
 INSTALLED = "/usr/local/bin/sandvault /usr/local/libexec/sandvault /var/lib/sandvault/programs /etc/sandvault"
@@ -37,6 +37,13 @@ def test_provision_changes_nothing_the_second_time(rack):
     before = state_of(rack[0])
     assert hosts.provision(rack[:1])[rack[0].name]["changed"] is False
     assert state_of(rack[0]) == before
+
+
+def test_sudo_that_keeps_home_leaves_nothing_of_roots_there(rack):
+    host = rack[0]
+    host.user("olive", "cd / && sudo --preserve-env=HOME /usr/local/bin/sandvault verify project")
+    assert host.root("find /home/olive -name .ssh -prune -o -user root -print").stdout == ""
+    assert runs(host)
 
 
 def variant(name, program, contents=None):
@@ -73,7 +80,7 @@ def make_deb(tree, version):
     return f"{root}.deb"
 
 
-@needs_namespaces("hosts in namespaces")
+@needs_namespaces("dpkg")
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
 def test_provision_takes_a_deb_and_goes_back_to_the_last_if_the_next_fails(olive):
     broken = variant("broken-deb", "libexec/sandvault/sandvault-guest", b"#!/bin/sh\nexit 1\n")
@@ -112,7 +119,7 @@ def test_status_reads_an_ansible_inventory(rack):
 
 
 def test_what_a_login_script_prints_is_no_part_of_an_answer(rack, olive):
-    with temporary_file(rack[0] / "home/olive/.bashrc", "echo 'welcome {'; echo beware >&2; printf title"):
+    with temporary_file(rack[0] / "home/olive" / hosts.LOGIN_SCRIPT, "echo 'welcome {'; echo beware >&2; printf title"):
         elsewhere = {"XDG_STATE_HOME": str(olive.folder())}
         assert [fleet(command, rack[:1], env=elsewhere)[0] for command in ("status", "audit")] == [0, 0]
 
@@ -124,7 +131,8 @@ def test_status_counts_other_users_sessions_only_when_asked(rack):
 
 def test_status_shows_a_host_whose_helper_is_down(rack):
     host = rack[2]
-    host.root("kill $(cat /run/sandvault/helper.pid)")
+    # launchd would start it again at the next call.
+    host.root("rm /run/sandvault/helper.sock" if MACOS else "kill $(cat /run/sandvault/helper.pid)")
     try:
         wait_for(lambda: host.root("sandvault status", check=False).returncode)
         status, rows = fleet("status", rack[1:])

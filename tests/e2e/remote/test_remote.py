@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hosts
 import pytest
-from harness import PATIENCE, temporary_file, wait_for
+from harness import MACOS, PATIENCE, temporary_file, wait_for
 from hosts import RemoteProject
 
 
@@ -44,7 +44,9 @@ def test_a_command_runs_in_the_hosts_sandbox_and_not_as_the_caller(app, host):
 
 def test_nothing_listens_on_a_host_but_its_sshd(app, host):
     with app.session():
-        assert {line.split()[4].rpartition(":")[2] for line in host.root("ss -Hltun").stdout.splitlines()} == {"22"}
+        ends = {line.split()[4] for line in host.root("ss -Hltun").stdout.splitlines()}
+    # On a Mac the session's gateway has a port on loopback.
+    assert {end.rpartition(":")[2] for end in ends if not (MACOS and end.startswith("127.0.0.1:"))} == {"22"}
 
 
 def test_this_machine_needs_no_helper(olive, host):
@@ -259,7 +261,7 @@ def test_an_unknown_host_key_is_refused_unless_a_person_confirms_it(olive, app, 
 
 
 def test_what_a_login_script_prints_is_passed_over(app, host):
-    with temporary_file(host / "home/olive/.bashrc", "echo welcome; echo beware >&2"):
+    with temporary_file(host / "home/olive" / hosts.LOGIN_SCRIPT, "echo welcome; echo beware >&2"):
         assert "welcome" in app.call("ssh", host.name, "true").stdout
         result = app.run("cat", "side")
     assert (result.stdout, result.stderr) == ("far\n", "")

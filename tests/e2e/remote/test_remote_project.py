@@ -81,7 +81,11 @@ def test_any_name_goes_and_comes_back(olive, rack):
 
 
 @pytest.mark.parametrize(
-    "mischief", ["os.chmod('.', 0)", "for _ in range(150): os.mkdir('d' * 30); os.chdir('d' * 30)"]
+    "mischief",
+    [
+        pytest.param("os.chmod('.', 0)", marks=needs_namespaces("an agent that may chmod a folder of yours")),
+        "for _ in range(150): os.mkdir('d' * 30); os.chdir('d' * 30)",
+    ],
 )
 def test_an_odd_folder_costs_neither_the_sessions_work_nor_the_next_session(project, mischief):
     project.python(f"import os; open('work', 'w')\n{mischief}", check=True)
@@ -243,7 +247,6 @@ def test_nothing_comes_back_from_a_read_only_session(project):
         assert "apply" in project.run("true", check=True).stderr
 
 
-@needs_namespaces("hosts in namespaces")
 def test_a_purge_takes_the_copies_but_no_changes_that_are_nowhere_else(olive):
     with hosts.started(1) as (host,):
         hosts.provision([host])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import hosts
 import pytest
-from harness import PATIENCE, SOURCE, needs_namespaces, wait_for
+from harness import PATIENCE, SOURCE, wait_for
 
 NOMAD = shutil.which("nomad", path=f"{SOURCE}/build/tools/nomad/bin:{os.environ['PATH']}")
 NOMAD_CONFIG = """
@@ -28,10 +28,9 @@ consul {
 }
 """
 
-pytestmark = [
-    needs_namespaces("hosts in namespaces"),
-    pytest.mark.skipif(bool(os.environ.get("SANITIZE")), reason="slow, and runs no code of ours that others do not"),
-]
+pytestmark = pytest.mark.skipif(
+    bool(os.environ.get("SANITIZE")), reason="slow, and runs no code of ours that others do not"
+)
 
 
 @pytest.mark.skipif(not shutil.which("ansible-playbook"), reason="needs ansible-core")
@@ -48,7 +47,7 @@ def test_the_ansible_role_sets_a_host_up_and_changes_nothing_the_second_time(oli
     settings = {"ANSIBLE_PIPELINING": "1", "ANSIBLE_SSH_ARGS": "-o ControlMaster=auto -o ControlPersist=10"}
     with hosts.started(1) as (host,):
         listed = hosts.inventory(host.name)
-        host.root("mkdir /etc/sandvault && cat >/etc/sandvault/policy.json", input='{"limits": {"time": "30m"}}')
+        host.root("mkdir -p /etc/sandvault && cat >/etc/sandvault/policy.json", input='{"limits": {"time": "30m"}}')
         play = ["ansible-playbook", "-i", listed, SOURCE / "pkg/ansible/site.yml", "-e", json.dumps(variables)]
         said = [olive.call(*play, env=settings, check=True, timeout=3 * PATIENCE).stdout for _ in range(2)]
         assert [re.search(r"changed=(\d+)", text).group(1) for text in said] == ["3", "0"]

@@ -15,7 +15,7 @@ def is_raw(terminal):
 def test_shell_starts_in_the_project_as_its_account(common):
     with common.terminal("sandvault", "shell") as terminal:
         terminal.expect("sandvault:.* session [0-9a-f]{12}")
-        terminal.send("echo =$(id -un):$PWD=; exit 3\n")
+        terminal.send("echo \\=$(id -un):$PWD=; exit 3\n")
         terminal.expect(f"={common.info()['account']}:{common.path}=")
         assert terminal.wait() == 3
 

@@ -5,7 +5,9 @@
 set -eu
 umask 022
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
-export PATH LC_ALL=C DEBIAN_FRONTEND=noninteractive
+# A Mac's sudo keeps HOME, where an older sandvault would leave files of root's.
+HOME=~root
+export PATH HOME LC_ALL=C DEBIAN_FRONTEND=noninteractive
 unset SUDO_USER
 given=$1 digest=$2 key=$3
 shift 3
