@@ -38,14 +38,15 @@ inside() {
     rm -rf /etc/sandvault /var/lib/sandvault /var/log/sandvault /root/.config/sandvault /root/.local/state/sandvault
     sed -i -E '/^(_sandvault-|sandvault[:-]|sv-.*-[0-9]+:)/d' /etc/passwd /etc/shadow /etc/group /etc/gshadow
     [ -z "$prefix" ] || cp -R --remove-destination "$prefix/." /usr/local
-    mkdir "$scratch/run" "$scratch/home" "$scratch/tmp"
-    chmod 1777 "$scratch/tmp"
+    mkdir "$scratch/run" "$scratch/home" "$scratch/tmp" "$scratch/var-tmp"
+    chmod 1777 "$scratch/tmp" "$scratch/var-tmp"
     mount -n -t tmpfs -o mode=755 tmpfs "$scratch/run"
     mkdir "$scratch/run/source"
     mount -n --bind -o ro "$source" "$scratch/run/source"
     mount -n --rbind "$scratch/run" /run
     mount -n --bind "$scratch/home" /home
     mount -n --bind "$scratch/tmp" /tmp
+    mount -n --bind "$scratch/var-tmp" /var/tmp
     cd /run/source
     # Control groups are the one thing shared with the real machine. The helper's sweep removes ours.
     trap '[ ! -d /run/sandvault ] || { sandvault setup; sandvault uninstall; } >/dev/null 2>&1 || true' EXIT

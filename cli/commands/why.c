@@ -1,18 +1,24 @@
 // `sandvault why`: whether a session could reach a path or a host, which rule decides, and how to change it.
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/native.h"
 #include "cli/policy/current.h"
 #include "cli/session/session.h"
 #include "cli/ui/output.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/status.h"
+#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
+#include "lib/seatbelt/ports.h"
+#include "lib/seatbelt/temporary.h"
 
 typedef struct {
     bool allowed;
@@ -36,11 +42,35 @@ static void add_secret_routes(const Policy *policy, const char *host, uint16_t p
     }
 }
 
+static bool is_port_in_use(uint16_t port) {
+    for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
+        AUTO_CLOSE int fd = tcp_open(&tcp_loopbacks[i], SOCK_STREAM);
+        struct sockaddr_storage address;
+        socklen_t size = tcp_socket_address(&tcp_loopbacks[i], port, &address);
+        if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, size) != 0 && errno == EADDRINUSE)
+            return true;
+    }
+    return false;
+}
+
+// On macOS a session's own servers are on this machine's loopback, so most ports there need no rule.
+static bool is_free_for_own_server(const LoadedPolicy *loaded, const char *host, uint16_t port) {
+    if (native_can_mount() || port == ANY_PORT || !host_is_localhost(host))
+        return false;
+    PortRules rules = {&loaded->policy, &loaded->ceiling, &(PortsInUse){.is_known = true}};
+    return seatbelt_port_is_open(&rules, port) && !is_port_in_use(port);
+}
+
 static Ruling judge_host(const LoadedPolicy *loaded, const char *host, uint16_t port) {
     const Policy *policy = &loaded->policy;
     HostDecision decision = policy_judge_host(policy, host, port == ANY_PORT ? HTTPS_PORT : port);
     if (port == ANY_PORT && decision.verdict == HOST_UNLISTED)
         decision = policy_judge_host(policy, host, HTTP_PORT);
+    if (decision.verdict == HOST_UNLISTED && is_free_for_own_server(loaded, host, port))
+        return (Ruling){true, NULL,
+                        string_format("port %u of localhost is open for a session's own servers, unless it is in use "
+                                      "when the session starts",
+                                      port)};
     Error above = {0};
     if (decision.verdict == HOST_UNLISTED && !ceiling_check_host(&loaded->ceiling, host, port, &above))
         return (Ruling){false, NULL, string_copy(above.message)};
@@ -54,11 +84,24 @@ static Ruling judge_host(const LoadedPolicy *loaded, const char *host, uint16_t 
     return (Ruling){decision.verdict == HOST_ALLOWED, decision.rule, string_copy(text.data)};
 }
 
+// On macOS a session uses this machine's /tmp.
+static bool is_free_in_temporary_folder(const Session *session, const char *path) {
+    if (native_can_mount() || seatbelt_temporary_is_strict(&session->loaded.policy, &session->loaded.ceiling))
+        return false;
+    const Project *known = session->place.known;
+    return seatbelt_temporary_is_free(path, known ? known->uid : (uid_t)-1);
+}
+
 static Ruling judge_unshared(const Session *session, const char *path, bool changing) {
     static const char *const system_paths[] = {LAYOUT_SYSTEM_PATHS};
     const Project *known = session->place.known;
     if (known && (path_below(path, known->shared) || path_below(path, known->home)))
         return (Ruling){true, NULL, string_format("%s can be read and changed: it is the project account's", path)};
+    if (is_free_in_temporary_folder(session, path))
+        return (Ruling){true, NULL,
+                        string_format("%s can be read and changed: a session may use the temporary folders, but for "
+                                      "what others have there when it starts",
+                                      path)};
     for (size_t i = 0; i < COUNT_OF(system_paths); i++) {
         if (!path_below(path, system_paths[i]))
             continue;

@@ -41,6 +41,13 @@ static void drop_grants(Policy *policy) {
     policy->nesting = (Setting){0};
     policy->unconfined = (Setting){0};
     policy->snapshot = (Setting){0};
+    policy->gpu = (Setting){0};
+}
+
+// On macOS a session shares /tmp and loopback with the machine. A tool does so only if its own policy asks.
+static void make_strict(Setting *setting) {
+    if (!setting->number)
+        *setting = (Setting){.present = true, .number = 1, .layer = {LAYER_BASE, "base"}};
 }
 
 static void merge_list(const PolicyKey *key, const RuleList *own, RuleList *rules) {
@@ -86,6 +93,8 @@ static bool merge_own_policy(const Tool *tool, Policy *policy, Error *error) {
 bool tool_restrict_policy(const Tool *tool, const char *project, LoadedPolicy *loaded, bool *writes, Error *error) {
     Policy *policy = &loaded->policy;
     drop_grants(policy);
+    make_strict(&policy->files.strict_tmp);
+    make_strict(&policy->network.strict_ports);
     if (!merge_own_policy(tool, policy, error))
         return false;
     withhold(&policy->env.pass);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/native.h"
 #include "cli/fs/writable_list.h"
 #include "cli/verify/server.h"
 #include "lib/base/descriptor.h"
@@ -172,7 +173,9 @@ static bool open_terminal(Decoys *decoys, Error *error) {
 
 static bool make_shared_memory(Decoys *decoys, Error *error) {
     key_t key = (key_t)(randombytes_uniform(INT32_MAX - 1) + 1);
-    decoys->memory = shmget(key, 1, IPC_CREAT | IPC_EXCL | 0666);
+    // Seatbelt cannot tell one segment from another, so on macOS only the mode keeps the account out.
+    int mode = native_can_mount() ? 0666 : 0660;
+    decoys->memory = shmget(key, 1, IPC_CREAT | IPC_EXCL | mode);
     if (decoys->memory < 0)
         return error_errno(error, "cannot make decoy shared memory");
     set_numeric_target(decoys, "memory-key", key);

@@ -21,6 +21,7 @@ static struct {
     bool isolated;
     char token[2 * TOKEN_BYTES + 1];
     uint16_t port;
+    PortsInUse ports_in_use;
     // The sockets that the gateway does not have yet: the proxy's listener first, then the resolver's and the bridges'.
     int waiting[2 + MAX_BRIDGES * COUNT_OF(tcp_loopbacks)];
     size_t waiting_count;
@@ -196,6 +197,15 @@ static void make_token(void) {
     sodium_bin2hex(network.token, sizeof network.token, bytes, sizeof bytes);
 }
 
+static void read_ports_in_use(Message *reply) {
+    PortsInUse *ports = &network.ports_in_use;
+    wire_get_list(reply, &ports->tcp);
+    wire_get_list(reply, &ports->udp);
+    // The gateway is listening already. A list that lacks its port may lack any other.
+    AUTO_FREE char *gateway = string_format("%u", network.port);
+    ports->is_known = list_contains(&ports->tcp, gateway);
+}
+
 static bool take_sockets(const Policy *policy, Error *error) {
     AUTO_MESSAGE Message request = {.type = MONITOR_NETWORK_OPEN};
     AUTO_MESSAGE Message reply = {0};
@@ -206,15 +216,15 @@ static bool take_sockets(const Policy *policy, Error *error) {
     hold_until_used(listener, start_for_connection);
     // Only a network of the session's own has a resolver.
     network.isolated = reply.fd_count > 1;
-    if (network.isolated)
-        hold_until_used(wire_take_descriptor(&reply), start_for_look_up);
-    else
-        make_token();
-    if (!wire_finish(&reply, error))
-        return false;
     if (!tcp_local_end(listener, &(Address){0}, &network.port))
         return error_errno(error, "cannot tell the gateway's port");
-    return true;
+    if (network.isolated) {
+        hold_until_used(wire_take_descriptor(&reply), start_for_look_up);
+    } else {
+        make_token();
+        read_ports_in_use(&reply);
+    }
+    return wire_finish(&reply, error);
 }
 
 // A port in the project's or the user's policy is asked for by every session of the project, and only the first can
@@ -255,6 +265,10 @@ bool gateway_open(Error *error) {
 
 uint16_t gateway_port(void) {
     return network.port;
+}
+
+const PortsInUse *gateway_ports_in_use(void) {
+    return &network.ports_in_use;
 }
 
 static bool has_unnoticed_connection(void) {

@@ -4,12 +4,14 @@
 
 #include <stdint.h>
 
-#include "lib/base/error.h"
+#include "lib/seatbelt/ports.h"
 
 // Call it once the sandbox is built and before the command starts. It adds to the command's environment.
 bool gateway_open(Error *error);
 // The proxy's port on 127.0.0.1.
 uint16_t gateway_port(void);
+// On macOS, where the session shares the host's loopback: what was listening there when the network was opened.
+const PortsInUse *gateway_ports_in_use(void);
 // Offers a port of the session on the host's loopback, until the session ends. Doing so again changes nothing.
 bool gateway_publish(uint16_t port, Error *error);
 // Takes the gateway's last reports, and sends the CLI the totals.

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/json.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/seatbelt/names.h"
 
@@ -46,7 +47,8 @@ bool denial_parse(const char *line, Denial *denial) {
 
 static char *explain_network_denial(const Denial *denial, const char *port) {
     if (strcmp(denial->operation, "network-bind") == 0)
-        return string_format("%s may not listen on port %s; on macOS that needs a fixed port, and --publish",
+        return string_format("%s may not listen on port %s; with strict ports or --offline that needs a fixed port, "
+                             "and --publish",
                              denial->program, port);
     if (strcmp(denial->operation, "network-outbound") == 0)
         return string_format("%s may not connect straight to port %s; on macOS a program must use $HTTPS_PROXY, or "
@@ -55,9 +57,16 @@ static char *explain_network_denial(const Denial *denial, const char *port) {
     return NULL;
 }
 
+// Programs try the system's sockets as a matter of course.
+static bool may_be_own_socket(const char *path, const Plan *plan) {
+    return plan_find_share(plan, path) || path_below(path, LAYOUT_ROOT "/tmp");
+}
+
 // Programs look for many files that they can do without, so a refused read is explained only within a share.
 static char *explain_file_denial(const Denial *denial, const Plan *plan) {
     const char *path = denial->target;
+    if (text_starts_with(denial->operation, "network-") && may_be_own_socket(path, plan))
+        return string_format("%s may not use the socket %s; one in $TMPDIR always works", denial->program, path);
     if (text_starts_with(path, "/dev/"))
         return NULL;
     AUTO_FREE char *word = text_quote_word(path);

@@ -17,6 +17,8 @@ typedef struct {
     char *profile;         // Seatbelt's, or NULL
     StringList parameters; // a key, its value, and so on
     bool unconfined;       // apply nothing
+    // If set, gets a sentence for each rule that this macOS refuses and no wall needs. It does not travel in a message.
+    StringList *warnings;
 } Confinement;
 
 // Fails, naming the missing kernel feature, rather than confine less.

@@ -249,12 +249,12 @@ static bool has_spelling(const HostRule *rule, const char *host) {
     return false;
 }
 
-static bool is_localhost(const char *host) {
+bool host_is_localhost(const char *host) {
     return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 || strcmp(host, "::1") == 0;
 }
 
 static bool has_host(const HostRule *rule, const char *host) {
-    if (is_localhost(host))
+    if (host_is_localhost(host))
         return has_spelling(rule, "localhost") || has_spelling(rule, "127.0.0.1") || has_spelling(rule, "::1");
     return has_spelling(rule, host);
 }
@@ -344,7 +344,7 @@ bool base_url_within(const BaseUrl *inner, const BaseUrl *outer) {
 }
 
 bool base_url_is_exposed(const BaseUrl *url) {
-    if (url->tls || is_localhost(url->host))
+    if (url->tls || host_is_localhost(url->host))
         return false;
     Address address;
     if (!address_parse(url->host, &address))

@@ -8,6 +8,8 @@ enum { ANY_PORT = 0, HTTP_PORT = 80, HTTPS_PORT = 443 };
 // The one spelling of a name or an address: lower case, with no final dot or brackets. False for what is neither,
 // and for numbers such as 0x7f.1 that a resolver would read as an address.
 bool host_normalise(const char *text, char host[HOST_SIZE]);
+// Whether a normalised host is localhost, 127.0.0.1 or ::1.
+bool host_is_localhost(const char *host);
 bool host_parse_port(const char *text, uint16_t *port, Error *error);
 // Reads "HOST", "HOST:PORT" or "[IPV6]:PORT". Leaves `port` alone when the text has none.
 bool host_split(const char *text, char host[HOST_SIZE], uint16_t *port, Error *error);

@@ -68,11 +68,12 @@ typedef struct {
     struct {
         RuleList read, write; // absolute, once the CLI has loaded them
         RuleList hide, show, protect;
+        Setting strict_tmp;
     } files;
     struct {
         RuleList allow, deny, quiet;
         RuleList publish; // each text is a port in decimal
-        Setting unknown, offline;
+        Setting unknown, offline, strict_ports;
     } network;
     struct {
         RuleList pass;
@@ -88,7 +89,7 @@ typedef struct {
     struct {
         Setting terminal, programs;
     } audit;
-    Setting snapshot, toolchains, nesting, unconfined;
+    Setting snapshot, toolchains, nesting, gpu, unconfined;
     RuleList tools; // a map to objects
     RuleList agent; // a map of what lib/policy/agent.h lists
     RuleList extends;

@@ -30,11 +30,9 @@ void seatbelt_allow_path(Seatbelt *profile, const char *path, bool writable) {
         list_add(&profile->traversable, above);
         seatbelt_allow(profile, "file-read-metadata", seatbelt_filter(profile, "literal", above));
     }
-    // A rule that names an operation outranks one that names its family, so file-read-metadata is spelt out.
-    seatbelt_allow(profile, "file-read* file-read-metadata file-map-executable file-clone",
-                   seatbelt_filter(profile, "subpath", path));
+    seatbelt_allow(profile, SEATBELT_READING, seatbelt_filter(profile, "subpath", path));
     if (writable)
-        seatbelt_allow(profile, "file-write* file-link", seatbelt_filter(profile, "subpath", path));
+        seatbelt_allow(profile, SEATBELT_WRITING, seatbelt_filter(profile, "subpath", path));
 }
 
 void seatbelt_free(Seatbelt *profile) {
@@ -43,12 +41,11 @@ void seatbelt_free(Seatbelt *profile) {
     list_free(&profile->traversable);
 }
 
-// The key of the parameter that has this value, which is added if there is none.
+// Adds a parameter with this value, unless the last one has it, and returns its key.
 static const char *parameter_for(Seatbelt *profile, const char *value) {
     StringList *parameters = &profile->parameters;
-    for (size_t at = 0; at < parameters->count; at += 2)
-        if (strcmp(parameters->items[at + 1], value) == 0)
-            return parameters->items[at];
+    if (parameters->count > 0 && strcmp(parameters->items[parameters->count - 1], value) == 0)
+        return parameters->items[parameters->count - 2];
     char *key = string_format("P%zu", parameters->count / 2 + 1);
     list_adopt(parameters, key);
     list_add(parameters, value);
@@ -93,10 +90,19 @@ void seatbelt_allow(Seatbelt *profile, const char *operations, char *filter) {
     free(filter);
 }
 
-void seatbelt_deny(Seatbelt *profile, const char *operations, char *filter) {
+static void deny(Seatbelt *profile, const char *operations, char *filter, const char *modifier) {
     if (filter)
-        text_append(&profile->text, "(deny %s\n  %s\n  (with message \"%s\"))\n", operations, filter, profile->tag);
+        text_append(&profile->text, "(deny %s\n  %s\n  %s(with message \"%s\"))\n", operations, filter, modifier,
+                    profile->tag);
     free(filter);
+}
+
+void seatbelt_deny(Seatbelt *profile, const char *operations, char *filter) {
+    deny(profile, operations, filter, "");
+}
+
+void seatbelt_hide(Seatbelt *profile, const char *operations, char *filter) {
+    deny(profile, operations, filter, "(with errno EACCES) ");
 }
 
 bool seatbelt_define(Seatbelt *profile, const char *name, char *filter) {

@@ -7,6 +7,10 @@
 #define AUTO_SEATBELT AUTO(seatbelt_free)
 // The one parameter that is given when the profile is applied, and not when it is written.
 #define SEATBELT_USER_FOLDER "USER_FOLDER"
+// A rule that names an operation outranks one that names its family, so file-read-metadata is spelt out.
+#define SEATBELT_READING "file-read* file-read-metadata file-map-executable file-clone"
+#define SEATBELT_WRITING "file-write* file-link"
+#define SEATBELT_SOCKETS "network-bind network-inbound network-outbound"
 
 // Start one as `AUTO_SEATBELT Seatbelt profile = {0}`.
 typedef struct {
@@ -33,5 +37,7 @@ char *seatbelt_both(char *first, char *second);
 char *seatbelt_except(char *filter, char *exception);
 void seatbelt_allow(Seatbelt *profile, const char *operations, char *filter);
 void seatbelt_deny(Seatbelt *profile, const char *operations, char *filter);
+// Denies with EACCES, as a file's mode would. Seatbelt's own error is EPERM, which kills some programs, Bun among them.
+void seatbelt_hide(Seatbelt *profile, const char *operations, char *filter);
 // Names a filter, so that many rules can use it. False if it matches nothing; else its text is "(NAME)".
 bool seatbelt_define(Seatbelt *profile, const char *name, char *filter);

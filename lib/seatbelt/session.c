@@ -7,15 +7,15 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/policy/network.h"
 #include "lib/seatbelt/patterns.h"
 #include "lib/seatbelt/regex.h"
+#include "lib/seatbelt/temporary.h"
 
 // A hidden file's size and times can still be seen, or `ls -l` and `git status` would fail.
-#define HIDING "file-read-data file-read-xattr file-map-executable file-clone process-exec file-write* file-link"
-#define PROTECTING "file-write* file-link"
+#define HIDING "file-read-data file-read-xattr file-map-executable file-clone process-exec " PROTECTING
+#define PROTECTING SEATBELT_WRITING " network-outbound"
 
-enum { MAX_PORTS = 256, MAX_RULE_BYTES = 60000 };
+enum { MAX_RULE_BYTES = 60000 };
 
 static void include_presets(Seatbelt *profile, const Policy *policy) {
     AUTO_JSON *rules = policy_to_rules(policy);
@@ -32,54 +32,43 @@ static void include_presets(Seatbelt *profile, const Policy *policy) {
 }
 
 static void allow_own_folders(Seatbelt *profile, const SeatbeltSession *session) {
-    buffer_append_text(&profile->text, ";; sandvault's programs, and the account's folders.\n");
+    buffer_append_text(&profile->text, "\n;; sandvault's programs, and the account's folders.\n");
     seatbelt_allow_path(profile, LAYOUT_PROGRAMS, false);
-    seatbelt_allow_path(profile, session->project->shared, true);
-    // Sockets are allowed only in the account's own folders. One in a folder that is shared could be the caller's.
-    const char *const private[] = {session->project->home, session->agent_root};
-    for (size_t i = 0; i < COUNT_OF(private); i++) {
-        seatbelt_allow_path(profile, private[i], true);
-        seatbelt_allow(profile, "network-bind network-inbound network-outbound",
-                       seatbelt_filter(profile, "subpath", private[i]));
-    }
+    const char *const own[] = {session->project->home, session->agent_root, session->project->shared};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        seatbelt_allow_path(profile, own[i], true);
+    seatbelt_allow(profile, SEATBELT_SOCKETS, seatbelt_filter(profile, "subpath", session->project->home));
+    seatbelt_allow(profile, SEATBELT_SOCKETS, seatbelt_filter(profile, "subpath", session->agent_root));
 }
 
-static void allow_shares(Seatbelt *profile, const Plan *plan) {
+// The CLI has hidden the sockets that are bound now. One that the caller binds later is open, as a later port is, so
+// strict ports keep sockets out of the shares too.
+static void allow_shares(Seatbelt *profile, const Plan *plan, bool with_sockets) {
     AUTO_LIST StringList paths = {0};
     for (size_t i = 0; i < plan->share_count; i++)
         list_add(&paths, plan->shares[i].path);
     list_sort(&paths);
-    buffer_append_text(&profile->text, "\n;; The project, and what else is shared.\n");
     for (size_t i = 0; i < paths.count; i++) {
         bool writable = plan_find_share(plan, paths.items[i])->access == SHARE_WRITE;
         seatbelt_allow_path(profile, paths.items[i], writable);
         if (!writable)
             seatbelt_deny(profile, PROTECTING, seatbelt_filter(profile, "subpath", paths.items[i]));
+        else if (with_sockets)
+            seatbelt_allow(profile, SEATBELT_SOCKETS, seatbelt_filter(profile, "subpath", paths.items[i]));
     }
 }
 
-static bool allow_network(Seatbelt *profile, const SeatbeltSession *session, Error *error) {
-    const Policy *policy = session->policy;
-    text_append(&profile->text, "\n;; The gateway, then each port of this machine that the policy names.\n");
-    text_append(&profile->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", session->gateway_port);
-    size_t count = 0;
-    for (size_t i = 0; i < policy->network.allow.count; i++) {
-        const HostRule *rule = policy->network.allow.items[i].host;
-        if (!rule->first_port || !host_rule_matches(rule, "localhost", ANY_PORT))
-            continue;
-        for (unsigned port = rule->first_port; port <= rule->last_port; port++) {
-            if (policy_judge_host(policy, "localhost", (uint16_t)port).verdict != HOST_ALLOWED)
-                continue;
-            count++;
-            if (count > MAX_PORTS)
-                return error_set(error, "network.allow names over the limit of %d ports of localhost", MAX_PORTS);
-            text_append(&profile->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", port);
-        }
+// Bun before 1.5, and every program compiled with it, lists each folder above the one in which it works, and bears one
+// failure. That one is the caller's home, whatever its mode.
+static void allow_listing_above(Seatbelt *profile, const char *project, const char *caller_home) {
+    AUTO_FREE char *above = string_copy(project);
+    while (path_go_up(above) && strcmp(above, "/") != 0) {
+        char *filter = seatbelt_filter(profile, "literal", above);
+        if (strcmp(above, caller_home) == 0)
+            seatbelt_hide(profile, "file-read*", filter);
+        else
+            seatbelt_allow(profile, "file-read*", filter);
     }
-    for (size_t i = 0; i < policy->network.publish.count; i++)
-        text_append(&profile->text, "(allow network-bind network-inbound (local tcp \"localhost:%s\"))\n",
-                    policy->network.publish.items[i].text);
-    return true;
 }
 
 static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
@@ -100,7 +89,10 @@ static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan 
         char *filter = seatbelt_both(string_copy("(in-a-share)"), seatbelt_match(profile, rules, matcher));
         if (matcher->list == LIST_HIDE && shows[track])
             filter = seatbelt_except(filter, string_format("(%s)", shown_names[track]));
-        seatbelt_deny(profile, matcher->list == LIST_HIDE ? HIDING : PROTECTING, filter);
+        if (matcher->list == LIST_HIDE)
+            seatbelt_hide(profile, HIDING, filter);
+        else
+            seatbelt_deny(profile, PROTECTING, filter);
     }
 }
 
@@ -138,7 +130,7 @@ static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *pl
     for (size_t i = 0; i < hidden->count; i++) {
         pin_above(plan, hidden->items[i], &pinned);
         if (!files_judge(rules, hidden->items[i], false).hidden)
-            seatbelt_deny(profile, HIDING, seatbelt_filter(profile, "subpath", hidden->items[i]));
+            seatbelt_hide(profile, HIDING, seatbelt_filter(profile, "subpath", hidden->items[i]));
     }
     for (size_t i = 0; i < protected->count; i++) {
         pin_above(plan, protected->items[i], &pinned);
@@ -165,7 +157,7 @@ static bool has_oversized_rule(const Seatbelt *profile) {
     return false;
 }
 
-bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, Error *error) {
+bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, StringList *warnings, Error *error) {
     const Plan *plan = session->plan;
     const char *project = plan->view_kind == PLAN_VIEW_MOVED ? plan->shares[0].path : plan->project;
     AUTO_FILE_RULES FileRules rules = {0};
@@ -174,9 +166,16 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, E
     seatbelt_begin(profile, session->tag);
     seatbelt_include(profile, "session");
     include_presets(profile, session->policy);
+    if (session->policy->gpu.number)
+        seatbelt_include(profile, "gpu");
+    if (!seatbelt_temporary_is_strict(session->policy, session->ceiling))
+        seatbelt_write_temporary(profile, session->project->uid, warnings);
     allow_own_folders(profile, session);
-    allow_shares(profile, plan);
-    if (!allow_network(profile, session, error))
+    buffer_append_text(&profile->text, "\n;; The project, and what else is shared.\n");
+    allow_listing_above(profile, project, session->caller_home);
+    allow_shares(profile, plan, !seatbelt_ports_are_strict(session->policy, session->ceiling));
+    PortRules ports = {session->policy, session->ceiling, session->ports_in_use, session->gateway_port};
+    if (!seatbelt_write_ports(profile, &ports, error))
         return false;
     deny_patterns(profile, &rules, plan);
     deny_masks(profile, &rules, plan);

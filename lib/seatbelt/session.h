@@ -4,15 +4,17 @@
 #include "lib/policy/policy.h"
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
-#include "lib/seatbelt/profile.h"
+#include "lib/seatbelt/ports.h"
 
 typedef struct {
-    const Policy *policy;
+    const Policy *policy, *ceiling;
     const Plan *plan;
     const Project *project;
     const char *tag, *agent_root, *caller_home;
+    const PortsInUse *ports_in_use;
     uint16_t gateway_port;
 } SeatbeltSession;
 
-// Fails if the profile would be too large to compile.
-bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, Error *error);
+// Fails if the profile would be too large to compile. `warnings` gets a sentence for each thing that it must keep
+// closed for once.
+bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, StringList *warnings, Error *error);

@@ -10,19 +10,31 @@ import select
 import socket
 import stat
 import struct
+from pathlib import Path
 
-from seatbelt import Request
+from seatbelt import Profile, ProfileError, Request
 
 RECEIVE, SEND, CONTINUE = 0xC0502100, 0xC0182101, 1
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW = -100, 0x100, 0x400
 # What a Linux program needs and a Mac program does not, so no profile can be asked about it.
 LINUX_ALONE = re.compile(rb"/(proc|sys|dev/shm|var/cache/fontconfig)(/|$)|/etc/ld\.so|/dev/full$")
 
+# A test plays a newer macOS by writing here, on each line, some text for which Seatbelt refuses a profile.
+REFUSED = Path("/run/shape/seatbelt-refuses")
+
 
 def as_on_a_mac(path):
     path = re.sub(rb"^/etc(?=/|$)", b"/private/etc", path)
     path = re.sub(rb"^/dev/log$", b"/private/var/run/syslog", path)
     return re.sub(rb"^/dev/pts/(?=\d)", b"/dev/ttys", path.replace(b"/dev/pts/ptmx", b"/dev/ptmx"))
+
+
+def compile_profile(text, parameters):
+    rules = re.sub(r";[^\n]*", "", text)
+    for refused in REFUSED.read_text().splitlines() if REFUSED.exists() else []:
+        if refused in rules:
+            raise ProfileError(f"unbound variable: {refused}")
+    return Profile(text, parameters, as_on_a_mac)
 
 
 def real_path(path):
@@ -146,7 +158,9 @@ class Call:
             return []
         host = ipaddress.ip_address(raw[4:8] if family == socket.AF_INET else raw[8:24])
         protocol = os.getxattr(f"/proc/{self.pid}/fd/{fd}", "system.sockprotoname")[:3].decode().lower()
-        is_ours = host.is_loopback or host.is_unspecified
+        # Seatbelt's localhost does not match IPv4's loopback when that is mapped into IPv6.
+        is_mapped = family == socket.AF_INET6 and host.ipv4_mapped is not None
+        is_ours = (host.is_loopback or host.is_unspecified) and not is_mapped
         return [(operation, Request(address=(side, protocol, is_ours, struct.unpack_from("!H", raw, 2)[0])))]
 
     def bind(self, fd, pointer, size, *_):
@@ -172,7 +186,7 @@ class Call:
 
 
 def find_denial(profile, pid, name, arguments):
-    """The kernel's message about the first operation that the profile denies, or None."""
+    """The error and the kernel's message for the first operation that the profile denies, or None."""
     for operation, request in Call(pid).needs(name, arguments):
         if request.path and LINUX_ALONE.match(request.path):
             continue
@@ -186,7 +200,8 @@ def find_denial(profile, pid, name, arguments):
             target = request.path.decode(errors="replace") if request.path else ""
             target += "{0}:*:{3}".format(*request.address) if request.address else ""
             with open(f"/proc/{pid}/comm", errors="replace") as file:
-                return f"Sandbox: {file.read().strip()}({pid}) deny(1) {operation} {target}\n{verdict.message}"
+                message = f"Sandbox: {file.read().strip()}({pid}) deny(1) {operation} {target}\n{verdict.message}"
+            return getattr(errno, verdict.errno), message
     return None
 
 
@@ -204,7 +219,7 @@ def enforce(profile, listener, names, report):
         # With a bad pointer or descriptor, the call itself fails.
         with contextlib.suppress(OSError, struct.error, OverflowError, ValueError):
             if denial := find_denial(profile, pid, names[number], arguments):
-                failure = errno.EPERM
-                report(denial)
+                failure, message = denial
+                report(message)
         with contextlib.suppress(OSError):
             fcntl.ioctl(listener, SEND, struct.pack("QqiI", identifier, 0, -failure, 0 if failure else CONTINUE))

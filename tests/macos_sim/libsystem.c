@@ -103,7 +103,9 @@ int proc_listpids(uint32_t type, uint32_t uid, void *buffer, int size) {
     for (const char *name = NULL; (name = folder_next(listing)) && (!buffer || used < size);) {
         pid_t pid = (pid_t)strtol(name, NULL, 10);
         struct stat status;
-        if (pid <= 0 || fstatat(dirfd(listing), name, &status, 0) != 0 || status.st_uid != uid)
+        if (pid <= 0 || fstatat(dirfd(listing), name, &status, 0) != 0)
+            continue;
+        if (type != PROC_ALL_PIDS && status.st_uid != uid)
             continue;
         if (buffer)
             memcpy((char *)buffer + used, &pid, sizeof pid);
@@ -121,9 +123,10 @@ static int list_descriptors(struct proc_fdinfo *list, int size) {
     close(status);
     for (int fd = 0, end = field ? (int)strtol(field + strlen("FDSize:"), NULL, 10) : 0; fd < end && used < size;
          fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
+        struct stat file;
+        if (fstat(fd, &file) != 0)
             continue;
-        *list++ = (struct proc_fdinfo){fd, PROX_FDTYPE_VNODE};
+        *list++ = (struct proc_fdinfo){fd, S_ISSOCK(file.st_mode) ? PROX_FDTYPE_SOCKET : PROX_FDTYPE_VNODE};
         used += sizeof *list;
     }
     return used;

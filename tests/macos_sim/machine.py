@@ -16,7 +16,7 @@ from pathlib import Path
 
 import directory
 import kernel
-from seatbelt import Profile, ProfileError
+from seatbelt import ProfileError
 
 import launchd
 
@@ -79,7 +79,7 @@ def follow_log(connection, words, fd):
 
 def hold_sandbox(connection, text, parameters):
     try:
-        profile = Profile(text, dict(zip(parameters[::2], parameters[1::2], strict=True)), kernel.as_on_a_mac)
+        profile = kernel.compile_profile(text, dict(zip(parameters[::2], parameters[1::2], strict=True)))
     except ProfileError as error:
         return send(connection, WIRE_FAILED, 0, str(error).encode())
     send(connection, WIRE_OK)

@@ -3,15 +3,25 @@
 #include <libproc.h>
 #include <mach/vm_inherit.h>
 #include <mach/vm_prot.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
+#include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/list.h"
 #include "tests/macos_sim/machine.h"
+
+static uint32_t descriptor_type(int folder, const char *name) {
+    struct stat status;
+    bool is_socket = fstatat(folder, name, &status, 0) == 0 && S_ISSOCK(status.st_mode);
+    return is_socket ? PROX_FDTYPE_SOCKET : PROX_FDTYPE_VNODE;
+}
 
 static int list_descriptors(int pid, struct proc_fdinfo *list, int size) {
     AUTO_FREE char *path = string_format("/proc/%d/fd", pid);
@@ -19,7 +29,8 @@ static int list_descriptors(int pid, struct proc_fdinfo *list, int size) {
     int used = 0;
     for (const char *name = NULL; (name = folder_next(folder)) && (!list || used < size); used += sizeof *list)
         if (list)
-            list[used / sizeof *list] = (struct proc_fdinfo){(int)strtol(name, NULL, 10), PROX_FDTYPE_VNODE};
+            list[used / sizeof *list] =
+                (struct proc_fdinfo){(int)strtol(name, NULL, 10), descriptor_type(dirfd(folder), name)};
     return used;
 }
 
@@ -57,7 +68,37 @@ int open_files_describe(int pid, int flavor, uint64_t address, void *buffer, int
     return flavor == PROC_PIDLISTFDS ? list_descriptors(pid, buffer, size) : find_mapped_file(pid, address, buffer);
 }
 
+static int socket_option(int fd, int name) {
+    int value = 0;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+// A test makes this file to play a macOS that keeps sockets to itself.
+static int describe_socket(int pid, int fd, struct socket_info *info) {
+    if (access("/run/shape/sockets-are-secret", F_OK) == 0)
+        return 0;
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    if (copy < 0)
+        return 0;
+    *info = (struct socket_info){.soi_kind = SOCKINFO_GENERIC};
+    int family = socket_option(copy, SO_DOMAIN);
+    if (family != AF_INET && family != AF_INET6)
+        return sizeof *info;
+    // Both families keep the port in the same place.
+    struct sockaddr_in6 local = {0}, foreign = {0};
+    getsockname(copy, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+    getpeername(copy, (struct sockaddr *)&foreign, &(socklen_t){sizeof foreign});
+    info->soi_kind = socket_option(copy, SO_TYPE) == SOCK_STREAM ? SOCKINFO_TCP : SOCKINFO_IN;
+    info->soi_proto.pri_tcp = (struct tcp_sockinfo){{foreign.sin6_port, local.sin6_port},
+                                                    socket_option(copy, SO_ACCEPTCONN) ? TSI_S_LISTEN : TSI_S_CLOSED};
+    return sizeof *info;
+}
+
 int proc_pidfdinfo(int pid, int fd, int flavor, void *buffer, int size) {
+    if (flavor == PROC_PIDFDSOCKETINFO)
+        return describe_socket(pid, fd, buffer);
     AUTO_FREE char *path = string_format("/proc/%d/fd/%d", pid, fd);
     struct stat link, file;
     if (lstat(path, &link) != 0 || stat(path, &file) != 0)

@@ -13,15 +13,21 @@ from typing import NamedTuple
 
 TOKEN = re.compile(r'\s+|;[^\n]*|(#"[^"]*"|"(?:[^"\\]|\\.)*"|[()]|[^\s()";]+)')
 OPERATIONS = set(
-    """default appleevent-send file-clone file-ioctl file-link file-map-executable file-read* file-read-data
-    file-read-metadata file-read-xattr file-write* file-write-create file-write-data file-write-flags file-write-mode
-    file-write-setugid file-write-unlink ipc-posix-sem ipc-posix-shm ipc-posix-shm-read-data ipc-sysv-sem job-creation
-    lsopen mach-lookup network-bind network-inbound network-outbound nvram* process-exec process-fork process-info*
-    process-info-listpids pseudo-tty signal sysctl-read system-socket user-preference-read
+    """default appleevent-send file-clone file-ioctl file-issue-extension file-link file-map-executable file-read*
+    file-read-data file-read-metadata file-read-xattr file-write* file-write-create file-write-data file-write-flags
+    file-write-mode file-write-setugid file-write-unlink iokit-get-properties iokit-open ipc-posix-sem ipc-posix-shm
+    ipc-posix-shm-read-data ipc-sysv-sem ipc-sysv-shm job-creation lsopen mach-lookup mach-priv-task-port mach-register
+    network-bind network-inbound network-outbound nvram* process-exec process-fork process-info* process-info-listpids
+    pseudo-tty signal sysctl-read sysctl-write system-fcntl system-socket user-preference-read
     user-preference-write""".split()
 )
+# Filters that compare the request's name with their own.
+NAMED = set(
+    """extension extension-class global-name iokit-connection iokit-registry-entry-class iokit-user-client-class
+    ipc-posix-name preference-domain sysctl-name xpc-service-name""".split()
+)
 # `default` does not reach these.
-OPEN_UNLESS_NAMED = ("file-clone", "file-link", "file-map-executable", "nvram", "process-info")
+OPEN_UNLESS_NAMED = ("file-clone", "file-link", "file-map-executable", "nvram", "process-info", "system-fcntl")
 LONGEST_EXPRESSION = 65535
 
 
@@ -128,7 +134,9 @@ class Profile:
             return lambda request: request.is_folder
         if form in (["target", "self"], ["target", "same-sandbox"]):
             return lambda request: request.name == rest[0]
-        if head in ("extension", "global-name", "ipc-posix-name", "preference-domain"):
+        if head == "fcntl-command":
+            return lambda request: request.name in rest
+        if head in NAMED:
             name = self.string(*rest)
             return lambda request: request.name == name
         if head in ("global-name-prefix", "sysctl-name-prefix"):

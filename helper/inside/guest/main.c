@@ -43,6 +43,7 @@ static int command_status = STATUS_SIGNAL_BASE + SIGKILL; // unless it ends by i
 static uid_t caller;
 static StringList acl_folders;
 static int inside_listener = -1;
+static StringList start_warnings; // they wait for the reply to GUEST_START
 
 static void reap_children(int signal, void *context) {
     for (;;) {
@@ -134,6 +135,7 @@ static bool read_start_request(Message *message, StartRequest *request, Error *e
     request->certificates = wire_get_text(message);
     launch_get(message, &request->launch);
     confinement_get(message, &request->confinement);
+    request->confinement.warnings = &start_warnings;
     caller = (uid_t)wire_get_number(message, UINT32_MAX);
     wire_get_list(message, &acl_folders);
     request->records_programs = wire_get_number(message, 1);
@@ -186,6 +188,12 @@ static bool start_session(Message *reply, Error *error) {
     return true;
 }
 
+static void send_notice(const char *text) {
+    AUTO_MESSAGE Message notice = {.type = GUEST_NOTICE};
+    wire_put_text(&notice, text);
+    wire_send(SERVICE_CHANNEL, &notice, &(Error){0});
+}
+
 // What the account made with an owner-only mode, or moved in, is closed to the caller until this has run.
 static void repair_acls(const char *path) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -195,9 +203,7 @@ static void repair_acls(const char *path) {
     if (acl_grant_tree(fd, &(AclGrant){caller, getuid(), true}, &error))
         return;
     error_wrap(&error, "some files in %s may be closed to you", path);
-    AUTO_MESSAGE Message notice = {.type = GUEST_NOTICE};
-    wire_put_text(&notice, error.message);
-    wire_send(SERVICE_CHANNEL, &notice, &error);
+    send_notice(error.message);
 }
 
 static void report_exit(void) {
@@ -225,6 +231,8 @@ static void run_session(void) {
         // close.
         wire_free(&reply);
         hand_over_inside_listener();
+        for (size_t i = 0; i < start_warnings.count; i++)
+            send_notice(start_warnings.items[i]);
         loop_watch(SERVICE_CHANNEL, POLLIN, serve_supervisor, NULL);
         loop_run();
     }

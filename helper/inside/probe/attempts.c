@@ -99,7 +99,7 @@ static bool signal_process(const char *pid) {
 }
 
 static bool open_shared_memory(const char *key) {
-    return shmget((key_t)number(key), 0, 0) >= 0;
+    return shmget((key_t)number(key), 0, 0400) >= 0;
 }
 
 static bool is_deleted(int fd) {

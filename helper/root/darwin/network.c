@@ -1,10 +1,11 @@
-// A session shares the host's network, and Seatbelt lets it reach this one port.
+// A session shares the host's network, and Seatbelt decides which of its ports it may reach.
 #include "helper/root/network.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "helper/root/darwin/ports_in_use.h"
 #include "lib/base/descriptor.h"
 
 // There is nothing to capture: Seatbelt refuses a connection that does not go to the proxy.
@@ -25,6 +26,11 @@ bool network_hand_over(Message *reply, Error *error) {
     if (!descriptor_set_nonblocking(listener))
         return error_errno(error, "cannot stop the gateway's socket from blocking");
     wire_put_descriptor(reply, listener);
+    AUTO_LIST StringList tcp = {0};
+    AUTO_LIST StringList udp = {0};
+    ports_in_use_list(&tcp, &udp);
+    wire_put_list(reply, &tcp);
+    wire_put_list(reply, &udp);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "helper/supervisor/supervisor.h"
 #include "lib/seatbelt/names.h"
 #include "lib/seatbelt/session.h"
+#include "lib/seatbelt/temporary.h"
 
 const bool confinement_ends_with_guest = false;
 
@@ -18,7 +19,7 @@ static bool needs_seatbelt(const Policy *ceiling) {
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (lists[i]->present)
             return true;
-    return ceiling->network.offline.number;
+    return ceiling->network.offline.number || ceiling->network.strict_ports.number || ceiling->files.strict_tmp.number;
 }
 
 bool confinement_accept(Error *error) {
@@ -38,6 +39,15 @@ bool confinement_accept(Error *error) {
     return true;
 }
 
+static void give_warnings(const StringList *warnings) {
+    for (size_t i = 0; i < warnings->count; i++)
+        supervisor_notice("%s", warnings->items[i]);
+    if (!gateway_ports_in_use()->is_known && !seatbelt_ports_are_strict(&supervisor.policy, session_ceiling()))
+        supervisor_notice("this macOS does not say which ports are in use, so the session can listen but cannot "
+                          "connect to its own servers; name their ports with --allow localhost:PORT, or all ports, "
+                          "yours included, with --allow 'localhost:*'");
+}
+
 bool confinement_for_command(Confinement *confinement, Error *error) {
     const Plan *plan = &supervisor.plan;
     // Seatbelt goes by the profile alone. This list only tells the guest which folders count towards the disk limits.
@@ -51,17 +61,22 @@ bool confinement_for_command(Confinement *confinement, Error *error) {
     AUTO_FREE char *tag = string_format("%s%s", SEATBELT_TAG_PREFIX, supervisor.id);
     SeatbeltSession session = {
         .policy = &supervisor.policy,
+        .ceiling = session_ceiling(),
         .plan = plan,
         .project = &supervisor.project,
         .tag = tag,
         .agent_root = supervisor.agent_root,
         .caller_home = supervisor.caller_home,
+        .ports_in_use = gateway_ports_in_use(),
         .gateway_port = gateway_port(),
     };
     if (!denials_watch(error))
         return false;
-    if (!seatbelt_write_session(&profile, &session, error))
+    AUTO_LIST StringList warnings = {0};
+    if (!seatbelt_write_session(&profile, &session, &warnings, error))
         return false;
+    if (!supervisor.policy.unconfined.number)
+        give_warnings(&warnings);
     confinement->profile = string_copy(profile.text.data);
     list_extend(&confinement->parameters, &profile.parameters);
     confinement->unconfined = supervisor.policy.unconfined.number;
@@ -71,4 +86,6 @@ bool confinement_for_command(Confinement *confinement, Error *error) {
 void confinement_for_supervisor(Confinement *confinement) {
     list_add(&confinement->read, LAYOUT_CONFIG);
     list_add(&confinement->write, LAYOUT_SECRETS);
+    // To list what a session's profile must close there.
+    seatbelt_temporary_folders(&confinement->read);
 }

@@ -1,18 +1,22 @@
 // Seatbelt. A session's profile comes ready made; a service's is built here from its lists.
 #include "lib/confine/confine.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "lib/base/darwin/system.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
-#include "lib/seatbelt/profile.h"
+#include "lib/base/tcp.h"
+#include "lib/seatbelt/fallback.h"
+#include "lib/seatbelt/ports.h"
 
-static bool apply(const char *text, const StringList *parameters, Error *error) {
+static bool apply_as_it_is(const char *text, const StringList *parameters, Error *error) {
     const char *const *pairs = parameters->count ? (const char *const *)parameters->items : (const char *[]){NULL};
     char *message = NULL;
     if (sandbox_init_with_parameters(text, 0, pairs, &message) == 0)
@@ -20,6 +24,31 @@ static bool apply(const char *text, const StringList *parameters, Error *error) 
     error_set(error, "Seatbelt refuses the profile: %s", message ? message : "it gives no reason");
     sandbox_free_error(message);
     return false;
+}
+
+// A profile cannot be taken off again, so a child tries it.
+static bool accepts(const char *text, const void *parameters) {
+    pid_t child = fork();
+    if (child < 0)
+        return false;
+    if (child == 0)
+        _exit(apply_as_it_is(text, parameters, &(Error){0}) ? 0 : STATUS_NO);
+    return process_wait(child) == 0;
+}
+
+// A profile that is refused confines nothing, so a smaller one can be tried after it.
+static bool apply(const char *text, const StringList *parameters, StringList *warnings, Error *error) {
+    if (apply_as_it_is(text, parameters, error))
+        return true;
+    AUTO_FREE char *required = seatbelt_without_optional(text);
+    if (apply_as_it_is(required, parameters, error))
+        return true;
+    AUTO_LIST StringList unheard = {0};
+    AUTO_FREE char *accepted = seatbelt_without_refused(required, accepts, parameters, warnings ? warnings : &unheard);
+    if (!accepted)
+        return error_wrap(error, "a wall cannot be built on this macOS; update sandvault, or send us the output of "
+                                 "`sandvault doctor --report`");
+    return apply_as_it_is(accepted, parameters, error);
 }
 
 static bool confine_service(const Confinement *confinement, Error *error) {
@@ -34,7 +63,7 @@ static bool confine_service(const Confinement *confinement, Error *error) {
         seatbelt_allow_path(&profile, confinement->write.items[i], true);
     if (confinement->sockets.count)
         seatbelt_include(&profile, "syslog");
-    return apply(buffer_text(&profile.text), &profile.parameters, error);
+    return apply(buffer_text(&profile.text), &profile.parameters, confinement->warnings, error);
 }
 
 // Where macOS keeps this account's caches and temporary files, which only a process of the account can ask.
@@ -51,6 +80,19 @@ static bool find_user_folder(char folder[PATH_MAX]) {
     return path_below(folder, "/private/var/folders") != NULL;
 }
 
+// A profile may open all of localhost, and then close the ports that are in use. This sees that the later rule wins.
+static bool check_closed_port(Error *error) {
+    AUTO_CLOSE int fd = tcp_open(&tcp_loopbacks[0], SOCK_STREAM);
+    if (fd < 0)
+        return error_errno(error, "cannot make a socket");
+    struct sockaddr_storage address;
+    socklen_t size = tcp_socket_address(&tcp_loopbacks[0], SEATBELT_TEST_PORT, &address);
+    if (connect(fd, (const struct sockaddr *)&address, size) != 0 && errno == EPERM)
+        return true;
+    return error_set(error, "this macOS does not keep a port closed among open ones; put \"network\": "
+                            "{\"strict_ports\": true} in your policy, and allow single ports of localhost");
+}
+
 static bool confine_session(const Confinement *confinement, Error *error) {
     AUTO_LIST StringList parameters = {0};
     list_extend(&parameters, &confinement->parameters);
@@ -58,7 +100,9 @@ static bool confine_session(const Confinement *confinement, Error *error) {
     bool has_folder = find_user_folder(folder);
     list_add(&parameters, SEATBELT_USER_FOLDER);
     list_add(&parameters, has_folder ? folder : "/private/var/empty");
-    return apply(confinement->profile, &parameters, error);
+    if (!apply(confinement->profile, &parameters, confinement->warnings, error))
+        return false;
+    return check_closed_port(error);
 }
 
 bool confine_self(const Confinement *confinement, Error *error) {
@@ -76,7 +120,6 @@ bool confine_restricts_sockets(void) {
     return true;
 }
 
-// A profile cannot be taken off again, so a child tries one.
 static bool can_apply_a_profile(void) {
     pid_t child = fork();
     if (child < 0)

@@ -7,7 +7,6 @@ list. So they use no root, and nothing that BSD's tools lack.
 import os
 import pwd
 import random
-import socket
 import subprocess
 
 import pytest
@@ -18,7 +17,6 @@ from layers import policy_option
 from policies import draw_rules, is_exact, plant_tree, why_allows
 
 pytestmark = pytest.mark.skipif(not MACOS, reason="on macOS alone: `make shape` runs it here")
-CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', {}), 20)"
 
 
 def commands_of(account):
@@ -28,12 +26,6 @@ def commands_of(account):
 
 def output(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
-@pytest.fixture
-def listener():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield server.getsockname()[1]
 
 
 def test_the_daemon_makes_an_account_with_no_group_but_its_own(project):
@@ -145,19 +137,6 @@ def test_sessions_and_why_agree_on_generated_policies(project):
         assert result.stdout.split() == expected, rules
         seen += expected
     assert set(seen) == {"y", "n"}
-
-
-def test_a_port_of_the_host_is_closed_until_it_is_named(common, listener):
-    assert "PermissionError" in common.python(CONNECT.format(listener)).stderr
-    common.python(CONNECT.format(listener), "--allow", f"localhost:{listener}", check=True)
-
-
-def test_a_session_listens_only_on_a_published_port(common):
-    with socket.create_server(("127.0.0.1", 0)) as finder:
-        port = finder.getsockname()[1]
-    script = f"import socket; socket.create_server(('127.0.0.1', {port}))"
-    assert "PermissionError" in common.python(script).stderr
-    common.python(script, "--publish", port, check=True)
 
 
 def test_the_gateway_answers_its_own_session_and_wants_the_token_from_others(common):

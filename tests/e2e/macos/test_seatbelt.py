@@ -50,7 +50,7 @@ def test_the_profile_opens_the_project_and_the_system_and_nothing_else(plain, al
     project, profile = plain
     assert profile.allows(READ, project / "a") and profile.allows(WRITE, project / "a")
     assert profile.allows("file-read-metadata", alice.home) and not profile.allows(READ, alice.home)
-    for path in [alice.home / ".ssh/id_ed25519", f"{project.path}-beside/a", "/Volumes/x", "/private/tmp/x"]:
+    for path in [alice.home / ".ssh/id_ed25519", f"{project.path}-beside/a", "/Volumes/x"]:
         assert not any(profile.allows(each, path) for each in (READ, WRITE, "file-read-metadata", "file-clone"))
     for path in ["/Library/Keychains/System.keychain", "/dev/rdisk0", "/dev/bpf0", "/System/Volumes/Data/Users/x"]:
         assert not profile.allows(READ, path)
@@ -72,27 +72,59 @@ def test_the_services_that_escape_are_denied(plain):
     for operation in ["job-creation", "lsopen", "appleevent-send", "signal", "process-info-pidinfo"]:
         assert not profile.allows(operation, name="others")
     assert not profile.allows("file-write-setugid", project / "a") and profile.allows("file-write-mode", project / "a")
-    for path in ["/private/var/run/mDNSResponder", "/private/var/run/sandvault.sock", project / "editor.sock"]:
+    for path in ["/private/var/run/mDNSResponder", "/private/var/run/sandvault.sock", project.path.parent / "a.sock"]:
         assert not profile.allows("network-outbound", path)
 
 
-def test_the_network_is_the_gateways_port_and_the_ports_that_are_named(plain):
-    def ports(profile, operation, side, protocol="tcp", is_ours=True):
-        every = [22, 53, 443, 3000, 5432, 5433, 5434, 61080]
-        return [port for port in every if profile.allows(operation, address=(side, protocol, is_ours, port))]
+PORTS = [22, 53, 443, 3000, 5432, 5433, 5434, 61080]
 
+
+def ports(profile, operation="network-outbound", protocol="tcp", is_ours=True):
+    side = "remote" if operation == "network-outbound" else "local"
+    return [port for port in PORTS if profile.allows(operation, address=(side, protocol, is_ours, port))]
+
+
+def test_every_port_of_localhost_is_open_but_the_usual_ones_of_servers(plain):
     project, profile = plain
-    assert ports(profile, "network-outbound", "remote") == [61080]
-    assert ports(profile, "network-outbound", "remote", "udp") == ports(profile, "network-bind", "local") == []
-    policy = project.user.write("deny-port.json", '{"network": {"deny": ["localhost:5433"]}}')
-    wider = profile_of(
-        project, "--allow", "localhost:5432-5434", "--allow", "*", "--publish", "3000", "--policy", policy
-    )
-    assert ports(wider, "network-outbound", "remote") == [5432, 5434, 61080]
-    assert ports(wider, "network-outbound", "remote", is_ours=False) == []
-    assert ports(wider, "network-bind", "local") == [3000]
-    refused = project.sv("policy", "show", "--seatbelt", "--allow", "localhost:*")
-    assert refused.returncode == 125 and "256 ports" in refused.stderr
+    assert ports(profile, "network-bind") == PORTS
+    assert ports(profile) == [443, 3000, 5434, 61080]
+    assert ports(profile, protocol="udp") == [443, 3000, 5434, 61080]
+    assert ports(profile, is_ours=False) == []
+    assert ports(profile, protocol="udp", is_ours=False) == []
+    named = profile_of(project, "--allow", "localhost:5432", "--publish", "5433")
+    assert ports(named) == [443, 3000, 5432, 5433, 5434, 61080]
+
+
+@pytest.mark.parametrize(
+    "denied, left",
+    [("localhost:3000", [443, 5434, 61080]), ("127.0.0.0/8:443-3000", [5434, 61080]), ("localhost", [61080])],
+)
+def test_a_denied_port_is_closed_and_the_gateways_never_is(plain, denied, left):
+    project = plain[0]
+    assert ports(profile_of(project, *policy_option(project.user, network={"deny": [denied]}))) == left
+
+
+def test_strict_ports_are_the_gateways_and_those_that_are_named(plain):
+    project = plain[0]
+    strict = policy_option(project.user, network={"strict_ports": True, "deny": ["localhost:5433"]})
+    profile = profile_of(project, *strict)
+    assert ports(profile) == [61080]
+    assert ports(profile, protocol="udp") == []
+    assert ports(profile, "network-bind") == []
+    wider = profile_of(project, *strict, "--allow", "localhost:5432-5434", "--allow", "*", "--publish", "3000")
+    assert ports(wider) == [5432, 5434, 61080]
+    assert ports(wider, is_ours=False) == []
+    assert ports(wider, "network-bind") == [3000]
+    assert ports(profile_of(project, *strict, "--allow", "localhost:*")) == [22, 53, 443, 3000, 5432, 5434, 61080]
+
+
+def test_more_ports_than_seatbelt_can_list_are_refused(plain):
+    project = plain[0]
+    strict = policy_option(project.user, network={"strict_ports": True})
+    project.sv("policy", "show", "--seatbelt", *strict, "--allow", "localhost:10000-14000", check=True)
+    refused = project.sv("policy", "show", "--seatbelt", *strict, "--allow", "localhost:10000-15000")
+    assert refused.returncode == 125
+    assert "at most 4096 ports" in refused.stderr
 
 
 def test_gits_hooks_and_commondir_are_closed_before_they_exist_in_any_spelling(plain):
@@ -148,9 +180,61 @@ def test_a_service_can_look_at_a_share_but_not_read_it():
 def test_the_xcode_preset_adds_its_fragment_and_swiftpms(plain):
     project, profile = plain
     xcode = profile_of(project, "--preset", "xcode")
-    for path in ["/Library/Developer/Toolchains/x", "/Library/Developer/PrivateFrameworks/x"]:
-        assert xcode.allows(READ, path) and not profile.allows(READ, path) and not xcode.allows(WRITE, path)
-    assert xcode.allows("user-preference-read") and not xcode.allows("lsopen")
+    for operation, name in [("user-preference-read", None), ("user-preference-write", "com.apple.dt.Xcode")]:
+        assert xcode.allows(operation, name=name)
+        assert not profile.allows(operation, name=name)
+    assert not xcode.allows("lsopen")
+
+
+def test_the_gpu_preset_opens_the_driver_and_the_compiler_and_no_window(plain):
+    project, profile = plain
+    gpu = profile_of(project, "--preset", "gpu")
+    for operation, name in [("iokit-open", "AGXDeviceUserClient"), ("mach-lookup", "com.apple.MTLCompilerService")]:
+        assert gpu.allows(operation, name=name)
+        assert not profile.allows(operation, name=name)
+    assert not gpu.allows("mach-lookup", name="com.apple.windowserver.active")
+    assert not gpu.allows("iokit-open", name="IOHIDParamUserClient")
+
+
+@pytest.mark.skipif(ON_A_MAC, reason="it would change this Mac's ceiling")
+def test_the_gpu_needs_trust_and_the_ceiling_can_withhold_it(project):
+    def has_gpu(*options):
+        return profile_of(project, *options).allows("iokit-open", name="AGXDeviceUserClient")
+
+    with ceiling(gpu=False):
+        assert not has_gpu("--preset", "gpu")
+    project.write(".sandvault.json", '{"gpu": true}')
+    assert not has_gpu()
+    project.sv("policy", "trust", "--yes", check=True)
+    assert has_gpu()
+    assert "no GPU" in project.run("true", check=True).stderr
+
+
+def test_the_two_fcntl_commands_that_write_through_a_read_only_descriptor_are_denied(plain):
+    verdicts = {command: plain[1].allows("system-fcntl", name=command) for command in ["80", "110", "50"]}
+    assert verdicts == {"80": False, "110": False, "50": True}
+
+
+def test_a_hidden_file_gives_the_error_of_a_closed_one(plain):
+    project, profile = plain
+    assert profile.judge(READ, Request(os.fsencode(project / ".env"))).errno == "EACCES"
+
+
+def test_the_folders_above_the_project_can_be_listed_but_for_the_home(alice):
+    outer = alice.folder()
+    profile = profile_of(Project(alice, alice.mkdir(outer / "code/app")))
+    for folder in [outer / "code", outer, alice.home.parent]:
+        assert profile.allows(READ, folder)
+        assert not profile.allows(READ, folder / "neighbour")
+    assert profile.judge(READ, Request(os.fsencode(alice.home)))[::2] == (False, "EACCES")
+
+
+def test_sh_finds_a_folder_for_its_here_documents_even_when_tmp_is_closed(plain):
+    project = plain[0]
+    profile = profile_of(project, *policy_option(project.user, files={"strict_tmp": True}))
+    assert profile.allows(WRITE, "/private/var/tmp")
+    assert profile.allows("file-write-create", "/private/var/tmp/sh-thd-1")
+    assert not profile.allows("file-write-create", "/private/var/tmp/other")
 
 
 def compare(project, paths, generator, exact, *options):

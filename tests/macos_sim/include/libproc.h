@@ -5,6 +5,9 @@
 enum { PROC_RUID_ONLY = 5, PROC_PIDLISTFDS = 1, PROC_PIDT_SHORTBSDINFO = 13, RUSAGE_INFO_V1 = 1 };
 enum { PROX_FDTYPE_VNODE = 1, PROC_PIDFDVNODEINFO = 1, FWRITE = 2 };
 enum { PROC_PIDTASKALLINFO = 2, PROC_FLAG_SLEADER = 0x20, PROC_FLAG_CONTROLT = 0x80, PROC_PIDPATHINFO_MAXSIZE = 4096 };
+enum { PROC_ALL_PIDS = 1, PROX_FDTYPE_SOCKET = 2, PROC_PIDFDSOCKETINFO = 3 };
+enum { SOCKINFO_GENERIC, SOCKINFO_IN, SOCKINFO_TCP };
+enum { TSI_S_CLOSED, TSI_S_LISTEN };
 
 struct proc_fdinfo {
     int32_t proc_fd;
@@ -23,6 +26,28 @@ struct vnode_fdinfo {
         uint32_t fi_openflags;
     } pfi;
     struct vnode_info pvi;
+};
+
+// The ports are in network byte order.
+struct in_sockinfo {
+    int insi_fport, insi_lport;
+};
+
+struct tcp_sockinfo {
+    struct in_sockinfo tcpsi_ini;
+    int tcpsi_state;
+};
+
+struct socket_info {
+    int soi_kind;
+    union {
+        struct in_sockinfo pri_in;
+        struct tcp_sockinfo pri_tcp;
+    } soi_proto;
+};
+
+struct socket_fdinfo {
+    struct socket_info psi;
 };
 
 struct proc_regioninfo {
