@@ -142,17 +142,19 @@ def test_a_worktree_added_in_mid_session_survives_pruning(grace, repository):
     outside(repository, COMMIT, cwd=late)
 
 
+# The guard acts while the script runs, so each plant arrives by one rename, as the last step.
 HOOK = "printf '#!/bin/sh\\ntouch {mark}\\n' >draft; chmod +x draft; mv draft $hook"
 OWN_CONFIG = (
     "mkdir own; cp -r .git/objects .git/refs .git/HEAD own; git config -f own/config core.fsmonitor 'touch {mark}'"
 )
+COPY_CONFIG = "cp .git/config c; git config -f c core.fsmonitor 'touch {mark}'"
 PLANTS = {
     "fsmonitor": "git config core.fsmonitor 'touch {mark}'",
     "on its section's line": "printf '[CORE] FsMonitor = touch\\\\\\r\\n {mark}' >>.git/config",
     "include": "printf '[core]\\nfsmonitor = touch {mark}\\n' >more; git config include.path ../more",
     "hooks path": f"mkdir h; hook=h/pre-commit; {HOOK}; git config core.hooksPath h",
     "commondir": f"{OWN_CONFIG}; git config -f own/config core.repositoryformatversion 0; echo ../own >.git/commondir",
-    "config as a link": "cp .git/config c; git config -f c core.fsmonitor 'touch {mark}'; ln -sf ../c .git/config",
+    "config as a link": f"{COPY_CONFIG}; ln -s ../c link; mv link .git/config",
     "config.worktree": "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor 'touch {mark}'",
     "closed folder": "git config core.fsmonitor 'touch {mark}'; chmod 555 .git",
     "submodule hook": f"hook=.git/modules/sub/hooks/pre-commit; {HOOK}",

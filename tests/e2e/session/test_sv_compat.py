@@ -43,7 +43,7 @@ def test_a_flag_that_we_lack_says_what_to_use(alice):
 def test_a_clone_is_worked_on_apart_and_fetched_from_without_running_its_hooks_outside(alice, project):
     project.call("sh", "-c", f"echo 1 >file; git add .; git {IDENTITY} commit -qm one", check=True)
     mark = alice.folder() / "ran"
-    plant = f"printf '#!/bin/sh\\ntouch {mark}\\n' >.git/hooks/pre-receive; chmod +x .git/hooks/pre-receive"
+    plant = f"printf '#!/bin/sh\\ntouch {mark}\\n' >hook; chmod +x hook; mv hook .git/hooks/pre-receive"
     work = f"echo 2 >>file; git commit -qam two; {plant}; pwd; ! cat {project / 'file'} 2>/dev/null"
     clone = alice.sv("-c", project.path, "s", "--", "sh", "-ec", work, check=True).stdout.strip()
     assert (project / "file").read_text() == "1\n"
