@@ -24,8 +24,9 @@ static bool is_stale(const char *path) {
 }
 
 static bool hide_if_socket(int folder, const char *name, const struct stat *status, void *context, Error *error) {
-    StringList *hidden = context;
-    if (!S_ISSOCK(status->st_mode))
+    Session *session = context;
+    // One of the account's leads only to another session of this project.
+    if (!S_ISSOCK(status->st_mode) || status->st_uid == session->project.uid)
         return true;
     char parent[PATH_MAX];
     if (!platform_descriptor_path(folder, parent))
@@ -33,19 +34,19 @@ static bool hide_if_socket(int folder, const char *name, const struct stat *stat
     AUTO_FREE char *path = string_format("%s/%s", parent, name);
     // A stale one stays visible, so that a program inside can remove it and bind its own.
     if (!is_stale(path))
-        list_add_unique(hidden, path);
+        list_add_unique(&session->plan.masks.paths[MASK_HIDE], path);
     return true;
 }
 
 bool session_hide_host_sockets(Session *session, Error *error) {
-    Plan *plan = &session->plan;
+    const Plan *plan = &session->plan;
     for (size_t i = 0; i < plan->share_count; i++) {
         if (plan->shares[i].access != SHARE_WRITE)
             continue;
         AUTO_CLOSE int folder = tree_open(plan->shares[i].fd, ".");
         if (folder < 0) // a shared file
             continue;
-        bool is_searched = tree_walk(folder, hide_if_socket, &plan->masks.paths[MASK_HIDE], error);
+        bool is_searched = tree_walk(folder, hide_if_socket, session, error);
         // What lies too deep for the walk gets no ACL entry either. An agent must not stop its next session that way.
         if (!is_searched && error->code != ELOOP)
             return error_wrap(error, "cannot search %s for sockets", plan->shares[i].path);

@@ -139,3 +139,8 @@ def test_a_socket_of_the_persons_in_the_project_is_closed_under_every_name(proje
         assert "PermissionError" in project.python(script).stderr
         for move in ["ln run/editor.sock other", "mv run/editor.sock other", "mv run other"]:
             assert project.sh(move).returncode != 0
+
+
+def test_a_stale_socket_of_the_persons_can_be_replaced(project):
+    project.call("/usr/bin/python3", "-c", OWN_SOCKET.format("app.sock"), check=True)
+    project.python(OWN_SOCKET.format("app.sock"), check=True)
