@@ -172,6 +172,9 @@ class Call:
     def sendto(self, fd, _data, _size, _flags, pointer, size):
         return self.connect(fd, pointer, size)
 
+    def fcntl(self, _fd, command, *_):
+        return [("system-fcntl", Request(name=str(command)))]
+
     def shmget(self, *_):
         return [("ipc-sysv-shm", Request())]
 

@@ -18,7 +18,9 @@
 #define CALL(name)                                                                                                     \
     { #name, SYS_##name }
 
-enum { LANDLOCK_SCOPE_SIGNALS = 2, SENDTO_ADDRESS = 4 };
+enum { LANDLOCK_SCOPE_SIGNALS = 2, SENDTO_ADDRESS = 4, FCNTL_COMMAND = 1 };
+// Two commands of fcntl that only macOS has.
+enum { MAKE_COMPRESSED = 80, TRANSFER_EXTENTS = 110 };
 
 static const struct {
     const char *name;
@@ -30,11 +32,11 @@ static const struct {
 #endif
     CALL(openat),    CALL(mkdirat),   CALL(mknodat),  CALL(unlinkat), CALL(renameat),  CALL(linkat),
     CALL(symlinkat), CALL(renameat2), CALL(fchmodat), CALL(fchmod),   CALL(truncate),  CALL(execve),
-    CALL(bind),      CALL(connect),   CALL(sendto),   CALL(shmget),   CALL(utimensat),
+    CALL(bind),      CALL(connect),   CALL(sendto),   CALL(shmget),   CALL(utimensat), CALL(fcntl),
 };
 
 static int install_filter(void) {
-    struct sock_filter code[2 * COUNT_OF(judged) + 8] = {
+    struct sock_filter code[2 * COUNT_OF(judged) + 13] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         // Sending on a connected socket names no address.
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 0, 4),
@@ -42,8 +44,14 @@ static int install_filter(void) {
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[FCNTL_COMMAND])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MAKE_COMPRESSED, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TRANSFER_EXTENTS, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
-    unsigned short length = 6;
+    unsigned short length = 12;
     for (size_t i = 0; i < COUNT_OF(judged); i++) {
         code[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, judged[i].number, 0, 1);
         code[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
