@@ -19,7 +19,7 @@ from harness import SOURCE, Project, User, needs_namespaces, temporary_file, wai
 from manual import PAGES, blocks_of, unknown_words
 
 pytestmark = [
-    needs_namespaces("hosts in namespaces"),
+    needs_namespaces("the manual shows what Linux prints"),
     pytest.mark.skipif(bool(os.environ.get("SANITIZE")), reason="slow, and runs no code of ours that others do not"),
 ]
 

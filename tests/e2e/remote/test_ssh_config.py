@@ -64,7 +64,6 @@ def test_ssh_gets_a_terminal_that_resizes(app):
         assert terminal.wait() == 5
 
 
-@needs_namespaces("a loopback of its own")
 def test_an_editors_port_forward_reaches_the_sandboxs_loopback_and_not_the_hosts(app):
     server = "import socket; s = socket.create_server(('127.0.0.1', 7001)); print(flush=True); c = s.accept()[0]; "
     server += "c.sendall(b''.join(iter(lambda: c.recv(99), b'')).upper()); c.close(); input()"
