@@ -45,8 +45,10 @@ inside() {
     mount -n --bind -o ro "$source" "$scratch/run/source"
     mount -n --rbind "$scratch/run" /run
     mount -n --bind "$scratch/home" /home
-    mount -n --bind "$scratch/tmp" /tmp
-    mount -n --bind "$scratch/var-tmp" /var/tmp
+    # By relative paths, since either mount may cover the scratch folder.
+    cd "$scratch"
+    mount -n --no-canonicalize --bind tmp /tmp
+    mount -n --no-canonicalize --bind var-tmp /var/tmp
     cd /run/source
     # Control groups are the one thing shared with the real machine. The helper's sweep removes ours.
     trap '[ ! -d /run/sandvault ] || { sandvault setup; sandvault uninstall; } >/dev/null 2>&1 || true' EXIT
