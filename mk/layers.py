@@ -20,7 +20,7 @@ LIBRARY = [
 ]
 CLI = [
     ["cli/fs", "cli/ui", "cli/client"],
-    ["cli/git", "cli/project", "cli/policy", "cli/tty", "cli/snapshot", "cli/audit", "cli/detach"],
+    ["cli/git", "cli/project", "cli/policy", "cli/tty", "cli/snapshot", "cli/audit", "cli/detach", "cli/simulator"],
     ["cli/session"],
     ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet"],
     ["cli/commands"],

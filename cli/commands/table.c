@@ -35,6 +35,8 @@
     EACH(project)                                                                                                      \
     EACH(audit)                                                                                                        \
     EACH(link)                                                                                                         \
+    EACH(simctl)                                                                                                       \
+    EACH(simctl_bridge)                                                                                                \
     EACH(fleet)                                                                                                        \
     EACH(ssh_config)                                                                                                   \
     EACH(status)                                                                                                       \

@@ -179,6 +179,7 @@ static SessionStep *const steps[] = {
     session_recheck_masks, // last before the start
     session_start,
     show_banner,
+    session_name_simulator,
     session_name_masks,
     session_name_set_id_files,
     list_shares_and_hosts,
@@ -193,7 +194,8 @@ static SessionStep *const steps[] = {
 
 // Once the command has started, all of these run, whatever happened.
 static SessionStep *const closing_steps[] = {
-    session_end_guard, // session_run_loop has done it, unless a step failed before that
+    session_end_guard,     // session_run_loop has done it, unless a step failed before that
+    session_end_simulator, // before the changes are counted, since an app can make more
     session_unwatch_masks,       session_report_cut_output,      session_end_recording,  explain_exit_reason,
     session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_report_changes,
 };

@@ -62,6 +62,12 @@ typedef struct {
     int master, slave;
 } DetachedTerminal;
 
+// simulator.c
+typedef struct {
+    pid_t pid; // 0 while there is no bridge
+    int channel;
+} SimulatorBridge;
+
 struct Session {
     // What the command that starts it chooses.
     const Arguments *arguments; // for `options`, and for the policy's flags
@@ -112,6 +118,7 @@ struct Session {
     OutputLimit output_limit;
     Recording recording;
     DetachedTerminal detached;
+    SimulatorBridge simulator;
 
     // How it ended.
     bool has_ended; // the supervisor has said so, and nothing of the agent's runs any more

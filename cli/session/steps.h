@@ -99,5 +99,9 @@ void session_send_failure(const Session *session, const Error *failure);
 // browser.c: EVENT_OPEN.
 void session_open_page(Session *session, Message *event);
 
+// simulator.c: the iOS Simulator, and EVENT_SIMCTL.
+SessionStep session_name_simulator, session_end_simulator;
+void session_pass_simctl(Session *session, Message *event);
+
 // network_summary.c
 SessionStep session_report_network;

@@ -40,6 +40,7 @@ static void drop_grants(Policy *policy) {
     policy->network.unknown = (Setting){0};
     policy->nesting = (Setting){0};
     policy->unconfined = (Setting){0};
+    policy->simulator = (Setting){0};
     policy->snapshot = (Setting){0};
     policy->gpu = (Setting){0};
 }

@@ -6,6 +6,7 @@
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/open_url.h"
+#include "helper/supervisor/simulator.h"
 #include "helper/supervisor/workflow.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
@@ -56,10 +57,8 @@ static const struct {
     unsigned type;
     InsideHandler *handle;
 } inside_handlers[] = {
-    {INSIDE_ASK, ask},
-    {INSIDE_TOOL, workflow_pass_call},
-    {INSIDE_LIMITS, limits_tell},
-    {INSIDE_OPEN, open_url_ask},
+    {INSIDE_ASK, ask},           {INSIDE_TOOL, workflow_pass_call},    {INSIDE_LIMITS, limits_tell},
+    {INSIDE_OPEN, open_url_ask}, {INSIDE_SIMCTL, simulator_pass_call},
 };
 
 static void hang_up(void *context) {

@@ -152,4 +152,8 @@ EVENT(AUDIT_CHECKPOINT, 29, .name = "checkpoint", .reporter = AUDIT_BY_RECORDER,
       .wording = "signs {previous}",
       .is_bookkeeping = true)
 
+// command[], which is the words after `simctl`
+EVENT(AUDIT_SIMULATOR_CALL, 30, .name = "simulator.call", .reporter = AUDIT_BY_SERVICE,
+      .wording = "simctl| {command}")
+
 // clang-format on

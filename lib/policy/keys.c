@@ -133,6 +133,7 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(nesting, KEY_SWITCH, EFFECT_LIMITS, "Allow user namespaces inside."),
     POLICY_KEY(gpu, KEY_SWITCH, EFFECT_LIMITS, "On macOS, allow computing on the GPU."),
     POLICY_KEY(unconfined, KEY_SWITCH, EFFECT_LIMITS, "On macOS, run as the project's account but without Seatbelt."),
+    POLICY_KEY(simulator, KEY_SWITCH, EFFECT_LIMITS, "On macOS, use the iOS Simulator, where apps run as the caller."),
     POLICY_KEY(agent, KEY_MAP, EFFECT_SETS, "In a preset: how to run an agent, as a command of its name.", agent_check),
     POLICY_KEY(tools, KEY_MAP, EFFECT_SETS, "Programs that an agent may call as tools, by name.", check_object),
     {0},

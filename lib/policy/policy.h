@@ -89,7 +89,7 @@ typedef struct {
     struct {
         Setting terminal, programs;
     } audit;
-    Setting snapshot, toolchains, nesting, gpu, unconfined;
+    Setting snapshot, toolchains, nesting, gpu, unconfined, simulator;
     RuleList tools; // a map to objects
     RuleList agent; // a map of what lib/policy/agent.h lists
     RuleList extends;

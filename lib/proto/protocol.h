@@ -42,6 +42,7 @@ enum {
     EVENT_TRAFFIC,     // before the end, if there was any: the totals of helper/supervisor/traffic.h, as JSON
     EVENT_TOOL,        // a socket on which a program inside asks for a tool
     EVENT_OPEN,        // a URL that the person has approved, for their browser
+    EVENT_SIMCTL,      // simctl's words, the socket of the program that asks, a socket to the supervisor
 };
 
 // Another CLI of the same caller, to a running session's supervisor.
@@ -82,4 +83,5 @@ enum {
     INSIDE_TOOL,       // -> then the connection takes one more INSIDE_TOOL (a call?, name, input), and gives JSON
     INSIDE_LIMITS,     // -> processes killed for memory, forks refused, the grace in milliseconds, limits.output
     INSIDE_OPEN,       // URL -> opened?, why not
+    INSIDE_SIMCTL,     // simctl's words -> then the connection is the bridge's: see simctl_protocol.h
 };

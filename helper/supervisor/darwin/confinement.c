@@ -22,9 +22,26 @@ static bool needs_seatbelt(const Policy *ceiling) {
     return ceiling->network.offline.number || ceiling->network.strict_ports.number || ceiling->files.strict_tmp.number;
 }
 
+// An app in the Simulator runs as the caller, where no rule of the session's holds.
+static bool accept_simulator(const Policy *ceiling, Error *error) {
+    if (!supervisor.policy.simulator.number)
+        return true;
+    if (needs_seatbelt(ceiling) && !ceiling->simulator.number)
+        return error_set(error,
+                         "an app in the iOS Simulator would escape the administrator's rules on files and hosts; only "
+                         "an administrator can allow it, with \"simulator\": true in %s",
+                         LAYOUT_CEILING);
+    if (supervisor.policy.network.offline.number)
+        return error_set(error, "an app in the iOS Simulator can reach any host, so nothing could enforce --offline; "
+                                "leave out that or the ios preset");
+    return true;
+}
+
 bool confinement_accept(Error *error) {
     const Plan *plan = &supervisor.plan;
     const Policy *ceiling = session_ceiling();
+    if (!accept_simulator(ceiling, error))
+        return false;
     if (!supervisor.policy.unconfined.number)
         return true;
     if (needs_seatbelt(ceiling) && !ceiling->unconfined.number)

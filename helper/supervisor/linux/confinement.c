@@ -12,6 +12,8 @@ bool confinement_accept(Error *error) {
         return error_set(error,
                          "--no-sandbox (unconfined) is for macOS, where sandboxes do not nest; here, a tool with "
                          "a sandbox of its own needs \"nesting\": true in the policy");
+    if (supervisor.policy.simulator.number)
+        return error_set(error, "the iOS Simulator is for macOS; here, leave out the ios preset and \"simulator\"");
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #define LAYOUT_LAUNCH_DAEMONS "/etc/LaunchDaemons"
+#define APPLE_PROGRAMS "/usr/local/apple" // where a test puts tests/macos_sim/xcrun.py
 
 #define F_GETPATH 50
 #define O_EVTONLY O_PATH
