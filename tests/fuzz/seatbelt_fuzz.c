@@ -1,11 +1,12 @@
 // A line of the system log, in which the agent chooses names; and GLOB/NAME, where the regular expression must match
-// whatever fnmatch does.
+// whatever fnmatch does; and a profile, from which the fallback must take every refused rule and no denial.
 #include <fnmatch.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "helper/supervisor/seatbelt_denial.h"
+#include "lib/seatbelt/fallback.h"
 #include "lib/seatbelt/regex.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -22,10 +23,34 @@ static void compare(const char *glob, const char *name) {
     regfree(&compiled);
 }
 
+static bool accepts(const char *profile, const void *refused) {
+    return strstr(profile, refused) == NULL;
+}
+
+static size_t count_denials(const char *profile) {
+    size_t count = 0;
+    for (const char *at = profile; (at = strstr(at, "\n(deny ")); at++)
+        count++;
+    return count;
+}
+
+static void fall_back(const char *profile) {
+    free(seatbelt_without_optional(profile));
+    AUTO_LIST StringList warnings = {0};
+    AUTO_FREE char *smaller = seatbelt_without_refused(profile, accepts, "NEW", &warnings);
+    if (!smaller)
+        return;
+    fuzz_require(accepts(smaller, "NEW"));
+    // An allow rule cannot be the first, so taking one away never moves a denial to the start.
+    if (strncmp(profile, "(version 1)\n", strlen("(version 1)\n")) == 0)
+        fuzz_require(count_denials(smaller) >= count_denials(profile));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const Plan plan = {.shares = {{"/project"}}, .share_count = 1};
     AUTO_BUFFER Buffer text = {0};
     buffer_append(&text, data, size);
+    fall_back(buffer_text(&text));
     AUTO_DENIAL Denial denial = {0};
     if (denial_parse(text.data, &denial))
         free(denial_explain(&denial, &plan));
