@@ -12,14 +12,14 @@ sandvault=$PREFIX/bin/sandvault
 as_root "$sandvault" setup --user "${SUDO_USER:-$(id -un)}"
 
 demo=$(mktemp -d /tmp/sandvault-demo.XXXXXX)
-trap '"$sandvault" project remove --yes "$demo/project" >/dev/null 2>&1; rm -rf "$demo"' EXIT
+trap 'rm -rf "$demo"' EXIT
 mkdir -p "$demo/project/.git"
 echo "not for agents" >"$demo/notes.txt"
 chmod 755 "$demo"
 chmod 644 "$demo/notes.txt"
 printf '\nA first command, in the throwaway project %s:\n' "$demo/project"
 # shellcheck disable=SC2016
-DEMO_API_KEY=made-up "$sandvault" run -C "$demo/project" --offline -- sh -c '
+DEMO_API_KEY=made-up "$sandvault" run -C "$demo/project" --ephemeral --offline -- sh -c '
     try() {
         if (eval "$2") >/dev/null 2>&1; then echo "  could      $1"; else echo "  could not  $1"; fi
     }

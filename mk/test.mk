@@ -35,7 +35,7 @@ e2e: stage
 # The same suite against the macOS back end, built for Linux: see tests/macos_sim/build.mk.
 # `shape-core` keeps to the files in which the back end differs most.
 SHAPE_CORE := macos macos_admin volume streams terminal confinement sharing helper hidden ceiling limits network \
-	broker git overlay ephemeral detach verify
+	broker git overlay ephemeral detach verify accounts leftovers
 .PHONY: shape shape-core
 shape:
 	@$(MAKE) --no-print-directory SHAPE=1 e2e

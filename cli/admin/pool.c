@@ -2,30 +2,40 @@
 #include "cli/admin/pool.h"
 
 #include <grp.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/layout.h"
 #include "lib/base/text.h"
 #include "lib/proto/registry.h"
 
-// The comment field tells our accounts from a person's whose name happens to start the same way.
-static void list_accounts(const char *prefix, const char *comment, StringList *names) {
+static bool is_project_account(const struct passwd *user) {
+    // The full name tells our accounts from a person's whose name happens to start the same way.
+    return text_starts_with(user->pw_name, PROJECT_ACCOUNT_PREFIX) && account_is_ours(user);
+}
+
+static bool is_retired(const struct passwd *user) {
+    return strcmp(user->pw_gecos, ACCOUNT_RETIRED_COMMENT) == 0;
+}
+
+static void list_accounts(bool (*matches)(const struct passwd *user), StringList *names) {
     setpwent();
     for (const struct passwd *user = getpwent(); user; user = getpwent())
-        if (text_starts_with(user->pw_name, prefix) && strcmp(user->pw_gecos, comment) == 0)
+        if (matches(user))
             list_add_unique(names, user->pw_name);
     endpwent();
 }
 
-static bool make_spare(const Settings *settings, uid_t uid, Error *error) {
-    AUTO_FREE char *name = string_format("%s%u", POOL_ACCOUNT_PREFIX, uid);
-    AUTO_FREE char *home = string_format("%s/homes/%s", settings->volume, name);
-    const struct passwd *user = getpwnam(name);
-    // No project has had it, so it owns no files and can be made again.
-    bool volume_has_changed = user && strcmp(user->pw_dir, home) != 0;
-    if (volume_has_changed && !account_remove(name, error))
+bool pool_make_spare(const Settings *settings, Project *spare, Error *error) {
+    snprintf(spare->account, sizeof spare->account, "%s%u", POOL_ACCOUNT_PREFIX, spare->uid);
+    snprintf(spare->home, sizeof spare->home, "%s/homes/%s", settings->volume, spare->account);
+    snprintf(spare->shared, sizeof spare->shared, "%s/shared/%s", settings->volume, spare->account);
+    const struct passwd *user = getpwnam(spare->account);
+    // No project has had it, so it owns no files and can be made again. Half a record has no home yet.
+    bool volume_has_changed = user && strstr(user->pw_dir, "/homes/") && strcmp(user->pw_dir, spare->home) != 0;
+    if (volume_has_changed && !account_remove(spare->account, error))
         return false;
-    return account_create(name, uid, home, error);
+    return account_create(spare->account, spare->uid, spare->home, error);
 }
 
 static bool id_is_in_use(uint64_t id) {
@@ -45,7 +55,7 @@ bool pool_fill(const Settings *settings, size_t wanted, size_t *spare, Error *er
             if (*spare >= wanted)
                 break;
         }
-        if (!make_spare(settings, (uid_t)uid, error))
+        if (!pool_make_spare(settings, &(Project){.uid = (uid_t)uid}, error))
             return false;
         *spare += 1;
     }
@@ -57,7 +67,7 @@ bool pool_fill(const Settings *settings, size_t wanted, size_t *spare, Error *er
 
 bool pool_drain(Error *error) {
     AUTO_LIST StringList names = {0};
-    list_accounts(POOL_ACCOUNT_PREFIX, ACCOUNT_COMMENT, &names);
+    list_accounts(is_project_account, &names);
     for (size_t i = 0; i < names.count; i++)
         if (!account_remove(names.items[i], error))
             return false;
@@ -65,5 +75,5 @@ bool pool_drain(Error *error) {
 }
 
 void pool_list_retired(StringList *names) {
-    list_accounts("", ACCOUNT_RETIRED_COMMENT, names);
+    list_accounts(is_retired, names);
 }

@@ -34,3 +34,5 @@ bool project_provide(const Service *service, int folder, Project *project, Error
 bool project_remove(const Service *service, const Project *project, const Arguments *arguments, Error *error);
 // The same with no question.
 bool project_remove_all(const Service *service, const Project *project, Error *error);
+// The same, with our word on whether its account could serve another session: see helper/root/accounts.h.
+bool project_remove_throwaway(const Service *service, const Project *project, bool is_reusable, Error *error);

@@ -77,6 +77,7 @@ static char *choose_destination(const Project *project) {
 typedef struct {
     const Service *service;
     const Project *project;
+    bool is_reusable;
     char *state; // the path of what the caller's state folder has about it
     History history;
     char *draft; // the copy of the shared folder, until it is whole; NULL if there was nothing to copy
@@ -182,21 +183,35 @@ static bool act(void *job, Transaction *transaction, Error *error) {
         return false;
     scan_cache_delete(removal->project->path);
     // The account goes last: while it exists, a removal that failed can be run again.
-    return service_call(removal->service, &(Message){.type = REQUEST_PROJECT_REMOVE}, NULL, error);
+    AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_REMOVE};
+    if (removal->is_reusable)
+        wire_put_number(&request, true);
+    return service_call(removal->service, &request, NULL, error);
 }
 
-bool project_remove(const Service *service, const Project *project, const Arguments *arguments, Error *error) {
+static bool run_removal(const Service *service, const Project *project, const Arguments *arguments, bool is_reusable,
+                        Error *error) {
     static const TransactionSteps steps = {
         .check = check, .question = question, .unlock = unlock, .save = save, .abandon = abandon, .act = act};
     AUTO_FREE char *name = project_state_name(project);
     AUTO(removal_free)
-    Removal removal = {
-        .service = service, .project = project, .state = string_format("%s/%s", caller_state_folder(), name)};
+    Removal removal = {.service = service,
+                       .project = project,
+                       .is_reusable = is_reusable,
+                       .state = string_format("%s/%s", caller_state_folder(), name)};
     if (!transaction_run(&steps, &removal, arguments, error))
         return error_wrap(error, "cannot remove %s", project_label(project->path));
     return true;
 }
 
+bool project_remove(const Service *service, const Project *project, const Arguments *arguments, Error *error) {
+    return run_removal(service, project, arguments, false, error);
+}
+
 bool project_remove_all(const Service *service, const Project *project, Error *error) {
-    return project_remove(service, project, NULL, error);
+    return run_removal(service, project, NULL, false, error);
+}
+
+bool project_remove_throwaway(const Service *service, const Project *project, bool is_reusable, Error *error) {
+    return run_removal(service, project, NULL, is_reusable, error);
 }

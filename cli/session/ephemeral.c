@@ -13,6 +13,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/lock.h"
+#include "lib/base/platform.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
@@ -55,7 +56,7 @@ static int lock_throwaway(int locks, const char *key, Error *error) {
     return lock_open(locks, key, O_WRONLY | O_CREAT, LOCK_EX | LOCK_NB, error);
 }
 
-static void remove_if_unused(const Service *service, int locks, const Project *project) {
+static void remove_if_unused(const Service *service, int locks, const Project *project, bool is_reusable) {
     Error error = {0};
     AUTO_CLOSE int lock = lock_throwaway(locks, project->path, &error);
     if (lock < 0)
@@ -64,7 +65,7 @@ static void remove_if_unused(const Service *service, int locks, const Project *p
     AUTO_CLOSE int shared = tree_open(AT_FDCWD, project->shared);
     if (shared >= 0)
         tree_empty(shared, &error);
-    bool is_removed = project_remove_all(service, project, &error);
+    bool is_removed = project_remove_throwaway(service, project, is_reusable, &error);
     // If its home has gone all the same, another CLI removed it after our list was made.
     if (is_removed || access(project->home, F_OK) != 0)
         unlinkat(locks, project->path, 0);
@@ -72,17 +73,43 @@ static void remove_if_unused(const Service *service, int locks, const Project *p
         output_notice("%s", error.message);
 }
 
+static bool is_in_place(const Share *share) {
+    char path[PATH_MAX];
+    if (!platform_descriptor_path(share->fd, path) || strcmp(path, share->path) != 0)
+        return false;
+    // macOS goes on naming a file that was deleted.
+    struct stat opened, named;
+    if (fstat(share->fd, &opened) != 0 || lstat(path, &named) != 0)
+        return false;
+    return opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+// Shares are taken back by their paths, so one that has moved keeps the account's files and ACL entries. And with no
+// sandbox the account could have left anything anywhere, such as a crontab.
+static bool leaves_account_reusable(const Session *session) {
+    if (session->loaded.policy.unconfined.number)
+        return false;
+    for (size_t i = 0; i < session->plan.share_count; i++)
+        if (!is_in_place(&session->plan.shares[i]))
+            return false;
+    return true;
+}
+
 // This session's, and any that a killed CLI left.
-static bool remove_unused_throwaways(Error *error) {
+static bool remove_unused_throwaways(const Session *session, Error *error) {
     AUTO_CLOSE int locks = caller_open_state(LOCKS_FOLDER, error);
     if (locks < 0)
         return false;
     AUTO_SERVICE Service service = NO_SERVICE;
     if (!service_connect(&service, error))
         return false;
-    for (size_t i = 0; i < service.projects.count; i++)
-        if (text_starts_with(service.projects.items[i].path, THROWAWAY_PREFIX))
-            remove_if_unused(&service, locks, &service.projects.items[i]);
+    for (size_t i = 0; i < service.projects.count; i++) {
+        const Project *project = &service.projects.items[i];
+        if (!text_starts_with(project->path, THROWAWAY_PREFIX))
+            continue;
+        bool is_this_sessions = strcmp(project->path + strlen(THROWAWAY_PREFIX), session->service.id) == 0;
+        remove_if_unused(&service, locks, project, is_this_sessions && leaves_account_reusable(session));
+    }
     return true;
 }
 
@@ -107,7 +134,8 @@ bool session_open_throwaway(Session *session, Project *account, Error *error) {
         return false;
     AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
     AUTO_MESSAGE Message reply = {0};
-    wire_put_number(&request, PROJECT_THROWAWAY);
+    wire_put_number(&request,
+                    session->loaded.policy.unconfined.number ? PROJECT_THROWAWAY_UNCONFINED : PROJECT_THROWAWAY);
     if (!service_call(&session->service, &request, &reply, error))
         return false;
     project_get(&reply, account);
@@ -122,7 +150,9 @@ void session_close_throwaway(Session *session) {
     if (session->throwaway_lock < 0)
         return;
     descriptor_close(&session->throwaway_lock);
+    // After a start that failed, the service holds on to the account for as long as this connection lasts.
+    descriptor_close(&session->service.fd);
     Error error = {0};
-    if (!remove_unused_throwaways(&error))
+    if (!remove_unused_throwaways(session, &error))
         output_notice("an ephemeral account remains until the next such session: %s", error.message);
 }

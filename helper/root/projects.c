@@ -4,17 +4,20 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/root/accounts.h"
 #include "helper/root/program.h"
 #include "helper/root/session_locks.h"
 #include "helper/root/shares.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
+#include "lib/base/platform.h"
 #include "lib/proto/registry.h"
 
 Project *project_look_up(const Monitor *monitor, const char *path, ProjectList *projects, Error *error) {
@@ -40,19 +43,28 @@ static void name_account(Project *project) {
     snprintf(project->account, sizeof project->account, "%s%s-%u", PROJECT_ACCOUNT_PREFIX, label, project->uid);
 }
 
-// Adds an entry that is not yet ready, with a uid that no project has had.
-static bool register_project(const Monitor *monitor, ProjectList *projects, const char *path, Error *error) {
+// With a uid that no project has had.
+static bool choose_new_account(const Settings *settings, Project *project, Error *error) {
+    if (!registry_take_uid(settings, &project->uid, error))
+        return false;
+    name_account(project);
+    snprintf(project->home, sizeof project->home, "%s/homes/%s", settings->volume, project->account);
+    snprintf(project->shared, sizeof project->shared, "%s/shared/%s", settings->volume, project->account);
+    return true;
+}
+
+// Adds an entry that is not yet ready.
+static bool register_project(const Monitor *monitor, ProjectList *projects, ProjectKind kind, const char *path,
+                             Error *error) {
     if (projects->count >= monitor->settings.max_projects)
         return error_set(
             error, "you have %zu projects, which is the limit; see `sandvault project remove`, or max_projects in %s",
             projects->count, LAYOUT_SETTINGS);
     Project project = {0};
-    if (!registry_take_uid(&monitor->settings, &project.uid, error))
-        return false;
     snprintf(project.path, sizeof project.path, "%s", path);
-    name_account(&project);
-    snprintf(project.home, sizeof project.home, "%s/homes/%s", monitor->settings.volume, project.account);
-    snprintf(project.shared, sizeof project.shared, "%s/shared/%s", monitor->settings.volume, project.account);
+    bool has_account = kind == PROJECT_THROWAWAY && accounts_take_emptied(monitor, &project);
+    if (!has_account && !choose_new_account(&monitor->settings, &project, error))
+        return false;
     projects_add(projects, &project);
     return registry_write(monitor->caller, projects, error);
 }
@@ -68,12 +80,12 @@ static bool make_folder(const char *path, uid_t owner, gid_t group, Error *error
 
 // The path under which the registry lists a project. The request holds no path: that of a project in place comes from
 // the folder that the caller opened, and must own. The scratch project's is "".
-static bool read_project_path(const Monitor *monitor, Message *request, char path[PATH_MAX], Error *error) {
-    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_THROWAWAY);
+static bool read_project_path(const Monitor *monitor, Message *request, ProjectKind kind, char path[PATH_MAX],
+                              Error *error) {
     int folder = kind == PROJECT_IN_PLACE ? wire_get_descriptor(request) : -1;
     if (!wire_finish(request, error))
         return false;
-    if (kind == PROJECT_THROWAWAY)
+    if (kind == PROJECT_THROWAWAY || kind == PROJECT_THROWAWAY_UNCONFINED)
         snprintf(path, PATH_MAX, "%s%s", THROWAWAY_PREFIX, monitor->id);
     if (kind != PROJECT_IN_PLACE)
         return true;
@@ -84,8 +96,9 @@ static bool read_project_path(const Monitor *monitor, Message *request, char pat
 
 // Makes a project's account and folders, or whichever of them are missing.
 bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_THROWAWAY_UNCONFINED);
     char path[PATH_MAX] = "";
-    if (!read_project_path(monitor, request, path, error))
+    if (!read_project_path(monitor, request, kind, path, error))
         return false;
     AUTO_CLOSE int lock = registry_lock(error);
     if (lock < 0)
@@ -94,10 +107,10 @@ bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Err
     if (!registry_read(monitor->caller, &projects, error))
         return false;
     bool is_new = !projects_find(&projects, path);
-    if (is_new && !register_project(monitor, &projects, path, error))
+    if (is_new && !register_project(monitor, &projects, kind, path, error))
         return false;
     Project *project = projects_find(&projects, path);
-    if (!account_create(project->account, project->uid, project->home, error))
+    if (!accounts_provide(monitor, project, error))
         return false;
     if (!make_folder(project->home, project->uid, project->uid, error))
         return false;
@@ -148,7 +161,11 @@ bool handle_project_close(Monitor *monitor, Message *request, Message *reply, Er
         return false;
     if (!check_no_session_runs(monitor, path, error))
         return false;
+    // The rest can be slow, and must not keep other callers waiting.
+    descriptor_close(&lock);
+    accounts_close(project);
     // An agent may have closed the home even to its own account. A half-made project has none, so this may fail.
+    platform_unlock(AT_FDCWD, project->home);
     chmod(project->home, 0700);
     Program maintenance = program_for_maintenance(project->uid);
     AUTO_CLOSE int channel = program_open(&maintenance, NULL, error);
@@ -168,6 +185,7 @@ static bool remove_empty_folder(const char *path, Error *error) {
 // The second half: removes the folders, which must be empty by now, the account, and last the entry.
 bool handle_project_remove(Monitor *monitor, Message *request, Message *reply, Error *error) {
     const char *path = wire_get_text(request);
+    bool is_reusable = wire_get_number(request, 1);
     if (!wire_finish(request, error))
         return false;
     AUTO_CLOSE int lock = registry_lock(error);
@@ -183,7 +201,7 @@ bool handle_project_remove(Monitor *monitor, Message *request, Message *reply, E
         return false;
     if (!remove_empty_folder(project->shared, error))
         return false;
-    if (!account_remove(project->account, error))
+    if (!accounts_release(monitor, project, is_reusable, error))
         return false;
     // The last entry takes its place.
     *project = projects.items[--projects.count];

@@ -1,5 +1,6 @@
 // The requests about sessions.
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
+#include "lib/base/platform.h"
 
 static bool check_sandbox_is_prepared(const Monitor *monitor, Error *error) {
     if (monitor->sandbox)
@@ -78,6 +80,7 @@ static bool choose_account(Monitor *monitor, Error *error) {
     if (!project->ready)
         return error_set(error, "the project is being removed; try again");
     // An earlier session may have opened the home to others. Only root can write its parent, so it is no link.
+    platform_unlock(AT_FDCWD, project->home);
     if (chmod(project->home, 0700) != 0)
         return error_errno(error, "cannot open the account's home, %s", project->home);
     monitor->project = *project;

@@ -63,6 +63,7 @@ static bool repair_folder(Message *request, Message *reply, Error *error) {
 }
 
 static bool remove_project(Message *request, Message *reply, Error *error) {
+    bool is_reusable = wire_has_more(request) && wire_get_number(request, 1);
     if (!wire_finish(request, error))
         return false;
     AUTO_MESSAGE Message job = {.type = MAINTENANCE_EMPTY};
@@ -72,6 +73,7 @@ static bool remove_project(Message *request, Message *reply, Error *error) {
     descriptor_close(&maintenance);
     AUTO_MESSAGE Message removal = {.type = MONITOR_PROJECT_REMOVE};
     wire_put_text(&removal, closed_project.path);
+    wire_put_number(&removal, is_reusable);
     if (!supervisor_ask_root(&removal, reply, error))
         return false;
     audit_project_removed(&closed_project);

@@ -7,7 +7,8 @@
 
 enum { ACCOUNT_NAME_SIZE = 33 };
 
-// The full name of each account that sandvault makes, and of one that the system would not delete.
+// The full name of each account that sandvault makes, and of one that the system would not delete. On macOS the first
+// may be followed by the account's name.
 #define ACCOUNT_COMMENT "sandvault"
 #define ACCOUNT_RETIRED_COMMENT "sandvault (retired)"
 // Leaves the choice of an ID to the system, from its range for services.
@@ -17,6 +18,11 @@ enum { ACCOUNT_NAME_SIZE = 33 };
 bool account_create(const char *name, uid_t id, const char *home, Error *error);
 // Removes the account and its group, and none of its files. One that macOS will not delete is retired instead.
 bool account_remove(const char *name, Error *error);
+// macOS alone, the two halves of that. Deleting leaves the group, and succeeds if there is no such account.
+bool account_delete(const char *name, Error *error);
+bool account_retire(const char *name, Error *error);
+// Whether its full name says that sandvault made it, and has not retired it.
+bool account_is_ours(const struct passwd *user);
 
 bool account_create_group(const char *group, Error *error);
 bool account_remove_group(const char *group, Error *error);

@@ -22,3 +22,5 @@ int platform_poll(struct pollfd *watches, nfds_t count, int timeout_ms);
 ssize_t platform_send(int socket, const struct msghdr *message);
 // Who connected a Unix socket.
 bool platform_peer_uid(int fd, uid_t *uid);
+// Clears the flags, macOS's uchg and uappnd, by which an owner can keep a file from being deleted. Follows no link.
+void platform_unlock(int folder, const char *name);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/buffer.h"
+#include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/file.h"
 #include "lib/base/platform.h"
 #include "lib/base/spawn.h"
 #include "lib/base/status.h"
@@ -81,7 +83,20 @@ static void print_failure(const Error *error, void *context) {
     dprintf(STDERR_FILENO, "%s\n", error->message);
 }
 
-bool process_run(const char *const *command, Error *error) {
+// False if the deadline comes before the end.
+static bool read_output(int reader, int64_t deadline, Buffer *output) {
+    while (output->length < MAX_OUTPUT_BYTES) {
+        if (!descriptor_wait(reader, POLLIN, deadline))
+            return false;
+        ssize_t size = read(reader, buffer_reserve(output, BUFSIZ), BUFSIZ);
+        if (size <= 0)
+            break;
+        buffer_commit(output, (size_t)size);
+    }
+    return true;
+}
+
+bool process_run_until(const char *const *command, int64_t deadline, Error *error) {
     int ends[2];
     if (!descriptor_pipe(ends))
         return error_errno(error, "cannot run %s", command[0]);
@@ -98,7 +113,12 @@ bool process_run(const char *const *command, Error *error) {
     if (child < 0)
         return false;
     AUTO_BUFFER Buffer output = {0};
-    file_read_descriptor(reader, MAX_OUTPUT_BYTES, &output, &(Error){0});
+    if (!read_output(reader, deadline, &output)) {
+        kill(child, SIGKILL);
+        process_wait(child);
+        errno = ETIMEDOUT;
+        return error_errno(error, "%s did not finish", command[0]);
+    }
     // Closed before the wait, so that a tool with more to say than the limit is not left blocked on the pipe.
     descriptor_close(&reader);
     int status = process_wait(child);
@@ -109,4 +129,8 @@ bool process_run(const char *const *command, Error *error) {
     error_set(error, "%s failed with status %d: %s", command[0], status, buffer_text(&output));
     error->code = status;
     return false;
+}
+
+bool process_run(const char *const *command, Error *error) {
+    return process_run_until(command, NO_DEADLINE, error);
 }

@@ -1,6 +1,7 @@
 // Giving up root, waiting for a child, and running one of the system's own tools.
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "lib/base/error.h"
@@ -17,3 +18,5 @@ int process_shell_status(int wait_status);
 // Runs a program from the system's own folders in a clean environment, and waits. If it fails, the error holds what
 // it printed and the code is its exit status.
 bool process_run(const char *const *command, Error *error);
+// The same, but kills one that still has its output open at the deadline. The code is then ETIMEDOUT.
+bool process_run_until(const char *const *command, int64_t deadline, Error *error);

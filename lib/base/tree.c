@@ -7,6 +7,7 @@
 
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/platform.h"
 
 int tree_open(int folder, const char *name) {
     return openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -86,6 +87,8 @@ bool tree_walk(int folder, TreeVisitor *visit, void *context, Error *error) {
 typedef struct {
     int top;
     unsigned moved_up; // counts the names that such folders have taken
+    bool has_moved;
+    TreeFilter *filter; // NULL unless it is a pruning
 } Removal;
 
 static bool remove_contents(Removal *removal, int folder, int depth, Error *error);
@@ -98,6 +101,7 @@ static bool move_to_top(Removal *removal, int folder, const char *name, Error *e
             continue;
         if (renameat(folder, name, removal->top, new_name) != 0 && errno != ENOENT)
             return error_errno(error, "cannot move %s", name);
+        removal->has_moved = true;
         return true;
     }
 }
@@ -116,6 +120,10 @@ static bool check_not_mounted(int folder, const char *name, Error *error) {
     return error_errno(error, "something is mounted at %s; unmount it first", name);
 }
 
+static bool goes_on_after(const Removal *removal, const Error *error) {
+    return removal->filter && (error->code == EPERM || error->code == ENOTEMPTY);
+}
+
 static bool remove_entry(Removal *removal, int folder, const char *name, int depth, Error *error) {
     struct stat status;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -123,9 +131,14 @@ static bool remove_entry(Removal *removal, int folder, const char *name, int dep
             return true;
         return error_errno(error, "cannot remove %s", name);
     }
+    if (removal->filter) {
+        if (!removal->filter(folder, name, &status))
+            return true;
+        platform_unlock(folder, name);
+    }
     bool is_folder = S_ISDIR(status.st_mode);
     if (is_folder) {
-        if (!check_not_mounted(folder, name, error))
+        if (!check_not_mounted(folder, name, error) && !goes_on_after(removal, error))
             return false;
         if ((status.st_mode & S_IRWXU) != S_IRWXU)
             give_owner_access(folder, name);
@@ -146,20 +159,23 @@ static bool remove_contents(Removal *removal, int folder, int depth, Error *erro
     if (!read_names(folder, &names, error))
         return false;
     for (size_t i = 0; i < names.count; i++)
-        if (!remove_entry(removal, folder, names.items[i], depth, error))
+        if (!remove_entry(removal, folder, names.items[i], depth, error) && !goes_on_after(removal, error))
             return false;
     return true;
 }
 
-bool tree_empty(int folder, Error *error) {
-    Removal removal = {.top = folder};
-    for (;;) {
-        unsigned moved_before = removal.moved_up;
+bool tree_prune(int folder, TreeFilter *filter, Error *error) {
+    Removal removal = {.top = folder, .filter = filter};
+    do {
+        removal.has_moved = false;
         if (!remove_contents(&removal, folder, 0, error))
             return false;
-        if (removal.moved_up == moved_before)
-            return true;
-    }
+    } while (removal.has_moved);
+    return true;
+}
+
+bool tree_empty(int folder, Error *error) {
+    return tree_prune(folder, NULL, error);
 }
 
 bool tree_remove(int folder, const char *name, Error *error) {

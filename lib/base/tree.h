@@ -10,6 +10,7 @@
 enum { TREE_MAX_DEPTH = 200 };
 
 typedef bool TreeVisitor(int folder, const char *name, const struct stat *status, void *context, Error *error);
+typedef bool TreeFilter(int folder, const char *name, const struct stat *status);
 
 // Opens a folder, but not a link to one.
 int tree_open(int folder, const char *name);
@@ -23,5 +24,8 @@ bool tree_walk(int folder, TreeVisitor *visit, void *context, Error *error);
 // Deletes all that `folder` holds, at any depth, even in folders of ours whose mode shuts us out. It never goes into a
 // mount, and fails there with the code EBUSY.
 bool tree_empty(int folder, Error *error);
+// The same for what `filter` accepts, and it goes into no other folder. It clears lock flags, so it is for the agent's
+// files alone. What the system protects stays with no error, as does a folder that still holds something.
+bool tree_prune(int folder, TreeFilter *filter, Error *error);
 // Deletes a file, link or tree. One that is missing is no error.
 bool tree_remove(int folder, const char *name, Error *error);

@@ -1,6 +1,8 @@
 // A process confines itself and all that it starts, for good. On Linux it also stops being dumpable or traceable.
 #pragma once
 
+#include <limits.h>
+
 #include "lib/base/list.h"
 #include "lib/proto/wire.h"
 
@@ -25,6 +27,8 @@ typedef struct {
 bool confine_self(const Confinement *confinement, Error *error);
 // Whether this kernel can refuse a Unix socket by its path. If not, the CLI hides the sockets in a share.
 bool confine_restricts_sockets(void);
+// Where macOS keeps this account's caches and temporary files, which only a process of the account can ask.
+bool confine_find_user_folder(char folder[PATH_MAX]);
 // What confines here, such as "Landlock ABI 6 and seccomp". NULL, with the fix, if something is missing.
 char *confine_describe(Error *error);
 

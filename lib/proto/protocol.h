@@ -17,7 +17,7 @@ enum {
     REQUEST_PROJECT_OPEN,     // ProjectKind, the folder if in place -> Project
     REQUEST_PROJECT_CLOSE,    // path -> (no session can start; the next two are about this project)
     REQUEST_PROJECT_REPAIR,   // a folder shared by ACL -> (the caller can reach all that the account made there)
-    REQUEST_PROJECT_REMOVE,   // ->
+    REQUEST_PROJECT_REMOVE,   // may its account be used again? (optional) ->
     REQUEST_SESSION_LIST,     // -> SessionInfo...
     REQUEST_SESSION_CONNECT,  // ID -> a socket that takes CONTROL messages
     REQUEST_SESSION_START,    // Plan, Launch, Upstream, policy, secrets' values -> Streams
@@ -70,10 +70,12 @@ enum {
     GUEST_OPEN_FILES,  // a socket -> on that socket, (device, inode)... of the files that its processes can write to
 };
 
-// The supervisor, to a guest that does chores as the account and runs no command.
+// The supervisor or root, to a guest that does chores as the account and runs no command.
 enum {
     MAINTENANCE_REPAIR = 700, // the caller's uid, a folder ->
     MAINTENANCE_EMPTY,        // the path of a folder ->
+    MAINTENANCE_EMPTY_TMP,    // -> (macOS: fails if the account still owns something at the top of /tmp or /var/tmp)
+    MAINTENANCE_EMPTY_CACHES, // -> (macOS: its folder under /var/folders)
 };
 
 // A program inside to its supervisor, one request to a connection, on this socket in AGENT_ROOT.

@@ -18,10 +18,9 @@ int registry_lock(Error *error) {
     return lock_open(AT_FDCWD, LAYOUT_PROJECTS, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
 }
 
-bool registry_read(uid_t caller, ProjectList *projects, Error *error) {
-    AUTO_FREE char *path = string_format("%s/%u", LAYOUT_PROJECTS, caller);
+bool registry_read_list(const char *path, ProjectList *projects, Error *error) {
     AUTO_MESSAGE Message stored = {0};
-    // A caller with no file has no projects yet.
+    // A list with no file is empty.
     if (!file_read(AT_FDCWD, path, WIRE_MAX_BYTES, &stored.body, error))
         return error->code == ENOENT;
     if (wire_get_number(&stored, UINT64_MAX) > REGISTRY_VERSION)
@@ -32,12 +31,21 @@ bool registry_read(uid_t caller, ProjectList *projects, Error *error) {
     return true;
 }
 
-bool registry_write(uid_t caller, const ProjectList *projects, Error *error) {
-    AUTO_FREE char *path = string_format("%s/%u", LAYOUT_PROJECTS, caller);
+bool registry_write_list(const char *path, const ProjectList *projects, Error *error) {
     AUTO_MESSAGE Message stored = {0};
     wire_put_number(&stored, REGISTRY_VERSION);
     projects_put(&stored, projects);
     return file_replace(AT_FDCWD, path, stored.body.data, stored.body.length, 0600, error);
+}
+
+bool registry_read(uid_t caller, ProjectList *projects, Error *error) {
+    AUTO_FREE char *path = string_format("%s/%u", LAYOUT_PROJECTS, caller);
+    return registry_read_list(path, projects, error);
+}
+
+bool registry_write(uid_t caller, const ProjectList *projects, Error *error) {
+    AUTO_FREE char *path = string_format("%s/%u", LAYOUT_PROJECTS, caller);
+    return registry_write_list(path, projects, error);
 }
 
 bool registry_next_uid(const Settings *settings, uint64_t *next, Error *error) {
@@ -54,7 +62,7 @@ bool registry_next_uid(const Settings *settings, uint64_t *next, Error *error) {
 bool registry_is_spare(uid_t uid) {
     AUTO_FREE char *name = string_format("%s%u", POOL_ACCOUNT_PREFIX, uid);
     const struct passwd *user = getpwuid(uid);
-    return user && strcmp(user->pw_name, name) == 0 && strcmp(user->pw_gecos, ACCOUNT_COMMENT) == 0;
+    return user && strcmp(user->pw_name, name) == 0 && account_is_ours(user);
 }
 
 static bool is_available(uid_t uid) {

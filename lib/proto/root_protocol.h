@@ -9,7 +9,12 @@ enum {
 
 // A throwaway project serves one ephemeral session. In place of a path it has this prefix and the session's ID.
 #define THROWAWAY_PREFIX "ephemeral-"
-typedef enum { PROJECT_SCRATCH, PROJECT_IN_PLACE, PROJECT_THROWAWAY } ProjectKind;
+typedef enum {
+    PROJECT_SCRATCH,
+    PROJECT_IN_PLACE,
+    PROJECT_THROWAWAY,
+    PROJECT_THROWAWAY_UNCONFINED, // for a session with no sandbox, whose account must never have been used
+} ProjectKind;
 
 // A supervisor to root. Root speaks first, with two replies. The first holds the caller's connection. The second is
 // either a refusal or: ID, the caller's uid, name and home, a connection to the recorder if one answers, Project...
@@ -17,7 +22,7 @@ enum {
     MONITOR_CHECK = 500,      // -> (fails if no sandbox can be built)
     MONITOR_PROJECT_OPEN,     // ProjectKind, the open folder if it is PROJECT_IN_PLACE -> Project
     MONITOR_PROJECT_CLOSE,    // path -> Project, a socket that takes MAINTENANCE messages
-    MONITOR_PROJECT_REMOVE,   // path ->
+    MONITOR_PROJECT_REMOVE,   // path, may its account be used again? ->
     MONITOR_SESSION_LIST,     // -> SessionInfo...
     MONITOR_SESSION_CONNECT,  // ID -> a socket that takes CONTROL messages
     MONITOR_SESSION_START,    // Plan, the command as text -> Project, AGENT_ROOT, the guest's socket, control listener

@@ -50,7 +50,7 @@ int __wrap_accept(int listener, __SOCKADDR_ARG address, socklen_t *size) {
 
 // Does not return for one of macOS's own commands.
 static void run_if_played(const char *program, char *const *arguments) {
-    static const char *const played[] = {"dscl", "dseditgroup", "launchctl", "log"};
+    static const char *const played[] = {"dscl", "dseditgroup", "dsimport", "launchctl", "log"};
     for (size_t i = 0; i < COUNT_OF(played); i++) {
         Message reply = {0};
         if (geteuid() == 0 && strcmp(path_name(program), played[i]) == 0)

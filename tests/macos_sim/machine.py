@@ -22,7 +22,12 @@ import launchd
 
 SOCKET = "/run/shape/machine.sock"
 WIRE_VERSION, WIRE_OK, WIRE_FAILED, MACHINE_REQUEST = 1, 1, 2, 9000
-COMMANDS = {"dscl": directory.dscl, "dseditgroup": directory.dseditgroup, "launchctl": launchd.launchctl}
+COMMANDS = {
+    "dscl": directory.dscl,
+    "dseditgroup": directory.dseditgroup,
+    "dsimport": directory.dsimport,
+    "launchctl": launchd.launchctl,
+}
 followers = {}
 
 

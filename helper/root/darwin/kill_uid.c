@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/lock.h"
+#include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "lib/confine/darwin/uid_processes.h"
 
@@ -29,6 +29,10 @@ int kill_uid_lease(uid_t account, Error *error) {
         return -1;
     }
     return lock_leases(account, LOCK_SH, error);
+}
+
+int kill_uid_exclude_sessions(uid_t account) {
+    return lock_leases(account, LOCK_EX | LOCK_NB, &(Error){0});
 }
 
 bool kill_child_after(pid_t child, int timeout_ms) {
@@ -67,12 +71,8 @@ static void kill_all_as(uid_t account) {
     kill_child_after(child, KILLER_TIMEOUT_MS);
 }
 
-bool kill_uid(uid_t account, bool despite_leases) {
+bool kill_uid(uid_t account) {
     if (!uid_is_project_account(account))
-        return true;
-    // While this is held no new session can take a lease, and so none is killed as it starts.
-    AUTO_CLOSE int lock = lock_leases(account, LOCK_EX | LOCK_NB, &(Error){0});
-    if (lock < 0 && !despite_leases)
         return true;
     // launchd starts agents for any user who asks for a service, and would start them again once they were killed.
     if (has_processes(account)) {

@@ -7,24 +7,24 @@
 #include <unistd.h>
 
 #include "helper/root/darwin/kill_uid.h"
+#include "helper/root/darwin/leftovers.h"
 #include "helper/root/darwin/system_log.h"
 #include "helper/root/program.h"
-#include "lib/base/clock.h"
+#include "helper/root/session_locks.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/platform.h"
 #include "lib/proto/protocol.h"
 #include "lib/seatbelt/names.h"
 
-enum {
-    // Killing a guest takes the project's other sessions with it, so one that is leaving gets at least this long.
-    MIN_END_TIMEOUT_MS = 3000,
-    MAINTENANCE_TIMEOUT_MS = 60000,
-};
+// Killing a guest takes the project's other sessions with it, so one that is leaving gets at least this long.
+enum { MIN_END_TIMEOUT_MS = 3000 };
 
 struct Sandbox {
     const char *id;
     char *agent_root;
     pid_t guest; // 0 before it starts, and -1 once it has ended
-    int lease;   // see kill_uid.h
+    uid_t account;
+    int lease; // see kill_uid.h
     int log_lifeline;
 };
 
@@ -58,6 +58,7 @@ static bool let_account_in(Sandbox *sandbox, const SandboxSpec *spec, Error *err
     if (!sandbox_try(sandbox, spec, error))
         return false;
     uid_t account = spec->project->uid;
+    sandbox->account = account;
     sandbox->lease = kill_uid_lease(account, error);
     if (sandbox->lease < 0)
         return false;
@@ -107,39 +108,14 @@ bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
     return true;
 }
 
-// Root deletes nothing in a folder that an agent could write. The account does. A failure shows when rmdir is tried.
-static void empty_as_account(uid_t account, const char *folder) {
-    // The lease keeps another monitor from killing the process that does it.
-    AUTO_CLOSE int lease __attribute__((unused)) = kill_uid_lease(account, &(Error){0});
-    if (chmod(folder, 0700) != 0)
-        return;
-    Program maintenance = program_for_maintenance(account);
-    maintenance.new_session = true;
-    pid_t pid = 0;
-    int channel = program_open(&maintenance, &pid, &(Error){0});
-    if (channel < 0)
-        return;
-    AUTO_MESSAGE Message request = {.type = MAINTENANCE_EMPTY};
-    AUTO_MESSAGE Message reply = {0};
-    wire_put_text(&request, folder);
-    if (wire_send(channel, &request, &(Error){0}))
-        wire_await(channel, &reply, clock_now_ms() + MAINTENANCE_TIMEOUT_MS, &(Error){0});
-    close(channel);
-    kill_child_after(pid, MIN_END_TIMEOUT_MS);
-}
-
-// Kills the account's processes and removes the session's folder. False if either remains.
-static bool clear(const char *agent_root, bool despite_leases) {
+// Removes the session's folder, and all else of the account's if no session is left. False if something remains.
+static bool clear(const char *agent_root) {
     struct stat status;
     if (lstat(agent_root, &status) != 0)
         return errno == ENOENT;
     // After a monitor's crash, the folder's owner is all that says which account was let in. If it is root, none was.
-    uid_t account = status.st_uid;
-    if (account != 0) {
-        if (!kill_uid(account, despite_leases))
-            return false;
-        empty_as_account(account, agent_root);
-    }
+    if (status.st_uid != 0 && !leftovers_clear_session(status.st_uid, agent_root))
+        return false;
     if (rmdir(agent_root) != 0)
         return errno == ENOENT;
     return true;
@@ -150,17 +126,27 @@ void sandbox_end(Sandbox *sandbox, int timeout_ms) {
         return;
     // A guest that exits well has killed its own session's processes. Root cannot tell those from the processes of the
     // project's other sessions, so if the guest has not, all of them must go.
-    bool has_cleaned_up = true;
-    if (sandbox->guest > 0)
-        has_cleaned_up =
-            kill_child_after(sandbox->guest, timeout_ms > MIN_END_TIMEOUT_MS ? timeout_ms : MIN_END_TIMEOUT_MS);
+    if (timeout_ms < MIN_END_TIMEOUT_MS)
+        timeout_ms = MIN_END_TIMEOUT_MS;
+    if (sandbox->guest > 0 && !kill_child_after(sandbox->guest, timeout_ms))
+        kill_uid(sandbox->account);
     sandbox->guest = -1;
     descriptor_close(&sandbox->log_lifeline);
     descriptor_close(&sandbox->lease);
-    clear(sandbox->agent_root, !has_cleaned_up);
+    clear(sandbox->agent_root);
 }
 
+// Clearing can take minutes, and the listener has callers to serve. So a child does it, and then removes the session's
+// lock itself.
 bool sandbox_sweep(const char *id) {
     AUTO_FREE char *agent_root = agent_root_path(id);
-    return clear(agent_root, false);
+    if (access(agent_root, F_OK) != 0)
+        return errno == ENOENT;
+    if (fork() != 0)
+        return false;
+    platform_close_from(STDERR_FILENO + 1);
+    if (clear(agent_root))
+        session_lock_remove(id);
+    // Any other status would make the listener sweep again at once.
+    _exit(0);
 }

@@ -1,28 +1,56 @@
-// Accounts in the local directory node. Making one takes a dscl call for each key, so an earlier run that was killed
-// may have set only the first few.
+// Accounts in the local directory node. A record is made whole by dsimport or, failing that, a key at a time by dscl.
+// Either may leave half a record, which the other, or a later run, finishes.
 #include "lib/base/account.h"
 
+#include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/darwin/system.h"
-#include "lib/base/memory.h"
+#include "lib/base/file.h"
+#include "lib/base/layout.h"
 #include "lib/base/process.h"
+#include "lib/base/status.h"
 
 #define NO_SHELL "/usr/bin/false"
+// dsimport reads only a regular file. Nobody but root can enter this folder.
+#define IMPORT_FILE LAYOUT_PROJECTS "/import"
+#define IMPORT_REPORT LAYOUT_PROJECTS "/import.plist"
+// Four characters: the end of a record, the escape, and the separators of fields and of values. Then the fields.
+// Password is not among them. dsimport can take its "*" for the password itself, and with none nobody can log in.
+#define IMPORT_HEADING                                                                                                 \
+    "0x0A 0x5C 0x3A 0x2C dsRecTypeStandard:Users 7 "                                                                   \
+    "RecordName UniqueID PrimaryGroupID RealName NFSHomeDirectory UserShell dsAttrTypeNative:IsHidden\n"
 
 // dscl's exit status is the low byte of the directory's error number, without its sign. -14988 means that the directory
 // is busy for the moment, and -14009 that there is no such account.
 enum { DSCL_BUSY = 140, DSCL_NOT_FOUND = 185, DSCL_TRIES = 6 };
 // The range that macOS leaves to other vendors' services.
 enum { FIRST_SERVICE_ID = 450, LAST_SERVICE_ID = 499 };
-enum { CACHE_TIMEOUT_MS = 3000 };
+enum { CACHE_TIMEOUT_MS = 3000, SERVICE_TIMEOUT_MS = 10000, PERSON_TIMEOUT_MS = 120000 };
+
+typedef struct {
+    const char *name;
+    uid_t id;
+    const char *number; // the same as text
+    const char *full_name;
+    const char *home;
+} Record;
+
+// A change can wait for ever on a dialog that asks for consent. Only a person at a terminal is there to answer it.
+static bool run_tool(const char *const *command, Error *error) {
+    int64_t limit = isatty(STDIN_FILENO) ? PERSON_TIMEOUT_MS : SERVICE_TIMEOUT_MS;
+    return process_run_until(command, clock_now_ms() + limit, error);
+}
 
 static bool dscl(const char *verb, const char *user, const char *key, const char *value, Error *error) {
     AUTO_FREE char *path = string_format("/Users/%s", user);
     for (int tries = 1;; tries++) {
-        if (process_run((const char *[]){"dscl", ".", verb, path, key, value, NULL}, error))
+        if (run_tool((const char *[]){"dscl", ".", verb, path, key, value, NULL}, error))
             return true;
         if (error->code != DSCL_BUSY || tries == DSCL_TRIES)
             return false;
@@ -31,7 +59,7 @@ static bool dscl(const char *verb, const char *user, const char *key, const char
 }
 
 static bool edit_group(const char *action, const char *user, const char *group, Error *error) {
-    return process_run((const char *[]){"dseditgroup", "-o", "edit", action, user, "-t", "user", group, NULL}, error);
+    return run_tool((const char *[]){"dseditgroup", "-o", "edit", action, user, "-t", "user", group, NULL}, error);
 }
 
 // Look-ups go through a cache, which lags behind a change. This pauses between two of them, and fails at the deadline.
@@ -53,7 +81,7 @@ static bool create_group(const char *name, gid_t *id, Error *error) {
         if (*id == ACCOUNT_ANY_ID && !choose_service_id(id, error))
             return false;
         AUTO_FREE char *number = string_format("%u", *id);
-        if (!process_run((const char *[]){"dseditgroup", "-o", "create", "-i", number, name, NULL}, error))
+        if (!run_tool((const char *[]){"dseditgroup", "-o", "create", "-i", number, name, NULL}, error))
             return false;
     }
     for (int64_t deadline = clock_now_ms() + CACHE_TIMEOUT_MS; !getgrnam(name);)
@@ -66,57 +94,125 @@ static bool create_group(const char *name, gid_t *id, Error *error) {
     return true;
 }
 
-static bool is_complete(const char *name, uid_t id, const char *home) {
-    const struct passwd *user = getpwnam(name);
-    return user && user->pw_uid == id && user->pw_gid == id && strcmp(user->pw_dir, home) == 0 &&
-           strcmp(user->pw_gecos, ACCOUNT_COMMENT) == 0 && strcmp(user->pw_shell, NO_SHELL) == 0;
+// dsimport refuses a full name that another account has.
+static char *full_name_of(const char *name) {
+    return string_format("%s %s", ACCOUNT_COMMENT, name);
 }
 
-static bool write_account(const char *name, uid_t id, const char *home, Error *error) {
-    const struct passwd *user = getpwnam(name);
-    if (user && user->pw_uid != id)
-        return error_set(error, "an account of that name exists with another ID; remove or rename it");
-    user = getpwuid(id);
-    if (user && strcmp(user->pw_name, name) != 0)
-        return error_set(error, "uid %u belongs to %s", id, user->pw_name);
-    AUTO_FREE char *number = string_format("%u", id);
-    // The shell comes last. getpwnam does not show every key, but once it shows the shell, all of them have been set.
-    const char *const keys[][2] = {
-        {"UniqueID", number},          {"PrimaryGroupID", number}, {"IsHidden", "1"},       {"Password", "*"},
-        {"RealName", ACCOUNT_COMMENT}, {"NFSHomeDirectory", home}, {"UserShell", NO_SHELL},
-    };
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!dscl("-create", name, keys[i][0], keys[i][1], error))
-            return error_wrap(error, "if macOS does not let the service make accounts, make some ahead of time with "
-                                     "`sudo sandvault setup --accounts 20`");
-    for (int64_t deadline = clock_now_ms() + CACHE_TIMEOUT_MS; !is_complete(name, id, home);)
+bool account_is_ours(const struct passwd *user) {
+    AUTO_FREE char *full_name = full_name_of(user->pw_name);
+    // Earlier releases wrote the comment alone.
+    return strcmp(user->pw_gecos, full_name) == 0 || strcmp(user->pw_gecos, ACCOUNT_COMMENT) == 0;
+}
+
+static bool has_its_home(const Record *record) {
+    const struct passwd *user = getpwnam(record->name);
+    return user && strcmp(user->pw_dir, record->home) == 0;
+}
+
+static bool is_complete(const Record *record) {
+    const struct passwd *user = getpwnam(record->name);
+    return user && user->pw_uid == record->id && user->pw_gid == record->id && account_is_ours(user) &&
+           strcmp(user->pw_dir, record->home) == 0 && strcmp(user->pw_shell, NO_SHELL) == 0;
+}
+
+static bool read_back(const Record *record, Error *error) {
+    for (int64_t deadline = clock_now_ms() + CACHE_TIMEOUT_MS; !is_complete(record);)
         if (!wait_for_cache(deadline))
             return error_set(error, "its record does not read back as it was written; see: dscl . -read /Users/%s",
-                             name);
+                             record->name);
     return true;
 }
 
-static bool is_in_staff(const char *name) {
-    const struct passwd *user = getpwnam(name);
-    return user && account_in_group(user, "staff");
+static void append_field(Buffer *text, const char *value, const char *ending) {
+    for (const char *at = value; *at; at++) {
+        if (strchr("\n\\:,", *at))
+            buffer_append_text(text, "\\");
+        buffer_append(text, at, 1);
+    }
+    buffer_append_text(text, ending);
 }
 
-// Every person's home is open to the group staff, so the account must not be in it.
-static bool leave_staff(const char *name, Error *error) {
-    if (is_in_staff(name) && !edit_group("-d", name, "staff", error))
+static bool write_by_dsimport(const Record *record, Error *error) {
+    AUTO_BUFFER Buffer text = {0};
+    buffer_append_text(&text, IMPORT_HEADING);
+    const char *const fields[] = {record->name,      record->number, record->number,
+                                  record->full_name, record->home,   NO_SHELL};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        append_field(&text, fields[i], ":");
+    append_field(&text, "1", "\n");
+    if (!file_replace(AT_FDCWD, IMPORT_FILE, text.data, text.length, 0600, error))
         return false;
-    for (int64_t deadline = clock_now_ms() + CACHE_TIMEOUT_MS; is_in_staff(name);)
-        if (!wait_for_cache(deadline))
-            return error_set(error, "it stays in the group staff; see: dscl . -read /Groups/staff");
-    return true;
+    // I ignores a record that clashes with another. M merges, which fills in the keys that half a record lacks.
+    const char *mode = getpwnam(record->name) ? "M" : "I";
+    bool has_run = run_tool(
+        (const char *[]){"dsimport", IMPORT_FILE, "/Local/Default", mode, "--outputfile", IMPORT_REPORT, NULL}, error);
+    unlink(IMPORT_FILE);
+    unlink(IMPORT_REPORT);
+    if (!has_run)
+        return false;
+    // It exits with 0 even when it has made nothing.
+    return read_back(record, error);
+}
+
+static bool write_by_dscl(const Record *record, Error *error) {
+    const char *const keys[][2] = {{"UniqueID", record->number},
+                                   {"PrimaryGroupID", record->number},
+                                   {"Password", "*"},
+                                   {"RealName", record->full_name}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!dscl("-create", record->name, keys[i][0], keys[i][1], error))
+            return false;
+    // Some Macs kill dscl at this key. An account that shows in a list of users does no harm.
+    if (!dscl("-create", record->name, "IsHidden", "1", error) && error->code != STATUS_SIGNAL_BASE + SIGKILL)
+        return false;
+    // This is the key that needs consent, so it is not written twice.
+    if (!has_its_home(record) && !dscl("-create", record->name, "NFSHomeDirectory", record->home, error))
+        return false;
+    // The shell comes last. getpwnam does not show every key, but once it shows the shell, all of them have been set.
+    if (!dscl("-create", record->name, "UserShell", NO_SHELL, error))
+        return false;
+    return read_back(record, error);
+}
+
+static bool write_account(const Record *record, Error *error) {
+    const struct passwd *user = getpwnam(record->name);
+    if (user && user->pw_uid != record->id)
+        return error_set(error, "an account of that name exists with another ID; remove or rename it");
+    user = getpwuid(record->id);
+    if (user && strcmp(user->pw_name, record->name) != 0)
+        return error_set(error, "uid %u belongs to %s", record->id, user->pw_name);
+    Error first = {0};
+    if (write_by_dsimport(record, &first))
+        return true;
+    if (write_by_dscl(record, error))
+        return true;
+    return error_wrap(error, "by dsimport: %s; by dscl", first.message);
+}
+
+// Every person's home is open to the group staff. A membership that stays is only worth a warning, because each
+// process of the account descends from process_become. After its setgroups the kernel takes the list of groups as
+// complete, and never asks the directory. Only a set-ID program or launchd could undo that, and Seatbelt denies both.
+static void leave_staff(const char *name) {
+    const struct passwd *user = getpwnam(name);
+    if (!user || !account_in_group(user, "staff"))
+        return;
+    Error error = {0};
+    if (!edit_group("-d", name, "staff", &error))
+        fprintf(stderr, "sandvault: warning: %s stays in the group staff, which it can use under --no-sandbox: %s\n",
+                name, error.message);
 }
 
 static bool make_account(const char *name, uid_t id, const char *home, Error *error) {
     if (!create_group(name, &id, error))
         return false;
-    if (!is_complete(name, id, home) && !write_account(name, id, home, error))
+    AUTO_FREE char *number = string_format("%u", id);
+    AUTO_FREE char *full_name = full_name_of(name);
+    Record record = {.name = name, .id = id, .number = number, .full_name = full_name, .home = home};
+    if (!is_complete(&record) && !write_account(&record, error))
         return false;
-    return leave_staff(name, error);
+    leave_staff(name);
+    return true;
 }
 
 bool account_create(const char *name, uid_t id, const char *home, Error *error) {
@@ -125,14 +221,24 @@ bool account_create(const char *name, uid_t id, const char *home, Error *error) 
     return true;
 }
 
-bool account_remove(const char *name, Error *error) {
-    bool is_deleted = dscl("-delete", name, NULL, NULL, error);
-    if (is_deleted || error->code == DSCL_NOT_FOUND)
-        return account_remove_group(name, error);
-    // macOS can refuse this even to root. The account then stays, with its group, so that nobody is given its ID.
+bool account_delete(const char *name, Error *error) {
+    return dscl("-delete", name, NULL, NULL, error) || error->code == DSCL_NOT_FOUND;
+}
+
+bool account_retire(const char *name, Error *error) {
+    // dscl would make a record to hold the key.
+    if (!getpwnam(name))
+        return true;
     if (!dscl("-create", name, "RealName", ACCOUNT_RETIRED_COMMENT, error))
         return error_wrap(error, "the account %s can be neither deleted nor retired", name);
     return true;
+}
+
+bool account_remove(const char *name, Error *error) {
+    if (account_delete(name, error))
+        return account_remove_group(name, error);
+    // macOS can refuse this even to root. The account then stays, with its group, so that nobody is given its ID.
+    return account_retire(name, error);
 }
 
 bool account_create_group(const char *group, Error *error) {
@@ -142,7 +248,7 @@ bool account_create_group(const char *group, Error *error) {
 bool account_remove_group(const char *group, Error *error) {
     if (!getgrnam(group))
         return true;
-    return process_run((const char *[]){"dseditgroup", "-o", "delete", group, NULL}, error);
+    return run_tool((const char *[]){"dseditgroup", "-o", "delete", group, NULL}, error);
 }
 
 bool account_join_group(const char *user, const char *group, Error *error) {

@@ -5,7 +5,9 @@
 #include <libproc.h>
 #include <mach-o/dyld.h>
 #include <stdlib.h>
+#include <sys/attr.h>
 #include <sys/select.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/darwin/select.h"
@@ -86,4 +88,18 @@ int platform_poll(struct pollfd *watches, nfds_t count, int timeout_ms) {
 
 bool platform_peer_uid(int fd, uid_t *uid) {
     return getpeereid(fd, uid, &(gid_t){0}) == 0;
+}
+
+// There is no chflagsat, and fchflags would need the right to open the file.
+void platform_unlock(int folder, const char *name) {
+    struct attrlist wanted = {.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FLAGS};
+    struct {
+        uint32_t size, flags;
+    } found;
+    if (getattrlistat(folder, name, &wanted, &found, sizeof found, FSOPT_NOFOLLOW) != 0)
+        return;
+    // The other flags must stay. Without UF_COMPRESSED, for one, a compressed file would read as empty.
+    uint32_t flags = found.flags & ~(uint32_t)(UF_IMMUTABLE | UF_APPEND);
+    if (flags != found.flags)
+        setattrlistat(folder, name, &wanted, &flags, sizeof flags, FSOPT_NOFOLLOW);
 }

@@ -54,6 +54,10 @@ bool account_remove(const char *name, Error *error) {
     return account_remove_group(name, error);
 }
 
+bool account_is_ours(const struct passwd *user) {
+    return strcmp(user->pw_gecos, ACCOUNT_COMMENT) == 0;
+}
+
 bool account_create_group(const char *group, Error *error) {
     return create_group(group, ACCOUNT_ANY_ID, error);
 }

@@ -64,3 +64,7 @@ bool platform_peer_uid(int fd, uid_t *uid) {
     *uid = peer.uid;
     return known;
 }
+
+// Only root can set such flags here.
+void platform_unlock(int folder, const char *name) {
+}

@@ -66,8 +66,7 @@ static bool confine_service(const Confinement *confinement, Error *error) {
     return apply(buffer_text(&profile.text), &profile.parameters, confinement->warnings, error);
 }
 
-// Where macOS keeps this account's caches and temporary files, which only a process of the account can ask.
-static bool find_user_folder(char folder[PATH_MAX]) {
+bool confine_find_user_folder(char folder[PATH_MAX]) {
     char temporary[PATH_MAX];
     size_t size = confstr(_CS_DARWIN_USER_TEMP_DIR, temporary, sizeof temporary);
     if (size == 0 || size > sizeof temporary)
@@ -97,7 +96,7 @@ static bool confine_session(const Confinement *confinement, Error *error) {
     AUTO_LIST StringList parameters = {0};
     list_extend(&parameters, &confinement->parameters);
     char folder[PATH_MAX];
-    bool has_folder = find_user_folder(folder);
+    bool has_folder = confine_find_user_folder(folder);
     list_add(&parameters, SEATBELT_USER_FOLDER);
     list_add(&parameters, has_folder ? folder : "/private/var/empty");
     if (!apply(confinement->profile, &parameters, confinement->warnings, error))

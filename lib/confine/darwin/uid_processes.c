@@ -16,7 +16,7 @@ bool uid_is_project_account(uid_t uid) {
     if (!user)
         return false;
     bool has_our_name = strncmp(user->pw_name, PROJECT_ACCOUNT_PREFIX, strlen(PROJECT_ACCOUNT_PREFIX)) == 0;
-    return has_our_name && user->pw_gid == uid && strcmp(user->pw_gecos, ACCOUNT_COMMENT) == 0;
+    return has_our_name && user->pw_gid == uid && account_is_ours(user);
 }
 
 // This fails for a zombie, which the kernel's list still holds.

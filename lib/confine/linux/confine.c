@@ -131,6 +131,10 @@ bool confine_restricts_sockets(void) {
     return landlock_abi() >= ABI_SOCKETS;
 }
 
+bool confine_find_user_folder(char folder[PATH_MAX]) {
+    return false;
+}
+
 char *confine_describe(Error *error) {
     int abi = landlock_abi();
     if (!check_abi(abi, error))

@@ -1,4 +1,4 @@
-"""What root does on macOS, against the dscl and launchd of tests/macos_sim, which can be told to fail."""
+"""What root does on macOS, against the dscl and launchd of tests/macos_sim. test_accounts.py has the accounts."""
 
 import contextlib
 import json
@@ -11,54 +11,10 @@ from pathlib import Path
 
 import machine
 import pytest
-from directory import BUSY, CALLS, FAULTS, NOT_PERMITTED
 from harness import MACOS, SOURCE, helper_pid, processes_of, temporary_file, wait_for
 from layers import CEILING
 
 pytestmark = pytest.mark.skipif(not MACOS, reason="in the macOS shape alone: `make shape` runs it")
-
-
-def failing(words, error, times=1000):
-    return temporary_file(FAULTS, json.dumps([[words, error, times]]))
-
-
-def test_an_account_is_hidden_and_taken_out_of_staff(project):
-    project.run("true", check=True)
-    name = project.info()["account"]
-    assert (
-        f"-create /Users/{name} IsHidden 1" in CALLS.read_text() and name not in os.popen("getent group staff").read()
-    )
-
-
-def test_a_busy_directory_is_asked_again(project):
-    with failing(["PrimaryGroupID"], BUSY, times=2):
-        project.run("true", check=True)
-        assert json.loads(FAULTS.read_text())[0][2] == 0
-
-
-@pytest.mark.parametrize("key", ["UniqueID", "IsHidden", "NFSHomeDirectory", "UserShell"])
-def test_an_account_that_was_half_made_runs_nothing_and_is_finished_next_time(project, key):
-    with failing([key], NOT_PERMITTED):
-        refused = project.sh("touch ran")
-    assert refused.returncode == 125 and "-14120" in refused.stderr and "setup --accounts" in refused.stderr
-    assert not (project / "ran").exists()
-    account = pwd.getpwnam(project.sh("id -un", check=True).stdout.strip())
-    assert (account.pw_gid, account.pw_shell) == (account.pw_uid, "/usr/bin/false") and "/homes/" in account.pw_dir
-
-
-def test_spare_accounts_serve_a_daemon_that_may_not_make_any(root, alice):
-    root.sv("setup", "--accounts", "2", check=True)
-    with failing(["-create"], NOT_PERMITTED):
-        assert [alice.project().run("true").returncode for _ in range(3)] == [0, 0, 125]
-
-
-def test_a_deletion_that_macos_refuses_retires_the_account_and_its_uid(project):
-    uid = int(project.sh("id -u; echo secret >~/file", check=True).stdout)
-    with failing(["-delete"], NOT_PERMITTED):
-        project.sv("project", "remove", "--yes", check=True)
-    retired = pwd.getpwuid(uid)
-    assert retired.pw_gecos == "sandvault (retired)" and not os.path.exists(retired.pw_dir)
-    assert int(project.sh("id -u", check=True).stdout) > uid
 
 
 def test_a_uid_that_sandvault_did_not_make_gets_no_session_and_no_signal(project):
