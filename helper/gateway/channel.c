@@ -86,6 +86,12 @@ ChannelAnswer channel_ask_text(const char *text) {
     return ask(&message);
 }
 
+bool channel_ask_client(uint16_t port) {
+    AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_CLIENT};
+    wire_put_number(&message, port);
+    return ask(&message).yes;
+}
+
 int channel_ask_socket(bool ipv6) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_SOCKET};
     wire_put_number(&message, ipv6);

@@ -27,6 +27,8 @@ void channel_report_denial(const Denial *denial, const char *reason);
 // Each waits for its answer. The main thread delivers those, so it must not ask.
 ChannelAnswer channel_ask_host(const Endpoint *endpoint);
 ChannelAnswer channel_ask_text(const char *text);
+// Whether the client at this port of 127.0.0.1 is a process of the session.
+bool channel_ask_client(uint16_t port);
 // An unconnected TCP socket of the session's network, or -1.
 int channel_ask_socket(bool ipv6);
 // Hands a GATEWAY_ANSWER to the thread that waits for it.

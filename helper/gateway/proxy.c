@@ -6,6 +6,7 @@
 
 #include "helper/gateway/access.h"
 #include "helper/gateway/broker.h"
+#include "helper/gateway/channel.h"
 #include "helper/gateway/forward.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/settings.h"
@@ -21,6 +22,7 @@ typedef struct {
     Fetcher fetcher;
     Endpoint tunnel;                  // where everything goes from now on; its host is "" until that is settled
     bool any_protocol;                // the next bytes need not be HTTP
+    bool is_from_session;             // the guest has said so
     uint64_t received_before_request; // from the server, when the last request was sent
 } ProxyConnection;
 
@@ -32,18 +34,41 @@ static bool is_in_tunnel(const ProxyConnection *connection) {
     return connection->tunnel.host[0] != '\0';
 }
 
-// Where the session has a token, it must be the password in Proxy-Authorization.
-static bool is_authorized(const HttpHead *head) {
+static bool has_token_as_password(const char *authorization) {
     size_t size = strlen(gateway_settings.token);
-    if (size == 0)
-        return true;
-    AUTO_FREE char *pair = http_decode_basic(http_header(head, "proxy-authorization"));
+    AUTO_FREE char *pair = http_decode_basic(authorization);
     const char *colon = pair ? strchr(pair, ':') : NULL;
     if (!colon)
         return false;
     const char *password = colon + 1;
     // In constant time, since anyone on the host can make guesses.
     return strlen(password) == size && sodium_memcmp(password, gateway_settings.token, size) == 0;
+}
+
+static bool is_from_session(const Client *client) {
+    Address address;
+    uint16_t port = 0;
+    if (!tcp_remote_end(client->fd, &address, &port))
+        return false;
+    if (memcmp(&address, &tcp_loopbacks[0], sizeof address) != 0)
+        return false;
+    if (!channel_ask_client(port))
+        return false;
+    // If the client has reset its connection meanwhile, that answer may be about the next one to have its port.
+    return tcp_remote_end(client->fd, &address, &port);
+}
+
+// Where the session has a token, anyone on the host can connect. Most clients send the token as their password. Java
+// and Chromium cannot be given one, so a client that sends none must be a process of the session.
+static bool is_authorized(ProxyConnection *connection, const HttpHead *head) {
+    if (!gateway_settings.token[0])
+        return true;
+    const char *authorization = http_header(head, "proxy-authorization");
+    if (authorization)
+        return has_token_as_password(authorization);
+    if (!connection->is_from_session)
+        connection->is_from_session = is_from_session(connection->client);
+    return connection->is_from_session;
 }
 
 // Leaves the last server, since the client has moved on. Replies are not parsed, so their ends are unknown. If a reply
@@ -130,7 +155,7 @@ static bool serve_request(ProxyConnection *connection, Error *error) {
             return client_send_text(connection->client, TUNNEL_IS_OPEN);
         return broker_serve(connection->client, &connection->fetcher, &head, target.rest);
     }
-    if (!is_authorized(&head))
+    if (!is_authorized(connection, &head))
         return http_error(error, 407, "this proxy serves one session, whose proxy variables hold its token");
     if (is_connect)
         return open_tunnel(connection, &target.endpoint, TUNNEL_IS_OPEN, error);
@@ -168,7 +193,7 @@ static bool find_dialled(const Client *client, Endpoint *endpoint) {
     return true;
 }
 
-// Where there is a token the gateway shares the host's loopback, so nothing is carried without a request that shows it.
+// Where there is a token the gateway shares the host's loopback, so nothing is carried without an authorized request.
 static bool is_for_a_host(const Endpoint *dialled) {
     return !gateway_settings.token[0] && !is_gateway(dialled);
 }

@@ -22,6 +22,7 @@ static struct {
     char token[2 * TOKEN_BYTES + 1];
     uint16_t port;
     PortsInUse ports_in_use;
+    bool listens_on_ipv6; // on the host's ::1 as well
     // The sockets that the gateway does not have yet: the proxy's listener first, then the resolver's and the bridges'.
     int waiting[2 + MAX_BRIDGES * COUNT_OF(tcp_loopbacks)];
     size_t waiting_count;
@@ -206,6 +207,15 @@ static void read_ports_in_use(Message *reply) {
     ports->is_known = list_contains(&ports->tcp, gateway);
 }
 
+// A network of the session's own has a resolver, which takes datagrams. Elsewhere this is the proxy's listener on ::1.
+static void hold_second_socket(int fd) {
+    int type = 0;
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    network.isolated = type == SOCK_DGRAM;
+    network.listens_on_ipv6 = type == SOCK_STREAM;
+    hold_until_used(fd, network.isolated ? start_for_look_up : start_for_connection);
+}
+
 static bool take_sockets(const Policy *policy, Error *error) {
     AUTO_MESSAGE Message request = {.type = MONITOR_NETWORK_OPEN};
     AUTO_MESSAGE Message reply = {0};
@@ -214,13 +224,11 @@ static bool take_sockets(const Policy *policy, Error *error) {
         return false;
     int listener = wire_take_descriptor(&reply);
     hold_until_used(listener, start_for_connection);
-    // Only a network of the session's own has a resolver.
-    network.isolated = reply.fd_count > 1;
+    if (reply.fd_count > 1)
+        hold_second_socket(wire_take_descriptor(&reply));
     if (!tcp_local_end(listener, &(Address){0}, &network.port))
         return error_errno(error, "cannot tell the gateway's port");
-    if (network.isolated) {
-        hold_until_used(wire_take_descriptor(&reply), start_for_look_up);
-    } else {
+    if (!network.isolated) {
         make_token();
         read_ports_in_use(&reply);
     }
@@ -258,6 +266,10 @@ bool gateway_open(Error *error) {
             bridge_rule(policy->network.allow.items[i].host);
     approvals_on_grant(grant_or_warn);
     gateway_environment_add(&supervisor.launch.environment, policy, network.port, network.token);
+    // gRPC uses IPv6 only if it can listen on ::1, which it tries first.
+    bool grpc_needs_ipv6 = network.listens_on_ipv6 && !seatbelt_ports_are_strict(policy, session_ceiling());
+    if (!network.isolated && !policy->unconfined.number)
+        gateway_environment_add_runtimes(&supervisor.launch.environment, network.port, network.token, grpc_needs_ipv6);
     if (supervisor.upstream.certificates[0])
         point_to_ca_bundle(&supervisor.launch.environment);
     return true;

@@ -3,18 +3,27 @@
 #include <stdlib.h>
 
 #include "helper/supervisor/approvals.h"
+#include "helper/supervisor/gateway.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/traffic.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-enum { REPLY_TIMEOUT_MS = 30000 };
+enum {
+    REPLY_TIMEOUT_MS = 30000,
+    MAX_CLIENT_QUESTIONS = 128, // few enough to fit in the socket of a guest that has been stopped
+};
 
 static int channel = -1;
 // The reply to the call that is under way.
 static bool replied;
 static Error refusal; // empty if the call succeeded
+
+// The numbers of the questions that the guest has yet to answer, which it does in order. It is never given a number,
+// or an agent that controlled it could answer a question that was meant for the person.
+static uint64_t client_questions[MAX_CLIENT_QUESTIONS];
+static size_t clients_asked, clients_answered;
 
 bool gateway_channel_send(const Message *message, Error *error) {
     if (channel < 0)
@@ -86,6 +95,38 @@ static bool ask_socket(Message *question, Message *reply, Error *error) {
     return true;
 }
 
+static bool ask_guest_about_client(uint16_t port) {
+    if (clients_asked - clients_answered == MAX_CLIENT_QUESTIONS)
+        return false;
+    AUTO_MESSAGE Message question = {.type = GUEST_CONNECTION};
+    wire_put_number(&question, port);
+    wire_put_number(&question, gateway_port());
+    return wire_send(supervisor.guest, &question, &(Error){0});
+}
+
+// Only the account may look at its processes' sockets.
+static bool ask_client(Message *question, Message *reply, Error *error) {
+    uint16_t port = (uint16_t)wire_get_number(question, UINT16_MAX);
+    uint64_t number = wire_get_number(question, UINT64_MAX);
+    if (!wire_finish(question, error))
+        return false;
+    if (ask_guest_about_client(port))
+        client_questions[clients_asked++ % MAX_CLIENT_QUESTIONS] = number;
+    else
+        send_answer(number, false, 0, "", -1);
+    return true;
+}
+
+bool gateway_channel_take_guests_answer(Message *answer, Message *reply, Error *error) {
+    bool is_ours = wire_get_number(answer, 1);
+    if (!wire_finish(answer, error))
+        return false;
+    if (clients_answered == clients_asked)
+        return error_set(error, "the guest answers a question that it was not asked");
+    send_answer(client_questions[clients_answered++ % MAX_CLIENT_QUESTIONS], is_ours, 0, "", -1);
+    return true;
+}
+
 static bool take_reply(Message *message, Message *reply, Error *error) {
     replied = true;
     error_set(&refusal, "%s", wire_get_text(message));
@@ -99,10 +140,15 @@ static bool take_failure(Message *message, Message *reply, Error *error) {
 }
 
 static const HandlerEntry gateway_handlers[] = {
-    {GATEWAY_REPLY, take_reply},           {WIRE_FAILED, take_failure},
-    {GATEWAY_ASK_HOST, ask_host},          {GATEWAY_ASK_TEXT, ask_text},
-    {GATEWAY_ASK_SOCKET, ask_socket},      {GATEWAY_CONNECTION, traffic_take_connection},
-    {GATEWAY_DENIED, traffic_take_denial}, {0},
+    {GATEWAY_REPLY, take_reply},
+    {WIRE_FAILED, take_failure},
+    {GATEWAY_ASK_HOST, ask_host},
+    {GATEWAY_ASK_TEXT, ask_text},
+    {GATEWAY_ASK_SOCKET, ask_socket},
+    {GATEWAY_CONNECTION, traffic_take_connection},
+    {GATEWAY_DENIED, traffic_take_denial},
+    {GATEWAY_ASK_CLIENT, ask_client},
+    {0},
 };
 
 static bool await_and_dispatch(int64_t deadline, Error *error) {

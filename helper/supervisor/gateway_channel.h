@@ -13,3 +13,5 @@ bool gateway_channel_call(const Message *request, Error *error);
 void gateway_channel_end(void);
 // A TCP socket of the session's network, from root, or -1.
 int gateway_channel_borrow_socket(bool ipv6);
+// The handler of GUEST_CONNECTION.
+bool gateway_channel_take_guests_answer(Message *answer, Message *reply, Error *error);

@@ -86,7 +86,7 @@ static void add_secret(StringList *environment, const Secret *secret, const char
 void gateway_environment_add(StringList *environment, const Policy *policy, uint16_t port, const char *token) {
     AUTO_FREE char *gateway = string_format("http://127.0.0.1:%u", port);
     AUTO_FREE char *proxy =
-        token[0] ? string_format("http://sandvault:%s@127.0.0.1:%u", token, port) : string_copy(gateway);
+        token[0] ? string_format(GATEWAY_PROXY_PREFIX "%s@127.0.0.1:%u", token, port) : string_copy(gateway);
     const char *const settings[][2] = {
         {"SANDVAULT_GATEWAY", gateway}, {"http_proxy", proxy},      {"HTTP_PROXY", proxy},      {"https_proxy", proxy},
         {"HTTPS_PROXY", proxy},         {"no_proxy", DIRECT_HOSTS}, {"NO_PROXY", DIRECT_HOSTS},
@@ -100,4 +100,38 @@ void gateway_environment_add(StringList *environment, const Policy *policy, uint
         variables_set(environment, "NODE_USE_ENV_PROXY", "1");
     for (size_t i = 0; i < policy->secrets.count; i++)
         add_secret(environment, &policy->secrets.items[i], gateway, token);
+}
+
+static void set_default(StringList *environment, const char *name, const char *value) {
+    if (!variables_get(environment, name))
+        variables_set(environment, name, value);
+}
+
+// These hold no password: Java prints them as it starts, and Gradle copies them into its daemon's command line.
+static void add_java_options(StringList *environment, uint16_t port) {
+    AUTO_BUFFER Buffer options = {0};
+    text_append(&options, "-Djava.net.preferIPv4Stack=true");
+    text_append(&options, " -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%u", port);
+    text_append(&options, " -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%u", port);
+    // Without these, Maven 3.9 and Maven 4 ignore the others.
+    text_append(&options, " -Daether.connector.http.useSystemProperties=true");
+    text_append(&options, " -Daether.transport.apache.useSystemProperties=true");
+    // The policy's come last, and so win.
+    const char *own = variables_get(environment, "JAVA_TOOL_OPTIONS");
+    if (own)
+        text_append(&options, " %s", own);
+    variables_set(environment, "JAVA_TOOL_OPTIONS", buffer_text(&options));
+}
+
+// Java, .NET and gRPC dial 127.0.0.1 as ::ffff:127.0.0.1, which Seatbelt does not take for localhost. The first two can
+// be kept to IPv4. gRPC cannot, so it is sent to ::1.
+void gateway_environment_add_runtimes(StringList *environment, uint16_t port, const char *token, bool grpc_by_ipv6) {
+    add_java_options(environment, port);
+    set_default(environment, "DOTNET_SYSTEM_NET_DISABLEIPV6", "1");
+    AUTO_FREE char *by_ipv6 = string_format(GATEWAY_PROXY_PREFIX "%s@[::1]:%u", token, port);
+    if (grpc_by_ipv6)
+        set_default(environment, "grpc_proxy", by_ipv6);
+    AUTO_FREE char *proxy = string_format(GATEWAY_PROXY_PREFIX "%s@127.0.0.1:%u", token, port);
+    set_default(environment, "all_proxy", proxy);
+    set_default(environment, "ALL_PROXY", proxy);
 }

@@ -4,6 +4,7 @@
 #include "helper/supervisor/audit.h"
 #include "helper/supervisor/confinement.h"
 #include "helper/supervisor/gateway.h"
+#include "helper/supervisor/gateway_channel.h"
 #include "helper/supervisor/inside.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/meter.h"
@@ -128,6 +129,7 @@ static const HandlerEntry guest_handlers[] = {
     {GUEST_LIMIT, limits_take_report},
     {GUEST_USAGE, meter_take_report},
     {GUEST_LISTENING, take_listener},
+    {GUEST_CONNECTION, gateway_channel_take_guests_answer},
     {0},
 };
 

@@ -22,19 +22,28 @@ socklen_t tcp_socket_address(const Address *address, uint16_t port, struct socka
     return sizeof v6;
 }
 
-bool tcp_local_end(int fd, Address *address, uint16_t *port) {
+static bool find_end(int fd, bool is_local, Address *address, uint16_t *port) {
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
-    } local = {.v6 = {0}};
-    socklen_t size = sizeof local;
-    if (getsockname(fd, &local.any, &size) != 0)
+    } end = {.v6 = {0}};
+    socklen_t size = sizeof end;
+    int result = is_local ? getsockname(fd, &end.any, &size) : getpeername(fd, &end.any, &size);
+    if (result != 0)
         return false;
-    if (!address_from_socket(&local.any, address))
+    if (!address_from_socket(&end.any, address))
         return false;
-    *port = ntohs(local.any.sa_family == AF_INET ? local.v4.sin_port : local.v6.sin6_port);
+    *port = ntohs(end.any.sa_family == AF_INET ? end.v4.sin_port : end.v6.sin6_port);
     return true;
+}
+
+bool tcp_local_end(int fd, Address *address, uint16_t *port) {
+    return find_end(fd, true, address, port);
+}
+
+bool tcp_remote_end(int fd, Address *address, uint16_t *port) {
+    return find_end(fd, false, address, port);
 }
 
 // The result is not checked: no option that is set here restricts who can reach a socket.

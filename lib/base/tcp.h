@@ -9,6 +9,8 @@ extern const Address tcp_loopbacks[2]; // 127.0.0.1 and ::1
 socklen_t tcp_socket_address(const Address *address, uint16_t port, struct sockaddr_storage *storage);
 // The address and port at which a socket was bound or reached.
 bool tcp_local_end(int fd, Address *address, uint16_t *port);
+// The same for its peer. It fails once the connection has been reset.
+bool tcp_remote_end(int fd, Address *address, uint16_t *port);
 // `type` is SOCK_STREAM or SOCK_DGRAM. The socket does not block.
 int tcp_open(const Address *address, int type);
 // Binds a socket of tcp_open and, if it is a stream, listens. "::" takes IPv4 too. Port 0 is any free port.

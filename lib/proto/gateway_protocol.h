@@ -8,6 +8,8 @@ enum { GATEWAY_MAX_REPORTED_BYTES = 1024 }; // of a path or a reason
 // What a session holds in place of a secret. The arguments are the session's token, which is "" where the session has
 // a network of its own, and the secret's name.
 #define GATEWAY_PLACEHOLDER_FORMAT "sandvault-%s%s-placeholder"
+// How a proxy's URL starts where there is a token, which is its password.
+#define GATEWAY_PROXY_PREFIX "http://sandvault:"
 // The user name that git sends with a placeholder. A code host reads the token alone.
 #define GATEWAY_GIT_USER "x-access-token"
 
@@ -26,4 +28,5 @@ typedef enum {
     GATEWAY_ASK_SOCKET, // whether IPv6: a TCP socket of the session's network
     GATEWAY_CONNECTION, // host, port, sent, received, secret ("" for none), method, path, status, tokens
     GATEWAY_DENIED,     // host, port, address, secret, method, path, reason, whether to tell the person
+    GATEWAY_ASK_CLIENT, // a client's port on 127.0.0.1: is that client a process of the session?
 } GatewayMessage;

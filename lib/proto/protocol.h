@@ -68,6 +68,7 @@ enum {
     GUEST_PROGRAM,     // from the guest: a program about to be executed, its arguments
     GUEST_USAGE,       // from the guest, on macOS: processor ms, bytes of memory, processes
     GUEST_OPEN_FILES,  // a socket -> on that socket, (device, inode)... of the files that its processes can write to
+    GUEST_CONNECTION,  // two ports of 127.0.0.1; back from the guest: did the session connect the first to the second?
 };
 
 // The supervisor or root, to a guest that does chores as the account and runs no command.

@@ -31,7 +31,7 @@ enum {
     MONITOR_SECRET_KEY,       // -> the file with the key to the caller's stored secrets
     MONITOR_RECORDER_CONNECT, // whether it is for the supervisor itself -> a socket that takes RECORDER messages
     MONITOR_NETWORK_OPEN,     // capture at once? -> the gateway's listener; then on Linux the resolver's socket,
-                              // and on macOS the lists of TCP and UDP ports that are in use
+                              // and on macOS perhaps a listener on ::1, and the TCP and UDP ports that are in use
     MONITOR_NETWORK_SOCKET,   // IPv6? -> a TCP socket of the session's network
     MONITOR_GATEWAY_START,    // -> a socket that takes GATEWAY messages, why nothing is captured or ""
     MONITOR_SESSION_TERMS,    // Plan -> Terms

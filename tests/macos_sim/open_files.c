@@ -86,13 +86,15 @@ static int describe_socket(int pid, int fd, struct socket_info *info) {
     int family = socket_option(copy, SO_DOMAIN);
     if (family != AF_INET && family != AF_INET6)
         return sizeof *info;
-    // Both families keep the port in the same place.
-    struct sockaddr_in6 local = {0}, foreign = {0};
+    // Both families keep the port in the same place. An IPv6 address is cut short, and is not used.
+    struct sockaddr_in local = {0}, foreign = {0};
     getsockname(copy, (struct sockaddr *)&local, &(socklen_t){sizeof local});
-    getpeername(copy, (struct sockaddr *)&foreign, &(socklen_t){sizeof foreign});
+    bool is_connected = getpeername(copy, (struct sockaddr *)&foreign, &(socklen_t){sizeof foreign}) == 0;
     info->soi_kind = socket_option(copy, SO_TYPE) == SOCK_STREAM ? SOCKINFO_TCP : SOCKINFO_IN;
-    info->soi_proto.pri_tcp = (struct tcp_sockinfo){{foreign.sin6_port, local.sin6_port},
-                                                    socket_option(copy, SO_ACCEPTCONN) ? TSI_S_LISTEN : TSI_S_CLOSED};
+    struct in_sockinfo ends = {
+        foreign.sin_port, local.sin_port, family == AF_INET ? INI_IPV4 : 0, {{foreign.sin_addr}}, {{local.sin_addr}}};
+    int state = socket_option(copy, SO_ACCEPTCONN) ? TSI_S_LISTEN : TSI_S_CLOSED;
+    info->soi_proto.pri_tcp = (struct tcp_sockinfo){ends, is_connected ? TSI_S_ESTABLISHED : state};
     return sizeof *info;
 }
 

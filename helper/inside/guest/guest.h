@@ -21,6 +21,8 @@ void maintenance_serve(void);
 bool processes_adopt(const Launch *launch, const Confinement *confinement, Error *error);
 // Call it once the command has started.
 void processes_follow(pid_t command);
+// Whether a process of this session holds the TCP connection from the one port of 127.0.0.1 to the other.
+bool processes_have_connection(uint16_t from, uint16_t to);
 // Signals every process of this session but the guest, and none of another session's.
 void processes_signal_all(int signal);
 // Kills the same processes, and returns when all are gone.

@@ -77,6 +77,15 @@ static void tell_open_files(int socket) {
     wire_reply(socket, &reply, NULL);
 }
 
+// So that the gateway can serve a program of ours that sends no password.
+static void tell_of_connection(Message *question) {
+    uint16_t from = (uint16_t)wire_get_number(question, UINT16_MAX);
+    uint16_t to = (uint16_t)wire_get_number(question, UINT16_MAX);
+    AUTO_MESSAGE Message answer = {.type = GUEST_CONNECTION};
+    wire_put_number(&answer, processes_have_connection(from, to));
+    wire_send(SERVICE_CHANNEL, &answer, &(Error){0});
+}
+
 static void serve_supervisor(void *context) {
     AUTO_MESSAGE Message message = {0};
     if (!wire_receive(SERVICE_CHANNEL, &message, NO_DEADLINE, &(Error){0})) {
@@ -85,6 +94,10 @@ static void serve_supervisor(void *context) {
     }
     if (message.type == GUEST_OPEN_FILES) {
         tell_open_files(wire_get_descriptor(&message));
+        return;
+    }
+    if (message.type == GUEST_CONNECTION) {
+        tell_of_connection(&message);
         return;
     }
     int signal = (int)wire_get_number(&message, NSIG - 1);

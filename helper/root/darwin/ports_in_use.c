@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <libproc.h>
 
+#include "lib/base/darwin/descriptors.h"
 #include "lib/base/memory.h"
 
 enum { ROOM_FOR_MORE = 256 };
@@ -22,19 +23,12 @@ static void add_if_listening(const struct socket_info *socket, StringList *tcp, 
         add_port(udp, datagrams);
 }
 
-// Sizes are in bytes. A process or descriptor that has gone meanwhile gives 0.
 static void list_process(pid_t process, StringList *tcp, StringList *udp) {
-    int size = proc_pidinfo(process, PROC_PIDLISTFDS, 0, NULL, 0);
-    if (size <= 0)
-        return;
-    size_t room = (size_t)size / sizeof(struct proc_fdinfo) + ROOM_FOR_MORE;
-    AUTO_FREE struct proc_fdinfo *descriptors = memory_allocate(room, sizeof *descriptors);
-    size = proc_pidinfo(process, PROC_PIDLISTFDS, 0, descriptors, (int)(room * sizeof *descriptors));
-    for (int i = 0; i < size / (int)sizeof *descriptors; i++) {
-        if (descriptors[i].proc_fdtype != PROX_FDTYPE_SOCKET)
-            continue;
+    size_t count = 0;
+    AUTO_FREE struct proc_fdinfo *descriptors = descriptors_list(process, &count);
+    for (size_t i = 0; i < count; i++) {
         struct socket_fdinfo info;
-        if (proc_pidfdinfo(process, descriptors[i].proc_fd, PROC_PIDFDSOCKETINFO, &info, sizeof info) == sizeof info)
+        if (descriptors_describe_socket(process, &descriptors[i], &info))
             add_if_listening(&info.psi, tcp, udp);
     }
 }

@@ -6,6 +6,7 @@
 #include <mach/vm_prot.h>
 #include <unistd.h>
 
+#include "lib/base/darwin/descriptors.h"
 #include "lib/base/memory.h"
 
 enum {
@@ -20,15 +21,10 @@ static void add_file(OpenFileVisitor *visit, void *context, const struct vnode_i
     visit(context, (uint64_t)(dev_t)file->vi_stat.vst_dev, file->vi_stat.vst_ino, process);
 }
 
-// Here and below, sizes are in bytes, and a failure is 0.
 static void list_descriptors(OpenFileVisitor *visit, void *context, pid_t process) {
-    int size = proc_pidinfo(process, PROC_PIDLISTFDS, 0, NULL, 0);
-    if (size <= 0)
-        return;
-    size_t room = (size_t)size / sizeof(struct proc_fdinfo) + ROOM_FOR_MORE;
-    AUTO_FREE struct proc_fdinfo *descriptors = memory_allocate(room, sizeof *descriptors);
-    size = proc_pidinfo(process, PROC_PIDLISTFDS, 0, descriptors, (int)(room * sizeof *descriptors));
-    for (int i = 0; i < size / (int)sizeof *descriptors; i++) {
+    size_t count = 0;
+    AUTO_FREE struct proc_fdinfo *descriptors = descriptors_list(process, &count);
+    for (size_t i = 0; i < count; i++) {
         if (descriptors[i].proc_fdtype != PROX_FDTYPE_VNODE)
             continue;
         struct vnode_fdinfo info;
@@ -53,6 +49,7 @@ static void list_mappings(OpenFileVisitor *visit, void *context, pid_t process) 
     }
 }
 
+// libproc's sizes are in bytes, and its failure is 0.
 void open_files_list(OpenFileVisitor *visit, void *context) {
     size_t room = (size_t)proc_listpids(PROC_RUID_ONLY, getuid(), NULL, 0) / sizeof(pid_t) + ROOM_FOR_MORE;
     AUTO_FREE pid_t *processes = memory_allocate(room, sizeof *processes);

@@ -6,10 +6,11 @@ import json
 import os
 import socket
 import subprocess
+import threading
 
 from harness import needs_namespaces
 from origins import PUBLIC
-from wire import fields, frame
+from wire import fields, frame, receive
 
 ALLOW = ("--allow", "web.test")
 EXCHANGE = r"""
@@ -111,12 +112,17 @@ print(socket.gethostbyname("web.test"))
 
 def test_a_gateway_on_a_shared_loopback_serves_only_those_who_show_its_token(web):
     """As on macOS. The test stands in for the supervisor, with the messages of lib/proto/gateway_protocol.h."""
-    start, listen = 2000, 2002
+    start, listen, answer, ask_client = 2000, 2002, 2004, 2011
     rules = json.dumps({"network": {"allow": ["web.test"]}, "secrets": {"KEY": {"url": f"http://{PUBLIC}"}}})
     ours, theirs = socket.socketpair()
     listener = socket.create_server(("127.0.0.1", 0))
     port = listener.getsockname()[1]
     command = ["sh", "-c", "exec /usr/local/libexec/sandvault/sandvault-gateway 3<&0 </dev/null"]
+
+    def disown_the_first_client():
+        while receive(ours)[0] not in (ask_client, None):
+            continue
+        ours.sendall(frame(answer, fields(1, 0, 0, "")))
 
     def status(target, **headers):
         client = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
@@ -127,6 +133,7 @@ def test_a_gateway_on_a_shared_loopback_serves_only_those_who_show_its_token(web
         listener.setblocking(False)
         ours.sendall(frame(start, fields(rules, "t0ken", port, "", "", "", "", 1, "KEY=real", 0)))
         socket.send_fds(ours, [frame(listen, descriptors=1)], [listener.fileno()])
+        threading.Thread(target=disown_the_first_client, daemon=True).start()
         wrong, right = ("Basic " + base64.b64encode(pair).decode() for pair in (b"u:t0keN", b"u:t0ken"))
         assert status("http://web.test/") == status("http://web.test/", proxy_authorization=wrong) == 407
         assert status("/KEY/") == status("/NONE/") == status("/KEY/", key="sandvault-KEY-placeholder") == 401

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <netinet/in.h>
 #include <stdint.h>
 
 enum { PROC_RUID_ONLY = 5, PROC_PIDLISTFDS = 1, PROC_PIDT_SHORTBSDINFO = 13, RUSAGE_INFO_V1 = 1 };
@@ -7,7 +8,8 @@ enum { PROX_FDTYPE_VNODE = 1, PROC_PIDFDVNODEINFO = 1, FWRITE = 2 };
 enum { PROC_PIDTASKALLINFO = 2, PROC_FLAG_SLEADER = 0x20, PROC_FLAG_CONTROLT = 0x80, PROC_PIDPATHINFO_MAXSIZE = 4096 };
 enum { PROC_ALL_PIDS = 1, PROX_FDTYPE_SOCKET = 2, PROC_PIDFDSOCKETINFO = 3 };
 enum { SOCKINFO_GENERIC, SOCKINFO_IN, SOCKINFO_TCP };
-enum { TSI_S_CLOSED, TSI_S_LISTEN };
+enum { TSI_S_CLOSED, TSI_S_LISTEN, TSI_S_ESTABLISHED = 4 };
+enum { INI_IPV4 = 1 };
 
 struct proc_fdinfo {
     int32_t proc_fd;
@@ -28,9 +30,17 @@ struct vnode_fdinfo {
     struct vnode_info pvi;
 };
 
+struct in4in6_addr {
+    struct in_addr i46a_addr4;
+};
+
 // The ports are in network byte order.
 struct in_sockinfo {
     int insi_fport, insi_lport;
+    uint8_t insi_vflag;
+    struct {
+        struct in4in6_addr ina_46;
+    } insi_faddr, insi_laddr;
 };
 
 struct tcp_sockinfo {

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/inside/guest/darwin/connections.h"
 #include "helper/inside/guest/guest.h"
 #include "lib/base/clock.h"
 #include "lib/base/loop.h"
@@ -64,6 +65,15 @@ static void list_session(UidProcesses *session) {
         if (is_of_session(session->pids[i]))
             session->pids[kept++] = session->pids[i];
     session->count = kept;
+}
+
+bool processes_have_connection(uint16_t from, uint16_t to) {
+    AUTO_UID_PROCESSES UidProcesses session = {0};
+    list_session(&session);
+    for (size_t i = 0; i < session.count; i++)
+        if (connection_is_held_by(session.pids[i], from, to))
+            return true;
+    return false;
 }
 
 // Returns how many processes there were.

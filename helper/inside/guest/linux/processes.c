@@ -20,6 +20,11 @@ bool processes_adopt(const Launch *launch, const Confinement *confinement, Error
 void processes_follow(pid_t command) {
 }
 
+// The gateway never asks, since only the session can reach it.
+bool processes_have_connection(uint16_t from, uint16_t to) {
+    return false;
+}
+
 void processes_signal_all(int signal) {
     if (owns_namespace())
         kill(-1, signal);
