@@ -8,4 +8,4 @@ $(MCP_SDK):
 		--save-exact @modelcontextprotocol/sdk@$(MCP_SDK_VERSION) && touch $(@F)
 
 # Without npm that one test is skipped, and says so.
-e2e test-vm: $(if $(and $(shell command -v npm),$(if $(ONLY),$(filter mcp tools/,$(ONLY)),all)),$(MCP_SDK))
+e2e test-vm: $(if $(and $(shell command -v npm;),$(if $(ONLY),$(filter mcp tools/,$(ONLY)),all)),$(MCP_SDK))

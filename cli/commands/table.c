@@ -24,6 +24,7 @@
     EACH(deny)                                                                                                         \
     EACH(ask)                                                                                                          \
     EACH(open)                                                                                                         \
+    EACH(connect)                                                                                                      \
     EACH(diff)                                                                                                         \
     EACH(undo)                                                                                                         \
     EACH(apply)                                                                                                        \

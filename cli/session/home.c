@@ -23,7 +23,7 @@
 
 enum { MAX_DOTFILE_DEPTH = 20, MAX_TERMINFO_BYTES = 32768 };
 
-static void add_embedded(Session *session, const char *path, mode_t mode, const char *name) {
+void session_seed_embedded(Session *session, const char *path, mode_t mode, const char *name) {
     AUTO_FREE char *source = string_format(EMBEDDED_FOLDER "%s", name);
     seed_files_add_text(&session->launch.seed_files, path, mode, embedded_find(source)->text);
 }
@@ -175,9 +175,9 @@ static void add_prompt(Session *session) {
     variables_set(&launch->seed_files.variables, "SANDVAULT_PROMPT", mark);
     for (size_t i = 0; i < COUNT_OF(shells); i++)
         if (strcmp(path_name(launch->command.items[0]), shells[i].name) == 0)
-            add_embedded(session, shells[i].path, 0644, shells[i].embedded);
+            session_seed_embedded(session, shells[i].path, 0644, shells[i].embedded);
     // This script starts the shell so that it reads that file.
-    add_embedded(session, "@/shell", 0644, "shell.sh");
+    session_seed_embedded(session, "@/shell", 0644, "shell.sh");
     list_add(&launch->entry, "/bin/sh");
     list_add(&launch->entry, "-c");
     list_add(&launch->entry, ". \"$AGENT_ROOT/" SEED_FILES_FOLDER "/shell\"");
@@ -209,27 +209,13 @@ static void add_terminal_description(Session *session) {
 
 // A program that opens a page asks the person instead.
 static void add_opener(Session *session) {
-    add_embedded(session, "@/bin/" LAYOUT_OPENER, 0755, "open.sh");
+    session_seed_embedded(session, "@/bin/" LAYOUT_OPENER, 0755, "open.sh");
     variables_set(&session->launch.seed_files.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
-}
-
-// Chromium's own sandbox cannot start without nesting, so a wrapper turns it off.
-static void add_chromium_wrappers(Session *session) {
-    static const char *const browsers[] = {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"};
-    if (session->loaded.policy.nesting.number)
-        return;
-    for (size_t i = 0; i < COUNT_OF(browsers); i++) {
-        AUTO_FREE char *real = string_format("/usr/bin/%s", browsers[i]);
-        AUTO_FREE char *wrapper = string_format("@/bin/%s", browsers[i]);
-        if (access(real, X_OK) == 0)
-            add_embedded(session, wrapper, 0755, "chromium.sh");
-    }
 }
 
 bool session_seed_home(Session *session, Error *error) {
     add_git_settings(session);
     add_opener(session);
-    add_chromium_wrappers(session);
     add_terminal_description(session);
     // Beside a read-only node, `npm install --global` could only fail.
     if (session->for_person)

@@ -58,7 +58,9 @@ SessionStep session_protect_set_id_files, session_name_set_id_files, session_exp
 
 // environment.c and home.c: what the command finds around it.
 SessionStep session_build_environment, session_seed_home;
-// PLATFORM/stand_ins.c: programs that take the place of the system's.
+// Adds the file `name` of helper/inside/guest/seed_files/ as the seed file at `path`.
+void session_seed_embedded(Session *session, const char *path, mode_t mode, const char *name);
+// PLATFORM/stand_ins.c: programs and settings that take the place of the system's.
 SessionStep session_seed_stand_ins;
 
 // view.c: --overlay.

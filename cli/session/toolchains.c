@@ -216,9 +216,9 @@ static void add_projects_python(Search *search) {
     }
 }
 
-// Each is linked into the account's own cache, where Playwright can still add others. Profiles, with their cookies, lie
-// beside them.
-static void add_playwrights_browsers(Search *search, const char *cache) {
+// Each is linked into the account's own cache, where its installer can still add others. Profiles, with their cookies,
+// lie beside them.
+static void add_cached_browsers(Search *search, const char *cache) {
     static const char browsers[] = "[a-z]*-[0-9]*";
     AUTO_FREE char *named = string_format("%s/%s", caller_home(), cache);
     AUTO_FREE char *folder = resolve(search, named);
@@ -280,7 +280,8 @@ static void share_path(Session *session, const StringList *outside, StringList *
     for (size_t i = 0; i < outside->count; i++)
         list_adopt(inside, add_path_entry(&search, outside->items[i]));
     add_projects_python(&search);
-    add_playwrights_browsers(&search, LAYOUT_CACHES "/ms-playwright");
+    add_cached_browsers(&search, LAYOUT_CACHES "/ms-playwright");
+    add_cached_browsers(&search, ".cache/puppeteer/chrome-headless-shell");
     share_needs(session, &search.needs);
     tell_of_unfollowed(&search);
     list_free(&search.unfollowed);

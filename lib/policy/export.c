@@ -93,6 +93,15 @@ json_t *policy_to_rules(const Policy *policy) {
     return rules;
 }
 
+bool policy_uses_preset(const Policy *policy, const char *name) {
+    AUTO_JSON *rules = policy_to_rules(policy);
+    AUTO_FREE char *layer = string_format("preset %s", name);
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        if (strcmp(json_text_at(json_array_get(rules, i), "layer"), layer) == 0)
+            return true;
+    return false;
+}
+
 // Each run of rules from one layer becomes [kind, name, document], so that reading them back keeps every list's order.
 static void put_in_layers(json_t *layers, const char *name, const PolicyKey *key, const Rule *entry, json_t *value,
                           Layer layer) {

@@ -132,3 +132,5 @@ bool policy_from_text(const char *text, Policy *policy, Error *error);
 json_t *policy_to_document(const Policy *policy);
 // An array of {"key", "value", "layer", "kind"}, one for each rule.
 json_t *policy_to_rules(const Policy *policy);
+// Whether any of its rules comes from the preset of this name.
+bool policy_uses_preset(const Policy *policy, const char *name);

@@ -69,6 +69,8 @@ static bool is_up_to_date(const char *path, mode_t mode, const Buffer *contents)
     struct stat status;
     if (lstat(path, &status) != 0)
         return false;
+    if (mode & SEED_FILE_IF_MISSING)
+        return true;
     // A link never replaces a folder that the account has filled itself.
     if (S_ISLNK(mode) && S_ISDIR(status.st_mode))
         return true;
@@ -120,14 +122,25 @@ bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Erro
     return true;
 }
 
-// Expands a leading "~/" or "@/".
+// Expands each SEED_FILES_ROOT_MARK in the `length` bytes at `at`, which a NUL follows.
+static void append_expanded(Buffer *text, const char *at, size_t length, const StringList *environment) {
+    const char *end = at + length;
+    for (const char *mark = strstr(at, SEED_FILES_ROOT_MARK); mark; mark = strstr(at, SEED_FILES_ROOT_MARK)) {
+        buffer_append(text, at, (size_t)(mark - at));
+        buffer_append_text(text, variables_get(environment, "AGENT_ROOT"));
+        at = mark + strlen(SEED_FILES_ROOT_MARK);
+    }
+    buffer_append(text, at, (size_t)(end - at));
+}
+
+// Expands a leading "~/" or "@/", or else each SEED_FILES_ROOT_MARK.
 static void append_path(Buffer *text, const char *path, const StringList *environment) {
     if (text_starts_with(path, "~/"))
         text_append(text, "%s%s", variables_get(environment, "HOME"), path + 1);
     else if (text_starts_with(path, "@/"))
         text_append(text, "%s/" SEED_FILES_FOLDER "%s", variables_get(environment, "AGENT_ROOT"), path + 1);
     else
-        buffer_append_text(text, path);
+        append_expanded(text, path, strlen(path), environment);
 }
 
 // Expands each of the colon-separated parts.
@@ -157,16 +170,11 @@ static void set_default(const char *assignment, StringList *environment) {
 
 // SEED_FILES_ROOT_MARK is expanded only in the files of "@/". A file for the home is copied as it is.
 static void append_contents(Buffer *text, const SeedFile *file, const StringList *environment) {
-    const char *at = buffer_text(&file->contents);
-    const char *end = at + file->contents.length;
-    const char *mark = file->path[0] == '@' ? strstr(at, SEED_FILES_ROOT_MARK) : NULL;
-    while (mark) {
-        buffer_append(text, at, (size_t)(mark - at));
-        buffer_append_text(text, variables_get(environment, "AGENT_ROOT"));
-        at = mark + strlen(SEED_FILES_ROOT_MARK);
-        mark = strstr(at, SEED_FILES_ROOT_MARK);
-    }
-    buffer_append(text, at, (size_t)(end - at));
+    const Buffer *contents = &file->contents;
+    if (file->path[0] == '@')
+        append_expanded(text, buffer_text(contents), contents->length, environment);
+    else
+        buffer_append(text, buffer_text(contents), contents->length);
 }
 
 static void install_file(const SeedFile *file, const StringList *environment) {

@@ -1,7 +1,7 @@
 // Small files that the CLI wants inside. They travel as data, and the account writes them before its command starts.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "lib/base/list.h"
 #include "lib/proto/wire.h"
@@ -10,6 +10,9 @@
 // "@/" for this folder and "~/" for the home.
 #define SEED_FILES_FOLDER ".sandvault"
 #define SEED_FILES_ROOT_MARK "${AGENT_ROOT}"
+
+// Add it to the permissions of a file that is only a starting point, and never replaces one.
+#define SEED_FILE_IF_MISSING S_ISVTX
 
 enum { SEED_FILES_MAX_FILES = 4096, SEED_FILES_MAX_BYTES = 2 << 20 };
 
@@ -23,7 +26,8 @@ typedef struct {
 typedef struct {
     SeedFile *items;
     size_t count;
-    StringList variables; // defaults for the environment, in whose colon-separated parts "@/" and "~/" are expanded
+    // Defaults for the environment. In each colon-separated part, "@/", "~/" and SEED_FILES_ROOT_MARK are expanded.
+    StringList variables;
 } SeedFiles;
 
 void seed_files_add(SeedFiles *all, const char *path, mode_t mode, const Buffer *contents);

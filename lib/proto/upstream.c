@@ -19,7 +19,7 @@ static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 
 // The first that exists, or else the last.
-static const char *find_system_bundle(void) {
+const char *upstream_system_bundle(void) {
     size_t last = COUNT_OF(system_bundles) - 1;
     for (size_t i = 0; i < last; i++)
         if (access(system_bundles[i], F_OK) == 0)
@@ -28,7 +28,7 @@ static const char *find_system_bundle(void) {
 }
 
 bool upstream_is_system_bundle(const char *path) {
-    return strcmp(path, find_system_bundle()) == 0;
+    return strcmp(path, upstream_system_bundle()) == 0;
 }
 
 // The value of the first of these variables that is not empty, or "".

@@ -16,6 +16,7 @@ typedef struct {
 // The variables that name a file of CAs, up to a NULL.
 extern const char *const upstream_bundle_variables[];
 
+const char *upstream_system_bundle(void);
 // The system's own bundle is trusted by the gateway and visible inside as it is, so it need not be copied.
 bool upstream_is_system_bundle(const char *path);
 // Appends a file, as file_read does. It may leave one out by appending nothing.

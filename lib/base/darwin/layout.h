@@ -10,7 +10,8 @@
 #define LAYOUT_SYSTEM_PATHS                                                                                            \
     "/usr", "/bin", "/sbin", "/opt", "/private/etc", "/System/Library", "/Library/Apple", "/Library/Frameworks",       \
         "/Library/Java", "/Library/Developer", "/Library/Fonts", "/Library/Ruby",                                      \
-        "/Library/Application Support/ClaudeCode", "/Applications/Xcode.app", LAYOUT_PROGRAMS
+        "/Library/Application Support/ClaudeCode", "/Applications/Xcode.app", "/System/Cryptexes",                     \
+        "/System/Volumes/Preboot", "/nix/store", LAYOUT_PROGRAMS
 #define LAYOUT_CACHES "Library/Caches"
 #define LAYOUT_OPENER "open"
 #define LAYOUT_FIRST_UID 600

@@ -28,6 +28,7 @@ NOT_RUN = {
     "make ": "builds or tests this tree, which is read-only here",
     "sudo sandvault setup --accounts": "is for a Mac; test_macos_admin.py has the option",
     "sudo sandvault setup --volume": "needs a Mac's volume; test_volume.py has the option",
+    "sandvault run --allow github.com:22": "needs GitHub; test_proxy_clients.py runs git over ssh",
     "sandvault run --preset swiftpm": "needs a Mac",
     "sandvault run --preset xcode": "needs a Mac",
     "sandvault claude --preset ios": "needs a Mac",

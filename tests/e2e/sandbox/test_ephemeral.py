@@ -106,7 +106,7 @@ def test_root_makes_no_home_of_a_folder_that_is_not_the_callers(project, bob):
 
 
 def test_templates_are_listed_replaced_only_on_request_and_private(project, bob):
-    project.sh("echo one >~/file", check=True)
+    project.sh("echo one >~/file; : >~/.profile; : >~/.zprofile", check=True)
     project.sv("template", "save", "mine", check=True)
     assert {"name": "mine", "bytes": 4}.items() <= next(
         row for row in project.json("template", "list") if row["name"] == "mine"
