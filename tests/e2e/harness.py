@@ -90,7 +90,7 @@ class User:
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.home),
             "USER": self.name,
-            "SHELL": "/bin/bash",
+            "SHELL": "/bin/zsh" if MACOS else "/bin/bash",
             "TERM": "xterm",
             "LANG": "C.UTF-8",
             **(env or {}),

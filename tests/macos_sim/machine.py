@@ -14,6 +14,7 @@ import sys
 import threading
 from pathlib import Path
 
+import defaults
 import directory
 import kernel
 from seatbelt import ProfileError
@@ -135,6 +136,7 @@ def main():
         sys.exit("this rewrites /etc/passwd; run it with `make shape`")
     for folder in (Path(SOCKET).parent, Path("/etc/LaunchDaemons")):
         folder.mkdir()
+    defaults.install()
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(SOCKET)
     os.chmod(SOCKET, 0o666)

@@ -1,18 +1,12 @@
 """The real agents run against tests/agents/mock_api.py with made-up keys. Stand-ins check what a preset does."""
 
-import contextlib
 import json
 import os
-import socket
-import subprocess
-import sys
 
 import pytest
-from harness import MACOS, SOURCE, User, numbers, wait_for
+from agents import KEY, mock_api, mount_modules, real
+from harness import MACOS, User, numbers, wait_for
 
-INSTALLED = SOURCE / "build/agents"
-KEY = "made-up-key-0123456789-0123456789-0123456789"
-real = pytest.mark.skipif(not (INSTALLED / "installed").exists(), reason="the agents are not installed: make agents")
 slow = pytest.mark.skipif(MACOS or bool(os.environ.get("SANITIZE")), reason="slow, so left to the plain run on Linux")
 
 
@@ -23,33 +17,10 @@ def ada(root):
 
 @pytest.fixture(scope="module")
 def npm_path(ada):
-    """As `npm install --global` leaves them under a prefix in the home."""
-    modules = ada.mkdir(".npm-global/lib/node_modules")
-    subprocess.run(["mount", "-n", "--bind", INSTALLED / "node_modules", modules], check=True)
+    modules = mount_modules(ada)
     for name in "claude", "codex", "gemini", "opencode", "pi":
         (ada.mkdir(".npm-global/bin") / name).symlink_to((modules / ".bin" / name).resolve())
     return f"{ada.home}/.npm-global/bin:{os.environ['PATH']}"
-
-
-@contextlib.contextmanager
-def mock_api(command):
-    """Yields its URL, and a list that holds its requests afterwards."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    requests = []
-    words = [sys.executable, SOURCE / "tests/agents/mock_api.py", str(port), command]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            wait_for(lambda: is_listening(port), "the mock's start")
-            yield f"http://127.0.0.1:{port}", requests
-        finally:
-            server.kill()
-        requests += map(json.loads, server.stdout)
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 AGENTS = {
