@@ -160,7 +160,7 @@ static bool take_words(SimctlRequest *request, char *const *word, StringList *op
 
 // For an app, -Name sets a default. None of simctl's own options starts with a capital.
 static bool take_arguments(SimctlRequest *request, char *const *word, Error *error) {
-    for (; word && *word; word++) {
+    for (; *word; word++) {
         bool names_default = request->verb == VERB_LAUNCH && (*word)[0] == '-' && isupper((unsigned char)(*word)[1]);
         if (!simctl_is_plain(names_default ? *word + 1 : *word))
             return error_set(error,
@@ -179,6 +179,8 @@ static bool refuse(const StringList *words, Error *error) {
 
 // Whether the operands are as many as the verb takes, with its fixed words in their places.
 static bool has_form(SimctlVerb verb, const StringList *operands) {
+    if (operands->count == 0)
+        return verb == VERB_LIST;
     if (operands->count < verbs[verb].least_operands || operands->count > verbs[verb].most_operands)
         return false;
     if (verb == VERB_SCREENSHOT)
@@ -212,6 +214,8 @@ bool simctl_request_parse(const StringList *words, SimctlRequest *request, Error
         return false;
     if (!has_form(request->verb, &operands))
         return refuse(words, error);
+    if (operands.count == 0)
+        return true;
     if (request->verb == VERB_LIST)
         return take_arguments(request, operands.items, error);
     request->device = string_copy(operands.items[0]);
