@@ -1,7 +1,8 @@
 # `make test` runs every test. `make e2e ONLY="streams helper"` and `make bench ONLY=start` pick files by name, and
 # `make e2e ONLY=policy/` a whole area. K passes pytest's -k. PARTS=2 deals the files out to that many throwaway machines, which run side by side.
 PYTHON ?= /usr/bin/python3
-MAC_TESTS := tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py
+MAC_TESTS := tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py \
+	tests/e2e/macos/test_processes.py tests/e2e/macos/test_ios.py
 STAGE = $(abspath $(BUILD)/stage)
 ISOLATED = SANITIZE=$(SANITIZE) tests/isolate.sh $(STAGE) env BUILD=$(BUILD) PYTHONPATH=tests/e2e:tests/macos_sim $(BOOT)
 PYTEST = $(PYTHON) -m pytest -q -rs -p no:cacheprovider --tb=short $(if $K,-k '$K') $(PYTEST_FLAGS)
@@ -34,7 +35,7 @@ e2e: stage
 
 # The same suite against the macOS back end, built for Linux: see tests/macos_sim/build.mk.
 # `shape-core` keeps to the files in which the back end differs most.
-SHAPE_CORE := macos macos_admin volume streams terminal confinement sharing helper hidden ceiling limits network \
+SHAPE_CORE := macos processes ios macos_admin volume streams terminal confinement sharing helper hidden ceiling limits network \
 	broker git overlay ephemeral detach verify accounts leftovers
 .PHONY: shape shape-core
 shape:
