@@ -42,6 +42,16 @@ bool file_read(int folder, const char *path, size_t limit, Buffer *contents, Err
     return true;
 }
 
+// On macOS fsync lets the drive reorder what it has been given. A barrier forbids that, and costs far less than
+// F_FULLFSYNC, which would also wait for the drive's cache to empty. Not every file system has it.
+static bool write_before_what_follows(int fd) {
+#ifdef F_BARRIERFSYNC
+    if (fcntl(fd, F_BARRIERFSYNC) == 0)
+        return true;
+#endif
+    return fsync(fd) == 0;
+}
+
 bool file_replace(int folder, const char *path, const void *bytes, size_t size, mode_t mode, Error *error) {
     AUTO_FREE char *name = string_format("%s.new", path);
     AUTO_DRAFT Draft draft = {0};
@@ -53,7 +63,7 @@ bool file_replace(int folder, const char *path, const void *bytes, size_t size, 
     if (fchmod(draft.fd, mode) != 0)
         return error_errno(error, "cannot set the mode of %s", path);
     // The contents must reach the disk before the name does, or a power cut could leave an empty file.
-    if (fsync(draft.fd) != 0)
+    if (!write_before_what_follows(draft.fd))
         return error_errno(error, "cannot write %s to the disk", path);
     if (!draft_commit(&draft, path))
         return error_errno(error, "cannot put %s in place", path);
