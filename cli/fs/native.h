@@ -14,6 +14,8 @@ int64_t native_modified(const struct stat *status);
 int64_t native_changed(const struct stat *status);
 // When the file at `path`, whose status this is, was made. 0 if the file system does not say.
 int64_t native_born(const char *path, const struct stat *status);
+// Whether the file system of `path` never gives an inode's number to a second file.
+bool native_has_unique_inodes(const char *path);
 // What lstat says of `name`, in an open folder on `device`. `mount` is 0 unless that is a mount point. Then it is a
 // digest that tells two file systems apart even if their top folders have one inode number. Sets errno if it fails.
 bool native_status(int folder, dev_t device, const char *name, struct stat *status, uint16_t *mount);

@@ -88,6 +88,8 @@ static bool is_same_file_edited(const Search *search, const char *path, const En
     struct stat status;
     if (lstat(full, &status) != 0 || status.st_ino != to->inode)
         return false;
+    if (native_has_unique_inodes(full))
+        return true;
     int64_t born = native_born(full, &status);
     return born != 0 && born <= to->changed;
 }

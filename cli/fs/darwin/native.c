@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/clonefile.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
@@ -29,6 +30,11 @@ int64_t native_changed(const struct stat *status) {
 // APFS never uses an inode's number twice.
 int64_t native_born(const char *path, const struct stat *status) {
     return 0;
+}
+
+bool native_has_unique_inodes(const char *path) {
+    struct statfs system;
+    return statfs(path, &system) == 0 && strcmp(system.f_fstypename, "apfs") == 0;
 }
 
 // Only a folder can be mounted on, and only by another file system.

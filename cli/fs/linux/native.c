@@ -40,6 +40,10 @@ int64_t native_born(const char *path, const struct stat *status) {
     return nanoseconds((struct timespec){more.stx_btime.tv_sec, more.stx_btime.tv_nsec});
 }
 
+bool native_has_unique_inodes(const char *path) {
+    return false;
+}
+
 static struct timespec to_timespec(struct statx_timestamp time) {
     return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
 }

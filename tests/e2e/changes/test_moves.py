@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import MACOS, ON_A_MAC, SHARINGS
+from harness import MACOS, SHARINGS
 from trees import latest, outside, read_tree
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -103,7 +103,6 @@ def test_it_is_taken_out_of_a_folder_that_is_set_aside_even_from_its_own_place(p
     assert read_tree(project.path) == before
 
 
-@pytest.mark.skipif(ON_A_MAC, reason="a time of birth proves nothing there")
 def test_a_large_file_that_was_moved_and_edited_goes_back_but_no_other_in_its_place(project):
     for name in "edited", "in-place", "deleted", "old/db":
         project.write(name, large("a"))
