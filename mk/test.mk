@@ -3,6 +3,7 @@
 PYTHON ?= /usr/bin/python3
 MAC_TESTS := tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py \
 	tests/e2e/macos/test_processes.py tests/e2e/macos/test_ios.py
+MAC_TESTS += tests/e2e/macos/test_ownership.py tests/e2e/macos/test_privacy.py
 STAGE = $(abspath $(BUILD)/stage)
 ISOLATED = SANITIZE=$(SANITIZE) tests/isolate.sh $(STAGE) env BUILD=$(BUILD) PYTHONPATH=tests/e2e:tests/macos_sim $(BOOT)
 PYTEST = $(PYTHON) -m pytest -q -rs -p no:cacheprovider --tb=short $(if $K,-k '$K') $(PYTEST_FLAGS)

@@ -8,6 +8,7 @@
 
 #include "cli/git/check.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 #include "lib/base/platform.h"
 
 // -1 if it is gone, or a link now stands anywhere in its path.
@@ -111,7 +112,11 @@ bool guard_begin(Guard *guard, Error *error) {
     baseline_free(&guard->accepted);
     inherit(&guard->record, &start);
     scan_index_repositories(guard);
-    return guard_record_store(&guard->record, &start, error);
+    if (!guard_record_store(&guard->record, &start, error))
+        return false;
+    if (!guard->take_over)
+        return true;
+    return guard_record_await_take_overs(&guard->record, error);
 }
 
 bool guard_check(Guard *guard, Error *error) {
@@ -128,6 +133,23 @@ static bool check_beside(Guard *guard, const GuardRecords *others, Error *error)
     for (size_t i = 0; i < others->count; i++)
         visit_all(&check, &others->items[i].watched);
     return check_finish(&check, error);
+}
+
+static bool overlaps_any(const char *path, const StringList *others) {
+    for (size_t i = 0; i < others->count; i++)
+        if (path_overlaps(path, others->items[i]))
+            return true;
+    return false;
+}
+
+// The person's git distrusts a repository that belongs to an account. That protects them until it has been checked.
+static void take_over_checked_roots(const Guard *guard) {
+    AUTO_LIST StringList unchecked = {0};
+    guard_record_begin_take_over(&guard->record, &unchecked);
+    const StringList *roots = &guard->record.roots;
+    for (size_t i = 0; i < roots->count; i++)
+        if (guard->root_fds[i] >= 0 && !overlaps_any(roots->items[i], &unchecked))
+            guard->take_over(roots->items[i], guard->root_fds[i], guard->context);
 }
 
 bool guard_end(Guard *guard, bool is_over, Error *error) {
@@ -148,6 +170,8 @@ bool guard_end(Guard *guard, bool is_over, Error *error) {
     bool is_clean = others.count == 0 || check_beside(guard, &others, error);
     if (!check_finish(&check, error))
         is_clean = false;
+    if (is_clean && is_over && guard->take_over)
+        take_over_checked_roots(guard);
     if (is_clean && is_over)
         guard_record_finish(&guard->record);
     scan_cache_save(&guard->cache);

@@ -25,6 +25,8 @@ typedef struct {
     void (*on_finding)(const GuardRecord *record, const GuardFinding *finding, void *context);
     // If not NULL, it is called for each folder in .git/worktrees, at each check while the session runs.
     void (*on_worktree)(const char *worktree_folder, void *context);
+    // If not NULL, it is called after a clean last check, for each root that no other session can write meanwhile.
+    void (*take_over)(const char *root, int fd, void *context);
     void *context;
 
     Watch *watch;        // if not NULL, a check adds each folder and file to it before reading that

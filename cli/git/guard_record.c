@@ -8,6 +8,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/writable_list.h"
+#include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/draft.h"
 #include "lib/base/file.h"
@@ -16,7 +17,8 @@
 #include "lib/base/tree.h"
 
 enum { RECORD_VERSION = 1, MAX_RECORD_BYTES = 1 << 30 };
-enum { STATE_RUNNING = 'r', STATE_ENDING = 'e', STATE_DONE = 'd' };
+enum { STATE_RUNNING = 'r', STATE_ENDING = 'e', STATE_TAKING_OVER = 't', STATE_DONE = 'd' };
+enum { TAKE_OVER_WAIT_MS = 120000, TAKE_OVER_POLL_MS = 10 };
 
 char *guard_inode_text(const struct stat *status) {
     return string_format("%llu:%llu", (unsigned long long)status->st_dev, (unsigned long long)status->st_ino);
@@ -121,10 +123,16 @@ static bool read_baseline(Message *stored, GuardRecord *record) {
 }
 
 // False if it has gone, is damaged, or has nothing to do with `own`.
-static bool read_other(int folder, const char *id, const GuardRecord *own, bool wants_baseline, GuardRecord *other) {
+static bool read_overlapping(int folder, const char *id, const GuardRecord *own, Message *stored, GuardRecord *other) {
     AUTO_CLOSE int fd = openat(folder, id, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !read_heading(fd, id, stored, other))
+        return false;
+    return roots_overlap(&own->roots, &other->roots);
+}
+
+static bool read_other(int folder, const char *id, const GuardRecord *own, bool wants_baseline, GuardRecord *other) {
     AUTO_MESSAGE Message stored = {0};
-    if (fd < 0 || !read_heading(fd, id, &stored, other) || !roots_overlap(&own->roots, &other->roots))
+    if (!read_overlapping(folder, id, own, &stored, other))
         return false;
     other->is_running = stored.body.data[0] == STATE_RUNNING && lock_is_held(folder, id);
     return wants_baseline ? read_baseline(&stored, other) : other->is_running;
@@ -185,6 +193,47 @@ bool guard_record_store(GuardRecord *record, const GuardStart *start, Error *err
 
 void guard_record_mark_ending(const GuardRecord *record) {
     set_state(record, STATE_ENDING);
+}
+
+// A session that ends sets its state and then looks for others, while one that starts stores its record and then looks.
+// So of two that race, at least one sees the other.
+void guard_record_begin_take_over(const GuardRecord *record, StringList *unchecked_roots) {
+    set_state(record, STATE_TAKING_OVER);
+    AUTO_CLOSE int folder = open_records();
+    AUTO_LIST StringList ids = {0};
+    list_records(folder, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        char state = state_of(folder, ids.items[i]);
+        if (state != STATE_RUNNING && state != STATE_ENDING)
+            continue;
+        AUTO_MESSAGE Message stored = {0};
+        AUTO(guard_record_free) GuardRecord other = {0};
+        if (read_overlapping(folder, ids.items[i], record, &stored, &other))
+            list_extend(unchecked_roots, &other.roots);
+    }
+}
+
+static bool is_taking_over(int folder, const char *id) {
+    return state_of(folder, id) == STATE_TAKING_OVER && lock_is_held(folder, id);
+}
+
+bool guard_record_await_take_overs(const GuardRecord *record, Error *error) {
+    AUTO_CLOSE int folder = open_records();
+    AUTO_LIST StringList ids = {0};
+    list_records(folder, &ids);
+    int64_t deadline = clock_now_ms() + TAKE_OVER_WAIT_MS;
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO_MESSAGE Message stored = {0};
+        AUTO(guard_record_free) GuardRecord other = {0};
+        if (!is_taking_over(folder, ids.items[i]) || !read_overlapping(folder, ids.items[i], record, &stored, &other))
+            continue;
+        while (is_taking_over(folder, other.id)) {
+            if (clock_now_ms() > deadline)
+                return error_set(error, "session %s is still ending; let it finish, and try again", other.id);
+            clock_sleep_ms(TAKE_OVER_POLL_MS);
+        }
+    }
+    return true;
 }
 
 void guard_record_finish(const GuardRecord *record) {

@@ -42,6 +42,11 @@ void guard_records_free(GuardRecords *records);
 bool guard_record_store(GuardRecord *record, const GuardStart *start, Error *error);
 // Tells the others that the last check has begun, so that they leave nothing to this session.
 void guard_record_mark_ending(const GuardRecord *record);
+// Between the last check and guard_record_finish. Lists the roots of other sessions whose own last check is still to
+// come. Anywhere else no agent writes until this record is finished, since a new session waits with the second
+// function.
+void guard_record_begin_take_over(const GuardRecord *record, StringList *unchecked_roots);
+bool guard_record_await_take_overs(const GuardRecord *record, Error *error);
 // After a last check that left nothing to do.
 void guard_record_finish(const GuardRecord *record);
 void guard_record_free(GuardRecord *record);

@@ -4,9 +4,9 @@
 
 #include "lib/proto/project_info.h"
 
-// Refuses a real path that no account could use, and says what to do instead.
+// Refuses a real path that neither the helper nor an account could use, and says what to do instead.
 bool acl_parents_check(const char *path, Error *error);
-// Lets the account pass through the folders above a real path. It cannot list them.
+// Lets the account pass through the folders above a real path. It cannot list them, but for those above a view.
 bool acl_parents_open(const Project *project, const char *path, Error *error);
 // Takes that back. The path need not exist any more.
 bool acl_parents_close(const Project *project, const char *path, Error *error);

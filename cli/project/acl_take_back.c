@@ -1,5 +1,5 @@
-// Only root can change a file's owner, so each of the account's files is replaced by a copy. All the copies are made
-// first, and an original goes only once its copy is on the disk.
+// Where the caller cannot change a file's owner, each of the account's files is replaced by a copy. All the copies are
+// made first, and an original goes only once its copy is on the disk.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -98,11 +98,8 @@ static bool replace_entry(int folder, const char *name, const struct stat *statu
     return true;
 }
 
-bool acl_share_take_back(const Project *project, int fd, Transaction *transaction, Error *error) {
+bool acl_share_replace_by_copies(const Project *project, int fd, Transaction *transaction, Error *error) {
     transaction_require_acting(transaction);
-    // The ACL entries go first, so that the copies inherit none.
-    if (!acl_revoke_tree(fd, &(AclGrant){geteuid(), project->uid, true}, error))
-        return false;
     TakeBack take_back = {.project = project, .transaction = transaction};
     if (fstat(fd, &take_back.top) != 0 || !S_ISDIR(take_back.top.st_mode))
         return true;
@@ -111,4 +108,12 @@ bool acl_share_take_back(const Project *project, int fd, Transaction *transactio
     if (!transaction_sync(transaction, error))
         return false;
     return tree_walk(fd, replace_entry, &take_back, error);
+}
+
+bool acl_share_take_back(const Project *project, int fd, Transaction *transaction, Error *error) {
+    transaction_require_acting(transaction);
+    // The ACL entries go first, so that the copies inherit none.
+    if (!acl_revoke_tree(fd, &(AclGrant){geteuid(), project->uid, true}, error))
+        return false;
+    return acl_share_replace_by_copies(project, fd, transaction, error);
 }

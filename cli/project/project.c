@@ -8,7 +8,9 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/git/layout.h"
+#include "cli/project/acl_parents.h"
 #include "lib/base/path.h"
+#include "lib/base/platform.h"
 #include "lib/base/tree.h"
 
 enum { MAX_NESTING = 16 };
@@ -151,12 +153,23 @@ char *project_state_name(const Project *project) {
     return string_format("projects/%s", project->account);
 }
 
+static void put_folder(Message *request, int folder) {
+    char path[PATH_MAX];
+    if (folder < 0) {
+        wire_put_number(request, PROJECT_SCRATCH);
+    } else if (platform_descriptor_path(folder, path) && !acl_parents_check(path, &(Error){0})) {
+        wire_put_number(request, PROJECT_BY_PATH);
+        wire_put_text(request, path);
+    } else {
+        wire_put_number(request, PROJECT_IN_PLACE);
+        wire_put_descriptor(request, folder);
+    }
+}
+
 bool project_provide(const Service *service, int folder, Project *project, Error *error) {
     AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
     AUTO_MESSAGE Message reply = {0};
-    wire_put_number(&request, folder >= 0);
-    if (folder >= 0)
-        wire_put_descriptor(&request, folder);
+    put_folder(&request, folder);
     if (!service_call(service, &request, &reply, error))
         return false;
     project_get(&reply, project);

@@ -41,8 +41,9 @@ static bool take_back_shares(const Service *service, const Project *project, Tra
     AUTO_LIST StringList paths = {0};
     if (!acl_share_list(project, &paths, error))
         return false;
-    // The project always, in case it was shared under another XDG_STATE_HOME.
-    list_add_unique(&paths, project->path);
+    // The project too, in case it was shared under another XDG_STATE_HOME, unless it lies where it never could be.
+    if (acl_parents_check(project->path, &(Error){0}))
+        list_add_unique(&paths, project->path);
     for (size_t i = 0; i < paths.count; i++) {
         AUTO_CLOSE int fd = open_in_place(paths.items[i]);
         if (fd < 0)

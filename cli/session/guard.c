@@ -3,6 +3,7 @@
 
 #include "cli/client/audit_report.h"
 #include "cli/git/guard_watch.h"
+#include "cli/project/take_over.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/clock.h"
@@ -38,6 +39,22 @@ static void report_finding(const GuardRecord *of, const GuardFinding *finding, v
         relay_notice(&session->relay, AUDIT_HINT);
 }
 
+// Sessions of several projects may have written there, and the last of them to end does this for all.
+static void take_over_root(const char *root, int fd, const ProjectList *projects) {
+    Error error = {0};
+    if (!take_over(fd, projects, &error))
+        output_notice("some files in %s still belong to the agent's account: %s", root, error.message);
+}
+
+static void take_over_for_session(const char *root, int fd, void *context) {
+    Session *session = context;
+    ProjectList *projects = &session->service.projects;
+    // The list was made before a new project's account was.
+    if (session->project.uid && !projects_find(projects, session->project.path))
+        projects_add(projects, &session->project);
+    take_over_root(root, fd, projects);
+}
+
 bool session_begin_guard(Session *session, Error *error) {
     Guard *guard = &session->git.guard;
     if (guard->record.roots.count == 0)
@@ -46,6 +63,7 @@ bool session_begin_guard(Session *session, Error *error) {
     guard->record.project = string_copy(session->place.project);
     guard->on_finding = report_finding;
     guard->on_worktree = session_keep_worktree;
+    guard->take_over = take_over_is_possible ? take_over_for_session : NULL;
     guard->context = session;
     session->git.told = json_object();
     if (!guard_begin(guard, error))
@@ -115,6 +133,12 @@ static bool wait_for_end(const char *id) {
     return true;
 }
 
+static void take_over_late(const char *root, int fd, void *context) {
+    AUTO_SERVICE Service service = NO_SERVICE;
+    if (service_connect(&service, &(Error){0}))
+        take_over_root(root, fd, &service.projects);
+}
+
 // A folder that was moved cannot be told from one that was deleted.
 static void warn_of_missing_roots(const GuardRecord *of) {
     for (size_t i = 0; i < of->roots.count; i++)
@@ -130,6 +154,7 @@ void session_finish_abandoned(void) {
     for (size_t i = 0; i < ids.count; i++) {
         size_t count = 0;
         AUTO(guard_free) Guard guard = {.on_finding = report_late_finding, .context = &count};
+        guard.take_over = take_over_is_possible ? take_over_late : NULL;
         Error error = {0};
         if (guard_record_take_abandoned(ids.items[i], &guard.record, &error)) {
             warn_of_missing_roots(&guard.record);

@@ -278,6 +278,7 @@ void session_free(Session *session) {
 Session session_for_inquiry(const Arguments *arguments, CurrentPolicy *here) {
     Session session = session_new(arguments);
     session.for_person = true;
+    session.is_inquiry = true;
     session.place = here->place;
     session.loaded = here->loaded;
     *here = (CurrentPolicy){.projects = here->projects};

@@ -49,15 +49,13 @@ static bool overlaps_by_any_name(const char *path, const char *own) {
     return path_overlaps(path, own) || holds_by_identity(path, own) || holds_by_identity(own, path);
 }
 
-static bool share_path(Session *session, const char *path, ShareAccess access, Error *error) {
+static bool check_and_open_share(Session *session, const char *path, ShareAccess access, Error *error) {
     const char *const own[] = {caller_config_folder(), caller_state_folder(), writable_list_folder()};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         if (overlaps_by_any_name(path, own[i]))
             return error_set(error,
                              "cannot share %s: sandvault keeps your settings or state in %s; share a narrower folder",
                              path, own[i]);
-    if (!acl_parents_check(path, error))
-        return false;
     struct stat status;
     if (lstat(path, &status) != 0)
         return error_errno(error, "cannot share %s", path);
@@ -67,6 +65,23 @@ static bool share_path(Session *session, const char *path, ShareAccess access, E
         return error_set(error, "cannot hand %s to an agent: you do not own it; copy it, or share it with --read",
                          path);
     return open_share(session, path, access, error);
+}
+
+static bool share_path(Session *session, const char *path, ShareAccess access, Error *error) {
+    if (!acl_parents_check(path, error))
+        return false;
+    return check_and_open_share(session, path, access, error);
+}
+
+// With --overlay only the CLI uses the project's own folder, so the folder may be one that the helper cannot reach.
+static bool share_project(Session *session, const char *project, Error *error) {
+    // `why` takes no --overlay, and must answer for such a session too.
+    bool is_shared_itself = !session->options.overlay && !session->is_inquiry;
+    if (is_shared_itself && !acl_parents_check(project, error)) {
+        AUTO_FREE char *cause = string_copy(error->message);
+        return error_set(error, "%s. Or have the agent work on a copy: add --overlay, or --clone with its path", cause);
+    }
+    return check_and_open_share(session, project, session->read_only ? SHARE_READ : SHARE_WRITE, error);
 }
 
 // Root refuses a whole plan if one share overlaps such a path.
@@ -109,7 +124,7 @@ bool session_open_shares(Session *session, Error *error) {
     session->plan.project = string_copy(project);
     // The project must be the plan's first share.
     if (project[0]) {
-        if (!share_path(session, project, session->read_only ? SHARE_READ : SHARE_WRITE, error))
+        if (!share_project(session, project, error))
             return false;
     }
     // Not by share_path, which refuses all of sandvault's own state.

@@ -4,6 +4,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
+#include "cli/project/acl_parents.h"
 #include "cli/session/steps.h"
 #include "cli/snapshot/pending.h"
 #include "lib/base/descriptor.h"
@@ -56,6 +57,8 @@ bool session_choose_view(Session *session, Error *error) {
         if (plan->shares[i].access == SHARE_WRITE && path_overlaps(plan->shares[i].path, plan->project))
             return error_set(error, "with --overlay, %s cannot be shared for writing: it overlaps the project",
                              plan->shares[i].path);
+    if (!acl_parents_check(caller_state_folder(), error))
+        return error_wrap(error, "the view would lie in $XDG_STATE_HOME");
     return choose_kind(session, &plan->view_kind, error);
 }
 

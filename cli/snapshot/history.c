@@ -7,6 +7,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
+#include "cli/snapshot/pending.h"
 #include "cli/snapshot/reserve.h"
 #include "cli/snapshot/search_path.h"
 #include "cli/snapshot/tight.h"
@@ -435,6 +436,7 @@ bool history_remove(History *history, Operation *operation, Error *error) {
         if (!history_save(history, error))
             return false;
     }
+    pending_unlock_view(operation->view_path);
     if (operation->view_path && !tree_remove(AT_FDCWD, operation->view_path, error))
         return false;
     AUTO_FREE char *name = lock_name(operation);

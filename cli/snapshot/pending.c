@@ -11,6 +11,7 @@
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
+#include "lib/base/platform.h"
 
 static bool end_operation(History *history, Operation *operation, const Snapshot *after, Error *error) {
     operation->after = *after;
@@ -157,8 +158,22 @@ static bool set_view_aside(const Collection *collection, Transaction *transactio
     return true;
 }
 
+static bool unlock_entry(int folder, const char *name, const struct stat *status, void *context, Error *error) {
+    platform_unlock(folder, name);
+    return true;
+}
+
+void pending_unlock_view(const char *path) {
+    // Linux has no such locks, and is spared the walk.
+    if (!path || native_can_mount())
+        return;
+    AUTO_CLOSE int view = tree_open(AT_FDCWD, path);
+    tree_walk(view, unlock_entry, NULL, &(Error){0});
+}
+
 static bool remove_view(void *job, Transaction *transaction, Error *error) {
     const Collection *collection = job;
+    pending_unlock_view(collection->operation->view_path);
     bool is_gone = collection->is_incomplete ? set_view_aside(collection, transaction, error)
                                              : transaction_remove(transaction, collection->operation->view_path, error);
     if (is_gone)

@@ -26,3 +26,6 @@ bool pending_start(History *history, Operation *operation, ViewKind kind, Error 
 bool pending_read_view(History *history, const Operation *operation, Snapshot *snapshot, Error *error);
 // Moves a view's changes into the store, ends its operation, saves, and removes the view.
 bool pending_collect(History *history, Operation *operation, Error *error);
+// Before a view is deleted: takes off the locks of an agent that killed its guest, which would have. `path` may be
+// NULL.
+void pending_unlock_view(const char *path);

@@ -28,6 +28,9 @@ typedef struct {
     gid_t caller_group;
 } SandboxSpec;
 
+// Whether a project can be opened as PROJECT_BY_PATH.
+extern const bool sandbox_takes_claimed_paths;
+
 // Builds ahead of time what is the same for every session. NULL, naming what the host lacks, if that fails.
 Sandbox *sandbox_prepare(const char *id, Error *error);
 // Whether the shares can be mounted as the plan says. If other terms are needed, the error has code ENOTSUP.

@@ -19,5 +19,7 @@ bool acl_revoke_tree(int fd, const AclGrant *grant, Error *error);
 // The platform's part: one entry of a folder, or `folder` itself if `name` is NULL.
 bool acl_grant(int folder, const char *name, const AclGrant *grant, Error *error);
 bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *error);
-// macOS alone: lets the account pass through a folder, but not list it. acl_revoke takes that back.
-bool acl_grant_passage(int folder, uid_t account, Error *error);
+// False if the status alone shows that acl_grant would do nothing, which spares opening the file.
+bool acl_is_needed(const struct stat *status, const AclGrant *grant);
+// macOS alone: lets the account pass through a folder, and list it only if `may_list`. acl_revoke takes that back.
+bool acl_grant_passage(int folder, uid_t account, bool may_list, Error *error);

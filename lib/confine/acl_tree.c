@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lib/base/platform.h"
 #include "lib/base/tree.h"
 #include "lib/confine/acl.h"
 
@@ -14,6 +15,8 @@ typedef struct {
 // The account never gets to write a set-ID file, under this name or any other that it has made for it.
 static bool grant_entry(int folder, const char *name, const struct stat *status, const AclGrant *grant, Error *error) {
     bool is_set_id_file = S_ISREG(status->st_mode) && status->st_mode & (S_ISUID | S_ISGID);
+    if (!is_set_id_file && !acl_is_needed(status, grant))
+        return true;
     if (!is_set_id_file)
         return acl_grant(folder, name, grant, error);
     // The file may have been granted before it got the bit.
@@ -35,6 +38,10 @@ static bool is_ours_to_change(const struct stat *status, const Pass *pass) {
 
 static bool visit(int folder, const char *name, const struct stat *status, void *context, Error *error) {
     const Pass *pass = context;
+    // The caller could not delete a file that the agent has locked. A lock on a file of the caller's is theirs, and
+    // stays.
+    if (pass->self == pass->grant->account && status->st_uid == pass->self)
+        platform_unlock(folder, name ? name : ".");
     if (!is_ours_to_change(status, pass))
         return true;
     if (pass->change(folder, name, status, pass->grant, error))

@@ -29,8 +29,13 @@ static void share_put(Message *message, const Share *share) {
 void plan_put(Message *message, const Plan *plan) {
     wire_put_text(message, plan->project);
     wire_put_number(message, plan->share_count);
-    for (size_t i = 0; i < plan->share_count; i++)
-        share_put(message, &plan->shares[i]);
+    for (size_t i = 0; i < plan->share_count; i++) {
+        Share share = plan->shares[i];
+        // The helper needs only the path of a project whose view lies apart, and macOS may not let it touch the folder.
+        if (i == 0 && plan->view_kind == PLAN_VIEW_APART && plan->view.path)
+            share.fd = plan->view.fd;
+        share_put(message, &share);
+    }
     masks_put(message, &plan->masks);
     wire_put_number(message, plan->sharing);
     limits_put(message, &plan->limits);

@@ -14,7 +14,7 @@ enum { REFUSAL_DEPTH = REFUSAL_SESSIONS + 1, REFUSAL_FUSE, REFUSAL_CALLS, REFUSA
 // version, the ID that a session on this connection will have, Project...
 enum {
     REQUEST_CHECK = 100,      // -> (fails if no sandbox can be built)
-    REQUEST_PROJECT_OPEN,     // ProjectKind, the folder if in place -> Project
+    REQUEST_PROJECT_OPEN,     // ProjectKind, the folder if in place, or the path if by path -> Project
     REQUEST_PROJECT_CLOSE,    // path -> (no session can start; the next two are about this project)
     REQUEST_PROJECT_REPAIR,   // a folder shared by ACL -> (the caller can reach all that the account made there)
     REQUEST_PROJECT_REMOVE,   // may its account be used again? (optional) ->

@@ -172,7 +172,7 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, S
         seatbelt_write_temporary(profile, session->project->uid, warnings);
     allow_own_folders(profile, session);
     buffer_append_text(&profile->text, "\n;; The project, and what else is shared.\n");
-    allow_listing_above(profile, project, session->caller_home);
+    allow_listing_above(profile, project[0] ? project : session->project->shared, session->caller_home);
     allow_shares(profile, plan, !seatbelt_ports_are_strict(session->policy, session->ceiling));
     PortRules ports = {session->policy, session->ceiling, session->ports_in_use, session->gateway_port};
     if (!seatbelt_write_ports(profile, &ports, error))

@@ -11,6 +11,7 @@ BOOT := MACOS_SHAPE=1 /usr/bin/python3 tests/macos_sim/machine.py
 LINUX_TWINS := cli/fs/darwin/watch.c cli/admin/darwin/file_system.c lib/confine/darwin/acl.c cli/fs/darwin/native.c
 substitute = $(foreach file,$1,$(if $(filter $(file),$(LINUX_TWINS)),$(subst /darwin/,/linux/,$(file)),$(file))) \
 	$(if $(filter lib/base/darwin/platform.c,$1),$(wildcard tests/macos_sim/*.c))
+LINK_darwin += $(foreach call,fchownat fstat64 lstat64 statfs64,-Wl,--wrap=$(call))
 # A program's own calls are wrapped whether or not it needs anything else of the stand-ins.
 LINK_darwin += -Wl,--undefined=__wrap_kill,--undefined=__wrap_select,--undefined=__wrap_unlinkat
 # glibc has iconv built in.

@@ -157,9 +157,9 @@ int proc_pid_rusage(int pid, int flavor, rusage_info_t *buffer) {
 }
 
 // The one part of lib/confine/darwin/acl.c that its Linux twin has no need of.
-bool acl_grant_passage(int folder, uid_t account, Error *error) {
+bool acl_grant_passage(int folder, uid_t account, bool may_list, Error *error) {
     char path[PATH_MAX];
-    AUTO_FREE char *entry = string_format("user:%u:x", account);
+    AUTO_FREE char *entry = string_format("user:%u:%s", account, may_list ? "rx" : "x");
     return (platform_descriptor_path(folder, path) || error_errno(error, "cannot find the folder")) &&
            process_run((const char *[]){"setfacl", "--modify", entry, "--", path, NULL}, error);
 }

@@ -17,6 +17,7 @@ from pathlib import Path
 import defaults
 import directory
 import kernel
+import ownership
 from seatbelt import ProfileError
 
 import launchd
@@ -100,6 +101,8 @@ def answer(connection, name, words, fds):
     pid, uid, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     if name == "sandbox":
         hold_sandbox(connection, words[0], words[1:])
+    elif name == "take":
+        send(connection, WIRE_OK, int(ownership.take(uid, *fds)))
     elif uid != 0:
         send(connection, WIRE_FAILED, 0, b"only root may")
     elif name == "log":

@@ -19,6 +19,8 @@
 // Killing a guest takes the project's other sessions with it, so one that is leaving gets at least this long.
 enum { MIN_END_TIMEOUT_MS = 3000 };
 
+const bool sandbox_takes_claimed_paths = true;
+
 struct Sandbox {
     const char *id;
     char *agent_root;

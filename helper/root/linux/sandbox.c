@@ -28,6 +28,8 @@
 #include "lib/base/status.h"
 #include "lib/proto/root_protocol.h"
 
+const bool sandbox_takes_claimed_paths = false;
+
 struct Sandbox {
     const char *id;
     pid_t guest;

@@ -11,11 +11,13 @@
 #include "lib/base/darwin/system.h"
 #include "lib/base/descriptor.h"
 
-// Nobody is given the right to change the list or the owner, or to delete the shared folder itself.
+// Nobody is given the right to delete the shared folder itself.
 enum {
     READ_RIGHTS = ACL_READ_DATA | ACL_READ_ATTRIBUTES | ACL_READ_EXTATTRIBUTES | ACL_READ_SECURITY,
     FILE_RIGHTS = READ_RIGHTS | ACL_WRITE_DATA | ACL_APPEND_DATA | ACL_WRITE_ATTRIBUTES | ACL_WRITE_EXTATTRIBUTES,
     FOLDER_RIGHTS = FILE_RIGHTS | ACL_SEARCH | ACL_DELETE_CHILD,
+    // For the caller alone, who can then change the mode of what the account makes, and take it over.
+    OWNER_RIGHTS = ACL_WRITE_SECURITY | ACL_CHANGE_OWNER,
     PASSAGE_RIGHTS = ACL_SEARCH | ACL_READ_ATTRIBUTES,
     TO_FOLDERS = ACL_ENTRY_DIRECTORY_INHERIT,
     TO_FILES = ACL_ENTRY_FILE_INHERIT | ACL_ENTRY_DIRECTORY_INHERIT | ACL_ENTRY_ONLY_INHERIT,
@@ -147,6 +149,19 @@ static bool serves_for(const Entry *entry, const Entry *wanted) {
     return !lacks_rights && !lacks_inheritance && !is_narrower;
 }
 
+// Whether it has exactly the rights that grant_target gives either side for writing.
+static bool has_our_form(const Entry *entry) {
+    acl_permset_mask_t rights = entry->rights & ~OWNER_RIGHTS;
+    return entry->allows && (rights == FOLDER_RIGHTS || (rights & ~ACL_EXECUTE) == FILE_RIGHTS);
+}
+
+// Earlier releases gave the caller no OWNER_RIGHTS. Such an entry is widened, since a list has little room.
+static bool is_earlier_form(const Entry *entry, const Entry *wanted) {
+    Entry earlier = *wanted;
+    earlier.rights &= ~OWNER_RIGHTS;
+    return has_our_form(entry) && serves_for(entry, &earlier);
+}
+
 static bool insert_entry(Target *target, const Entry *wanted, int place) {
     acl_entry_t handle = NULL;
     if (acl_create_entry_np(&target->list, &handle, place) != 0)
@@ -182,6 +197,10 @@ static bool allow(Target *target, uid_t uid, acl_permset_mask_t rights, unsigned
     while (next_entry(target->list, count == 0, &entry)) {
         if (serves_for(&entry, &wanted))
             return true;
+        if (is_earlier_form(&entry, &wanted)) {
+            target->changed = true;
+            return acl_set_permset_mask_np(entry.handle, entry.rights | OWNER_RIGHTS) == 0;
+        }
         count++;
         if (!(entry.flags & ACL_ENTRY_INHERITED))
             place = count;
@@ -194,31 +213,39 @@ static bool allow(Target *target, uid_t uid, acl_permset_mask_t rights, unsigned
 }
 
 // Searching a folder and running a file are one bit, so one entry for both would make every new file executable.
-static bool allow_in_folder(Target *target, uid_t uid) {
-    if (!allow(target, uid, FOLDER_RIGHTS, TO_FOLDERS))
+static bool allow_in_folder(Target *target, uid_t uid, acl_permset_mask_t further_rights) {
+    if (!allow(target, uid, FOLDER_RIGHTS | further_rights, TO_FOLDERS))
         return false;
-    return allow(target, uid, FILE_RIGHTS, TO_FILES);
+    return allow(target, uid, FILE_RIGHTS | further_rights, TO_FILES);
+}
+
+bool acl_is_needed(const struct stat *status, const AclGrant *grant) {
+    mode_t mode = status->st_mode;
+    // A file of the caller's with a second hard link is left alone, since its other name may lie outside the share.
+    if (S_ISREG(mode) && status->st_nlink > 1 && status->st_uid != grant->account)
+        return false;
+    bool is_open_to_all = mode & S_IROTH && (!(mode & S_IXUSR) || mode & S_IXOTH);
+    return grant->writable || !is_open_to_all;
 }
 
 static bool grant_target(Target *target, const AclGrant *grant) {
-    mode_t mode = target->status.st_mode;
-    bool is_accounts_own = target->status.st_uid == grant->account;
-    // A file of the caller's with a second hard link is left alone, since its other name may lie outside the share.
-    if (S_ISREG(mode) && target->status.st_nlink > 1 && !is_accounts_own)
+    if (!acl_is_needed(&target->status, grant))
         return true;
-    acl_permset_mask_t execute = mode & S_IXUSR ? ACL_EXECUTE : 0;
-    if (!grant->writable) {
-        bool is_open_to_all = mode & S_IROTH && (!execute || mode & S_IXOTH);
-        if (is_open_to_all)
-            return true;
+    acl_permset_mask_t execute = target->status.st_mode & S_IXUSR ? ACL_EXECUTE : 0;
+    if (!grant->writable)
         return allow(target, grant->account, READ_RIGHTS | execute, 0);
+    // Either of the two may make a file in a folder, which the other must be able to use.
+    if (S_ISDIR(target->status.st_mode)) {
+        if (!allow_in_folder(target, grant->account, 0))
+            return false;
+        return allow_in_folder(target, grant->caller, OWNER_RIGHTS);
     }
-    if (!S_ISDIR(mode))
-        return allow(target, is_accounts_own ? grant->caller : grant->account, FILE_RIGHTS | execute, 0);
-    // Either of the two may make a file here, which the other must be able to use.
-    if (!allow_in_folder(target, grant->account))
+    // On a file of its own, the account needs this entry once the caller has taken the file over.
+    if (!allow(target, grant->account, FILE_RIGHTS | execute, 0))
         return false;
-    return allow_in_folder(target, grant->caller);
+    if (target->status.st_uid != grant->account)
+        return true;
+    return allow(target, grant->caller, FILE_RIGHTS | OWNER_RIGHTS | execute, 0);
 }
 
 // A list is set through a descriptor, and even an owner needs the right to read to get one.
@@ -255,20 +282,15 @@ bool acl_grant(int folder, const char *name, const AclGrant *grant, Error *error
     return true;
 }
 
-bool acl_grant_passage(int folder, uid_t account, Error *error) {
+bool acl_grant_passage(int folder, uid_t account, bool may_list, Error *error) {
     AUTO(target_close) Target target = {0};
     if (!target_open(&target, folder, NULL))
         return report("set", NULL, error);
-    if (!allow(&target, account, PASSAGE_RIGHTS, 0))
+    if (!allow(&target, account, PASSAGE_RIGHTS | (may_list ? ACL_READ_DATA : 0), 0))
         return report("set", NULL, error);
     if (!target_store(&target))
         return report("set", NULL, error);
     return true;
-}
-
-// Whether it has exactly the rights that grant_target gives for writing.
-static bool has_our_form(const Entry *entry) {
-    return entry->allows && (entry->rights == FOLDER_RIGHTS || (entry->rights & ~ACL_EXECUTE) == FILE_RIGHTS);
 }
 
 typedef enum { ANY_FORM, OUR_FORM } Form;

@@ -268,3 +268,8 @@ bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *erro
         return report("remove", name, error);
     return true;
 }
+
+// An ACL that is there already may hold the account back, and the status does not show one.
+bool acl_is_needed(const struct stat *status, const AclGrant *grant) {
+    return true;
+}

@@ -88,8 +88,7 @@ def test_a_submodule_can_be_added_and_belongs_to_its_superproject(repository, li
     added = inside(repository, "git -c protocol.file.allow=always submodule -q add $PWD/vendor/hooks config; sleep 0.1")
     assert "set aside" not in added.stderr and ".gitmodules has changed" in added.stderr
     count = "git -C config log --oneline | wc -l"
-    # With ACLs the new repository is the account's, which the caller's git distrusts.
-    assert (inside(repository, count).stdout if MACOS else outside(repository, count)) == "2\n"
+    assert outside(repository, count) == "2\n"
 
 
 @pytest.mark.parametrize(

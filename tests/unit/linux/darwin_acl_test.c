@@ -7,6 +7,7 @@
 #include "lib/confine/darwin/acl.c" // NOLINT(bugprone-suspicious-include)
 
 enum { ACCOUNT = 601, OTHER_ACCOUNT = 602, CALLER = 501, EDIT = ACL_READ_DATA | ACL_WRITE_DATA };
+enum { OWN = ACL_WRITE_SECURITY | ACL_CHANGE_OWNER };
 
 static char top[] = "/tmp/sandvault-acl.XXXXXX";
 static int share;
@@ -58,7 +59,7 @@ static void both_sides_can_edit_what_is_made_later_and_no_new_file_is_executable
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         assert_int_equal(rights("folder/file", sides[i]) & (EDIT | ACL_EXECUTE), EDIT);
         assert_int_equal(~rights("folder", sides[i]) & (EDIT | ACL_SEARCH | ACL_DELETE_CHILD), 0);
-        assert_int_equal(rights(".", sides[i]) & (ACL_WRITE_SECURITY | ACL_CHANGE_OWNER | ACL_DELETE), 0);
+        assert_int_equal(rights(".", sides[i]) & ACL_DELETE, 0);
     }
     int writes = fake.writes;
     assert_true(acl_grant_tree(share, &writing, &error));
@@ -79,6 +80,55 @@ static void the_accounts_repair_gives_the_caller_even_a_file_with_no_mode(void *
     make(NULL, "locked", 0);
     assert_true(acl_grant_tree(share, &(AclGrant){CALLER, geteuid(), true}, &error));
     assert_int_equal(rights("locked", CALLER) & EDIT, EDIT);
+}
+
+static void the_caller_alone_may_change_the_mode_and_owner_of_what_is_made_later(void **state) {
+    assert_true(acl_grant_tree(share, &writing, &error));
+    make(".", "folder", S_IFDIR | 0700);
+    make("folder", "folder/file", 0600);
+    const char *const paths[] = {".", "folder", "folder/file"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        assert_int_equal(rights(paths[i], CALLER) & OWN, OWN);
+        assert_int_equal(rights(paths[i], ACCOUNT) & OWN, 0);
+    }
+}
+
+static void the_accounts_repair_readies_a_file_that_was_moved_in_for_being_taken_over(void **state) {
+    make(NULL, "script", 0700);
+    assert_true(acl_grant_tree(share, &(AclGrant){CALLER, geteuid(), true}, &error));
+    assert_int_equal(rights("script", CALLER) & OWN, OWN);
+    assert_int_equal(rights("script", geteuid()) & (EDIT | ACL_EXECUTE | OWN), EDIT | ACL_EXECUTE);
+}
+
+static void as_an_earlier_release_set_it(const char *path) {
+    FakeList *list = list_at(path);
+    for (int i = 0; i < list->count; i++)
+        list->entries[i].rights &= ~OWN;
+}
+
+static void an_earlier_releases_entries_are_widened_in_place_and_can_be_revoked(void **state) {
+    const AclGrant repair = {CALLER, geteuid(), true};
+    assert_true(acl_grant_tree(share, &repair, &error));
+    as_an_earlier_release_set_it(".");
+    make(".", "file", 0600);
+    int entries = list_at(".")->count + list_at("file")->count;
+    assert_true(acl_grant_tree(share, &repair, &error));
+    assert_int_equal(list_at(".")->count + list_at("file")->count, entries);
+    make(".", "later", 0600);
+    assert_int_equal(rights("file", CALLER) & rights("later", CALLER) & OWN, OWN);
+    as_an_earlier_release_set_it("file");
+    assert_true(acl_revoke_tree(share, &repair, &error));
+    assert_int_equal(list_at(".")->count + list_at("file")->count + list_at("later")->count, 0);
+}
+
+static void a_read_only_grant_opens_only_what_is_closed(void **state) {
+    assert_int_equal(fchmod(share, 0755), 0);
+    make(NULL, "program", 0755);
+    make(NULL, "library", 0644);
+    make(NULL, "owners_program", 0744);
+    assert_true(acl_grant_tree(share, &(AclGrant){CALLER, ACCOUNT, false}, &error));
+    assert_int_equal(fake.reads, 1);
+    assert_true(rights("owners_program", ACCOUNT) & ACL_EXECUTE);
 }
 
 static void no_link_of_either_kind_leads_a_grant_outside(void **state) {
@@ -106,7 +156,7 @@ static void a_passage_cannot_be_listed_and_goes_between_own_and_inherited_entrie
     add_entry(".", 12, ACL_EXTENDED_DENY, 0);
     add_entry(".", 13, ACL_EXTENDED_ALLOW, ACL_ENTRY_INHERITED);
     FakeList before = *list_at(".");
-    assert_true(acl_grant_passage(share, ACCOUNT, &error));
+    assert_true(acl_grant_passage(share, ACCOUNT, false, &error));
     assert_int_equal(list_at(".")->entries[1].rights, ACL_SEARCH | ACL_READ_ATTRIBUTES);
     assert_int_equal(list_at(".")->entries[1].flags, 0);
     assert_true(acl_revoke(share, NULL, &writing, &error));
@@ -145,6 +195,10 @@ int main(void) {
         TEST(both_sides_can_edit_what_is_made_later_and_no_new_file_is_executable),
         TEST(a_repair_opens_what_was_moved_in_and_keeps_a_script_runnable),
         TEST(the_accounts_repair_gives_the_caller_even_a_file_with_no_mode),
+        TEST(the_caller_alone_may_change_the_mode_and_owner_of_what_is_made_later),
+        TEST(the_accounts_repair_readies_a_file_that_was_moved_in_for_being_taken_over),
+        TEST(an_earlier_releases_entries_are_widened_in_place_and_can_be_revoked),
+        TEST(a_read_only_grant_opens_only_what_is_closed),
         TEST(no_link_of_either_kind_leads_a_grant_outside),
         TEST(a_read_only_grant_touches_only_what_is_closed_and_passes_nothing_on),
         TEST(a_passage_cannot_be_listed_and_goes_between_own_and_inherited_entries),

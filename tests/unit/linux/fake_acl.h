@@ -29,7 +29,8 @@ enum { FAKE_MOST_FILES = 32, FAKE_UNKNOWN_UID = 9999 };
 static struct {
     ino_t inodes[FAKE_MOST_FILES];
     FakeList lists[FAKE_MOST_FILES];
-    int writes, failure; // the errno of every read and write, or 0
+    int reads, writes;
+    int failure; // the errno of every read and write, or 0
 } fake;
 
 static FakeList *fake_list_of(const struct stat *status) {
@@ -59,6 +60,7 @@ static int acl_free(void *object) {
 static acl_t acl_get_fd_np(int fd, int type) {
     struct stat status;
     const FakeList *list = fstat(fd, &status) == 0 ? fake_list_of(&status) : NULL;
+    fake.reads++;
     errno = fake.failure ? fake.failure : ENOENT;
     return list && list->count && !fake.failure ? memcpy(acl_init(0), list, sizeof *list) : NULL;
 }

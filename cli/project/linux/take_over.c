@@ -1,0 +1,7 @@
+#include "cli/project/take_over.h"
+
+const bool take_over_is_possible = false;
+
+bool take_over(int folder, const ProjectList *projects, Error *error) {
+    return true;
+}
