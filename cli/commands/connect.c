@@ -81,10 +81,11 @@ static bool open_tunnel(int gateway, const Buffer *request, Error *error) {
     AUTO_BUFFER Buffer head = {0};
     if (!read_head(gateway, &head, error))
         return false;
-    if (text_starts_with(head.data, "HTTP/1.1 200 "))
+    const char *status = buffer_text(&head);
+    if (text_starts_with(status, "HTTP/1.1 200 "))
         return true;
     // The status line of a refusal has the reason.
-    return error_set(error, "%.*s", (int)strcspn(head.data, "\r"), head.data);
+    return error_set(error, "%.*s", (int)strcspn(status, "\r"), status);
 }
 
 // The host may still have something to say.

@@ -86,10 +86,15 @@ ChannelAnswer channel_ask_text(const char *text) {
     return ask(&message);
 }
 
+// One at a time, so that the supervisor never waits for room to write to a guest that has been stopped.
 bool channel_ask_client(uint16_t port) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_CLIENT};
     wire_put_number(&message, port);
-    return ask(&message).yes;
+    pthread_mutex_lock(&turn);
+    bool is_ours = ask(&message).yes;
+    pthread_mutex_unlock(&turn);
+    return is_ours;
 }
 
 int channel_ask_socket(bool ipv6) {

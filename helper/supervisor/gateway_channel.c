@@ -10,20 +10,16 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 
-enum {
-    REPLY_TIMEOUT_MS = 30000,
-    MAX_CLIENT_QUESTIONS = 128, // few enough to fit in the socket of a guest that has been stopped
-};
+enum { REPLY_TIMEOUT_MS = 30000 };
 
 static int channel = -1;
 // The reply to the call that is under way.
 static bool replied;
 static Error refusal; // empty if the call succeeded
 
-// The numbers of the questions that the guest has yet to answer, which it does in order. It is never given a number,
-// or an agent that controlled it could answer a question that was meant for the person.
-static uint64_t client_questions[MAX_CLIENT_QUESTIONS];
-static size_t clients_asked, clients_answered;
+// The number of the question that the guest has yet to answer, or 0. The guest is never given a number, or an agent
+// that controlled it could answer a question that was meant for the person.
+static uint64_t client_question;
 
 bool gateway_channel_send(const Message *message, Error *error) {
     if (channel < 0)
@@ -95,23 +91,19 @@ static bool ask_socket(Message *question, Message *reply, Error *error) {
     return true;
 }
 
-static bool ask_guest_about_client(uint16_t port) {
-    if (clients_asked - clients_answered == MAX_CLIENT_QUESTIONS)
-        return false;
-    AUTO_MESSAGE Message question = {.type = GUEST_CONNECTION};
-    wire_put_number(&question, port);
-    wire_put_number(&question, gateway_port());
-    return wire_send(supervisor.guest, &question, &(Error){0});
-}
-
 // Only the account may look at its processes' sockets.
 static bool ask_client(Message *question, Message *reply, Error *error) {
     uint16_t port = (uint16_t)wire_get_number(question, UINT16_MAX);
     uint64_t number = wire_get_number(question, UINT64_MAX);
     if (!wire_finish(question, error))
         return false;
-    if (ask_guest_about_client(port))
-        client_questions[clients_asked++ % MAX_CLIENT_QUESTIONS] = number;
+    if (client_question)
+        return error_set(error, "the gateway asks about two clients at once");
+    AUTO_MESSAGE Message for_guest = {.type = GUEST_CONNECTION};
+    wire_put_number(&for_guest, port);
+    wire_put_number(&for_guest, gateway_port());
+    if (wire_send(supervisor.guest, &for_guest, &(Error){0}))
+        client_question = number;
     else
         send_answer(number, false, 0, "", -1);
     return true;
@@ -121,9 +113,10 @@ bool gateway_channel_take_guests_answer(Message *answer, Message *reply, Error *
     bool is_ours = wire_get_number(answer, 1);
     if (!wire_finish(answer, error))
         return false;
-    if (clients_answered == clients_asked)
+    if (!client_question)
         return error_set(error, "the guest answers a question that it was not asked");
-    send_answer(client_questions[clients_answered++ % MAX_CLIENT_QUESTIONS], is_ours, 0, "", -1);
+    send_answer(client_question, is_ours, 0, "", -1);
+    client_question = 0;
     return true;
 }
 

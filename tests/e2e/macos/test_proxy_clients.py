@@ -84,6 +84,11 @@ def test_only_the_sessions_own_processes_need_no_password(web, place):
     assert len(web.requests) == 1
 
 
+def test_a_burst_of_clients_with_no_password_is_served(web, place):
+    burst = "curl -sZ --parallel-immediate --parallel-max 200 --proxy $SANDVAULT_GATEWAY 'http://web.test/[1-200]'"
+    assert place.sh(burst, *ALLOW).stdout.count("hello from web.test") == 200
+
+
 JAVA = """
 import java.net.*;
 import java.net.http.*;
