@@ -1,7 +1,8 @@
 # `make test` runs every test. `make e2e ONLY="streams helper"` and `make bench ONLY=start` pick files by name, and
 # `make e2e ONLY=policy/` a whole area. K passes pytest's -k. PARTS=2 deals the files out to that many throwaway machines, which run side by side.
 PYTHON ?= /usr/bin/python3
-MAC_TESTS := tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py \
+MAC_TESTS := tests/e2e/macos/test_first_day.py \
+	tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py \
 	tests/e2e/macos/test_processes.py tests/e2e/macos/test_ios.py
 MAC_TESTS += tests/e2e/macos/test_ownership.py tests/e2e/macos/test_privacy.py
 STAGE = $(abspath $(BUILD)/stage)

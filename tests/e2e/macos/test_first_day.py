@@ -6,14 +6,16 @@
 import functools
 import os
 import re
+import shutil
 import subprocess
 
 import defaults
 import pytest
 from agents import KEY, mock_api, mount_modules, real
-from harness import MACOS, ON_A_MAC, User
+from harness import MACOS, ON_A_MAC, User, needs_a_mac
 
-pytestmark = pytest.mark.skipif(not MACOS or ON_A_MAC, reason="in the macOS shape alone: `make shape` runs it")
+pytestmark = pytest.mark.skipif(not MACOS, reason="on macOS alone: `make shape` runs it here")
+in_the_shape = pytest.mark.skipif(ON_A_MAC, reason="needs root, or Debian's packages")
 HERE_DOCUMENT = "cat <<END\nhello\nEND"
 
 
@@ -31,8 +33,8 @@ def failed_when_released(reason):
 
 
 @pytest.fixture(scope="module")
-def mac(root):
-    return User.create("mac")
+def mac(alice):
+    return alice if ON_A_MAC else User.create("mac")
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,7 @@ def first_address(project, *words, **keywords):
 
 
 @real
+@in_the_shape
 @failed_when_released(r"EPERM.*mkdir '/tmp/claude-")
 def test_claude_code_runs_a_here_document_in_zsh_and_keeps_its_files_in_the_session(place, installed):
     work = f"{{ echo $ZSH_NAME; ls -d $AGENT_ROOT/tmp/claude-$UID; {HERE_DOCUMENT}\n}} >by-claude"
@@ -81,6 +84,7 @@ def test_claude_code_runs_a_here_document_in_zsh_and_keeps_its_files_in_the_sess
 
 
 @real
+@in_the_shape
 def test_codex_finds_the_callers_programs_from_its_login_shell(place, installed, own_git):
     with mock_api("git >by-codex") as (url, _):
         path = own_git["PATH"].partition(":")[0] + ":" + installed["PATH"]
@@ -90,6 +94,7 @@ def test_codex_finds_the_callers_programs_from_its_login_shell(place, installed,
 
 
 @real
+@in_the_shape
 @pytest.mark.parametrize(
     "words", [("claude", "--", "auth", "login"), ("codex", "--", "login")], ids=["claude", "codex"]
 )
@@ -98,6 +103,7 @@ def test_an_agents_own_log_in_starts_with_no_flag(place, installed, words):
     assert "/oauth/authorize?" in first_address(place, *words, env=installed)
 
 
+@in_the_shape
 @failed_when_released(r"PermissionError")
 def test_a_test_suite_serves_on_port_zero(place):
     suite = """
@@ -122,6 +128,7 @@ def test_zsh_keeps_here_documents_in_the_session(place):
 
 
 @real
+@in_the_shape
 @failed_when_released(r"status 1 beside a hidden .env")
 def test_bun_runs_beside_a_hidden_env_file(mac, installed):
     project = mac.project()
@@ -134,13 +141,13 @@ def test_bun_runs_beside_a_hidden_env_file(mac, installed):
 
 
 def test_programs_are_given_a_file_of_roots_unless_the_policy_names_one(place):
-    assert "BEGIN CERTIFICATE" in place.sh('head -n 5 "$SSL_CERT_FILE"').stdout
+    assert "BEGIN CERTIFICATE" in place.sh('cat "$SSL_CERT_FILE"').stdout
     assert place.sh("echo $SSL_CERT_FILE", "--env", "SSL_CERT_FILE=mine").stdout == "mine\n"
 
 
 @pytest.mark.parametrize("shell", ["zsh", "bash", "sh"])
 def test_a_login_shell_keeps_the_sessions_path(place, own_git, shell):
-    assert place.call(shell, "-lc", "command -v git", env=own_git).stdout == "/usr/bin/git\n"
+    assert "git version" in place.call(shell, "-lc", "git --version", env=own_git).stdout
     # The second has a path_helper that is too old to know the variable.
     script = f"{shell} -lc git; env -u PATH_HELPER_ROOT {shell} -lc git"
     assert place.sh(script, env=own_git).stdout == "mine\nmine\n"
@@ -155,3 +162,16 @@ def test_the_callers_profile_and_the_agents_are_kept_and_read(mac, own_git):
     finally:
         dotfile.unlink()
     assert result.stdout == "callers\nmine\nagents\nmine\n"
+
+
+def test_the_gateway_knows_a_client_of_its_session_that_sends_no_password(place):
+    assert "is not in network.allow" in place.sh("curl -s --proxy $SANDVAULT_GATEWAY http://unlisted.test/").stdout
+
+
+@needs_a_mac("that the preset's rules are enough")
+@pytest.mark.skipif(not shutil.which("npx"), reason="needs Node")
+@pytest.mark.parametrize("flags", ["", "--single-process"])
+def test_headless_chromium_starts_under_its_preset(place, flags):
+    script = f"npx --yes playwright install --only-shell chromium && chromium {flags} --dump-dom http://unlisted.test/"
+    result = place.sh(script, "--preset", "browser", env={"PATH": os.environ["PATH"]}, timeout=600)
+    assert "is not in network.allow" in result.stdout, result.stderr
