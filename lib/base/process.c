@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,9 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/base/buffer.h"
-#include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 #include "lib/base/platform.h"
 #include "lib/base/spawn.h"
 #include "lib/base/status.h"
@@ -71,8 +69,10 @@ int process_wait(pid_t pid) {
     return process_shell_status(status);
 }
 
-static bool prepare_tool(void *context, Error *error) {
+static bool prepare_tool(void *seconds, Error *error) {
     umask(022);
+    // An alarm stays set across exec, and its signal ends the tool.
+    alarm(*(unsigned *)seconds);
     // If we die, the tool's next line of output must not kill it half way through a change to the account database.
     signal(SIGPIPE, SIG_IGN);
     return true;
@@ -83,20 +83,7 @@ static void print_failure(const Error *error, void *context) {
     dprintf(STDERR_FILENO, "%s\n", error->message);
 }
 
-// False if the deadline comes before the end.
-static bool read_output(int reader, int64_t deadline, Buffer *output) {
-    while (output->length < MAX_OUTPUT_BYTES) {
-        if (!descriptor_wait(reader, POLLIN, deadline))
-            return false;
-        ssize_t size = read(reader, buffer_reserve(output, BUFSIZ), BUFSIZ);
-        if (size <= 0)
-            break;
-        buffer_commit(output, (size_t)size);
-    }
-    return true;
-}
-
-bool process_run_until(const char *const *command, int64_t deadline, Error *error) {
+bool process_run_within(const char *const *command, unsigned seconds, Error *error) {
     int ends[2];
     if (!descriptor_pipe(ends))
         return error_errno(error, "cannot run %s", command[0]);
@@ -108,17 +95,13 @@ bool process_run_until(const char *const *command, int64_t deadline, Error *erro
     spawn.keeps_signals = true;
     spawn.prepare = prepare_tool;
     spawn.on_failure = print_failure;
+    spawn.context = &seconds;
     pid_t child = spawn_start(&spawn, error);
     descriptor_close(&ends[1]);
     if (child < 0)
         return false;
     AUTO_BUFFER Buffer output = {0};
-    if (!read_output(reader, deadline, &output)) {
-        kill(child, SIGKILL);
-        process_wait(child);
-        errno = ETIMEDOUT;
-        return error_errno(error, "%s did not finish", command[0]);
-    }
+    file_read_descriptor(reader, MAX_OUTPUT_BYTES, &output, &(Error){0});
     // Closed before the wait, so that a tool with more to say than the limit is not left blocked on the pipe.
     descriptor_close(&reader);
     int status = process_wait(child);
@@ -132,5 +115,5 @@ bool process_run_until(const char *const *command, int64_t deadline, Error *erro
 }
 
 bool process_run(const char *const *command, Error *error) {
-    return process_run_until(command, NO_DEADLINE, error);
+    return process_run_within(command, 0, error);
 }

@@ -1,7 +1,6 @@
 // Giving up root, waiting for a child, and running one of the system's own tools.
 #pragma once
 
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "lib/base/error.h"
@@ -18,5 +17,5 @@ int process_shell_status(int wait_status);
 // Runs a program from the system's own folders in a clean environment, and waits. If it fails, the error holds what
 // it printed and the code is its exit status.
 bool process_run(const char *const *command, Error *error);
-// The same, but kills one that still has its output open at the deadline. The code is then ETIMEDOUT.
-bool process_run_until(const char *const *command, int64_t deadline, Error *error);
+// The same with a time limit, or 0 for none. A program that passes it dies of SIGALRM.
+bool process_run_within(const char *const *command, unsigned seconds, Error *error);

@@ -31,7 +31,7 @@
 enum { DSCL_BUSY = 140, DSCL_NOT_FOUND = 185, DSCL_TRIES = 6 };
 // The range that macOS leaves to other vendors' services.
 enum { FIRST_SERVICE_ID = 450, LAST_SERVICE_ID = 499 };
-enum { CACHE_TIMEOUT_MS = 3000, SERVICE_TIMEOUT_MS = 10000, PERSON_TIMEOUT_MS = 120000 };
+enum { CACHE_TIMEOUT_MS = 3000, SERVICE_TIMEOUT_SECONDS = 10, PERSON_TIMEOUT_SECONDS = 120 };
 
 typedef struct {
     const char *name;
@@ -43,8 +43,12 @@ typedef struct {
 
 // A change can wait for ever on a dialog that asks for consent. Only a person at a terminal is there to answer it.
 static bool run_tool(const char *const *command, Error *error) {
-    int64_t limit = isatty(STDIN_FILENO) ? PERSON_TIMEOUT_MS : SERVICE_TIMEOUT_MS;
-    return process_run_until(command, clock_now_ms() + limit, error);
+    unsigned limit = isatty(STDIN_FILENO) ? PERSON_TIMEOUT_SECONDS : SERVICE_TIMEOUT_SECONDS;
+    if (process_run_within(command, limit, error))
+        return true;
+    if (error->code == STATUS_SIGNAL_BASE + SIGALRM)
+        return error_set(error, "%s did not finish in %u seconds; macOS may be asking for consent", command[0], limit);
+    return false;
 }
 
 static bool dscl(const char *verb, const char *user, const char *key, const char *value, Error *error) {
