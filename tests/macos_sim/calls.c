@@ -48,16 +48,27 @@ int __wrap_accept(int listener, __SOCKADDR_ARG address, socklen_t *size) {
     return fd;
 }
 
+static _Noreturn void play(char *const *arguments) {
+    enum { WAITS_ON_A_DIALOG = 256 };
+    Message reply = {0};
+    if (machine_ask((const char *const *)arguments, STDOUT_FILENO, &reply, &(Error){0}) < 0)
+        _exit(EXIT_FAILURE);
+    int status = (int)wire_get_number(&reply, WAITS_ON_A_DIALOG);
+    if (status != WAITS_ON_A_DIALOG)
+        _exit(status);
+    // Nobody will answer, so a time limit may as well pass now.
+    if (alarm(0) > 0)
+        raise(SIGALRM);
+    for (;;)
+        pause();
+}
+
 // Does not return for one of macOS's own commands.
 static void run_if_played(const char *program, char *const *arguments) {
     static const char *const played[] = {"dscl", "dseditgroup", "dsimport", "launchctl", "log"};
-    for (size_t i = 0; i < COUNT_OF(played); i++) {
-        Message reply = {0};
+    for (size_t i = 0; i < COUNT_OF(played); i++)
         if (geteuid() == 0 && strcmp(path_name(program), played[i]) == 0)
-            _exit(machine_ask((const char *const *)arguments, STDOUT_FILENO, &reply, &(Error){0}) < 0
-                      ? EXIT_FAILURE
-                      : (int)wire_get_number(&reply, 255));
-    }
+            play(arguments);
 }
 
 int __wrap_execve(const char *program, char *const *arguments, char *const *environment) {

@@ -10,7 +10,6 @@ import os
 import plistlib
 import re
 import threading
-import time
 from pathlib import Path
 
 FAULTS, CALLS = Path("/run/shape/dscl-faults.json"), Path("/run/shape/dscl-calls")
@@ -49,13 +48,13 @@ def injected_fault(*words):
             return [], 0
         fault[2] -= 1
         FAULTS.write_text(json.dumps(faults))
-    if fault[1] == HANGS:
-        time.sleep(300)
     return fault[0], fault[1]
 
 
 def outcome(error):
-    return (0, "") if error in (0, SILENT, HANGS) else (-error % 256, f"DS Error: {error}\n")
+    if error == HANGS:
+        return 256, ""  # see play, in calls.c
+    return (0, "") if error in (0, SILENT) else (-error % 256, f"DS Error: {error}\n")
 
 
 def change_user(verb, name, key=None, value=None):

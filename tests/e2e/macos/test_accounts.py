@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from directory import BUSY, CALLS, FAULTS, HANGS, KILLED, NOT_PERMITTED
+from directory import BUSY, CALLS, FAULTS, HANGS, KILLED, NOT_PERMITTED, SILENT
 from harness import MACOS, SOURCE, User, numbers, temporary_file
 
 pytestmark = pytest.mark.skipif(not MACOS, reason="in the macOS shape alone: `make shape` runs it")
@@ -68,23 +68,20 @@ def test_a_home_with_dsimports_own_separators_in_its_path_is_written_whole(root,
     "faults",
     [
         [NO_DSIMPORT],
+        [(["dsimport"], SILENT)],
+        [(["dsimport"], HANGS)],
         [(["dsimport", "NFSHomeDirectory"], NOT_PERMITTED)],
         [(["dsimport", "UserShell"], KILLED), NO_HOME_BY_DSCL],
         [NO_DSIMPORT, (["dscl", "IsHidden"], KILLED)],
         [NO_DSIMPORT, (["dscl", "PrimaryGroupID"], BUSY)],
     ],
-    ids=["refused", "half made", "home written", "IsHidden killed", "busy"],
+    ids=["refused", "silent", "hung", "half made", "home written", "IsHidden killed", "busy"],
 )
 def test_dscl_makes_the_account_when_dsimport_does_not(project, faults):
     with failing(*faults, times=2):
         account = account_of(project)
     assert "pool" not in account.pw_name
     assert_is_whole(account)
-
-
-def test_dscl_makes_the_account_when_dsimport_waits_on_a_dialog(project):
-    with failing((["dsimport"], HANGS)):
-        assert "pool" not in account_of(project).pw_name
 
 
 def test_the_reserve_serves_when_neither_may_and_setup_tops_it_up(root, caller):
@@ -136,7 +133,7 @@ def test_a_lasting_projects_account_is_retired_and_serves_nobody_again(caller):
 
 def test_a_project_is_removed_even_if_dscl_may_do_nothing(project):
     uid = account_of(project).pw_uid
-    with failing((["dscl"], NOT_PERMITTED)):
+    with failing((["-delete"], HANGS), (["dscl"], NOT_PERMITTED)):
         project.sv("project", "remove", "--yes", check=True)
     assert account_of(project).pw_uid > uid
 
@@ -145,7 +142,7 @@ def test_ephemeral_sessions_use_one_emptied_account_again(caller, bob):
     first, second = caller.project(git=False), caller.project(git=False)
     with failing(NO_DELETION):
         uid = ephemeral_uid(first, script='touch made ~/note "$SANDVAULT_SHARED/note"')
-        assert ephemeral_uid(second, script='ls -A ~; ls -A "$SANDVAULT_SHARED"') == uid
+        assert ephemeral_uid(second, script='test ! -e ~/note && test ! -e "$SANDVAULT_SHARED/note"') == uid
         assert ephemeral_uid(second, "--overlay") == uid
         assert (first / "made").stat().st_uid == caller.uid
         assert str(uid) not in first.call("getfacl", "-Rn", ".", check=True).stdout
