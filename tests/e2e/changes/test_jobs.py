@@ -196,6 +196,7 @@ def test_a_template_is_the_old_or_the_new_wherever_saving_it_is_killed(plain):
     plain.sv("template", "remove", "--yes", "killed", check=True)
 
 
+@needs_namespaces("files that stay the account's")
 @pytest.mark.parametrize("call", ["?renameat2", "unlinkat"])
 def test_taking_back_the_accounts_files_deletes_no_others_and_can_be_run_again(plain, call):
     outside(plain, "echo mine | tee .sandvault-copy >.sandvault-copied")

@@ -420,6 +420,7 @@ def test_what_another_user_owns_is_reported_and_does_not_hold_up_the_rest(reposi
     assert (repository / "run.sh").exists()
 
 
+@needs_namespaces("a folder that stays the account's")
 def test_a_folder_that_the_account_made_anew_gets_its_files_back_though_not_its_mode(repository):
     (repository / "empty").chmod(0o750)
     repository.write("empty/file", "mine")

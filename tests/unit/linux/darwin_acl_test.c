@@ -164,6 +164,11 @@ static void a_passage_cannot_be_listed_and_goes_between_own_and_inherited_entrie
     assert_memory_equal(list_at(".")->entries, before.entries, 2 * sizeof(FakeEntry));
 }
 
+static void a_passage_above_a_view_can_be_listed_and_no_more(void **state) {
+    assert_true(acl_grant_passage(share, ACCOUNT, true, &error));
+    assert_int_equal(rights(".", ACCOUNT), ACL_READ_DATA | ACL_SEARCH | ACL_READ_ATTRIBUTES);
+}
+
 static void revoking_leaves_other_projects_entries_and_then_nothing(void **state) {
     const AclGrant other = {CALLER, OTHER_ACCOUNT, true};
     assert_true(acl_grant_tree(share, &writing, &error) && acl_grant_tree(share, &other, &error));
@@ -202,6 +207,7 @@ int main(void) {
         TEST(no_link_of_either_kind_leads_a_grant_outside),
         TEST(a_read_only_grant_touches_only_what_is_closed_and_passes_nothing_on),
         TEST(a_passage_cannot_be_listed_and_goes_between_own_and_inherited_entries),
+        TEST(a_passage_above_a_view_can_be_listed_and_no_more),
         TEST(revoking_leaves_other_projects_entries_and_then_nothing),
         TEST(a_full_list_a_missing_account_or_a_disk_without_acls_fails_and_writes_nothing),
     };
