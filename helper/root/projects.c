@@ -78,23 +78,12 @@ static bool make_folder(const char *path, uid_t owner, gid_t group, Error *error
     return true;
 }
 
-// macOS keeps the helper out of folders such as Documents, so there root takes the caller's word for a project's path.
-// That gives no access: it is only a key in their own registry, and whatever a session shares is checked as it starts.
-static bool read_claimed_path(Message *request, char path[PATH_MAX], Error *error) {
-    wire_copy_text(request, path, PATH_MAX);
-    if (!wire_finish(request, error))
-        return false;
-    if (!sandbox_takes_claimed_paths || path[0] != '/')
-        return error_set(error, "the project must come as an open folder");
-    return true;
-}
-
 // The path under which the registry lists a project. That of a project in place comes from the folder that the caller
 // opened, and must own. The scratch project's is "".
 static bool read_project_path(const Monitor *monitor, Message *request, ProjectKind kind, char path[PATH_MAX],
                               Error *error) {
     if (kind == PROJECT_BY_PATH)
-        return read_claimed_path(request, path, error);
+        return sandbox_read_claimed_path(request, path, error);
     int folder = kind == PROJECT_IN_PLACE ? wire_get_descriptor(request) : -1;
     if (!wire_finish(request, error))
         return false;

@@ -28,8 +28,8 @@ typedef struct {
     gid_t caller_group;
 } SandboxSpec;
 
-// Whether a project can be opened as PROJECT_BY_PATH.
-extern const bool sandbox_takes_claimed_paths;
+// Reads the rest of a request to open a project as PROJECT_BY_PATH, which only macOS accepts.
+bool sandbox_read_claimed_path(Message *request, char path[PATH_MAX], Error *error);
 
 // Builds ahead of time what is the same for every session. NULL, naming what the host lacks, if that fails.
 Sandbox *sandbox_prepare(const char *id, Error *error);

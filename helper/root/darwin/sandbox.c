@@ -19,8 +19,6 @@
 // Killing a guest takes the project's other sessions with it, so one that is leaving gets at least this long.
 enum { MIN_END_TIMEOUT_MS = 3000 };
 
-const bool sandbox_takes_claimed_paths = true;
-
 struct Sandbox {
     const char *id;
     char *agent_root;
@@ -151,4 +149,15 @@ bool sandbox_sweep(const char *id) {
         session_lock_remove(id);
     // Any other status would make the listener sweep again at once.
     _exit(0);
+}
+
+// macOS keeps the helper out of folders such as Documents, so root takes the caller's word for such a project's path.
+// That gives no access: it is only a key in their own registry, and whatever a session shares is checked as it starts.
+bool sandbox_read_claimed_path(Message *request, char path[PATH_MAX], Error *error) {
+    wire_copy_text(request, path, PATH_MAX);
+    if (!wire_finish(request, error))
+        return false;
+    if (path[0] != '/')
+        return error_set(error, "a project's path must be absolute");
+    return true;
 }

@@ -28,8 +28,6 @@
 #include "lib/base/status.h"
 #include "lib/proto/root_protocol.h"
 
-const bool sandbox_takes_claimed_paths = false;
-
 struct Sandbox {
     const char *id;
     pid_t guest;
@@ -210,4 +208,8 @@ void sandbox_end(Sandbox *sandbox, int timeout_ms) {
 // The namespaces and their mounts go with their last process.
 bool sandbox_sweep(const char *id) {
     return cgroup_remove(id);
+}
+
+bool sandbox_read_claimed_path(Message *request, char path[PATH_MAX], Error *error) {
+    return error_set(error, "the project must come as an open folder");
 }
