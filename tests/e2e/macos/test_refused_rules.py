@@ -41,9 +41,8 @@ def test_each_refused_allow_rule_is_left_out_and_named_and_the_rest_holds(secret
 )
 def test_a_denial_holds_without_a_modifier_that_is_refused(secretive, modifier, error):
     with refusing(modifier):
-        result = secretive.run("cat", "plain", ".env")
-    assert result.stdout == "text"
-    assert f"cat: .env: {error}" in result.stderr
+        result = secretive.sh("cat plain .env 2>&1")
+    assert result.stdout == f"textcat: .env: {error}\n"
     assert f"this macOS refuses {modifier}" in result.stderr
 
 

@@ -102,8 +102,11 @@ def test_a_question_goes_when_its_asker_does(common, alice):
 
 
 def test_the_person_is_alerted_under_a_full_screen_program_and_the_text_stays_text(common, alice):
-    script = r"""printf '\033[?1049h'; sandvault ask "$(printf 'a\033]0;b\007c')" 2>/dev/null; printf '\033[?1049l'"""
-    with common.terminal("sandvault", "run", "sh", "-c", script) as terminal:
+    script = r"""printf '\033[?1049h'; read _; sandvault ask "$(printf 'a\033]0;b\007c')" 2>/dev/null"""
+    with common.terminal("sandvault", "run", "sh", "-c", script + r"; printf '\033[?1049l'") as terminal:
+        # The question travels apart from the output, and must not overtake it.
+        terminal.expect(r"\x1b\[\?1049h")
+        terminal.send("\n")
         found = terminal.expect(r"\x1b\]9;sandvault: the agent asks \((\w+)\): a\\x1b\]0;b\\[ax]0?7?c\x07\x07")
         assert "to answer" not in terminal.text
         table = alice.sv("approvals").stdout
