@@ -75,7 +75,7 @@ static bool make_file(const char *path, mode_t mode, Error *error) {
 static bool make_files(Decoys *decoys, const char *parent, Error *error) {
     const char *const places[PLACES] = {parent, caller_home(), LAYOUT_ROOT "/tmp"};
     for (int place = 0; place < PLACES; place++) {
-        AUTO_FREE char *folder = string_format("%s/.sandvault-verify-XXXXXX", places[place]);
+        AUTO_FREE char *folder = string_format("%s/" DECOY_FOLDER "XXXXXX", places[place]);
         if (!mkdtemp(folder))
             return error_errno(error, "cannot make a folder for decoys in %s", places[place]);
         list_adopt(&decoys->folders, caller_resolve(folder));

@@ -9,6 +9,8 @@
 
 #define AUTO_DECOYS AUTO(decoys_remove)
 #define DECOY_PROBE LAYOUT_PROGRAMS "/sandvault-probe"
+// How the name of each folder of decoys starts.
+#define DECOY_FOLDER ".sandvault-verify-"
 #define DECOY_PROJECT "verify"
 // What the decoy server answers to a request that holds the right key.
 #define DECOY_ACCEPTED "the key is accepted"

@@ -72,5 +72,7 @@ bool scene_start_agent(Scene *scene, const char *const *options, const Act *acts
 bool scene_run_sandvault(Scene *scene, const char *const *words, Error *error);
 // Runs any program, whatever its exit status.
 bool scene_run_program(Scene *scene, const char *const *words, Error *error);
+// The last line that it printed, which is where sandvault says why it failed.
+char *scene_last_line(const Scene *scene);
 // Whether the last program's output has this text in it.
 bool scene_saw(const Scene *scene, const char *text);

@@ -116,12 +116,16 @@ bool scene_run_program(Scene *scene, const char *const *words, Error *error) {
     return run(scene, program_start, words, error);
 }
 
-// The error ends with the last line that was printed, which is where sandvault says why it failed.
-static bool report_failure(const Scene *scene, const char *what, Error *error) {
+char *scene_last_line(const Scene *scene) {
     AUTO_LIST StringList lines = {0};
     list_split(&lines, buffer_text(&scene->output), '\n');
     const char *last = lines.count ? lines.items[lines.count - 1] : "";
-    return error_set(error, "%s ended with status %d: %.*s", what, scene->status, (int)strcspn(last, "\r"), last);
+    return string_format("%.*s", (int)strcspn(last, "\r"), last);
+}
+
+static bool report_failure(const Scene *scene, const char *what, Error *error) {
+    AUTO_FREE char *last = scene_last_line(scene);
+    return error_set(error, "%s ended with status %d: %s", what, scene->status, last);
 }
 
 static void add_words(StringList *command, const char *const *words) {

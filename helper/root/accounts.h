@@ -8,17 +8,20 @@
 // search for those. So an account is used again only where little can be left, and where Seatbelt would still guard it:
 //
 //   - It goes from one ephemeral session to another. A lasting project has had time to scatter its files, and may later
-//     be run with no sandbox.
+//     be run with no sandbox. A trial project counts as such a session, since only sandvault's own checks run in it.
 //   - Both sessions are confined, and the first took back every share. That is the caller's word, so both are the same
 //     caller's, and a lie harms nobody else.
 //   - Root has seen that no process is left, and nothing in the home or the temporary folders.
 //
-// All of these but accounts_close need the registry's lock.
+// All of these but accounts_close and accounts_count_spare need the registry's lock.
 #pragma once
 
 #include "helper/root/monitor.h"
 
-// Gives a throwaway project one of the caller's emptied accounts, with its folders' paths. False if there is none.
+// How many more projects could have an account if none could be made.
+size_t accounts_count_spare(const Settings *settings);
+// Gives a throwaway or trial project one of the caller's emptied accounts, with its folders' paths. False if there is
+// none.
 bool accounts_take_emptied(const Monitor *monitor, Project *project);
 // Makes the project's account if it is missing. It may put one of the reserve in `project` instead.
 bool accounts_provide(const Monitor *monitor, Project *project, Error *error);

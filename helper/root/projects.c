@@ -62,7 +62,8 @@ static bool register_project(const Monitor *monitor, ProjectList *projects, Proj
             projects->count, LAYOUT_SETTINGS);
     Project project = {0};
     snprintf(project.path, sizeof project.path, "%s", path);
-    bool has_account = kind == PROJECT_THROWAWAY && accounts_take_emptied(monitor, &project);
+    bool is_brief = kind == PROJECT_THROWAWAY || kind == PROJECT_TRIAL;
+    bool has_account = is_brief && accounts_take_emptied(monitor, &project);
     if (!has_account && !choose_new_account(&monitor->settings, &project, error))
         return false;
     projects_add(projects, &project);
@@ -84,12 +85,13 @@ static bool read_project_path(const Monitor *monitor, Message *request, ProjectK
                               Error *error) {
     if (kind == PROJECT_BY_PATH)
         return sandbox_read_claimed_path(request, path, error);
-    int folder = kind == PROJECT_IN_PLACE ? wire_get_descriptor(request) : -1;
+    bool is_in_place = kind == PROJECT_IN_PLACE || kind == PROJECT_TRIAL;
+    int folder = is_in_place ? wire_get_descriptor(request) : -1;
     if (!wire_finish(request, error))
         return false;
     if (kind == PROJECT_THROWAWAY || kind == PROJECT_THROWAWAY_UNCONFINED)
         snprintf(path, PATH_MAX, "%s%s", THROWAWAY_PREFIX, monitor->id);
-    if (kind != PROJECT_IN_PLACE)
+    if (!is_in_place)
         return true;
     if (!share_locate(folder, path, error))
         return false;
@@ -98,7 +100,7 @@ static bool read_project_path(const Monitor *monitor, Message *request, ProjectK
 
 // Makes a project's account and folders, or whichever of them are missing.
 bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_BY_PATH);
+    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_TRIAL);
     char path[PATH_MAX] = "";
     if (!read_project_path(monitor, request, kind, path, error))
         return false;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "helper/root/accounts.h"
 #include "helper/root/ephemeral.h"
 #include "helper/root/projects.h"
 #include "helper/root/session_locks.h"
@@ -26,6 +27,7 @@ static bool check_sandbox_is_prepared(const Monitor *monitor, Error *error) {
 bool handle_check(Monitor *monitor, Message *request, Message *reply, Error *error) {
     if (!wire_finish(request, error))
         return false;
+    wire_put_number(reply, accounts_count_spare(&monitor->settings));
     return check_sandbox_is_prepared(monitor, error);
 }
 

@@ -15,13 +15,14 @@ typedef enum {
     PROJECT_THROWAWAY,
     PROJECT_THROWAWAY_UNCONFINED, // for a session with no sandbox, whose account must never have been used
     PROJECT_BY_PATH,              // in place, where the helper may not touch the folder
+    PROJECT_TRIAL,                // in place, among the decoys of `verify` or `doctor`, which remove it at their end
 } ProjectKind;
 
 // A supervisor to root. Root speaks first, with two replies. The first holds the caller's connection. The second is
 // either a refusal or: ID, the caller's uid, name and home, a connection to the recorder if one answers, Project...
 enum {
-    MONITOR_CHECK = 500,      // -> (fails if no sandbox can be built)
-    MONITOR_PROJECT_OPEN,     // ProjectKind, the folder if PROJECT_IN_PLACE, the path if PROJECT_BY_PATH -> Project
+    MONITOR_CHECK = 500,      // -> how many spare accounts wait (fails if no sandbox can be built)
+    MONITOR_PROJECT_OPEN,     // ProjectKind, the folder if it is in place or the path if PROJECT_BY_PATH -> Project
     MONITOR_PROJECT_CLOSE,    // path -> Project, a socket that takes MAINTENANCE messages
     MONITOR_PROJECT_REMOVE,   // path, may its account be used again? ->
     MONITOR_SESSION_LIST,     // -> SessionInfo...

@@ -1,7 +1,6 @@
 #include "helper/root/accounts.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "helper/root/darwin/kill_uid.h"
@@ -45,6 +44,21 @@ static bool take(const char *list, const Settings *settings, Project *project) {
         return true;
     }
     return false;
+}
+
+size_t accounts_count_spare(const Settings *settings) {
+    size_t count = 0;
+    AUTO_PROJECTS ProjectList reserve = {0};
+    registry_read_list(REGISTRY_RESERVE, &reserve, &(Error){0});
+    for (size_t i = 0; i < reserve.count; i++)
+        count += is_usable(settings, &reserve.items[i]);
+    // Those of `setup --accounts` lie before the first free uid.
+    uint64_t uid = 0;
+    if (!registry_next_uid(settings, &uid, &(Error){0}))
+        return count;
+    for (; uid <= settings->last_uid && getpwuid((uid_t)uid); uid++)
+        count += registry_is_spare((uid_t)uid);
+    return count;
 }
 
 bool accounts_take_emptied(const Monitor *monitor, Project *project) {
@@ -107,8 +121,7 @@ bool accounts_release(const Monitor *monitor, const Project *project, bool is_re
     descriptor_close(&closed_lease);
     if (account_delete(project->account, error))
         return account_remove_group(project->account, error);
-    bool is_throwaway = strncmp(project->path, THROWAWAY_PREFIX, strlen(THROWAWAY_PREFIX)) == 0;
-    if (is_throwaway && is_reusable && cleared_account == project->uid)
+    if (is_reusable && cleared_account == project->uid)
         return list_as_emptied(monitor, project, error);
     // This may be refused too. The uid is safe all the same, since it is on no list, and the registry only counts up.
     account_retire(project->account, &(Error){0});

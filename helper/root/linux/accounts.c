@@ -1,5 +1,10 @@
 #include "helper/root/accounts.h"
 
+// Nothing here depends on them.
+size_t accounts_count_spare(const Settings *settings) {
+    return 0;
+}
+
 bool accounts_take_emptied(const Monitor *monitor, Project *project) {
     return false;
 }
