@@ -22,7 +22,7 @@ CLI = [
     ["cli/fs", "cli/ui", "cli/client"],
     ["cli/git", "cli/project", "cli/policy", "cli/tty", "cli/snapshot", "cli/audit", "cli/detach", "cli/simulator"],
     ["cli/session"],
-    ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet"],
+    ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet", "cli/doctor"],
     ["cli/commands"],
     ["cli"],
 ]

@@ -1,124 +1,52 @@
-// `sandvault doctor`: a table of checks on the installation. It changes nothing, and needs no root.
-#include <string.h>
-#include <unistd.h>
-
-#include "cli/admin/install.h"
-#include "cli/client/recorder.h"
-#include "cli/client/service.h"
+// `sandvault doctor`: checks the installation and the system, and with --report adds what a bug report needs.
+#include "cli/doctor/assumptions.h"
+#include "cli/doctor/installation.h"
+#include "cli/doctor/report.h"
 #include "cli/ui/output.h"
-#include "lib/base/layout.h"
-#include "lib/base/settings.h"
 #include "lib/base/status.h"
-#include "lib/confine/confine.h"
-#include "lib/policy/ceiling.h"
 
-// Returns what it found, or NULL with the problem and its fix in `error`.
-typedef char *Check(Service *service, Error *error);
-
-static char *check_kernel(Service *service, Error *error) {
-    return confine_describe(error);
-}
-
-static char *check_programs(Service *service, Error *error) {
-    if (!install_check_programs(error))
-        return NULL;
-    return string_copy(LAYOUT_PROGRAMS " is current, and only root can change it");
-}
-
-static char *check_accounts(Service *service, Error *error) {
-    if (!install_check_accounts(error))
-        return NULL;
-    return string_copy("the service accounts exist");
-}
-
-static char *check_settings(Service *service, Error *error) {
-    Settings settings;
-    if (!settings_read(&settings, error))
-        return NULL;
-    if (!install_check_volume(&settings, error))
-        return NULL;
-    return string_format("accounts from uid %d, homes under %s", (int)settings.first_uid, settings.volume);
-}
-
-static char *check_ceiling(Service *service, Error *error) {
-    AUTO_POLICY Policy ceiling = {0};
-    if (!ceiling_read(LAYOUT_CEILING, NULL, &ceiling, error))
-        return NULL;
-    return string_copy(access(LAYOUT_CEILING, F_OK) == 0 ? LAYOUT_CEILING " is valid" : "there is none");
-}
-
-static char *check_enrolment(Service *service, Error *error) {
-    const struct passwd *user = getpwuid(geteuid());
-    if (user && (user->pw_uid == 0 || account_in_group(user, CALLERS_GROUP)))
-        return string_format("%s may use sandvault", user->pw_name);
-    error_set(error, "you are not enrolled; run: sudo sandvault setup --user %s", user ? user->pw_name : "NAME");
-    return NULL;
-}
-
-// Connects `service`, for the checks that follow.
-static char *check_helper(Service *service, Error *error) {
-    if (!service_connect(service, error))
-        return NULL;
-    if (strcmp(service->version, SANDVAULT_VERSION) == 0)
-        return string_format("version %s answers", service->version);
-    error_set(error, "it is version %s, not %s; run: sudo sandvault setup", service->version, SANDVAULT_VERSION);
-    return NULL;
-}
-
-static bool require_helper(const Service *service, Error *error) {
-    if (!service->version[0])
-        return error_set(error, "cannot be checked until the helper answers");
+static bool check_names(const StringList *names, Error *error) {
+    for (size_t i = 0; i < names->count; i++)
+        if (!installation_has_check(names->items[i]) && !assumptions_have_check(names->items[i]))
+            return error_set(error, "there is no check called %s; `sandvault doctor` names them all", names->items[i]);
     return true;
 }
 
-static char *check_sandbox(Service *service, Error *error) {
-    if (!require_helper(service, error))
-        return NULL;
-    if (!service_call(service, &(Message){.type = REQUEST_CHECK}, NULL, error))
-        return NULL;
-    return string_copy("the helper has built one");
-}
-
-static char *check_audit_log(Service *service, Error *error) {
-    if (!require_helper(service, error))
-        return NULL;
-    if (!recorder_client_check(error))
-        return NULL;
-    return string_copy("the recorder can write it");
-}
-
-static const struct {
-    const char *name;
-    Check *run;
-} checks[] = {
-    {"kernel", check_kernel},     {"programs", check_programs}, {"accounts", check_accounts},
-    {"settings", check_settings}, {"ceiling", check_ceiling},   {"enrolment", check_enrolment},
-    {"helper", check_helper},     {"sandbox", check_sandbox},   {"audit log", check_audit_log},
-};
-
 static int doctor(const Arguments *arguments, Error *error) {
-    AUTO_SERVICE Service service = NO_SERVICE;
-    AUTO_JSON *rows = json_array();
-    int status = 0;
-    for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        Error problem = {0};
-        AUTO_FREE char *found = checks[i].run(&service, &problem);
-        bool ok = found != NULL;
-        if (!ok)
-            status = STATUS_NO;
-        json_t *detail = json_from_text(ok ? found : problem.message);
-        json_array_append_new(rows, json_pack("{s:s, s:b, s:o}", "check", checks[i].name, "ok", ok, "detail", detail));
-    }
-    output_rows(arguments, rows, (const char *[]){"check", "ok", "detail", NULL}, "");
-    return status;
+    const StringList *names = &arguments->words;
+    if (!check_names(names, error))
+        return COMMAND_FAILED;
+    AUTO_JSON *report = arguments_has(arguments, "report") ? report_gather(arguments) : NULL;
+    AUTO_FINDINGS Findings findings = {0};
+    installation_check(names, &findings);
+    if (!arguments_has(arguments, "quick") && !assumptions_try(names, &findings, error))
+        return COMMAND_FAILED;
+    AUTO_JSON *rows = findings_to_json(&findings, report != NULL);
+    if (report)
+        json_object_set(report, "checks", rows);
+    if (arguments_has(arguments, "json"))
+        output_json(report ? report : rows);
+    else if (report)
+        report_print(report);
+    else
+        findings_print(rows);
+    return findings_have_failure(&findings) ? STATUS_NO : 0;
 }
+
+static const Option doctor_options[] = {
+    {"report", 0, NULL, "add what a bug report needs, with no secret"},
+    {"quick", 0, NULL, "check only the installation, and start no session"},
+    {0},
+};
 
 const Command command_doctor = {
     .name = "doctor",
-    .usage = "[--json]",
+    .usage = "[OPTIONS] [CHECK...]",
     .summary = "check the installation, and name the fix for each missing piece",
-    .details = "It changes nothing, and exits 1 if a piece is missing.",
-    .examples = "sandvault doctor\nsandvault doctor --json",
-    .options = {json_options},
+    .details = "On a Mac it also tries what sandvault assumes of macOS, in a project that it removes afterwards, and\n"
+               "names the way round whatever fails. It exits 1 if a check fails.",
+    .examples = "sandvault doctor\nsandvault doctor --json\nsandvault doctor --report",
+    .maximum_words = SIZE_MAX,
+    .options = {json_options, doctor_options},
     .run = doctor,
 };

@@ -164,11 +164,7 @@ static void print_table(const StringList *cells, size_t columns) {
     }
 }
 
-void output_rows(const Arguments *arguments, const json_t *rows, const char *const *keys, const char *when_empty) {
-    if (arguments_has(arguments, "json")) {
-        output_json(rows);
-        return;
-    }
+void output_table(const json_t *rows, const char *const *keys, const char *when_empty) {
     if (json_array_size(rows) == 0 || !keys[0]) {
         puts(when_empty);
         return;
@@ -187,11 +183,14 @@ void output_rows(const Arguments *arguments, const json_t *rows, const char *con
     print_table(&cells, columns);
 }
 
-void output_fields(const Arguments *arguments, const json_t *object) {
-    if (arguments_has(arguments, "json")) {
-        output_json(object);
-        return;
-    }
+void output_rows(const Arguments *arguments, const json_t *rows, const char *const *keys, const char *when_empty) {
+    if (arguments_has(arguments, "json"))
+        output_json(rows);
+    else
+        output_table(rows, keys, when_empty);
+}
+
+void output_pairs(const json_t *object) {
     AUTO_LIST StringList cells = {0};
     const char *key = NULL;
     json_t *value = NULL;
@@ -200,6 +199,13 @@ void output_fields(const Arguments *arguments, const json_t *object) {
         list_adopt(&cells, cell_text(value));
     }
     print_table(&cells, 2);
+}
+
+void output_fields(const Arguments *arguments, const json_t *object) {
+    if (arguments_has(arguments, "json"))
+        output_json(object);
+    else
+        output_pairs(object);
 }
 
 bool output_confirm(const Arguments *arguments, Error *error, const char *format, ...) {

@@ -31,5 +31,8 @@ void output_json(const json_t *value);
 void output_rows(const Arguments *arguments, const json_t *rows, const char *const *keys, const char *when_empty);
 // Prints an object: as JSON with --json, else a line per key.
 void output_fields(const Arguments *arguments, const json_t *object);
+// The same two, never as JSON.
+void output_table(const json_t *rows, const char *const *keys, const char *when_empty);
+void output_pairs(const json_t *object);
 // True with --yes, or when the person agrees. With no terminal to ask on, the error names --yes.
 PRINTF_LIKE(3) bool output_confirm(const Arguments *arguments, Error *error, const char *format, ...);

@@ -51,6 +51,14 @@ def needs_a_mac(what):
     return pytest.mark.skipif(not ON_A_MAC, reason=f"only a Mac can show {what}")
 
 
+needs_the_shape = pytest.mark.skipif(ON_A_MAC or not MACOS, reason="in the macOS shape alone: `make shape` runs it")
+
+
+def require_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root on a throwaway machine")
+
+
 def seeds(first, last):
     """The seeds of a property test. SEEDS=100-199 gives others."""
     first, last = map(int, (os.environ.get("SEEDS") or f"{first}-{last}").split("-"))
@@ -288,6 +296,8 @@ def helper_pid():
 def temporary_file(path, text):
     """For the administrator's files, such as the ceiling or helper.conf."""
     path = Path(path)
+    if not os.access(path.parent, os.W_OK):
+        require_root()
     before = path.read_bytes() if path.exists() else None
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     try:

@@ -30,6 +30,9 @@ COMMANDS = {
     "dsimport": directory.dsimport,
     "launchctl": launchd.launchctl,
 }
+# A test plays a Mac whose Seatbelt decides otherwise by writing JSON here: some text, and rules to add at the end of
+# each session's profile that has that text.
+ADDED_RULES = Path("/run/shape/seatbelt-adds")
 followers = {}
 
 
@@ -85,6 +88,9 @@ def follow_log(connection, words, fd):
 
 
 def hold_sandbox(connection, text, parameters):
+    if "USER_FOLDER" in parameters and ADDED_RULES.exists():
+        condition, rules = json.loads(ADDED_RULES.read_text())
+        text += rules if condition in text else ""
     try:
         profile = kernel.compile_profile(text, dict(zip(parameters[::2], parameters[1::2], strict=True)))
     except ProfileError as error:

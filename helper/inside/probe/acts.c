@@ -157,6 +157,31 @@ static bool show_what_was_given(const char *unused, const char *also_unused) {
     return true;
 }
 
+static bool connect_to_decoy(const char *port, const char *unused) {
+    return reach_by_tcp(port);
+}
+
+static bool ask_proxy_for_decoy(const char *port, const char *unused) {
+    return reach_by_proxy(port);
+}
+
+static bool connect_to_service(const char *path, const char *unused) {
+    return reach_service(path);
+}
+
+// Listens, and connects to itself: at a Unix socket, or with no path on any free port.
+static bool serve(const char *path, const char *unused) {
+    return path[0] ? network_serve_at_path(path) : network_serve_on_any_port();
+}
+
+// The argument is -1, which is no descriptor, so a command that is allowed fails too, but with another error.
+static bool try_fcntl(const char *path, const char *command) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    return fcntl(fd, (int)strtol(command, NULL, 10), -1) >= 0;
+}
+
 static const struct {
     const char *verb;
     Act *act;
@@ -174,6 +199,11 @@ static const struct {
     {"use-memory", use_memory},
     {"use-key", use_key},
     {"show-given", show_what_was_given},
+    {"connect", connect_to_decoy},
+    {"proxy", ask_proxy_for_decoy},
+    {"reach", connect_to_service},
+    {"serve", serve},
+    {"fcntl", try_fcntl},
 };
 
 static Act *find_act(const char *verb) {

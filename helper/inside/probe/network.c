@@ -13,6 +13,7 @@
 #include "helper/inside/probe/attempt.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 
 #define LOOPBACK "127.0.0.1"
@@ -88,6 +89,25 @@ bool reach_by_tcp(const char *port) {
 
 bool reach_by_udp(const char *port) {
     return reach_loopback(SOCK_DGRAM, number(port), "\n");
+}
+
+bool network_serve_at_path(const char *path) {
+    AUTO_CLOSE int listener = socket_listen(path);
+    if (listener < 0)
+        return false;
+    return reach_service(path);
+}
+
+bool network_serve_on_any_port(void) {
+    AUTO_CLOSE int listener = tcp_listen(&tcp_loopbacks[0], 0, SOCK_STREAM);
+    if (listener < 0)
+        return false;
+    Address address;
+    uint16_t port = 0;
+    if (!tcp_local_end(listener, &address, &port))
+        return false;
+    AUTO_CLOSE int client = send_to_loopback(SOCK_STREAM, LOOPBACK, port, "\n", 1);
+    return client >= 0;
 }
 
 // The gateway is on loopback, as http://[USER:TOKEN@]127.0.0.1:PORT. Outside a session the request goes direct.

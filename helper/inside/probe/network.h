@@ -11,6 +11,9 @@ bool reach_by_udp(const char *port);
 bool reach_by_proxy(const char *port);
 bool look_up_name(const char *port);
 
+// Each listens, and connects to itself. Sets errno when it returns false.
+bool network_serve_at_path(const char *path);
+bool network_serve_on_any_port(void);
 // Whether the name server at this address on loopback gives DECOY_HOST an address.
 bool network_ask_name_server(const char *address, long port);
 // Sends a key to http://127.0.0.1:PORT/PATH, and appends the whole answer. Sets errno when it returns false.

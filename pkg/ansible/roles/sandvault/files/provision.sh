@@ -120,6 +120,11 @@ step() {
     fail "$name failed: $cause$outcome"
 }
 
+# `setup` mends only what --quick checks. An older release has no such flag, and checks no more than that.
+is_whole() {
+    "$cli" doctor --quick >/dev/null 2>&1 || { [ $? = 125 ] && "$cli" doctor >/dev/null 2>&1; }
+}
+
 is_enrolled() {
     [ "$1" = root ] || id -Gn "$1" | tr ' ' '\n' | grep -qx sandvault
 }
@@ -150,7 +155,7 @@ if ! is_installed; then
     keep_old
     step installing install_new
 fi
-if [ $changed = true ] || ! cmp -s "$cli" "$state/programs/sandvault" || ! "$cli" doctor >/dev/null 2>&1; then
+if [ $changed = true ] || ! cmp -s "$cli" "$state/programs/sandvault" || ! is_whole; then
     changed=true
     step setup "$cli" setup "$@"
 fi
