@@ -1,10 +1,6 @@
 # `make test` runs every test. `make e2e ONLY="streams helper"` and `make bench ONLY=start` pick files by name, and
 # `make e2e ONLY=policy/` a whole area. K passes pytest's -k. PARTS=2 deals the files out to that many throwaway machines, which run side by side.
 PYTHON ?= /usr/bin/python3
-MAC_TESTS := tests/e2e/macos/test_first_day.py \
-	tests/e2e/macos/test_seatbelt.py tests/e2e/macos/test_macos.py \
-	tests/e2e/macos/test_processes.py tests/e2e/macos/test_ios.py
-MAC_TESTS += tests/e2e/macos/test_ownership.py tests/e2e/macos/test_privacy.py
 STAGE = $(abspath $(BUILD)/stage)
 ISOLATED = SANITIZE=$(SANITIZE) tests/isolate.sh $(STAGE) env BUILD=$(BUILD) PYTHONPATH=tests/e2e:tests/macos_sim $(BOOT)
 PYTEST = $(PYTHON) -m pytest -q -rs -p no:cacheprovider --tb=short $(if $K,-k '$K') $(PYTEST_FLAGS)
@@ -23,9 +19,10 @@ else
 endif
 
 # A Mac has no throwaway copy of itself. These use what `make quickstart` installed, as you, in a folder of their own.
+# A test that needs root or the stand-ins is skipped.
 .PHONY: mac
 mac:
-	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e:tests/macos_sim pytest -q -rs -p no:cacheprovider --tb=short $(MAC_TESTS)
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e:tests/macos_sim pytest -q -rs -p no:cacheprovider --tb=short tests/e2e/macos
 
 stage: all
 	@rm -rf $(STAGE) && $(MAKE) --no-print-directory install PREFIX=$(STAGE) DESTDIR= >/dev/null

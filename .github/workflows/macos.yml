@@ -13,7 +13,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [macos-14, macos-15]
+        # xcode-27 is the image of macOS 27.
+        runner: [macos-15, macos-26, xcode-27]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     steps:
@@ -21,10 +22,12 @@ jobs:
         with:
           persist-credentials: false
       - run: make quickstart
+      - run: sandvault doctor --report
+        continue-on-error: true
       - run: make test
       - name: Show what the helper and Seatbelt logged
         if: failure()
         run: |
-          sandvault doctor || true
+          sandvault doctor --report --quick || true
           sudo cat /var/log/sandvault/helper.log || true
           sudo log show --last 30m --style compact --predicate 'eventMessage CONTAINS "sandvault-"' | tail -n 500

@@ -7,7 +7,7 @@ from pathlib import Path
 import hosts
 import origins
 import pytest
-from harness import HELPER_LOG, MACOS, ON_A_MAC, SANITIZER_REPORT, User
+from harness import HELPER_LOG, MACOS, ON_A_MAC, SANITIZER_REPORT, User, require_root
 
 
 def pytest_sessionstart():
@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def root():
+    require_root()
     user = User("root")
     user.sv("setup", check=True)
     # macOS limits processes by uid, and the kernel counts those of every throwaway machine that runs beside this one.

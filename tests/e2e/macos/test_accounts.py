@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from directory import BUSY, CALLS, FAULTS, HANGS, KILLED, NOT_PERMITTED, SILENT
-from harness import MACOS, SOURCE, User, numbers, temporary_file
+from harness import SOURCE, User, needs_the_shape, numbers, temporary_file
 
-pytestmark = pytest.mark.skipif(not MACOS, reason="in the macOS shape alone: `make shape` runs it")
+pytestmark = needs_the_shape
 
 RETIRED = "sandvault (retired)"
 NO_DSIMPORT = (["dsimport"], NOT_PERMITTED)

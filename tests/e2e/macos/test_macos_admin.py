@@ -11,10 +11,10 @@ from pathlib import Path
 
 import machine
 import pytest
-from harness import MACOS, SOURCE, helper_pid, processes_of, temporary_file, wait_for
+from harness import SOURCE, helper_pid, needs_the_shape, processes_of, temporary_file, wait_for
 from layers import CEILING
 
-pytestmark = pytest.mark.skipif(not MACOS, reason="in the macOS shape alone: `make shape` runs it")
+pytestmark = needs_the_shape
 
 
 def test_a_uid_that_sandvault_did_not_make_gets_no_session_and_no_signal(project):
