@@ -46,6 +46,8 @@ printf 'Defaults !secure_path\nDefaults env_keep += "HOME"\n' >/etc/sudoers.d/ma
 # A limit on processes goes by uid there, and this kernel counts those of every machine.
 mkdir /etc/sandvault
 echo "first_uid = $((82000 + 200 * ${1#host}))" >/etc/sandvault/helper.conf
+# There is no control group for isolate.sh to sweep up, and it would wait for a launchd that has gone.
+trap 'rm -rf /run/sandvault' EXIT
 """
 if MACOS:
     SSHD_CONFIG += "SetEnv PATH=/usr/bin:/bin:/usr/sbin:/sbin\n"

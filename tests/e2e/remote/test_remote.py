@@ -46,7 +46,9 @@ def test_nothing_listens_on_a_host_but_its_sshd(app, host):
     with app.session():
         ends = {line.split()[4] for line in host.root("ss -Hltun").stdout.splitlines()}
     # On a Mac the session's gateway has a port on loopback.
-    assert {end.rpartition(":")[2] for end in ends if not (MACOS and end.startswith("127.0.0.1:"))} == {"22"}
+    assert {end.rpartition(":")[2] for end in ends if not (MACOS and end.startswith(("127.0.0.1:", "[::1]:")))} == {
+        "22"
+    }
 
 
 def test_this_machine_needs_no_helper(olive, host):
