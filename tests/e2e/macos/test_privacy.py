@@ -75,6 +75,7 @@ def test_an_overlay_does_not_open_a_guarded_folder_to_other_shares(alice):
     assert "privacy" in project.sh("true", "--overlay", "--read", other).stderr
 
 
+@pytest.mark.skipif(ON_A_MAC, reason="there the tests' home lies in yours, which is closed too")
 def test_of_the_folders_above_a_view_only_the_home_cannot_be_listed(project):
     """Bun 1.3 bears one closed folder there, and not two."""
     script = (
