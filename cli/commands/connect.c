@@ -17,8 +17,7 @@
 #include "lib/base/units.h"
 #include "lib/policy/host.h"
 #include "lib/proto/gateway_protocol.h"
-
-enum { MAX_HEAD_BYTES = 4096 };
+#include "lib/proto/tunnel_reply.h"
 
 // The token is taken from the environment, where other users cannot see it. Linux has none.
 static void append_authorization(Buffer *request) {
@@ -59,12 +58,11 @@ static int dial_gateway(Error *error) {
     return fd;
 }
 
-// It reads a byte at a time, since what follows the head is the host's. There is no deadline, since the gateway may be
-// waiting for the person's approval.
+// There is no deadline, since the gateway may be waiting for the person's approval.
 static bool read_head(int gateway, Buffer *head, Error *error) {
-    while (!text_ends_with(buffer_text(head), "\r\n\r\n")) {
-        if (head->length == MAX_HEAD_BYTES)
-            return error_set(error, "the gateway's reply is over the limit of %d bytes", MAX_HEAD_BYTES);
+    while (!tunnel_reply_is_whole(head)) {
+        if (head->length == TUNNEL_REPLY_MAX_BYTES)
+            return error_set(error, "the gateway's reply is over the limit of %d bytes", TUNNEL_REPLY_MAX_BYTES);
         char byte = 0;
         ssize_t count = read(gateway, &byte, 1);
         if (count > 0)
@@ -81,11 +79,12 @@ static bool open_tunnel(int gateway, const Buffer *request, Error *error) {
     AUTO_BUFFER Buffer head = {0};
     if (!read_head(gateway, &head, error))
         return false;
-    const char *status = buffer_text(&head);
-    if (text_starts_with(status, "HTTP/1.1 200 "))
+    if (tunnel_reply_status(&head) == 200)
         return true;
-    // The status line of a refusal has the reason.
-    return error_set(error, "%.*s", (int)strcspn(status, "\r"), status);
+    // The gateway signs its reason with our name, as every error is signed.
+    static const char name[] = "sandvault: ";
+    AUTO_FREE char *reason = tunnel_reply_reason(&head);
+    return error_set(error, "%s", text_starts_with(reason, name) ? reason + strlen(name) : reason);
 }
 
 // The host may still have something to say.

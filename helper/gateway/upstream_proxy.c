@@ -12,8 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/text.h"
-
-#define END_OF_HEAD "\r\n\r\n"
+#include "lib/proto/tunnel_reply.h"
 
 enum { ANSWER_TIMEOUT_MS = 30000 };
 
@@ -117,16 +116,10 @@ const UpstreamProxy *upstream_proxy_for(const Endpoint *endpoint, bool plain_htt
     return proxy;
 }
 
-static bool is_whole_head(const Buffer *head) {
-    size_t size = strlen(END_OF_HEAD);
-    return head->length >= size && memcmp(head->data + head->length - size, END_OF_HEAD, size) == 0;
-}
-
-// A byte at a time, since what follows the head belongs to the tunnel.
 static bool read_answer(const Client *client, int fd, Buffer *answer) {
     int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
-    while (!is_whole_head(answer)) {
-        if (answer->length == HTTP_MAX_HEAD_BYTES)
+    while (!tunnel_reply_is_whole(answer)) {
+        if (answer->length == TUNNEL_REPLY_MAX_BYTES)
             return false;
         if (!slots_await_server(client, fd, deadline))
             return false;
@@ -147,10 +140,8 @@ bool upstream_proxy_open_tunnel(const UpstreamProxy *proxy, const Client *client
     AUTO_BUFFER Buffer answer = {0};
     if (!read_answer(client, fd, &answer))
         return http_error(error, 502, "no answer to CONNECT %s", authority);
-    long status = 0;
-    if (text_starts_with(answer.data, "HTTP/1."))
-        status = strtol(answer.data + strlen("HTTP/1.1"), NULL, 10);
+    unsigned status = tunnel_reply_status(&answer);
     if (status / 100 != 2)
-        return http_error(error, 502, "CONNECT %s was answered with status %ld", authority, status);
+        return http_error(error, 502, "CONNECT %s was answered with status %u", authority, status);
     return true;
 }

@@ -1,4 +1,5 @@
-// A connection to the gateway: request heads, their targets and their bodies.
+// A connection to the gateway: request heads, their targets and their bodies. The same bytes are also read as a proxy's
+// reply to CONNECT.
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +7,7 @@
 #include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
 #include "lib/base/descriptor.h"
+#include "lib/proto/tunnel_reply.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_target(const HttpHead *head) {
@@ -36,7 +38,17 @@ static bool read_request(Client *client) {
     return count == 0;
 }
 
+static void read_tunnel_reply(const uint8_t *data, size_t size) {
+    AUTO_BUFFER Buffer head = {0};
+    while (head.length < size && !tunnel_reply_is_whole(&head))
+        buffer_append(&head, data + head.length, 1);
+    fuzz_require(tunnel_reply_status(&head) <= 999);
+    AUTO_FREE char *reason = tunnel_reply_reason(&head);
+    fuzz_require(!strpbrk(reason, "\r\n"));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    read_tunnel_reply(data, size);
     // A pipe that has ended: all the input is pending already.
     static int ends[2] = {-1, -1};
     if (ends[0] < 0 && descriptor_pipe(ends))

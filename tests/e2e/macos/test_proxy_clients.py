@@ -56,7 +56,8 @@ def test_git_and_scp_reach_an_allowed_host_over_ssh(sshd, pat, place):
 def test_ssh_to_an_unlisted_host_is_told_why_not(sshd, place):
     result = place.sh("ssh git.test true")
     assert result.returncode == 255
-    assert "403 sandvault: git.test:2222 is not in network.allow" in result.stderr
+    assert "sandvault: git.test:2222 is not in network.allow" in result.stderr
+    assert "HTTP" not in result.stderr
 
 
 def test_the_token_is_in_no_command_line_while_ssh_runs(sshd, place):
