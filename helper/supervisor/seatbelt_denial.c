@@ -69,6 +69,9 @@ static char *explain_file_denial(const Denial *denial, const Plan *plan) {
         return string_format("%s may not use the socket %s; one in $TMPDIR always works", denial->program, path);
     if (text_starts_with(path, "/dev/"))
         return NULL;
+    // Python tries to cache each module that it imports from a read-only folder, and does without.
+    if (strstr(path, "/__pycache__"))
+        return NULL;
     AUTO_FREE char *word = text_quote_word(path);
     if (text_starts_with(denial->operation, "file-write"))
         return string_format("%s may not change %s; see: sandvault why --change %s", denial->program, path, word);

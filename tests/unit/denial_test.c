@@ -42,6 +42,7 @@ static void only_what_a_person_can_mend_is_told(void **state) {
     assert_contains(port, "--allow localhost:5432");
     assert_null(explain(EVENT("Sandbox: node(1) deny(1) mach-lookup com.apple.analyticsd")));
     assert_null(explain(EVENT("Sandbox: node(1) deny(1) file-read-data /Library/Preferences/x.plist")));
+    assert_null(explain(EVENT("Sandbox: python3(1) deny(1) file-write-create /opt/lib/__pycache__/a.pyc.4312")));
 }
 
 int main(void) {
