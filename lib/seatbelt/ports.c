@@ -6,7 +6,7 @@
 #include "lib/base/text.h"
 
 // Seatbelt has no ranges, so each port takes a rule. Its compiler is reported to crash at about 17,000.
-enum { PORT_COUNT = UINT16_MAX + 1, MAX_PORT_RULES = 4096 };
+enum { PORT_COUNT = UINT16_MAX + 1, MAX_PORT_RULES = 4096, MAX_PORTS_IN_USE = 2048 };
 
 typedef struct {
     bool is_open[PORT_COUNT];
@@ -69,6 +69,9 @@ static void set_port(PortMap *map, const char *decimal, bool is_open) {
 // Opens what the session's own servers may use: all that is not in use, and is not usual for a server of the person's.
 static void open_unclaimed(PortMap *map, const PortRules *rules, const StringList *in_use) {
     if (seatbelt_ports_are_strict(rules->policy, rules->ceiling) || !rules->in_use->is_known)
+        return;
+    // Docker can publish thousands. That must not stop a session.
+    if (in_use->count > MAX_PORTS_IN_USE)
         return;
     set_range(map, 1, UINT16_MAX, true);
     for (size_t i = 0; i < COUNT_OF(usual_servers); i++)
@@ -169,7 +172,26 @@ static void write_listening(Seatbelt *profile, const PortRules *rules) {
                     published->items[i].text);
 }
 
-bool seatbelt_write_ports(Seatbelt *profile, const PortRules *rules, Error *error) {
+static void warn_if_own_servers_are_closed(const PortRules *rules, StringList *warnings) {
+    static const char way_round[] = "name their ports with --allow localhost:PORT, or all ports, yours included, with "
+                                    "--allow 'localhost:*'";
+    if (seatbelt_ports_are_strict(rules->policy, rules->ceiling))
+        return;
+    if (!rules->in_use->is_known)
+        list_adopt(warnings, string_format("this macOS does not say which ports are in use, so the session can listen "
+                                           "but cannot connect to its own servers; %s",
+                                           way_round));
+    if (rules->in_use->tcp.count > MAX_PORTS_IN_USE)
+        list_adopt(warnings, string_format("over %d ports are in use, so the session can listen but cannot connect to "
+                                           "its own servers; %s",
+                                           MAX_PORTS_IN_USE, way_round));
+    if (rules->in_use->udp.count > MAX_PORTS_IN_USE)
+        list_adopt(warnings, string_format("over %d UDP ports are in use, so the session cannot send to its own",
+                                           MAX_PORTS_IN_USE));
+}
+
+bool seatbelt_write_ports(Seatbelt *profile, const PortRules *rules, StringList *warnings, Error *error) {
+    warn_if_own_servers_are_closed(rules, warnings);
     write_listening(profile, rules);
     buffer_append_text(&profile->text, "\n;; Connecting: to the gateway, and to other ports of this machine.\n");
     AUTO_FREE PortMap *tcp = map_tcp(rules);

@@ -24,5 +24,5 @@ enum { SEATBELT_TEST_PORT = 1 };
 bool seatbelt_ports_are_strict(const Policy *policy, const Policy *ceiling);
 // Whether a session may connect to this port of localhost by TCP.
 bool seatbelt_port_is_open(const PortRules *rules, uint16_t port);
-// Fails if that would take too many rules.
-bool seatbelt_write_ports(Seatbelt *profile, const PortRules *rules, Error *error);
+// Fails if the policy's ports would take too many rules. `warnings` gets the reason if the session's own stay closed.
+bool seatbelt_write_ports(Seatbelt *profile, const PortRules *rules, StringList *warnings, Error *error);

@@ -175,7 +175,7 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, S
     allow_listing_above(profile, project[0] ? project : session->project->shared, session->caller_home);
     allow_shares(profile, plan, !seatbelt_ports_are_strict(session->policy, session->ceiling));
     PortRules ports = {session->policy, session->ceiling, session->ports_in_use, session->gateway_port};
-    if (!seatbelt_write_ports(profile, &ports, error))
+    if (!seatbelt_write_ports(profile, &ports, warnings, error))
         return false;
     deny_patterns(profile, &rules, plan);
     deny_masks(profile, &rules, plan);

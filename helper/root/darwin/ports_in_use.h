@@ -3,5 +3,5 @@
 
 #include "lib/base/list.h"
 
-// Adds each port in decimal, perhaps more than once. A UDP socket counts if it is bound and takes any sender.
+// Adds each port in decimal, once. A UDP socket counts if it is bound and takes any sender.
 void ports_in_use_list(StringList *tcp, StringList *udp);

@@ -56,15 +56,6 @@ bool confinement_accept(Error *error) {
     return true;
 }
 
-static void give_warnings(const StringList *warnings) {
-    for (size_t i = 0; i < warnings->count; i++)
-        supervisor_notice("%s", warnings->items[i]);
-    if (!gateway_ports_in_use()->is_known && !seatbelt_ports_are_strict(&supervisor.policy, session_ceiling()))
-        supervisor_notice("this macOS does not say which ports are in use, so the session can listen but cannot "
-                          "connect to its own servers; name their ports with --allow localhost:PORT, or all ports, "
-                          "yours included, with --allow 'localhost:*'");
-}
-
 bool confinement_for_command(Confinement *confinement, Error *error) {
     const Plan *plan = &supervisor.plan;
     // Seatbelt goes by the profile alone. This list only tells the guest which folders count towards the disk limits.
@@ -93,7 +84,8 @@ bool confinement_for_command(Confinement *confinement, Error *error) {
     if (!seatbelt_write_session(&profile, &session, &warnings, error))
         return false;
     if (!supervisor.policy.unconfined.number)
-        give_warnings(&warnings);
+        for (size_t i = 0; i < warnings.count; i++)
+            supervisor_notice("%s", warnings.items[i]);
     confinement->profile = string_copy(profile.text.data);
     list_extend(&confinement->parameters, &profile.parameters);
     confinement->unconfined = supervisor.policy.unconfined.number;

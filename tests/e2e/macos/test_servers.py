@@ -118,6 +118,22 @@ def test_if_the_ports_in_use_cannot_be_listed_none_is_opened(common):
         common.python(OWN_SERVER, "--allow", "localhost:*", check=True)
 
 
+@needs_stand_ins
+def test_thousands_of_ports_in_use_stay_closed_and_the_session_starts(common):
+    hold = """import resource, socket, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (5000, 5000))
+held = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(4200)]
+for each in held:
+    each.bind(('127.0.0.1', 0))
+print(held[0].getsockname()[1], flush=True)
+sys.stdin.read()"""
+    with common.user.popen("/usr/bin/python3", "-c", hold) as holder:
+        result = common.python(f"{OWN_SERVER}\nprint('connected')\n{SEND.format(int(holder.stdout.readline()))}")
+    assert result.stdout == "listening\nconnected\n"
+    assert "PermissionError" in result.stderr
+    assert "over 2048 UDP ports are in use" in result.stderr
+
+
 def test_sockets_work_in_the_project_and_a_stale_one_can_be_replaced(project):
     project.python(OWN_SOCKET.format("app.sock"), check=True)
     assert (project / "app.sock").is_socket()
