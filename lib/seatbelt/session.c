@@ -43,7 +43,12 @@ static void allow_own_folders(Seatbelt *profile, const SeatbeltSession *session)
 
 // The CLI has hidden the sockets that are bound now. One that the caller binds later is open, as a later port is, so
 // strict ports keep sockets out of the shares too.
-static void allow_shares(Seatbelt *profile, const Plan *plan, bool with_sockets) {
+static void allow_shares(Seatbelt *profile, const SeatbeltSession *session) {
+    const Plan *plan = session->plan;
+    bool with_sockets = !seatbelt_ports_are_strict(session->policy, session->ceiling);
+    // --clone works here, and so does a session that has no project.
+    if (with_sockets)
+        seatbelt_allow(profile, SEATBELT_SOCKETS, seatbelt_filter(profile, "subpath", session->project->shared));
     AUTO_LIST StringList paths = {0};
     for (size_t i = 0; i < plan->share_count; i++)
         list_add(&paths, plan->shares[i].path);
@@ -98,10 +103,10 @@ static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan 
 
 // Rules go by path, so moving a folder would carry what it holds out from under them. This adds to `pinned` each shared
 // folder above `path`, which then cannot be renamed or removed.
-static void pin_above(const Plan *plan, const char *path, StringList *pinned) {
+static void pin_above(const SeatbeltSession *session, const char *path, StringList *pinned) {
     AUTO_FREE char *above = string_copy(path);
     while (path_go_up(above)) {
-        if (!plan_find_share(plan, above))
+        if (!plan_find_share(session->plan, above) && !path_below(above, session->project->shared))
             return;
         list_add_unique(pinned, above);
     }
@@ -120,7 +125,8 @@ static char *write_any_spelling(Seatbelt *profile, const char *path) {
 }
 
 // The masks that a pattern accounts for need no rule here, since deny_patterns has written one.
-static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
+static void deny_masks(Seatbelt *profile, const FileRules *rules, const SeatbeltSession *session) {
+    const Plan *plan = session->plan;
     const StringList *hidden = &plan->masks.paths[MASK_HIDE];
     const StringList *protected = &plan->masks.paths[MASK_PROTECT];
     AUTO_LIST StringList pinned = {0};
@@ -128,19 +134,19 @@ static void deny_masks(Seatbelt *profile, const FileRules *rules, const Plan *pl
                        "\n;; git's own, other names of covered files, and the folders above them all.\n");
     list_extend(&pinned, &plan->masks.paths[MASK_PIN]);
     for (size_t i = 0; i < hidden->count; i++) {
-        pin_above(plan, hidden->items[i], &pinned);
+        pin_above(session, hidden->items[i], &pinned);
         if (!files_judge(rules, hidden->items[i], false).hidden)
             seatbelt_hide(profile, HIDING, seatbelt_filter(profile, "subpath", hidden->items[i]));
     }
     for (size_t i = 0; i < protected->count; i++) {
-        pin_above(plan, protected->items[i], &pinned);
+        pin_above(session, protected->items[i], &pinned);
         bool as_folder = files_judge(rules, protected->items[i], true).protected;
         bool as_file = files_judge(rules, protected->items[i], false).protected;
         if (!as_folder && !as_file)
             seatbelt_deny(profile, PROTECTING, write_any_spelling(profile, protected->items[i]));
     }
     for (size_t i = 0; i < plan->share_count; i++)
-        pin_above(plan, plan->shares[i].path, &pinned);
+        pin_above(session, plan->shares[i].path, &pinned);
     for (size_t i = 0; i < pinned.count; i++)
         seatbelt_deny(profile, "file-write-unlink", seatbelt_filter(profile, "literal", pinned.items[i]));
     seatbelt_deny(profile, "file-read* file-read-metadata", seatbelt_filter(profile, "subpath", LAYOUT_CONFIG));
@@ -173,12 +179,12 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, S
     allow_own_folders(profile, session);
     buffer_append_text(&profile->text, "\n;; The project, and what else is shared.\n");
     allow_listing_above(profile, project[0] ? project : session->project->shared, session->caller_home);
-    allow_shares(profile, plan, !seatbelt_ports_are_strict(session->policy, session->ceiling));
+    allow_shares(profile, session);
     PortRules ports = {session->policy, session->ceiling, session->ports_in_use, session->gateway_port};
     if (!seatbelt_write_ports(profile, &ports, warnings, error))
         return false;
     deny_patterns(profile, &rules, plan);
-    deny_masks(profile, &rules, plan);
+    deny_masks(profile, &rules, session);
     seatbelt_include(profile, "escapes");
     if (has_oversized_rule(profile))
         return error_set(error,

@@ -1,6 +1,7 @@
 // A Unix socket in a share leads out of the sandbox. Seatbelt allows sockets by path, wherever the session can write,
 // so each one that is bound when the session starts is hidden.
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -38,18 +39,25 @@ static bool hide_if_socket(int folder, const char *name, const struct stat *stat
     return true;
 }
 
+static bool search(Session *session, int base, const char *name, const char *path, Error *error) {
+    AUTO_CLOSE int folder = tree_open(base, name);
+    if (folder < 0) // a shared file, or the shared folder of an account that is still to be made
+        return true;
+    if (tree_walk(folder, hide_if_socket, session, error))
+        return true;
+    // What lies too deep for the walk gets no ACL entry either. An agent must not stop its next session that way.
+    if (error->code == ELOOP)
+        return true;
+    return error_wrap(error, "cannot search %s for sockets", path);
+}
+
 bool session_hide_host_sockets(Session *session, Error *error) {
     const Plan *plan = &session->plan;
     for (size_t i = 0; i < plan->share_count; i++) {
         if (plan->shares[i].access != SHARE_WRITE)
             continue;
-        AUTO_CLOSE int folder = tree_open(plan->shares[i].fd, ".");
-        if (folder < 0) // a shared file
-            continue;
-        bool is_searched = tree_walk(folder, hide_if_socket, session, error);
-        // What lies too deep for the walk gets no ACL entry either. An agent must not stop its next session that way.
-        if (!is_searched && error->code != ELOOP)
-            return error_wrap(error, "cannot search %s for sockets", plan->shares[i].path);
+        if (!search(session, plan->shares[i].fd, ".", plan->shares[i].path, error))
+            return false;
     }
-    return true;
+    return search(session, AT_FDCWD, session->project.shared, session->project.shared, error);
 }

@@ -142,10 +142,20 @@ def test_sockets_work_in_the_project_and_a_stale_one_can_be_replaced(project):
     assert "PermissionError" in project.python(OWN_SOCKET.format("app.sock"), *strict).stderr
 
 
-@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
-def test_a_socket_of_the_persons_in_the_project_is_closed_under_every_name(project, kind):
-    path = project.user.mkdir(project / "run") / "editor.sock"
-    script = f"import socket; socket.socket(socket.AF_UNIX, {int(kind)}).connect('run/editor.sock')"
+def test_sockets_work_in_the_shared_folder_where_clones_are(common):
+    script = OWN_SOCKET.format(f"{common.info()['shared']}/app.sock")
+    common.python(script, check=True)
+    strict = policy_option(common.user, network={"strict_ports": True})
+    assert "PermissionError" in common.python(script, *strict).stderr
+
+
+@pytest.mark.parametrize(
+    "kind, is_in_shared_folder", [(socket.SOCK_STREAM, False), (socket.SOCK_DGRAM, False), (socket.SOCK_STREAM, True)]
+)
+def test_a_socket_of_the_persons_in_the_project_is_closed_under_every_name(project, kind, is_in_shared_folder):
+    folder = Path(project.sh("echo $SANDVAULT_SHARED").stdout.strip()) if is_in_shared_folder else project.path
+    path = project.user.mkdir(folder / "run") / "editor.sock"
+    script = f"import socket; socket.socket(socket.AF_UNIX, {int(kind)}).connect('{path}')"
     with socket.socket(socket.AF_UNIX, kind) as server:
         server.bind(str(path))
         path.chmod(0o777)
@@ -154,7 +164,7 @@ def test_a_socket_of_the_persons_in_the_project_is_closed_under_every_name(proje
         project.call("/usr/bin/python3", "-c", script, check=True)
         assert "PermissionError" in project.python(script).stderr
         for move in ["ln run/editor.sock other", "mv run/editor.sock other", "mv run other"]:
-            assert project.sh(move).returncode != 0
+            assert project.sh(f"cd {folder}; {move}").returncode != 0
 
 
 def test_a_stale_socket_of_the_persons_can_be_replaced(project):
