@@ -21,5 +21,7 @@ bool acl_grant(int folder, const char *name, const AclGrant *grant, Error *error
 bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *error);
 // False if the status alone shows that acl_grant would do nothing, which spares opening the file.
 bool acl_is_needed(const struct stat *status, const AclGrant *grant);
+// Whether an entry of a folder has an ACL, as all has that was made in a writable share.
+bool acl_is_present(int folder, const char *name);
 // macOS alone: lets the account pass through a folder, and list it only if `may_list`. acl_revoke takes that back.
 bool acl_grant_passage(int folder, uid_t account, bool may_list, Error *error);

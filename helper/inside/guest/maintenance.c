@@ -51,6 +51,14 @@ static bool is_leftover(int folder, const char *name, const struct stat *status)
     return status->st_uid == getuid() || is_second_name;
 }
 
+// What has an ACL was made in a share, and the person may have moved it here to keep it. Nothing made here inherits one.
+static bool is_scrap(int folder, const char *name, const struct stat *status) {
+    if (!is_leftover(folder, name, status))
+        return false;
+    bool has_other_name = S_ISREG(status->st_mode) && status->st_nlink > 1;
+    return has_other_name || !acl_is_present(folder, name);
+}
+
 static bool check_no_leftover(int folder, const char *path, Error *error) {
     AUTO_LIST StringList names = {0};
     if (!tree_list_names(folder, &names))
@@ -69,7 +77,7 @@ static bool prune_tmp(const char *path, Error *error) {
     AUTO_CLOSE int folder = tree_open(AT_FDCWD, path);
     if (folder < 0)
         return error_errno(error, "cannot open %s", path);
-    if (!tree_prune(folder, is_leftover, error))
+    if (!tree_prune(folder, is_scrap, error))
         return error_wrap(error, "%s", path);
     return check_no_leftover(folder, path, error);
 }

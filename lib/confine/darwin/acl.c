@@ -228,6 +228,12 @@ bool acl_is_needed(const struct stat *status, const AclGrant *grant) {
     return grant->writable || !is_open_to_all;
 }
 
+bool acl_is_present(int folder, const char *name) {
+    AUTO(target_close) Target target = {0};
+    Entry entry;
+    return target_open(&target, folder, name) && next_entry(target.list, true, &entry);
+}
+
 static bool grant_target(Target *target, const AclGrant *grant) {
     if (!acl_is_needed(&target->status, grant))
         return true;

@@ -269,6 +269,12 @@ bool acl_revoke(int folder, const char *name, const AclGrant *grant, Error *erro
     return true;
 }
 
+bool acl_is_present(int folder, const char *name) {
+    AUTO(target_close) Target target;
+    Acl acl;
+    return target_open(&target, folder, name) && load(&target, ACCESS_ACL, &acl) && acl.exists;
+}
+
 // An ACL that is there already may hold the account back, and the status does not show one.
 bool acl_is_needed(const struct stat *status, const AclGrant *grant) {
     return true;

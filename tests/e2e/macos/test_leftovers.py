@@ -54,6 +54,17 @@ def test_what_the_agent_made_in_a_project_in_tmp_stays(alice, name):
     assert (project / "made/file").read_text() == "work\n"
 
 
+def test_work_that_the_person_moves_to_tmp_during_a_session_stays(project, name):
+    script = f"mkdir made; echo 1 >made/file; echo 2 >file; touch /tmp/{name}.scrap; echo; read _"
+    with project.session(script) as session:
+        session.stdout.readline()
+        project.call("sh", "-ec", f"mv made /tmp/{name}; mv file /tmp/{name}.file", check=True)
+        session.communicate("\n")
+    project.sv("project", "remove", "--yes", check=True)
+    assert not os.path.exists(f"/tmp/{name}.scrap")
+    assert project.call("cat", f"/tmp/{name}/file", f"/tmp/{name}.file").stdout == "1\n2\n"
+
+
 def test_what_is_the_persons_in_a_folder_of_the_accounts_stays(project, name):
     folder, original = Path("/tmp", name), project.user.write(f"/tmp/{name}.original", "text")
     with project.session(
