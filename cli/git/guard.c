@@ -149,7 +149,7 @@ static void take_over_checked_roots(const Guard *guard) {
     const StringList *roots = &guard->record.roots;
     for (size_t i = 0; i < roots->count; i++)
         if (guard->root_fds[i] >= 0 && !overlaps_any(roots->items[i], &unchecked))
-            guard->take_over(roots->items[i], guard->root_fds[i], guard->context);
+            guard->take_over(roots->items[i], guard->root_fds[i], &guard->foreign, guard->context);
 }
 
 bool guard_end(Guard *guard, bool is_over, Error *error) {
@@ -184,6 +184,7 @@ void guard_free(Guard *guard) {
     free(guard->root_fds);
     guard_record_free(&guard->record);
     list_free(&guard->readable);
+    list_free(&guard->foreign);
     baseline_free(&guard->accepted);
     json_decref(guard->repositories);
     scan_cache_free(&guard->cache);

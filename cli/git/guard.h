@@ -26,7 +26,8 @@ typedef struct {
     // If not NULL, it is called for each folder in .git/worktrees, at each check while the session runs.
     void (*on_worktree)(const char *worktree_folder, void *context);
     // If not NULL, it is called after a clean last check, for each root that no other session can write meanwhile.
-    void (*take_over)(const char *root, int fd, void *context);
+    // `spared` is `foreign`, below.
+    void (*take_over)(const char *root, int fd, const StringList *spared, void *context);
     void *context;
 
     Watch *watch;        // if not NULL, a check adds each folder and file to it before reading that
@@ -36,6 +37,7 @@ typedef struct {
     int *root_fds;        // one for each of the record's roots
     Baseline accepted;    // the latest safe version of each config and HEAD that has changed
     json_t *repositories; // the paths of the baseline's repositories, by what identifies each after a move
+    StringList foreign;   // the inodes of repositories that were another user's at the start, by guard_inode_text
     size_t learnt_count;  // how many names there were to look at
     ScanCache cache;
 } Guard;

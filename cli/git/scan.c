@@ -17,6 +17,9 @@
 #define NOTE_FOLDER "folder"
 #define NOTE_WORK_TREE "work tree"
 #define NOTE_UNSEEN "unseen"
+// A further note, under the repository's path with this added, for one that was not the person's own.
+#define NOTE_FOREIGN "foreign"
+#define FOREIGN_SUFFIX "/."
 
 enum { MAX_DEPTH = 64, MAX_WORK_TREE_DEPTH = 3 };
 
@@ -362,6 +365,16 @@ static void learn_repository(Check *check, const Repository *repository, const s
         learn_branches(check, repository);
 }
 
+// What a repository holds at the start is accepted unchecked. If an account owns it then, an agent may have made it
+// where no guard looks, such as in /tmp. It keeps its owner, so that the person's git goes on distrusting it.
+static void note_if_foreign(Check *check, const Repository *repository, const struct stat *status) {
+    AUTO_FREE char *key = string_format("%s" FOREIGN_SUFFIX, repository->old_path);
+    if (check->pass == PASS_LEARN && status->st_uid != geteuid())
+        is_noted(check, &(GitFile){.path = key}, NOTE_FOREIGN);
+    if (check->pass == PASS_LAST && baseline_find(&check->guard->record.baseline, key))
+        list_adopt(&check->guard->foreign, guard_inode_text(status));
+}
+
 static void scan(Check *check, Repository *repository, const struct stat *status) {
     // A pointer may have led here before the repository around it was reached.
     if (json_is_true(json_object_get(check->visited, repository->path)))
@@ -370,6 +383,8 @@ static void scan(Check *check, Repository *repository, const struct stat *status
     json_object_set_new_nocheck(check->scanned, repository->path, json_string_nocheck(repository->old_path));
     if (check->pass == PASS_LEARN)
         learn_repository(check, repository, status);
+    if (check->guard->take_over)
+        note_if_foreign(check, repository, status);
     repository->id_bytes = repository->common ? repository->common->id_bytes : GIT_SHA1_BYTES;
     Folder top = {check, repository, repository->path, "", ZONE_KNOWN, repository->depth, repository->fd};
     check_watch(check, repository->path, true);

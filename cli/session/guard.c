@@ -40,19 +40,19 @@ static void report_finding(const GuardRecord *of, const GuardFinding *finding, v
 }
 
 // Sessions of several projects may have written there, and the last of them to end does this for all.
-static void take_over_root(const char *root, int fd, const ProjectList *projects) {
+static void take_over_root(const char *root, int fd, const StringList *spared, const ProjectList *projects) {
     Error error = {0};
-    if (!take_over(fd, projects, &error))
+    if (!take_over(fd, projects, spared, &error))
         output_notice("some files in %s still belong to the agent's account: %s", root, error.message);
 }
 
-static void take_over_for_session(const char *root, int fd, void *context) {
+static void take_over_for_session(const char *root, int fd, const StringList *spared, void *context) {
     Session *session = context;
     ProjectList *projects = &session->service.projects;
     // The list was made before a new project's account was.
     if (session->project.uid && !projects_find(projects, session->project.path))
         projects_add(projects, &session->project);
-    take_over_root(root, fd, projects);
+    take_over_root(root, fd, spared, projects);
 }
 
 bool session_begin_guard(Session *session, Error *error) {
@@ -133,10 +133,10 @@ static bool wait_for_end(const char *id) {
     return true;
 }
 
-static void take_over_late(const char *root, int fd, void *context) {
+static void take_over_late(const char *root, int fd, const StringList *spared, void *context) {
     AUTO_SERVICE Service service = NO_SERVICE;
     if (service_connect(&service, &(Error){0}))
-        take_over_root(root, fd, &service.projects);
+        take_over_root(root, fd, spared, &service.projects);
 }
 
 // A folder that was moved cannot be told from one that was deleted.

@@ -16,6 +16,7 @@ const bool take_over_is_possible = true;
 typedef struct {
     int top;
     const ProjectList *projects;
+    json_t *spared;         // a set
     json_t *names_seen;     // for each file with several hard links, how many of them the walk has met
     const Project *refused; // one whose file macOS would not let us take, or NULL
 } TakeOver;
@@ -38,8 +39,10 @@ static bool is_last_name(TakeOver *job, const struct stat *status) {
 }
 
 static bool is_to_be_taken(TakeOver *job, const struct stat *status) {
-    if (S_ISDIR(status->st_mode))
-        return true;
+    if (S_ISDIR(status->st_mode)) {
+        AUTO_FREE char *inode = guard_inode_text(status);
+        return !json_object_get(job->spared, inode);
+    }
     if (!S_ISREG(status->st_mode) || status->st_mode & (S_ISUID | S_ISGID))
         return false;
     return is_last_name(job, status);
@@ -84,13 +87,19 @@ static bool copy_what_is_left(void *context, Transaction *transaction, Error *er
     return acl_share_replace_by_copies(job->refused, job->top, transaction, error);
 }
 
-bool take_over(int folder, const ProjectList *projects, Error *error) {
+bool take_over(int folder, const ProjectList *projects, const StringList *spared, Error *error) {
     AUTO_JSON *names_seen = json_object();
-    TakeOver job = {.top = folder, .projects = projects, .names_seen = names_seen};
+    AUTO_JSON *spared_set = json_object();
+    for (size_t i = 0; i < spared->count; i++)
+        json_object_set_new(spared_set, spared->items[i], json_true());
+    TakeOver job = {.top = folder, .projects = projects, .spared = spared_set, .names_seen = names_seen};
     if (!tree_walk(folder, take_entry, &job, error))
         return false;
     if (!job.refused)
         return true;
+    // Copying would spare nothing.
+    if (spared->count)
+        return error_set(error, "macOS refused the change of owner; `sandvault project remove` makes them yours");
     // The second way, which asks only for the rights to read and to delete.
     static const TransactionSteps steps = {.act = copy_what_is_left};
     return transaction_run(&steps, &job, NULL, error);

@@ -2,6 +2,6 @@
 
 const bool take_over_is_possible = false;
 
-bool take_over(int folder, const ProjectList *projects, Error *error) {
+bool take_over(int folder, const ProjectList *projects, const StringList *spared, Error *error) {
     return true;
 }

@@ -51,7 +51,8 @@ static bool is_leftover(int folder, const char *name, const struct stat *status)
     return status->st_uid == getuid() || is_second_name;
 }
 
-// What has an ACL was made in a share, and the person may have moved it here to keep it. Nothing made here inherits one.
+// What has an ACL was made in a share, and the person may have moved it here to keep it. Nothing made here inherits
+// one.
 static bool is_scrap(int folder, const char *name, const struct stat *status) {
     if (!is_leftover(folder, name, status))
         return false;

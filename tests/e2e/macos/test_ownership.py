@@ -74,6 +74,16 @@ def test_a_new_repository_is_taken_over_once_the_last_session_has_checked_it(pro
     project.call("git", "-C", "new", "status", check=True)
 
 
+def test_a_repository_that_no_guard_saw_being_made_stays_distrusted(project, alice):
+    elsewhere = alice.folder()
+    elsewhere.chmod(0o777)
+    project.sh(f"cd {elsewhere}; umask 0; {PLANT}; git init -q second", "--no-sandbox", check=True)
+    project.call("mv", elsewhere / "new", elsewhere / "second", ".", check=True)
+    project.sh("mv second moved; cp -a new/.git copy; rm -r new/.git; mv copy new/.git; git init -q made", check=True)
+    assert not_the_callers(project) == ["moved/.git", "new/.git"]
+    assert "dubious ownership" in project.call("git", "-C", "new", "status").stderr
+
+
 def test_after_a_crash_the_next_command_checks_and_then_takes_over(project):
     with project.session(f"{PLANT}; echo planted; read _") as session:
         assert session.stdout.readline() == "planted\n"
