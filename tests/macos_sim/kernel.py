@@ -12,6 +12,7 @@ import stat
 import struct
 from pathlib import Path
 
+import ownership
 from seatbelt import Profile, ProfileError, Request
 
 RECEIVE, SEND, CONTINUE = 0xC0502100, 0xC0182101, 1
@@ -133,6 +134,9 @@ class Call:
     def fchmod(self, fd, mode, *_):
         return self.fchmodat(fd, b"", mode)
 
+    def fchownat(self, folder, path, _owner, _group, flags, *_):
+        return self.existing("file-write-owner", self.resolve(folder, path, not flags & AT_SYMLINK_NOFOLLOW))
+
     def utimensat(self, folder, path, _times, flags, *_):
         return self.existing(
             "file-write-times", self.resolve(folder, path or b"", not path or not flags & AT_SYMLINK_NOFOLLOW)
@@ -208,12 +212,26 @@ def find_denial(profile, pid, name, arguments):
     return None
 
 
+def perform(pid, name, arguments):
+    """Does what macOS allows by ACL and Linux does not. Returns whether this was such a call."""
+    if name == "chmod":
+        name, arguments = "fchmodat", (AT_FDCWD, *arguments)
+    elif name == "fchmod":
+        name, arguments = "fchmodat", (arguments[0], b"", arguments[1])
+    elif name not in ("fchmodat", "fchownat"):
+        return False
+    uid, (folder, path, value, *rest) = os.stat(f"/proc/{pid}").st_uid, arguments
+    if name == "fchmodat":
+        return ownership.change_mode(uid, Call(pid).resolve(folder, path, True), value & 0o7777)
+    return value == uid and ownership.take_back(uid, Call(pid).resolve(folder, path, not rest[1] & AT_SYMLINK_NOFOLLOW))
+
+
 def enforce(profile, listener, names, report):
     """Returns when the sandbox has no process left."""
     poller = select.poll()
     poller.register(listener, select.POLLIN)
     while poller.poll()[0][1] & select.POLLIN:
-        notice, failure = bytearray(80), 0
+        notice, failure, is_done = bytearray(80), 0, False
         try:
             fcntl.ioctl(listener, RECEIVE, notice)
         except OSError:
@@ -224,5 +242,9 @@ def enforce(profile, listener, names, report):
             if denial := find_denial(profile, pid, names[number], arguments):
                 failure, message = denial
                 report(message)
+            else:
+                is_done = perform(pid, names[number], arguments)
         with contextlib.suppress(OSError):
-            fcntl.ioctl(listener, SEND, struct.pack("QqiI", identifier, 0, -failure, 0 if failure else CONTINUE))
+            fcntl.ioctl(
+                listener, SEND, struct.pack("QqiI", identifier, 0, -failure, 0 if failure or is_done else CONTINUE)
+            )

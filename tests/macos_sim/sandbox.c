@@ -27,12 +27,12 @@ static const struct {
     unsigned number;
 } judged[] = {
 #ifdef SYS_open
-    CALL(open),      CALL(mkdir),     CALL(rmdir),    CALL(unlink),   CALL(rename),    CALL(link),
-    CALL(symlink),   CALL(chmod),
+    CALL(open),      CALL(mkdir),    CALL(rmdir),     CALL(unlink),   CALL(rename),   CALL(link),   CALL(symlink),
+    CALL(chmod),
 #endif
-    CALL(openat),    CALL(mkdirat),   CALL(mknodat),  CALL(unlinkat), CALL(renameat),  CALL(linkat),
-    CALL(symlinkat), CALL(renameat2), CALL(fchmodat), CALL(fchmod),   CALL(truncate),  CALL(execve),
-    CALL(bind),      CALL(connect),   CALL(sendto),   CALL(shmget),   CALL(utimensat), CALL(fcntl),
+    CALL(openat),    CALL(mkdirat),  CALL(mknodat),   CALL(unlinkat), CALL(renameat), CALL(linkat), CALL(symlinkat),
+    CALL(renameat2), CALL(fchmodat), CALL(fchmod),    CALL(truncate), CALL(execve),   CALL(bind),   CALL(connect),
+    CALL(sendto),    CALL(shmget),   CALL(utimensat), CALL(fcntl),    CALL(fchownat),
 };
 
 static int install_filter(void) {

@@ -93,7 +93,6 @@ bool session_seed_stand_ins(Session *session, Error *error) {
     keep_temporary_files_inside(session);
     set_default(session, "SSL_CERT_FILE", find_certificates());
     keep_path_in_login_shells(session);
-    // What the agent made in one session is the caller's in the next.
     session_seed_embedded(session, "@/bin/chmod", 0755, "chmod.sh");
     if (policy->simulator.number || !policy->unconfined.number)
         add_xcrun(&session->launch.seed_files);

@@ -16,7 +16,9 @@ enum {
     READ_RIGHTS = ACL_READ_DATA | ACL_READ_ATTRIBUTES | ACL_READ_EXTATTRIBUTES | ACL_READ_SECURITY,
     FILE_RIGHTS = READ_RIGHTS | ACL_WRITE_DATA | ACL_APPEND_DATA | ACL_WRITE_ATTRIBUTES | ACL_WRITE_EXTATTRIBUTES,
     FOLDER_RIGHTS = FILE_RIGHTS | ACL_SEARCH | ACL_DELETE_CHILD,
-    // For the caller alone, who can then change the mode of what the account makes, and take it over.
+    // To change a file's mode, and to make it one's own. The caller has them on all, and the account on what it made.
+    // They cannot make a set-ID file of the other's: xnu lets only the owner set one bit, and only a member of the
+    // file's group the other.
     OWNER_RIGHTS = ACL_WRITE_SECURITY | ACL_CHANGE_OWNER,
     PASSAGE_RIGHTS = ACL_SEARCH | ACL_READ_ATTRIBUTES,
     TO_FOLDERS = ACL_ENTRY_DIRECTORY_INHERIT,
@@ -155,11 +157,13 @@ static bool has_our_form(const Entry *entry) {
     return entry->allows && (rights == FOLDER_RIGHTS || (rights & ~ACL_EXECUTE) == FILE_RIGHTS);
 }
 
-// Earlier releases gave the caller no OWNER_RIGHTS. Such an entry is widened, since a list has little room.
-static bool is_earlier_form(const Entry *entry, const Entry *wanted) {
-    Entry earlier = *wanted;
-    earlier.rights &= ~OWNER_RIGHTS;
-    return has_our_form(entry) && serves_for(entry, &earlier);
+// An entry of ours that lacks only OWNER_RIGHTS is widened, since a list has little room. Not so one that would hand
+// them down to more than is wanted.
+static bool can_be_widened(const Entry *entry, const Entry *wanted) {
+    Entry narrower = *wanted;
+    narrower.rights &= ~OWNER_RIGHTS;
+    bool is_handed_down_alike = (entry->flags & ~ACL_ENTRY_INHERITED) == wanted->flags;
+    return has_our_form(entry) && is_handed_down_alike && serves_for(entry, &narrower);
 }
 
 static bool insert_entry(Target *target, const Entry *wanted, int place) {
@@ -197,7 +201,7 @@ static bool allow(Target *target, uid_t uid, acl_permset_mask_t rights, unsigned
     while (next_entry(target->list, count == 0, &entry)) {
         if (serves_for(&entry, &wanted))
             return true;
-        if (is_earlier_form(&entry, &wanted)) {
+        if (can_be_widened(&entry, &wanted)) {
             target->changed = true;
             return acl_set_permset_mask_np(entry.handle, entry.rights | OWNER_RIGHTS) == 0;
         }
@@ -240,16 +244,20 @@ static bool grant_target(Target *target, const AclGrant *grant) {
     acl_permset_mask_t execute = target->status.st_mode & S_IXUSR ? ACL_EXECUTE : 0;
     if (!grant->writable)
         return allow(target, grant->account, READ_RIGHTS | execute, 0);
+    bool is_accounts = target->status.st_uid == grant->account;
+    // The caller is about to take it over. A build in a later session must still be able to change its mode.
+    acl_permset_mask_t kept = is_accounts ? OWNER_RIGHTS : 0;
     // Either of the two may make a file in a folder, which the other must be able to use.
     if (S_ISDIR(target->status.st_mode)) {
         if (!allow_in_folder(target, grant->account, 0))
             return false;
-        return allow_in_folder(target, grant->caller, OWNER_RIGHTS);
+        if (!allow_in_folder(target, grant->caller, OWNER_RIGHTS))
+            return false;
+        return is_accounts ? allow(target, grant->account, kept, 0) : true;
     }
-    // On a file of its own, the account needs this entry once the caller has taken the file over.
-    if (!allow(target, grant->account, FILE_RIGHTS | execute, 0))
+    if (!allow(target, grant->account, FILE_RIGHTS | kept | execute, 0))
         return false;
-    if (target->status.st_uid != grant->account)
+    if (!is_accounts)
         return true;
     return allow(target, grant->caller, FILE_RIGHTS | OWNER_RIGHTS | execute, 0);
 }

@@ -111,6 +111,17 @@ def test_chmod_git_and_make_still_work_on_those_files_in_the_next_session(projec
     assert sorted(os.listdir(project.path)) == [".git", "Makefile", "in", "out"]
 
 
+def test_the_agent_can_change_the_mode_of_what_it_made_earlier_and_take_it_back(project):
+    project.write("src/mine", "")
+    project.sh("mkdir out; echo 'echo ran' >out/script; cp src/mine out", check=True)
+    project.python("import os, shutil; shutil.copy('src/mine', 'out'); os.chmod('out', 0o750)", check=True)
+    assert "Error" in project.python("import os; os.chmod('src/mine', 0o700)").stderr
+    script = """set -e; PATH=$PATH:/usr/sbin; chmod 700 out/script; out/script
+        chown -R "$(id -u)" out; cp -p src/mine out; touch -t 200001010000 out; ! chown "$(id -u)" src/mine"""
+    assert project.sh(script, check=True).stdout == "ran\n"
+    assert not_the_callers(project) == []
+
+
 def test_chmod_leaves_a_protected_file_as_it_is(project):
     file = project.write("kept", "text")
     before = file.stat().st_ino

@@ -97,13 +97,27 @@ static void the_accounts_repair_readies_a_file_that_was_moved_in_for_being_taken
     make(NULL, "script", 0700);
     assert_true(acl_grant_tree(share, &(AclGrant){CALLER, geteuid(), true}, &error));
     assert_int_equal(rights("script", CALLER) & OWN, OWN);
-    assert_int_equal(rights("script", geteuid()) & (EDIT | ACL_EXECUTE | OWN), EDIT | ACL_EXECUTE);
+    assert_int_equal(rights("script", geteuid()) & (EDIT | ACL_EXECUTE), EDIT | ACL_EXECUTE);
+}
+
+static void the_account_keeps_an_owners_rights_on_what_it_made_and_hands_none_down(void **state) {
+    const AclGrant repair = {CALLER, geteuid(), true};
+    assert_true(acl_grant_tree(share, &repair, &error));
+    make(".", "folder", S_IFDIR | 0700);
+    make(".", "file", 0600);
+    assert_true(acl_grant_tree(share, &repair, &error));
+    assert_int_equal(rights("folder", geteuid()) & rights("file", geteuid()) & OWN, OWN);
+    make("folder", "folder/callers_folder", S_IFDIR | 0700);
+    make("folder", "folder/callers_file", 0600);
+    assert_int_equal(rights("folder/callers_folder", geteuid()) & OWN, 0);
+    assert_int_equal(rights("folder/callers_file", geteuid()) & OWN, 0);
 }
 
 static void as_an_earlier_release_set_it(const char *path) {
     FakeList *list = list_at(path);
     for (int i = 0; i < list->count; i++)
-        list->entries[i].rights &= ~OWN;
+        if (list->entries[i].rights != OWN)
+            list->entries[i].rights &= ~OWN;
 }
 
 static void an_earlier_releases_entries_are_widened_in_place_and_can_be_revoked(void **state) {
@@ -202,6 +216,7 @@ int main(void) {
         TEST(the_accounts_repair_gives_the_caller_even_a_file_with_no_mode),
         TEST(the_caller_alone_may_change_the_mode_and_owner_of_what_is_made_later),
         TEST(the_accounts_repair_readies_a_file_that_was_moved_in_for_being_taken_over),
+        TEST(the_account_keeps_an_owners_rights_on_what_it_made_and_hands_none_down),
         TEST(an_earlier_releases_entries_are_widened_in_place_and_can_be_revoked),
         TEST(a_read_only_grant_opens_only_what_is_closed),
         TEST(no_link_of_either_kind_leads_a_grant_outside),
