@@ -111,6 +111,9 @@ static bool show_banner(Session *session, Error *error) {
         output_notice("there is no sandbox, only the account %s: it can read what any user can and reach any host, and "
                       "files.hide and files.protect do not apply",
                       session->project.account);
+    // The ceiling takes a preset's setting away without an error, and MLX would then fail with no word of the cause.
+    if (session->loaded.policy.gpu.layer.kind == LAYER_CEILING && !session->loaded.policy.gpu.number)
+        output_notice("the administrator's ceiling has \"gpu\": false, so this session cannot use the GPU");
     if (!session_is_quiet(session))
         output_notice("session %s in %s, as %s%s", session->service.id, project_label(session->project.path),
                       session->project.account, session->plan.sharing == SHARING_ACL ? ", shared by ACL" : "");

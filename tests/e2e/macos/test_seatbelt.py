@@ -203,6 +203,8 @@ def test_the_gpu_needs_trust_and_the_ceiling_can_withhold_it(project):
 
     with ceiling(gpu=False):
         assert not has_gpu("--preset", "gpu")
+        assert "cannot use the GPU" in project.sh("true", "--preset", "gpu").stderr
+        assert project.sh("true").stderr == ""
     project.write(".sandvault.json", '{"gpu": true}')
     assert not has_gpu()
     project.sv("policy", "trust", "--yes", check=True)
