@@ -11,7 +11,9 @@
 #include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 
-enum { MAX_CLOSED_ENTRIES = 4096 };
+// Each takes a rule on seven operations, and anyone can make more. Seatbelt's compiler is reported to crash at about
+// 17,000 rules, which would stop every session.
+enum { MAX_CLOSED_ENTRIES = 1024 };
 
 static const char *const temporary_folders[] = {LAYOUT_ROOT "/tmp", LAYOUT_ROOT "/var/tmp"};
 

@@ -93,7 +93,7 @@ def test_a_ceiling_that_lists_what_may_be_written_keeps_it_closed_unless_it_says
 
 @needs_stand_ins
 def test_a_folder_that_holds_too_much_stays_closed_and_the_session_starts(common):
-    paths = [Path(f"/var/tmp/litter{number}") for number in range(4097)]
+    paths = [Path(f"/var/tmp/litter{number}") for number in range(1025)]
     try:
         for path in paths:
             path.touch()
@@ -102,4 +102,4 @@ def test_a_folder_that_holds_too_much_stays_closed_and_the_session_starts(common
         for path in paths:
             path.unlink(missing_ok=True)
     assert result.stdout == "ran\n"
-    assert "/var/tmp is closed to this session, since it holds over 4096" in result.stderr
+    assert "/var/tmp is closed to this session, since it holds over 1024" in result.stderr
