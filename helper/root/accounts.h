@@ -2,7 +2,8 @@
 // either, so there root keeps two lists of accounts that no project holds:
 //
 //   The reserve   `setup` made them, and none has ever run. One goes to a project whose own account cannot be made.
-//   The emptied   A list for each caller. Each served an ephemeral session of theirs, and macOS would not delete it.
+//   The emptied   A list for each caller. Each served an ephemeral session of theirs, and is a spare or cannot be
+//                 deleted.
 //
 // A uid can outlive its project, as the owner of a file that was moved away or in that file's ACL, and nobody can
 // search for those. So an account is used again only where little can be left, and where Seatbelt would still guard it:

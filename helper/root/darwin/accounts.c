@@ -117,11 +117,21 @@ static bool list_as_emptied(const Monitor *monitor, const Project *project, Erro
     return registry_write_list(list, &accounts, error);
 }
 
+// A spare exists because macOS may refuse to make another. And once a caller has a list, macOS has refused something:
+// to ask again could cost each of their ephemeral sessions a dialog, or ten seconds.
+static bool is_better_kept(const Monitor *monitor, const Project *project) {
+    AUTO_FREE char *list = emptied_path(monitor);
+    return registry_is_spare(project->uid) || access(list, F_OK) == 0;
+}
+
 bool accounts_release(const Monitor *monitor, const Project *project, bool is_reusable, Error *error) {
     descriptor_close(&closed_lease);
+    bool is_emptied = is_reusable && cleared_account == project->uid;
+    if (is_emptied && is_better_kept(monitor, project))
+        return list_as_emptied(monitor, project, error);
     if (account_delete(project->account, error))
         return account_remove_group(project->account, error);
-    if (is_reusable && cleared_account == project->uid)
+    if (is_emptied)
         return list_as_emptied(monitor, project, error);
     // This may be refused too. The uid is safe all the same, since it is on no list, and the registry only counts up.
     account_retire(project->account, &(Error){0});

@@ -150,6 +150,7 @@ def test_ephemeral_sessions_use_one_emptied_account_again(caller, bob):
             assert len(caller.json("project", "list")) == 1
             assert ephemeral_uid(first) != uid
         assert account_of(first).pw_uid != uid
+    assert sum("-delete" in call for call in calls_about(pwd.getpwuid(uid))) == 1
     assert ephemeral_uid(bob.project(git=False)) != uid
 
 

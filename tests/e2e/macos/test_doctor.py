@@ -166,13 +166,15 @@ def test_a_mac_that_deletes_no_account_gains_one_however_often_it_is_checked(roo
 
 @needs_the_shape
 def test_it_says_when_a_spare_account_serves_and_fails_when_none_is_left(root):
-    sam, counts = User.create("sam"), []
+    sam, sue = User.create("sam"), User.create("sue")
     assert "the helper made" in doctor(sam, "libraries", "new-account")[1]["new-account"]["detail"]
     with directory_refuses("dsimport", "-create"):
-        while (rows := doctor(sam, "new-account", "profile")[1])["new-account"]["ok"]:
-            counts.append(int(re.search(r"took a spare.*: (\d+)", rows["new-account"]["detail"])[1]))
+        left = re.search(r"took a spare.*: (\d+)", doctor(sam, "new-account")[1]["new-account"]["detail"])[1]
+        assert re.search(f"emptied.*: {left}", doctor(sam, "new-account")[1]["new-account"]["detail"])
+        for _ in range(int(left)):
+            sue.project(git=False).run("true", check=True)
+        rows = doctor(sue, "new-account", "profile")[1]
     root.sv("setup", check=True)
-    assert counts == list(reversed(range(len(counts)))) != []
     assert "setup --accounts" in rows["new-account"]["detail"]
     assert skipped(rows) == ["profile"]
 
