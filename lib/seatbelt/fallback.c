@@ -91,9 +91,9 @@ char *seatbelt_without_refused(const char *text, SeatbeltTrial *accepts, const v
     split_rules(text, &rules);
     for (int dropped = 0; !accepts_first(&rules, rules.count, accepts, context); dropped++) {
         if (dropped == MAX_REFUSED_RULES || rules.count == 0)
-            return NULL;
+            break;
         if (!do_without(&rules, find_first_refused(&rules, accepts, context), warnings))
-            return NULL;
+            break;
     }
     return join_first(&rules, rules.count);
 }

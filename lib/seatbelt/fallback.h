@@ -12,5 +12,6 @@ typedef bool SeatbeltTrial(const char *text, const void *context);
 // The profile without the rules that end in the comment "; optional". Those are known to be refused by some release.
 char *seatbelt_without_optional(const char *text);
 // The profile without each allow rule that is refused, and without any kind of modifier that is refused on a denial.
-// Adds a sentence to `warnings` for each. NULL if a denial itself is refused, or if too many rules are.
+// Adds a sentence to `warnings` for each. It stops at a denial that is itself refused, or after too many rules, and
+// Seatbelt then refuses the result too.
 char *seatbelt_without_refused(const char *text, SeatbeltTrial *accepts, const void *context, StringList *warnings);

@@ -38,9 +38,8 @@ static void fall_back(const char *profile) {
     free(seatbelt_without_optional(profile));
     AUTO_LIST StringList warnings = {0};
     AUTO_FREE char *smaller = seatbelt_without_refused(profile, accepts, "NEW", &warnings);
-    if (!smaller)
-        return;
-    fuzz_require(accepts(smaller, "NEW"));
+    if (accepts(profile, "NEW"))
+        fuzz_require(strcmp(smaller, profile) == 0);
     // An allow rule cannot be the first, so taking one away never moves a denial to the start.
     if (strncmp(profile, "(version 1)\n", strlen("(version 1)\n")) == 0)
         fuzz_require(count_denials(smaller) >= count_denials(profile));

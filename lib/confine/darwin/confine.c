@@ -44,11 +44,11 @@ static bool apply(const char *text, const StringList *parameters, StringList *wa
     if (apply_as_it_is(required, parameters, error))
         return true;
     AUTO_LIST StringList unheard = {0};
-    AUTO_FREE char *accepted = seatbelt_without_refused(required, accepts, parameters, warnings ? warnings : &unheard);
-    if (!accepted)
-        return error_wrap(error, "a wall cannot be built on this macOS; update sandvault, or send us the output of "
-                                 "`sandvault doctor --report`");
-    return apply_as_it_is(accepted, parameters, error);
+    AUTO_FREE char *smaller = seatbelt_without_refused(required, accepts, parameters, warnings ? warnings : &unheard);
+    if (apply_as_it_is(smaller, parameters, error))
+        return true;
+    return error_wrap(error, "a wall cannot be built on this macOS; update sandvault, or send us the output of "
+                             "`sandvault doctor --report`");
 }
 
 static bool confine_service(const Confinement *confinement, Error *error) {

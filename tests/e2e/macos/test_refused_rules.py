@@ -53,3 +53,11 @@ def test_a_refused_wall_stops_the_session(secretive, wall):
     assert (result.returncode, result.stdout) == (125, "")
     assert "a wall cannot be built on this macOS" in result.stderr
     assert wall in result.stderr
+
+
+def test_the_error_names_the_wall_and_not_a_rule_that_could_be_left_out(secretive):
+    with refusing("ipc-sysv-shm", "system-fcntl"):
+        result = secretive.run("true")
+    assert result.returncode == 125
+    assert "system-fcntl" in result.stderr
+    assert "ipc-sysv-shm" not in result.stderr
