@@ -52,7 +52,8 @@ inside() {
     cd /run/source
     # Control groups are the one thing shared with the real machine. The helper's sweep removes ours.
     trap '[ ! -d /run/sandvault ] || { sandvault setup; sandvault uninstall; } >/dev/null 2>&1 || true' EXIT
-    "$@"
+    # Under nohup, every test would otherwise inherit a SIGHUP that is ignored.
+    env --default-signal "$@"
 }
 
 if [ "${1:-}" = --inside ]; then
