@@ -101,7 +101,7 @@ def test_the_hosts_loopback_is_out_of_reach(common):
 
 @pytest.mark.parametrize("kind", ["SOCK_STREAM", "SOCK_DGRAM", "SOCK_SEQPACKET"])
 @pytest.mark.parametrize("named", ["absolute", "relative", "abstract"])
-@needs_namespaces("sockets of one's own in the project, and abstract ones")
+@needs_namespaces("abstract sockets; test_servers.py has the named ones there")
 def test_unix_sockets_of_ones_own_work_and_the_hosts_are_refused(common, kind, named):
     name = {"absolute": str(common / "host.sock"), "relative": "host.sock", "abstract": "\0sandvault-test"}[named]
     connect = f"import socket; socket.socket(socket.AF_UNIX, socket.{kind}).connect({name!r})"
