@@ -1,10 +1,12 @@
 """`sandvault doctor` tries the assumptions of docs/macos.md. The faults are those of a Mac that differs from ours."""
 
+import contextlib
 import json
 import os
 import pwd
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -77,9 +79,7 @@ def test_what_holds_is_said_with_no_complaint(healthy):
 def test_the_manuals_table_and_the_checks_are_in_step(assumptions):
     section = (SOURCE / "docs/macos.md").read_text().partition("## What only a Mac can confirm")[2]
     heading, _, *rows = [line.strip("|").split("|") for line in re.search(r"(^\|.*\n)+", section, re.M)[0].splitlines()]
-    column = next((at for at, title in enumerate(heading) if "doctor" in title.lower()), None)
-    if column is None:
-        pytest.skip("the table has no column for doctor yet")
+    column = next(at for at, title in enumerate(heading) if "doctor" in title.lower())
     cells = [row[column].strip() for row in rows]
     assert [cell for cell in cells if not re.fullmatch(r"`[a-z-]+`(, `[a-z-]+`)*|None: .+", cell)] == []
     named = {name for cell in cells if not cell.startswith("None") for name in re.findall("`(.*?)`", cell)}
@@ -118,6 +118,51 @@ def test_a_check_fails_with_its_way_round_and_hides_no_other(alice, healthy, che
         status, rows = doctor(alice, check, "removal")
     assert (status, failed(rows), skipped(rows)) == (1, [check], [])
     assert way_round in rows[check]["detail"]
+
+
+# The body of a script for each of Apple's programs, which behaves in a trial as sandvault assumes.
+APPLES_PROGRAMS = {
+    "dscl": "echo 'dsAttrTypeNative:IsHidden: 1'",
+    "chflags": "true",
+    "security": "false",
+    "launchctl": "false",
+    "sandbox-exec": 'shift 2; exec "$@"',
+}
+
+
+@contextlib.contextmanager
+def apples_programs(folder, changed):
+    folder.chmod(0o755)
+    for name, body in (APPLES_PROGRAMS | changed).items():
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+    subprocess.run(["mount", "-t", "overlay", "-o", f"lowerdir={folder}:/usr/sbin", "overlay", "/usr/sbin"], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", "/usr/sbin"], check=True)
+
+
+@needs_the_shape
+@pytest.mark.parametrize(
+    ("check", "changed", "detail"),
+    [
+        ("hidden-account", {"dscl": "true"}, "is not hidden"),
+        ("hidden-account", {"dscl": "echo 'IsHidden: 1'; echo 'AuthenticationAuthority: ;ShadowHash;'"}, "can log in"),
+        ("locks", {"chflags": 'rm "$2"; mkdir "$2"'}, "nouchg"),
+        ("escapes", {"security": "echo 'class: 0x80001000'"}, "keychain"),
+        ("escapes", {"launchctl": "true"}, "launchd a job"),
+        ("nesting", {"sandbox-exec": "false"}, "own sandbox off"),
+    ],
+)
+def test_a_check_that_needs_apples_programs_goes_by_what_they_do(alice, tmp_path, check, changed, detail):
+    with apples_programs(tmp_path, {}):
+        status, rows = doctor(alice, check)
+    assert (status, skipped(rows)) == (0, [])
+    with apples_programs(tmp_path, changed):
+        status, rows = doctor(alice, check)
+    assert status == 1
+    assert detail in rows[check]["detail"]
 
 
 @needs_the_shape
