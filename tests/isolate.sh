@@ -6,7 +6,7 @@ set -euo pipefail
 
 outside() {
     if [ "$(id -u)" != 0 ]; then
-        exec sudo --preserve-env=SANITIZE,PART,STORIES env "PATH=$PATH" "$0" "$@"
+        exec sudo --preserve-env=SANITIZE,PART,SEEDS env "PATH=$PATH" "$0" "$@"
     fi
     scratch=$(mktemp -d "${SCRATCH:-/var/tmp}/sandvault-test.XXXXXX")
     trap 'rm -rf --one-file-system "$scratch"' EXIT
