@@ -56,7 +56,29 @@ bool commits_open(const RepoScan *scan, const GitFolder *repository, Commits *co
     return git_scratch_borrow(&commits->scratch, objects, error);
 }
 
-static bool supply_more(Commits *commits, Error *error) {
+// Git uses a pack only if its index lies in the same folder, and a run that was killed may have left the project just
+// one of the two.
+static bool supply_other_half(Commits *commits, const char *inner, Error *error) {
+    bool is_pack = text_ends_with(inner, ".pack");
+    if (!is_pack && !text_ends_with(inner, ".idx"))
+        return true;
+    int stem = (int)(strrchr(inner, '.') - inner);
+    AUTO_FREE char *other = string_format("%.*s.%s", stem, inner, is_pack ? "idx" : "pack");
+    const GitFolder *repository = commits->repository;
+    ObjectStore *store = commits->scan->store;
+    Entry now;
+    if (!git_copy_find(store, &repository->of[SIDE_NOW], other, &now, error))
+        return false;
+    // Then it is supplied in its own turn.
+    if (!now.kind)
+        return true;
+    Entry to;
+    if (!git_copy_find(store, &repository->of[SIDE_TO], other, &to, error))
+        return false;
+    return git_copy_in(store, &to, &commits->scratch, other, error);
+}
+
+bool commits_supply_more(Commits *commits, Error *error) {
     Supply earlier = commits->supply++;
     for (const RepoPath *path = NULL; (path = repo_scan_next(commits->scan, commits->repository, path));) {
         if (!commits_is_supplied(path, commits->supply) || commits_is_supplied(path, earlier))
@@ -64,6 +86,8 @@ static bool supply_more(Commits *commits, Error *error) {
         if (path->folder != commits->repository || !path_below(path->inner, "objects"))
             continue;
         if (!git_copy_in(commits->scan->store, &path->of[SIDE_TO], &commits->scratch, path->inner, error))
+            return false;
+        if (!supply_other_half(commits, path->inner, error))
             return false;
     }
     return true;
@@ -80,7 +104,7 @@ static bool has_omitted_objects(const Commits *commits) {
 static bool supply_for(Commits *commits, const GitCommand *command, Error *error) {
     while (!git_scratch_run(&commits->scratch, command, error)) {
         if (commits->supply < SUPPLY_ALL) {
-            if (!supply_more(commits, error))
+            if (!commits_supply_more(commits, error))
                 return false;
             continue;
         }

@@ -20,6 +20,8 @@ typedef struct {
 } Commits;
 
 bool commits_open(const RepoScan *scan, const GitFolder *repository, Commits *commits, Error *error);
+// Goes on to the next supply. There is none after SUPPLY_ALL.
+bool commits_supply_more(Commits *commits, Error *error);
 // Makes sure of all that the IDs in `wanted` lead to. What those in `present` lead to is taken to be there.
 bool commits_require(Commits *commits, const StringList *wanted, const StringList *present, Error *error);
 // The same for the files that a folder's index lists in `to`.

@@ -4,12 +4,11 @@
 
 #include "cli/snapshot/repo_index.h"
 #include "cli/snapshot/repo_plan.h"
-#include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-// Each stash that is written again takes a run of git, and so may each worktree that is read.
-enum { MAX_STASHES = 1000, MAX_WORKTREES = 1000, MAX_BRANCH_FILE_BYTES = 4096 };
+// Each worktree that is read may take a run of git.
+enum { MAX_WORKTREES = 1000, MAX_BRANCH_FILE_BYTES = 4096 };
 
 static void plan_free(RepoPlan *plan) {
     for (size_t i = 0; i < plan->count; i++)
@@ -57,53 +56,6 @@ static bool require_commits(RepoPlan *plan, Error *error) {
     if (!commits_open(plan->scan, plan->repository, &plan->commits, error))
         return false;
     return commits_require(&plan->commits, &wanted, &present, error);
-}
-
-static bool read_stashes(RepoPlan *plan, Error *error) {
-    const Ref *ref = refs_find(plan->update.table, STASH_REF);
-    if (!ref || (!ref->of[SIDE_FROM][0] && !ref->of[SIDE_TO][0]))
-        return true;
-    for (Side side = 0; side < SIDE_COUNT; side++) {
-        if (!ref->of[side][0])
-            continue;
-        if (!refs_read_stash(plan->scan, plan->repository, side, plan->commits.objects, &plan->stashes[side], error))
-            return false;
-    }
-    return true;
-}
-
-static json_t *make_set(const StringList *list) {
-    json_t *set = json_object();
-    for (size_t i = 0; i < list->count; i++)
-        json_object_set_new_nocheck(set, list->items[i], json_true());
-    return set;
-}
-
-// The stashes are a list. The person's new ones stay on top, and one that they have dropped stays dropped.
-static bool merge_stashes(RepoPlan *plan, Error *error) {
-    const StringList *to = &plan->stashes[SIDE_TO], *now = &plan->stashes[SIDE_NOW];
-    AUTO_JSON *in_from = make_set(&plan->stashes[SIDE_FROM]);
-    AUTO_JSON *in_to = make_set(to);
-    AUTO_JSON *in_now = make_set(now);
-    StringList *merged = &plan->update.stash;
-    if (json_equal(in_from, in_to)) {
-        list_extend(merged, now);
-        return true;
-    }
-    for (size_t i = 0; i < now->count; i++)
-        if (!json_object_get(in_from, now->items[i]) && !json_object_get(in_to, now->items[i]))
-            list_add(merged, now->items[i]);
-    for (size_t i = 0; i < to->count; i++)
-        if (json_object_get(in_now, to->items[i]) || !json_object_get(in_from, to->items[i]))
-            list_add(merged, to->items[i]);
-    AUTO_JSON *in_merged = make_set(merged);
-    // A run that was cut short may have written the log, and not yet the ref.
-    const char *top = refs_find(plan->update.table, STASH_REF)->of[SIDE_NOW];
-    bool has_right_top = merged->count ? top[0] && text_starts_with(merged->items[0], top) : !top[0];
-    plan->update.replaces_stash = !json_equal(in_merged, in_now) || !has_right_top;
-    if (plan->update.replaces_stash && merged->count > MAX_STASHES)
-        return error_set(error, "it has more than %d stashes", MAX_STASHES);
-    return true;
 }
 
 // The shared ref that a symbolic value names, or NULL.
@@ -390,9 +342,9 @@ bool repo_merge(RepoScan *scan, GitFolder *repository, Supply *supply, Error *er
         return false;
     if (!require_commits(&plan, error))
         return false;
-    if (!read_stashes(&plan, error))
+    if (!plan_read_stashes(&plan, error))
         return false;
-    if (!merge_stashes(&plan, error))
+    if (!plan_merge_stashes(&plan, error))
         return false;
     if (!choose_checkouts(&plan, error))
         return false;
@@ -436,7 +388,7 @@ bool repo_merge_whole(RepoScan *scan, GitFolder *repository, Error *error) {
         return true;
     if (!require_commits(&plan, error))
         return false;
-    if (!read_stashes(&plan, error))
+    if (!plan_read_stashes(&plan, error))
         return false;
     list_extend(&plan.update.stash, &plan.stashes[SIDE_TO]);
     return finish(&plan, error);

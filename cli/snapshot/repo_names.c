@@ -33,7 +33,7 @@ static void add_stray(Strays *strays, const char *id, const char *whose, const R
 }
 
 // From lines that each start with one.
-static void add_ids(const StringList *lines, StringList *ids) {
+void plan_add_ids(const StringList *lines, StringList *ids) {
     for (size_t i = 0; i < lines->count; i++)
         list_adopt(ids, string_format("%.*s", (int)strcspn(lines->items[i], " "), lines->items[i]));
 }
@@ -46,7 +46,7 @@ static void list_names(const RepoPlan *plan, const char *prefix, StringList *ids
         if (counts && git_ref_is_id(ref->result))
             list_add(ids, ref->result);
     }
-    add_ids(&plan->update.branches, ids);
+    plan_add_ids(&plan->update.branches, ids);
 }
 
 static bool is_taken(const RefTable *table, const char *name) {
@@ -203,8 +203,8 @@ bool plan_report_dropped(const RepoPlan *plan, Error *error) {
                 list_add(&old, ref->of[SIDE_NOW]);
         }
     }
-    add_ids(&plan->stashes[SIDE_NOW], &old);
-    add_ids(&plan->update.stash, &new);
-    add_ids(&plan->update.branches, &new);
+    plan_add_ids(&plan->stashes[SIDE_NOW], &old);
+    plan_add_ids(&plan->update.stash, &new);
+    plan_add_ids(&plan->update.branches, &new);
     return commits_report_dropped(&plan->commits, &old, &new, error);
 }

@@ -21,6 +21,12 @@ typedef struct {
     RefUpdate update;
 } RepoPlan;
 
+// Adds the ID with which each line starts.
+void plan_add_ids(const StringList *lines, StringList *ids);
+// Once `commits` is open: fills `stashes`, if the session can have changed them.
+bool plan_read_stashes(RepoPlan *plan, Error *error);
+// After that: puts the merged list in the update.
+bool plan_merge_stashes(RepoPlan *plan, Error *error);
 // Once every ref has its result: adds a branch to the update for each commit that must not be left without a name.
 bool plan_name_commits(RepoPlan *plan, Error *error);
 // After that: tells the person which commits no ref leads to any longer.

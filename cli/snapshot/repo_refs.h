@@ -29,9 +29,11 @@ typedef struct {
 } RefUpdate;
 
 bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, Error *error);
-// Adds a line "ID MESSAGE" for each stash, newest first. `objects` is a folder to borrow from.
+// For a side that has the ref: fills the empty `stash` with a line "ID MESSAGE" for each, newest first. `objects` is a
+// folder to borrow from. One whose commit is not there is left out, and all are if it is the newest. `is_whole` is then
+// false.
 bool refs_read_stash(const RepoScan *scan, const GitFolder *repository, Side side, const char *objects,
-                     StringList *stash, Error *error);
+                     StringList *stash, bool *is_whole, Error *error);
 // Adds the files that must change to the scan's `written`. Starts no git if there is nothing to change.
 bool refs_write(RepoScan *scan, const GitFolder *repository, const RefUpdate *update, const char *objects,
                 Error *error);

@@ -127,6 +127,48 @@ def test_stashes_are_merged_one_by_one(alice, storage):
     assert repository.you("git stash pop -q 2; cat first") == "one\n"
 
 
+TWO_STASHES = "for name in one two; do echo $name >first; git stash -qm $name; done"
+
+
+def stashes(repository):
+    return repository.you("git stash list --format=%gs").split()[2::3]
+
+
+@pytest.mark.parametrize("storage", FORMATS)
+@pytest.mark.parametrize(("agent_prunes", "you_prune"), [("git gc -q --prune=now", ""), ("", "git gc -q --prune=now")])
+def test_undo_gives_back_an_older_stash_that_was_dropped_and_pruned(alice, storage, agent_prunes, you_prune):
+    repository = Repository(alice, storage)
+    repository.you(TWO_STASHES)
+    repository.agent(f"git stash drop -q 1; {agent_prunes}")
+    repository.you(f"commit mine; {you_prune}")
+    repository.sv("undo")
+    assert stashes(repository) == ["two", "one"]
+    assert repository.you("git stash pop -q 1; cat first") == "one\n"
+
+
+def test_undo_keeps_a_stash_whose_log_you_had_expired(repository):
+    stash = repository.you("echo mine >first; git stash -q; git reflog expire --expire=now --all; git rev-parse stash")
+    repository.agent("echo agent >first; git stash -q")
+    repository.you("commit mine")
+    repository.sv("undo")
+    assert repository.you("git rev-parse stash") == stash
+
+
+@pytest.mark.parametrize("missing", ["idx", "pack"])
+def test_apply_finishes_with_all_stashes_though_a_killed_run_left_half_of_a_pack(repository, missing):
+    repository.you(TWO_STASHES)
+    session = repository.agent("commit agent; echo agent >first; git stash -qm agent", *VIEW)
+    repository.sv("apply")
+    repository.you("cp -R .git/objects/pack ../pack-$(basename $PWD)")
+    repository.sv("undo")
+    repository.you(f"rm ../pack-$(basename $PWD)/*.{missing}; mv ../pack-$(basename $PWD)/* .git/objects/pack")
+    repository.you("echo three >first; git stash -qm three")
+    repository.sv("apply", session)
+    assert stashes(repository) == ["three", "agent", "two", "one"]
+    assert repository.branches() == {"main": "agent"}
+    assert repository.status() == ["## main"]
+
+
 @pytest.mark.parametrize("storage", FORMATS)
 def test_what_the_session_made_beside_a_repository_stays_if_you_have_used_it(alice, storage):
     repository = Repository(alice, storage)
