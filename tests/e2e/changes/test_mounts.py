@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 
@@ -26,6 +27,13 @@ def store_with(user, *names):
     return folder
 
 
+def empty_file_system(user):
+    """Before Linux 6.3 a tmpfs cannot be idmapped, so a project that holds one gets no overlayfs."""
+    if [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 3]:
+        return "--bind", store_with(user)
+    return "-t", "tmpfs", "-o", f"uid={user.uid},gid={user.gid}", "tmpfs"
+
+
 @pytest.mark.parametrize("view", ["apart"] if MACOS else ["overlayfs", "clone"])
 def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view):
     outside(project, "mkdir -p bound deep/memory plain; touch single plain/file")
@@ -33,7 +41,7 @@ def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view
     with (
         mounted(project / "bound", "--bind", store),
         mounted(project / "single", "--bind", store / "single"),
-        mounted(project / "deep/memory", "-t", "tmpfs", "-o", f"uid={alice.uid},gid={alice.gid}", "tmpfs"),
+        mounted(project / "deep/memory", *empty_file_system(alice)),
         socket.socket(socket.AF_UNIX) as server,
     ):
         server.bind(str(project / "server.sock"))
