@@ -71,6 +71,9 @@ class Story:
         name, place, script = self.choose_action("person")
         self.note(f"person: {script}")
         output = self.outside(script).stdout
+        # A stash leaves a worktree as it was, and belongs to the repository.
+        if "git stash" in script and (self.project / place / ".git").is_file():
+            place = "."
         for commit in re.findall(r"^[0-9a-f]{40}$", output, re.MULTILINE):
             self.commits.setdefault(place, set()).add(commit)
         if "inserted" in output:
