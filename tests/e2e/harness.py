@@ -43,7 +43,11 @@ SHARINGS = [pytest.param("idmap", marks=needs_namespaces("idmapped mounts")), "a
 
 # Give `env=WITH_NEWER_GIT` to a user's commands, and mark the test with needs_newer_git.
 NEWER_GIT = SOURCE / "build/tools/git/bin"
-WITH_NEWER_GIT = {"PATH": f"{NEWER_GIT}:/usr/local/bin:/usr/bin:/bin"}
+# Its maintenance would go on in the background after a commit, and the lock that it holds stops an undo.
+WITH_NEWER_GIT = {
+    "PATH": f"{NEWER_GIT}:/usr/local/bin:/usr/bin:/bin",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",
+}
 needs_newer_git = pytest.mark.skipif(not (NEWER_GIT / "git").exists(), reason="needs `make newer-git`")
 
 
