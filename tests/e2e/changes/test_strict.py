@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 
 import pytest
 from harness import MACOS, NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
@@ -75,7 +76,7 @@ def check_ordinary_work(alice, view, options=(), env=None):
     project = alice.project(git=False)
     git(project, f"git init -q -b main\n{ORDINARY_START}", env=env)
     before = git(project, LOOK, env=env)
-    exports = "".join(f"export {name}={value}\n" for name, value in (env or {}).items())
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in (env or {}).items())
     seen = agent(project, exports + ORDINARY_WORK + LOOK_EVERYWHERE, view, options)
     session = latest(project)["id"]
     applied = project.sv("apply", env=env, check=True).stdout
