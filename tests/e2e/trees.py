@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shlex
 import stat
 import subprocess
@@ -14,6 +15,7 @@ NAMES = ["a", "b", "A", "a b", "a.b", "-rf", "*", "new\nline", "\x1b[2J", "naïv
 FILE_MODES = [0o644, 0o600, 0o755, 0o444, 0o400, 0o000]
 FOLDER_MODES = [0o755, 0o700, 0o750, 0o555, 0o000]
 GIT = "git -c user.name=t -c user.email=t@example.com -c gc.auto=0"
+TMPFS_TAKES_IDMAP = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 3]
 
 
 def read_tree(top):

@@ -29,6 +29,7 @@ wait $session
 echo "A session and its limits outlived a reload of systemd, and a restart and a crash of the unit."
 
 sandvault uninstall --purge --yes
+userdel dana
 test ! -e /etc/systemd/system/sandvault.service
 test -z "$(find /sys/fs/cgroup/sandvault -mindepth 1 -type d 2>/dev/null)"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import SHARINGS
-from trees import GIT, fill, kill_at, latest, outside, read_tree, small_disk, with_state
+from trees import GIT, TMPFS_TAKES_IDMAP, fill, kill_at, latest, outside, read_tree, small_disk, with_state
 
 FILL = "cat /dev/urandom >junk 2>/dev/null || true"
 
@@ -26,6 +26,8 @@ def moved_aside(result):
 
 @pytest.mark.parametrize("sharing", SHARINGS)
 def test_undo_works_on_a_disk_that_the_session_filled_and_can_be_taken_back(alice, sharing):
+    if sharing == "idmap" and not TMPFS_TAKES_IDMAP:
+        pytest.skip("needs Linux 6.3, to idmap a tmpfs")
     with small_disk(alice, "8m") as disk:
         project = with_state(project_on(alice, disk), disk)
         outside(project, "echo old | tee f >g")

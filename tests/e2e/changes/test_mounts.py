@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-import re
 import socket
 import subprocess
 
 import pytest
 from harness import MACOS, needs_namespaces
-from trees import latest, outside, read_tree
+from trees import TMPFS_TAKES_IDMAP, latest, outside, read_tree
 
 
 @contextlib.contextmanager
@@ -28,8 +27,8 @@ def store_with(user, *names):
 
 
 def empty_file_system(user):
-    """Before Linux 6.3 a tmpfs cannot be idmapped, so a project that holds one gets no overlayfs."""
-    if [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 3]:
+    """A project gets overlayfs only if all that is mounted in it can be idmapped."""
+    if not TMPFS_TAKES_IDMAP:
         return "--bind", store_with(user)
     return "-t", "tmpfs", "-o", f"uid={user.uid},gid={user.gid}", "tmpfs"
 
@@ -48,7 +47,8 @@ def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view
         os.chown(project / "server.sock", alice.uid, alice.gid)
         project.write("deep/memory/c", "precious\n")
         before = read_tree(project.path)
-        project.sh("git clean -fdq; rm -f server.sock", "--view", view, check=True)
+        # Before Landlock ABI 9 the socket is covered by a mount, and cannot be removed.
+        project.sh("git clean -fdq && { rm -f server.sock || true; }", "--view", view, check=True)
         if view == "overlayfs":
             assert {row["path"] for row in project.json("diff")} - {"server.sock"} == {"plain/file"}
         told = project.sv("apply", check=True).stdout
