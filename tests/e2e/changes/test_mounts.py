@@ -48,7 +48,7 @@ def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view
         project.write("deep/memory/c", "precious\n")
         before = read_tree(project.path)
         # Before Landlock ABI 9 the socket is covered by a mount, and cannot be removed.
-        project.sh("git clean -fdq && { rm -f server.sock || true; }", "--view", view, check=True)
+        project.sh("git clean -fdq; rm -f server.sock || true", "--view", view, check=True)
         if view == "overlayfs":
             assert {row["path"] for row in project.json("diff")} - {"server.sock"} == {"plain/file"}
         told = project.sv("apply", check=True).stdout
