@@ -276,6 +276,15 @@ bool git_scratch_run(const GitScratch *scratch, const GitCommand *command, Error
                      length < MAX_COMPLAINT_BYTES ? (int)length : MAX_COMPLAINT_BYTES, said);
 }
 
+bool git_scratch_list(const GitScratch *scratch, const char *const *words, const Buffer *input, StringList *lines,
+                      Error *error) {
+    AUTO_BUFFER Buffer output = {0};
+    if (!git_scratch_run(scratch, &(GitCommand){.words = words, .input = input, .output = &output}, error))
+        return false;
+    list_split(lines, buffer_text(&output), '\n');
+    return true;
+}
+
 void git_scratch_free(GitScratch *scratch) {
     if (scratch->path) {
         tree_remove(AT_FDCWD, scratch->path, &(Error){0});

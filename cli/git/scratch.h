@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "cli/git/format.h"
+#include "lib/base/list.h"
 
 #define AUTO_GIT_SCRATCH AUTO(git_scratch_free)
 // The arguments that follow "git", for a GitCommand.
@@ -44,5 +45,8 @@ int git_scratch_create(const GitScratch *scratch, const char *path, Error *error
 // Runs git with none of the caller's settings or variables, and with no hooks, transports or replaced objects. If git
 // fails, the error holds the start of what it said, which may quote the agent.
 bool git_scratch_run(const GitScratch *scratch, const GitCommand *command, Error *error);
+// The same, and adds each line that git prints to `lines`. `input` may be NULL.
+bool git_scratch_list(const GitScratch *scratch, const char *const *words, const Buffer *input, StringList *lines,
+                      Error *error);
 // Deletes it.
 void git_scratch_free(GitScratch *scratch);

@@ -157,11 +157,7 @@ static bool list_range(const Commits *commits, const char *const *words, const S
         return true;
     AUTO_BUFFER Buffer input = {0};
     format_range(sources, tips, &input);
-    AUTO_BUFFER Buffer output = {0};
-    if (!git_scratch_run(&commits->scratch, &(GitCommand){.words = words, .input = &input, .output = &output}, error))
-        return false;
-    list_split(lines, buffer_text(&output), '\n');
-    return true;
+    return git_scratch_list(&commits->scratch, words, &input, lines, error);
 }
 
 // A ref may name an object that the person has pruned, or that a session has deleted.

@@ -39,15 +39,24 @@ static bool read_refs(RepoPlan *plan, Error *error) {
     return true;
 }
 
+bool plan_require(RepoPlan *plan, const StringList *wanted, Error *error) {
+    AUTO_LIST StringList present = {0};
+    plan_add_ids(&plan->stashes[SIDE_NOW], &present);
+    for (size_t i = 0; i < plan->count; i++) {
+        const RefTable *table = &plan->checkouts[i].refs;
+        for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
+            if (git_ref_is_id(ref->of[SIDE_NOW]))
+                list_add(&present, ref->of[SIDE_NOW]);
+    }
+    return commits_require(&plan->commits, wanted, &present, error);
+}
+
 // Gives the scratch repository the objects of every value that a ref may get.
 static bool require_commits(RepoPlan *plan, Error *error) {
     AUTO_LIST StringList wanted = {0};
-    AUTO_LIST StringList present = {0};
     for (size_t i = 0; i < plan->count; i++) {
         const RefTable *table = &plan->checkouts[i].refs;
         for (const Ref *ref = table->items; ref < table->items + table->count; ref++) {
-            if (git_ref_is_id(ref->of[SIDE_NOW]))
-                list_add(&present, ref->of[SIDE_NOW]);
             bool may_change = ref_is_changed(ref) || ref_is_private(ref) || plan->update.base == SIDE_TO;
             if (may_change && git_ref_is_id(ref->of[SIDE_TO]) && strcmp(ref->of[SIDE_TO], ref->of[SIDE_NOW]) != 0)
                 list_add(&wanted, ref->of[SIDE_TO]);
@@ -55,7 +64,7 @@ static bool require_commits(RepoPlan *plan, Error *error) {
     }
     if (!commits_open(plan->scan, plan->repository, &plan->commits, error))
         return false;
-    return commits_require(&plan->commits, &wanted, &present, error);
+    return plan_require(plan, &wanted, error);
 }
 
 // The shared ref that a symbolic value names, or NULL.

@@ -32,7 +32,6 @@ static void add_stray(Strays *strays, const char *id, const char *whose, const R
     list_adopt(&strays->descriptions, string_format("%s commits from %s", whose, branch ? branch : place));
 }
 
-// From lines that each start with one.
 void plan_add_ids(const StringList *lines, StringList *ids) {
     for (size_t i = 0; i < lines->count; i++)
         list_adopt(ids, string_format("%.*s", (int)strcspn(lines->items[i], " "), lines->items[i]));

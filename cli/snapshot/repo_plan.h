@@ -23,6 +23,8 @@ typedef struct {
 
 // Adds the ID with which each line starts.
 void plan_add_ids(const StringList *lines, StringList *ids);
+// Once `commits` is open: gives it all that these IDs lead to, and that the project's refs and stashes do not.
+bool plan_require(RepoPlan *plan, const StringList *wanted, Error *error);
 // Once `commits` is open: fills `stashes`, if the session can have changed them.
 bool plan_read_stashes(RepoPlan *plan, Error *error);
 // After that: puts the merged list in the update.

@@ -131,14 +131,6 @@ static bool copy_to_scratch(const RepoScan *scan, const GitFolder *repository, S
     return git_scratch_write(scratch, "HEAD", unborn, strlen(unborn), error);
 }
 
-static bool add_lines(const GitScratch *scratch, const char *const *words, StringList *list, Error *error) {
-    AUTO_BUFFER Buffer lines = {0};
-    if (!git_scratch_run(scratch, &(GitCommand){.words = words, .output = &lines}, error))
-        return false;
-    list_split(list, buffer_text(&lines), '\n');
-    return true;
-}
-
 // Unlike `git log`, this reads the stash's log without looking for its commits.
 static bool has_more_stashes_than(const GitScratch *scratch, size_t count) {
     AUTO_FREE char *next = string_format(STASH_REF "@{%zu}", count);
@@ -148,13 +140,14 @@ static bool has_more_stashes_than(const GitScratch *scratch, size_t count) {
 static bool list_stashes(const GitScratch *scratch, StringList *stash, bool *is_whole, Error *error) {
     const char *const *walk =
         GIT_WORDS("log", "--ignore-missing", "--walk-reflogs", "--format=%H %gs", STASH_REF, "--");
-    if (!add_lines(scratch, walk, stash, error))
+    if (!git_scratch_list(scratch, walk, NULL, stash, error))
         return false;
     // After `git reflog expire` the ref alone holds the newest.
     const char *const *newest = GIT_WORDS("log", "--ignore-missing", "-1", "--format=%H %s", STASH_REF, "--");
-    if (stash->count == 0 && !add_lines(scratch, newest, stash, error))
+    if (stash->count == 0 && !git_scratch_list(scratch, newest, NULL, stash, error))
         return false;
-    *is_whole = stash->count > 0 && !has_more_stashes_than(scratch, stash->count);
+    if (is_whole)
+        *is_whole = stash->count > 0 && !has_more_stashes_than(scratch, stash->count);
     return true;
 }
 

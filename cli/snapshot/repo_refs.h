@@ -31,7 +31,7 @@ typedef struct {
 bool refs_read(const RepoScan *scan, const GitFolder *folder, RefTable *table, Error *error);
 // For a side that has the ref: fills the empty `stash` with a line "ID MESSAGE" for each, newest first. `objects` is a
 // folder to borrow from. One whose commit is not there is left out, and all are if it is the newest. `is_whole` is then
-// false.
+// false. It may be NULL, which spares a run of git.
 bool refs_read_stash(const RepoScan *scan, const GitFolder *repository, Side side, const char *objects,
                      StringList *stash, bool *is_whole, Error *error);
 // Adds the files that must change to the scan's `written`. Starts no git if there is nothing to change.

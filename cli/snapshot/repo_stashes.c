@@ -7,7 +7,6 @@
 enum { MAX_STASHES = 1000 };
 
 static bool read_side(RepoPlan *plan, const Ref *ref, Side side, bool *is_whole, Error *error) {
-    *is_whole = true;
     if (!ref->of[side][0])
         return true;
     StringList *stash = &plan->stashes[side];
@@ -19,7 +18,7 @@ bool plan_read_stashes(RepoPlan *plan, Error *error) {
     const Ref *ref = refs_find(plan->update.table, STASH_REF);
     if (!ref || (!ref->of[SIDE_FROM][0] && !ref->of[SIDE_TO][0]))
         return true;
-    bool is_whole = false;
+    bool is_whole = true;
     if (!read_side(plan, ref, SIDE_TO, &is_whole, error))
         return false;
     // No ref leads to an older stash, so its commit may have been pruned, and not yet been supplied.
@@ -29,9 +28,9 @@ bool plan_read_stashes(RepoPlan *plan, Error *error) {
         if (!read_side(plan, ref, SIDE_TO, &is_whole, error))
             return false;
     }
-    if (!read_side(plan, ref, SIDE_FROM, &is_whole, error))
+    if (!read_side(plan, ref, SIDE_FROM, NULL, error))
         return false;
-    return read_side(plan, ref, SIDE_NOW, &is_whole, error);
+    return read_side(plan, ref, SIDE_NOW, NULL, error);
 }
 
 static json_t *make_set(const StringList *list) {
@@ -39,19 +38,6 @@ static json_t *make_set(const StringList *list) {
     for (size_t i = 0; i < list->count; i++)
         json_object_set_new_nocheck(set, list->items[i], json_true());
     return set;
-}
-
-// A stash that comes back needs its files as well as its commit.
-static bool require_merged(RepoPlan *plan, Error *error) {
-    AUTO_LIST StringList wanted = {0};
-    AUTO_LIST StringList present = {0};
-    plan_add_ids(&plan->update.stash, &wanted);
-    plan_add_ids(&plan->stashes[SIDE_NOW], &present);
-    const RefTable *table = plan->update.table;
-    for (const Ref *ref = table->items; ref < table->items + table->count; ref++)
-        if (git_ref_is_id(ref->of[SIDE_NOW]))
-            list_add(&present, ref->of[SIDE_NOW]);
-    return commits_require(&plan->commits, &wanted, &present, error);
 }
 
 // The person's new ones stay on top, and one that they have dropped stays dropped.
@@ -84,5 +70,8 @@ bool plan_merge_stashes(RepoPlan *plan, Error *error) {
         return true;
     if (merged->count > MAX_STASHES)
         return error_set(error, "it has more than %d stashes", MAX_STASHES);
-    return require_merged(plan, error);
+    // A stash that comes back needs its files as well as its commit.
+    AUTO_LIST StringList wanted = {0};
+    plan_add_ids(merged, &wanted);
+    return plan_require(plan, &wanted, error);
 }

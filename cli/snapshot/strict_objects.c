@@ -88,13 +88,10 @@ bool strict_look_up(const GitScratch *scratch, json_t *objects, Error *error) {
     json_object_foreach(objects, id, kind) {
         text_append(&input, "%s\n", id);
     }
-    AUTO_BUFFER Buffer output = {0};
-    GitCommand check = {
-        .words = GIT_WORDS("cat-file", "--buffer", "--batch-check=%(objecttype)"), .input = &input, .output = &output};
-    if (!git_scratch_run(scratch, &check, error))
-        return false;
     AUTO_LIST StringList answers = {0};
-    list_split(&answers, buffer_text(&output), '\n');
+    const char *const *check = GIT_WORDS("cat-file", "--buffer", "--batch-check=%(objecttype)");
+    if (!git_scratch_list(scratch, check, &input, &answers, error))
+        return false;
     if (answers.count != json_object_size(objects))
         return error_set(error, "git cat-file did not answer for each object");
     size_t next = 0;

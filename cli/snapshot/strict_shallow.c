@@ -41,13 +41,7 @@ static bool list_parents(const GitScratch *scratch, json_t *commits, StringList 
     }
     if (input.length == 0)
         return true;
-    AUTO_BUFFER Buffer output = {0};
-    GitCommand list = {
-        .words = GIT_WORDS("rev-list", "--no-walk", "--parents", "--stdin"), .input = &input, .output = &output};
-    if (!git_scratch_run(scratch, &list, error))
-        return false;
-    list_split(lines, buffer_text(&output), '\n');
-    return true;
+    return git_scratch_list(scratch, GIT_WORDS("rev-list", "--no-walk", "--parents", "--stdin"), &input, lines, error);
 }
 
 // Adds each disputed commit that lacks a parent to `ends`, and takes each of the others out of it.

@@ -116,6 +116,13 @@ def test_a_branch_that_you_deleted_as_merged_gets_its_commits_back(repository):
     assert repository.branches() == {"main": "first", f"sandvault/{session}": "mine"}
 
 
+TWO_STASHES = "for name in one two; do echo $name >first; git stash -qm $name; done"
+
+
+def stashes(repository):
+    return repository.you("git stash list --format=%gs").split()[2::3]
+
+
 @pytest.mark.parametrize("storage", FORMATS)
 def test_stashes_are_merged_one_by_one(alice, storage):
     repository = Repository(alice, storage)
@@ -123,15 +130,8 @@ def test_stashes_are_merged_one_by_one(alice, storage):
     repository.agent("git stash drop -q 1; echo agent >first; git stash -qm agent")
     repository.you("echo three >first; git stash -qm three")
     repository.sv("undo")
-    assert repository.you("git stash list --format=%gs").split()[2::3] == ["three", "two", "one"]
+    assert stashes(repository) == ["three", "two", "one"]
     assert repository.you("git stash pop -q 2; cat first") == "one\n"
-
-
-TWO_STASHES = "for name in one two; do echo $name >first; git stash -qm $name; done"
-
-
-def stashes(repository):
-    return repository.you("git stash list --format=%gs").split()[2::3]
 
 
 @pytest.mark.parametrize("storage", FORMATS)
