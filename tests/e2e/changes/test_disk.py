@@ -86,9 +86,11 @@ def test_on_a_full_disk_what_is_deleted_makes_room_for_what_comes_back(alice):
         assert read_tree(project.path) == after
         project.sv("undo", "--yes", "--", "b", check=True)
         project.sv("undo", "--yes", check=True)
-        # Not the modes: before Linux 6.3 a tmpfs is shared by ACL, which shows in them.
-        contents = {path: data for path, (_, data) in read_tree(project.path).items()}
-        assert contents == {path: data for path, (_, data) in before.items()}
+        undone = read_tree(project.path)
+        # Otherwise the disk is shared by ACL, whose mask shows in the group's bits.
+        if not TMPFS_TAKES_IDMAP:
+            undone = {path: (mode & ~0o70 | (mode & 7) << 3, data) for path, (mode, data) in undone.items()}
+        assert undone == before
 
 
 def test_force_moves_aside_a_file_that_is_too_large_to_keep(project):

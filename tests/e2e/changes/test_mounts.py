@@ -48,7 +48,8 @@ def test_apply_deletes_nothing_that_is_mounted_nor_a_socket(project, alice, view
         project.write("deep/memory/c", "precious\n")
         before = read_tree(project.path)
         # Before Landlock ABI 9 the socket is covered by a mount, and cannot be removed.
-        project.sh("git clean -fdq; rm -f server.sock || true", "--view", view, check=True)
+        script = "git clean -fdq; grep -qs server.sock /proc/self/mountinfo || rm -f server.sock"
+        project.sh(script, "--view", view, check=True)
         if view == "overlayfs":
             assert {row["path"] for row in project.json("diff")} - {"server.sock"} == {"plain/file"}
         told = project.sv("apply", check=True).stdout
