@@ -40,7 +40,7 @@ PROGRAMS = [
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<((?:cli|helper|lib)/[^>]+)>)')
 
-START = re.compile(r"\b(spawn_start|spawn_become|posix_spawnp?|exec[lv]p?e?|popen|system)\b(?=[(,])")
+START = re.compile(r"\b(spawn_start|spawn_fork|spawn_become|posix_spawnp?|exec[lv]p?e?|popen|system)\b(?=[(,])")
 MAY_START = {
     "cli/fs/programs.c",
     "cli/admin/linux/daemon.c",  # root's copy of the helper, by its path

@@ -36,6 +36,7 @@ static const struct {
     {MONITOR_SESSION_TERMS, PHASE_IDLE, handle_session_terms},
     {MONITOR_SESSION_START, PHASE_IDLE, handle_session_start},
     {MONITOR_SESSION_MASK, PHASE_RUNNING, handle_session_mask},
+    {MONITOR_SESSION_MOUNT, PHASE_RUNNING, handle_session_mount},
     {MONITOR_SESSION_END, PHASE_RUNNING, handle_session_end},
     {MONITOR_NETWORK_OPEN, PHASE_RUNNING, handle_network_open},
     {MONITOR_NETWORK_SOCKET, PHASE_RUNNING, handle_network_socket},

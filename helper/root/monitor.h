@@ -50,7 +50,8 @@ typedef bool MonitorHandler(Monitor *monitor, Message *request, Message *reply, 
 MonitorHandler handle_project_open, handle_project_close, handle_project_remove;
 // sessions.c
 MonitorHandler handle_check, handle_session_list, handle_session_connect;
-MonitorHandler handle_session_terms, handle_session_start, handle_session_mask, handle_session_end;
+MonitorHandler handle_session_terms, handle_session_start, handle_session_mask, handle_session_mount,
+    handle_session_end;
 // network_requests.c
 MonitorHandler handle_network_open, handle_network_socket, handle_gateway_start;
 // recorder.c

@@ -51,7 +51,7 @@ pid_t program_spawn(const Program *program, int channel, Error *error) {
     Spawn spawn = describe(path, words, channel);
     spawn.new_session = program->new_session;
     spawn.context = (void *)program;
-    return spawn_start(&spawn, error);
+    return spawn_fork(&spawn, -1, error);
 }
 
 void program_become(const char *name, int channel) {

@@ -98,33 +98,6 @@ static bool read_project_path(const Monitor *monitor, Message *request, ProjectK
     return share_check(monitor, &(Share){.path = path, .fd = folder}, true, error);
 }
 
-// Makes a project's account and folders, or whichever of them are missing.
-bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
-    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_TRIAL);
-    char path[PATH_MAX] = "";
-    if (!read_project_path(monitor, request, kind, path, error))
-        return false;
-    AUTO_CLOSE int lock = registry_lock(error);
-    if (lock < 0)
-        return false;
-    AUTO_PROJECTS ProjectList projects = {0};
-    if (!registry_read(monitor->caller, &projects, error))
-        return false;
-    bool is_new = !projects_find(&projects, path);
-    if (is_new && !register_project(monitor, &projects, kind, path, error))
-        return false;
-    Project *project = projects_find(&projects, path);
-    if (!accounts_provide(monitor, project, error))
-        return false;
-    if (!make_folder(project->home, project->uid, project->uid, error))
-        return false;
-    if (!make_folder(project->shared, monitor->caller, monitor->caller_group, error))
-        return false;
-    project->ready = true;
-    project_put(reply, project);
-    return registry_write(monitor->caller, &projects, error);
-}
-
 static bool check_no_session_runs(const Monitor *monitor, const char *path, Error *error) {
     AUTO_LIST StringList ids = {0};
     session_locks_list(monitor->caller, &ids);
@@ -138,6 +111,48 @@ static bool check_no_session_runs(const Monitor *monitor, const char *path, Erro
             return error_set(error, "a session still runs in the project; end it with: sandvault stop %s", session.id);
     }
     return true;
+}
+
+// Gives one of the caller's entries another path. The account stays theirs, so this gives no access.
+static bool move_project(const Monitor *monitor, ProjectList *projects, const char *from, const char *to,
+                         Error *error) {
+    Project *project = projects_find(projects, from);
+    if (!project || from[0] != '/' || to[0] != '/')
+        return error_set(error, "you have no project at %s; see: sandvault project list", from);
+    snprintf(project->path, sizeof project->path, "%s", to);
+    return check_no_session_runs(monitor, from, error);
+}
+
+// Makes a project's account and folders, or whichever of them are missing. One that has moved keeps those that it has.
+bool handle_project_open(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    ProjectKind kind = (ProjectKind)wire_get_number(request, PROJECT_MOVED);
+    const char *old_path = kind == PROJECT_MOVED ? wire_get_text(request) : NULL;
+    if (old_path)
+        kind = (ProjectKind)wire_get_number(request, PROJECT_BY_PATH);
+    char path[PATH_MAX] = "";
+    if (!read_project_path(monitor, request, kind, path, error))
+        return false;
+    AUTO_CLOSE int lock = registry_lock(error);
+    if (lock < 0)
+        return false;
+    AUTO_PROJECTS ProjectList projects = {0};
+    if (!registry_read(monitor->caller, &projects, error))
+        return false;
+    bool is_new = !projects_find(&projects, path);
+    if (is_new && old_path && !move_project(monitor, &projects, old_path, path, error))
+        return false;
+    if (is_new && !old_path && !register_project(monitor, &projects, kind, path, error))
+        return false;
+    Project *project = projects_find(&projects, path);
+    if (!accounts_provide(monitor, project, error))
+        return false;
+    if (!make_folder(project->home, project->uid, project->uid, error))
+        return false;
+    if (!make_folder(project->shared, monitor->caller, monitor->caller_group, error))
+        return false;
+    project->ready = true;
+    project_put(reply, project);
+    return registry_write(monitor->caller, &projects, error);
 }
 
 // The first half of removing a project: no session can start in it any more. Root never walks or empties a folder that

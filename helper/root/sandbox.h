@@ -41,6 +41,10 @@ int sandbox_start(Sandbox *sandbox, const SandboxSpec *spec, Error *error);
 // The session's own folder, as the guest sees it. It belongs to the account, and goes with the session.
 const char *sandbox_agent_root(const Sandbox *sandbox);
 bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error);
+// Mounts `source` at `path`. It must have been opened inside, unless it is a device that is open for writing too.
+bool sandbox_mount(Sandbox *sandbox, int source, const char *path, bool is_writable, Error *error);
+// Adds a fanotify group with no marks, if the host can make one. Only one that root made says who changed a file.
+void sandbox_offer_watch(Message *reply);
 // Waits that long for the guest to exit, then kills all that is left. May be called again.
 void sandbox_end(Sandbox *sandbox, int timeout_ms);
 // Removes what a sandbox leaves on the host, whether it ended or its monitor crashed. False if something remains.

@@ -15,6 +15,7 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/platform.h"
+#include "lib/proto/registry.h"
 
 static bool check_sandbox_is_prepared(const Monitor *monitor, Error *error) {
     if (monitor->sandbox)
@@ -28,6 +29,7 @@ bool handle_check(Monitor *monitor, Message *request, Message *reply, Error *err
     if (!wire_finish(request, error))
         return false;
     wire_put_number(reply, accounts_count_spare(&monitor->settings));
+    wire_put_number(reply, registry_find_uid(&monitor->settings, &(uid_t){0}, error));
     return check_sandbox_is_prepared(monitor, error);
 }
 
@@ -94,9 +96,8 @@ static bool check_masks(const Monitor *monitor, const Masks *masks, Error *error
     for (int kind = 0; kind < MASK_KINDS; kind++) {
         for (size_t i = 0; i < masks->paths[kind].count; i++) {
             const char *path = masks->paths[kind].items[i];
-            bool climbs = strstr(path, "/../") || strcmp(path_name(path), "..") == 0;
             bool is_shared = plan_find_share(&monitor->plan, path) || path_below(path, monitor->project.shared);
-            if (climbs || !is_shared)
+            if (!path_is_plain(path) || !is_shared)
                 return error_set(error, "cannot cover %s: it is in no share", path);
         }
     }
@@ -202,6 +203,7 @@ bool handle_session_start(Monitor *monitor, Message *request, Message *reply, Er
     wire_put_text(reply, sandbox_agent_root(monitor->sandbox));
     wire_put_descriptor(reply, guest);
     wire_put_descriptor(reply, control);
+    sandbox_offer_watch(reply);
     return true;
 }
 
@@ -214,6 +216,17 @@ bool handle_session_mask(Monitor *monitor, Message *request, Message *reply, Err
     if (!check_masks(monitor, &masks, error))
         return false;
     return sandbox_mask(monitor->sandbox, &masks, error);
+}
+
+// Shows something at a path of the running sandbox. That is either what the guest has opened there, such as its own
+// copy of a masked file, or a device that the caller has opened.
+bool handle_session_mount(Monitor *monitor, Message *request, Message *reply, Error *error) {
+    int source = wire_get_descriptor(request);
+    const char *path = wire_get_text(request);
+    bool is_writable = wire_get_number(request, 1);
+    if (!wire_finish(request, error))
+        return false;
+    return sandbox_mount(monitor->sandbox, source, path, is_writable, error);
 }
 
 // Takes the session off the list. Usually the guest has killed all else already, and the sandbox is taken down when the

@@ -38,14 +38,6 @@ void buffer_append_text(Buffer *buffer, const char *text) {
     buffer_append(buffer, text, strlen(text));
 }
 
-void buffer_consume(Buffer *buffer, size_t size) {
-    if (size == 0)
-        return;
-    buffer->length -= size;
-    memmove(buffer->data, buffer->data + size, buffer->length);
-    memory_wipe(buffer->data + buffer->length, size);
-}
-
 const char *buffer_text(const Buffer *buffer) {
     return buffer->data ? buffer->data : "";
 }

@@ -15,6 +15,11 @@ const char *path_below(const char *path, const char *folder) {
     return rest[0] == '\0' ? rest : NULL;
 }
 
+bool path_is_plain(const char *path) {
+    AUTO_FREE char *closed = string_format("%s/", path);
+    return path[0] == '/' && !strstr(closed, "//") && !strstr(closed, "/./") && !strstr(closed, "/../");
+}
+
 bool path_overlaps(const char *first, const char *second) {
     return path_below(first, second) || path_below(second, first);
 }

@@ -96,7 +96,7 @@ bool process_run_within(const char *const *command, unsigned seconds, Error *err
     spawn.prepare = prepare_tool;
     spawn.on_failure = print_failure;
     spawn.context = &seconds;
-    pid_t child = spawn_start(&spawn, error);
+    pid_t child = spawn_fork(&spawn, -1, error);
     descriptor_close(&ends[1]);
     if (child < 0)
         return false;

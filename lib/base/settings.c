@@ -17,14 +17,15 @@ static bool set_number(uint64_t *setting, const char *key, const char *value, in
     char *end = NULL;
     uint64_t number = strtoull(value, &end, 10);
     if (*end != '\0' || number < (uint64_t)minimum || number > (uint64_t)maximum)
-        return error_set(error, "%s must be a number from %d to %d", key, minimum, maximum);
+        return error_set(error, "%s is %s, but must be a number from %d to %d, with no quotes", key, value, minimum,
+                         maximum);
     *setting = number;
     return true;
 }
 
 static bool set_volume(Settings *settings, const char *value, Error *error) {
     if (value[0] != '/' || strlen(value) >= sizeof settings->volume)
-        return error_set(error, "volume must be an absolute path of under %d bytes", VOLUME_PATH_SIZE);
+        return error_set(error, "volume must be an absolute path of under %d bytes, with no quotes", VOLUME_PATH_SIZE);
     memcpy(settings->volume, value, strlen(value) + 1);
     return true;
 }

@@ -70,13 +70,6 @@ static bool set_up(const Spawn *spawn, int *report, Error *error) {
         return error_errno(error, "cannot start a new session for %s", spawn->program);
     if (spawn->terminal >= 0 && ioctl(spawn->terminal, TIOCSCTTY, 0) != 0)
         return error_errno(error, "cannot give %s its terminal", spawn->program);
-    if (spawn->is_orphan) {
-        pid_t grandchild = fork();
-        if (grandchild < 0)
-            return error_errno(error, "cannot start %s", spawn->program);
-        if (grandchild > 0)
-            _exit(0);
-    }
     // Before the descriptors move: a handler of ours may write to a pipe whose number is about to mean something else.
     if (!spawn->keeps_signals)
         process_reset_signals();
@@ -115,43 +108,11 @@ void spawn_become(const Spawn *spawn) {
     run_child(spawn, -1);
 }
 
-// The pipe ends with nothing in it if the program runs.
-static bool read_report(int report, Error *error) {
-    size_t total = 0;
-    while (total < sizeof *error) {
-        ssize_t count = read(report, (char *)error + total, sizeof *error - total);
-        if (count > 0)
-            total += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            break;
-    }
-    return total == 0;
-}
-
-pid_t spawn_start(const Spawn *spawn, Error *error) {
-    int ends[2] = {-1, -1};
-    if (spawn->confirms_start && !descriptor_pipe(ends)) {
-        error_errno(error, "cannot make a pipe to %s", spawn->program);
-        return -1;
-    }
-    AUTO_CLOSE int report = ends[0];
+pid_t spawn_fork(const Spawn *spawn, int report, Error *error) {
     pid_t child = fork();
     if (child == 0)
-        run_child(spawn, ends[1]);
-    descriptor_close(&ends[1]);
-    if (child < 0) {
+        run_child(spawn, report);
+    if (child < 0)
         error_errno(error, "cannot start %s", spawn->program);
-        return -1;
-    }
-    if (spawn->confirms_start && !read_report(report, error)) {
-        process_wait(child);
-        return -1;
-    }
-    if (!spawn->is_orphan)
-        return child;
-    // The child has only forked the orphan, and has gone or is about to.
-    if (process_wait(child) == 0)
-        return 0;
-    error_set(error, "cannot start %s", spawn->program);
-    return -1;
+    return child;
 }

@@ -42,5 +42,8 @@ Spawn spawn_new(const char *const *words);
 // Returns the child's process ID, which is 0 for an orphan, or -1.
 pid_t spawn_start(const Spawn *spawn, Error *error);
 typedef pid_t SpawnStarter(const Spawn *spawn, Error *error);
+// Its first step, which heeds neither is_orphan nor confirms_start. The child writes a failure to `report`, unless that
+// is -1.
+pid_t spawn_fork(const Spawn *spawn, int report, Error *error);
 // The same in place of this process, for one that was forked already.
 _Noreturn void spawn_become(const Spawn *spawn);

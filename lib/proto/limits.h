@@ -18,10 +18,7 @@ typedef struct {
     uint64_t max[LIMIT_KINDS];
 } Limits;
 
-static inline void limits_put(Message *message, const Limits *limits) {
-    for (int kind = 0; kind < LIMIT_KINDS; kind++)
-        wire_put_number(message, limits->max[kind]);
-}
+void limits_put(Message *message, const Limits *limits);
 
 static inline void limits_get(Message *message, Limits *limits) {
     for (int kind = 0; kind < LIMIT_KINDS; kind++)

@@ -70,7 +70,7 @@ static bool is_available(uid_t uid) {
     return !is_in_use || registry_is_spare(uid);
 }
 
-bool registry_take_uid(const Settings *settings, uid_t *uid, Error *error) {
+bool registry_find_uid(const Settings *settings, uid_t *uid, Error *error) {
     uint64_t next = 0;
     if (!registry_next_uid(settings, &next, error))
         return false;
@@ -79,6 +79,12 @@ bool registry_take_uid(const Settings *settings, uid_t *uid, Error *error) {
     if (next > settings->last_uid)
         return error_set(error, "every uid for project accounts has been used; raise last_uid in %s", LAYOUT_SETTINGS);
     *uid = (uid_t)next;
+    return true;
+}
+
+bool registry_take_uid(const Settings *settings, uid_t *uid, Error *error) {
+    if (!registry_find_uid(settings, uid, error))
+        return false;
     // The counter only ever rises. If a uid were used twice, the new project would own any files that the old one left.
     AUTO_FREE char *after = string_format("%u\n", *uid + 1);
     return file_replace(AT_FDCWD, NEXT_UID, after, strlen(after), 0600, error);

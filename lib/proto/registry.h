@@ -22,4 +22,6 @@ bool registry_next_uid(const Settings *settings, uint64_t *next, Error *error);
 // Whether `setup` made this uid's account. From the next uid on, such an account waits for a project.
 bool registry_is_spare(uid_t uid);
 // A number that no project has had before: a spare account's, or one that is free as both a user and a group ID.
+bool registry_find_uid(const Settings *settings, uid_t *uid, Error *error);
+// The same, and no later project gets it.
 bool registry_take_uid(const Settings *settings, uid_t *uid, Error *error);

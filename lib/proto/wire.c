@@ -60,12 +60,6 @@ void wire_put_text(Message *message, const char *text) {
     wire_put_bytes(message, text, strlen(text) + 1);
 }
 
-void wire_put_list(Message *message, const StringList *list) {
-    wire_put_number(message, list->count);
-    for (size_t i = 0; i < list->count; i++)
-        wire_put_text(message, list->items[i]);
-}
-
 // The message now owns `fd`. One that does not fit is closed, so a peer cannot fill our table of descriptors.
 static void adopt_descriptor(Message *message, int fd) {
     if (fd >= 0 && message->fd_count < WIRE_MAX_DESCRIPTORS) {

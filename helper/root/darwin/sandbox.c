@@ -108,6 +108,13 @@ bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
     return true;
 }
 
+bool sandbox_mount(Sandbox *sandbox, int source, const char *path, bool is_writable, Error *error) {
+    return error_set(error, "macOS cannot show a file at another path");
+}
+
+void sandbox_offer_watch(Message *reply) {
+}
+
 // Removes the session's folder, and all else of the account's if no session is left. False if something remains.
 static bool clear(const char *agent_root) {
     struct stat status;

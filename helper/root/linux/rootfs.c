@@ -18,11 +18,12 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
+#include "lib/base/path.h"
 
 #define HOST_NAME "sandvault"
 
-// How many files the guest makes in ROOTFS_AGENT_ROOT, which do not count against the agent.
-enum { GUEST_FILES = 4 };
+// How many files the guest makes in /run, which do not count against the agent.
+enum { GUEST_FILES = 9 };
 
 typedef struct {
     const char *path;
@@ -36,7 +37,8 @@ static const Node nodes[] = {
     {"/var", S_IFDIR | 0755},
     {"/var/tmp", S_IFDIR | 01777},
     {"/var/run", S_IFLNK, .text = "../run"},
-    {"/run", S_IFDIR | 0755},
+    {"/var/lock", S_IFLNK, .text = "../run/lock"},
+    {"/run", S_IFDIR | 01777},
     {"/proc", S_IFDIR | 0555},
     {"/sys", S_IFDIR | 0555},
     {"/dev", S_IFDIR | 0755},
@@ -194,6 +196,36 @@ bool rootfs_finish(uid_t account, Error *error) {
     if (chown(ROOTFS_AGENT_ROOT, account, account) != 0)
         return error_errno(error, "cannot make the session's folder");
     return true;
+}
+
+// The host's own node would still refuse the account. So this makes another, in a folder that only root can enter, and
+// returns a mount of it that allows devices. That the caller opened the device shows their right to it.
+static int clone_device(const struct stat *status, Error *error) {
+    AUTO_FREE char *node =
+        string_format(ROOTFS_PRIVATE "/%jx-%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+    // If either of these fails, so does the next call, or the account's opening of the node.
+    mknod(node, status->st_mode & S_IFMT, status->st_rdev);
+    chmod(node, 0666);
+    int clone = (int)syscall(SYS_open_tree, AT_FDCWD, node, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (clone < 0)
+        error_errno(error, "cannot make a node for the device");
+    return clone;
+}
+
+bool rootfs_mount(int source, const char *path, bool is_writable, Error *error) {
+    // Masks are made from what root's own folder holds, so nothing may cover that.
+    if (!path_is_plain(path) || path_overlaps(path, ROOTFS_PRIVATE))
+        return error_set(error, "nothing can be mounted there");
+    struct stat status;
+    if (fstat(source, &status) != 0)
+        return error_errno(error, "cannot examine it");
+    bool is_open_both_ways = (fcntl(source, F_GETFL) & (O_PATH | O_ACCMODE)) == O_RDWR;
+    bool is_device = is_open_both_ways && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+    // For anything else, the kernel clones only a mount of this namespace, and keeps one read-only that is so already.
+    AUTO_CLOSE int clone = is_device ? clone_device(&status, error) : mount_clone(source, is_writable, error);
+    if (clone < 0)
+        return false;
+    return mount_attach(clone, "/", path, error);
 }
 
 bool rootfs_limit(const Limits *limits, Error *error) {

@@ -22,5 +22,7 @@ bool rootfs_build(Error *error);
 // Inside, at the start: gives the account its session folder, and mounts over the host's names and sandvault's
 // settings.
 bool rootfs_finish(uid_t account, Error *error);
+// Inside: the work of sandbox_mount. A mount point that is missing is made only on the tmpfs.
+bool rootfs_mount(int source, const char *path, bool is_writable, Error *error);
 // Inside: holds what the account can add to the tmpfs to the limits on disk and files.
 bool rootfs_limit(const Limits *limits, Error *error);

@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/fanotify.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -191,6 +192,21 @@ bool sandbox_mask(Sandbox *sandbox, const Masks *masks, Error *error) {
     bool is_masked = masks_mount(masks, true, error);
     leave_mounts(sandbox);
     return is_masked;
+}
+
+bool sandbox_mount(Sandbox *sandbox, int source, const char *path, bool is_writable, Error *error) {
+    if (!enter_mounts(sandbox, error))
+        return false;
+    bool is_mounted = rootfs_mount(source, path, is_writable, error);
+    leave_mounts(sandbox);
+    return is_mounted;
+}
+
+// Its events name files by their handles, and never open one. Whoever gets it can mark only what they may read.
+void sandbox_offer_watch(Message *reply) {
+    AUTO_CLOSE int group = fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_NONBLOCK | FAN_CLOEXEC, O_RDONLY);
+    if (group >= 0)
+        wire_put_descriptor(reply, group);
 }
 
 void sandbox_end(Sandbox *sandbox, int timeout_ms) {

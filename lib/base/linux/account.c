@@ -68,10 +68,6 @@ bool account_remove_group(const char *group, Error *error) {
     return process_run((const char *[]){"groupdel", "--", group, NULL}, error);
 }
 
-bool account_join_group(const char *user, const char *group, Error *error) {
-    return process_run((const char *[]){"gpasswd", "--add", user, "--", group, NULL}, error);
-}
-
 bool account_in_group(const struct passwd *user, const char *group) {
     const struct group *entry = getgrnam(group);
     if (!entry)

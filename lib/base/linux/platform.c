@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool read_link(const char *link, char path[PATH_MAX]) {
+bool platform_descriptor_path(int fd, char path[PATH_MAX]) {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     ssize_t length = readlink(link, path, PATH_MAX);
     if (length < 0)
         return false;
@@ -23,25 +25,9 @@ static bool read_link(const char *link, char path[PATH_MAX]) {
     return path[0] == '/';
 }
 
-bool platform_descriptor_path(int fd, char path[PATH_MAX]) {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return read_link(link, path);
-}
-
 bool platform_descriptor_can_read(int fd) {
     int flags = fcntl(fd, F_GETFL);
     return flags >= 0 && (flags & (O_PATH | O_ACCMODE)) == O_RDONLY;
-}
-
-bool platform_executable_path(char path[PATH_MAX]) {
-    if (!read_link("/proc/self/exe", path))
-        return false;
-    // The kernel adds this once an upgrade has replaced the file. Without it, the path leads to the new version.
-    char *suffix = strrchr(path, ' ');
-    if (suffix && strcmp(suffix, " (deleted)") == 0)
-        *suffix = '\0';
-    return true;
 }
 
 void platform_close_from(int first) {
