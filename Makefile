@@ -20,11 +20,11 @@ COMPILE_darwin := $(HOMEBREW:%=-isystem %/include)
 LINK_darwin := $(HOMEBREW:%=-L%/lib) -Wl,-dead_strip
 # On Linux iconv is part of the C library.
 ICONV = $(if $(filter darwin,$(PLATFORM)),-liconv)
-# Only a tool's schema needs PCRE2, so it is linked statically where there is an archive: a start then need not load it.
-PCRE2 := $(if $(filter linux,$(PLATFORM)),$(wildcard $(shell $(CC) -print-file-name=libpcre2-8.a 2>/dev/null)))
-PCRE2 := $(or $(PCRE2),-lpcre2-8)
+# Few sessions need these, so each is linked statically where there is an archive: a start then need not load it.
+static_if_possible = $(or $(if $(filter linux,$(PLATFORM)),$(wildcard $(shell $(CC) -print-file-name=lib$1.a 2>/dev/null))),-l$1)
+PARSERS ?= $(foreach name,pcre2-8 yaml expat,$(call static_if_possible,$(name)))
 # A user can write Homebrew's prefix, so what root and the service accounts run must load nothing from it.
-archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium -lpcre2-8,$(word)), \
+archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium -lpcre2-8 -lyaml,$(word)), \
 	$(patsubst %,%/lib/$(name:-l%=lib%.a),$(ARCHIVE_PREFIXES))))),$(word)))
 archives_linux = $1
 ARCHIVE_PREFIXES ?= $(if $(filter Darwin,$(shell uname -s)),$(HOMEBREW_PREFIX) $(HOMEBREW) /usr/local /opt/local)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands/table.h"
+#include "cli/move/move.h"
 #include "cli/remote/client.h"
 #include "cli/session/earlier_shares.h"
 #include "cli/session/session.h"
@@ -49,6 +50,10 @@ static int run(char *const *argv, Error *error) {
     session_finish_abandoned();
     if (remote_is_wanted(&arguments))
         return remote_run(&arguments, error);
+    // A session does so itself, and has the helper's list of projects at hand.
+    bool is_about_a_project = !command->starts_session && command_find_option(command, "directory");
+    if (is_about_a_project && !project_follow_move_at(arguments_value(&arguments, "directory"), error))
+        return COMMAND_FAILED;
     return command->run(&arguments, error);
 }
 
@@ -72,5 +77,6 @@ int main(int argc, char **argv) {
         output_notice("cannot write the output: %s", strerror(errno ? errno : EIO));
         return STATUS_REFUSED;
     }
+    relay_pass_on_interrupt(status);
     return status;
 }

@@ -10,7 +10,7 @@ INSTALLED_DATA += pkg/completions/sandvault.bash:share/bash-completion/completio
 agents: build/agents/installed
 build/agents/installed: tests/agents/package.json
 build/peers/installed: tests/bench/package.json
-build/agents/installed build/peers/installed:
+build/agents/installed build/peers/installed build/everyday/installed:
 	@mkdir -p $(@D) && cp $^ $(@D)
 	cd $(@D) && umask 022 && npm install --no-audit --no-fund --no-package-lock --loglevel=error
 	@touch $@

@@ -8,7 +8,7 @@ machine=$(cc -print-multiarch)
 rm -rf "$sdk"
 mkdir -p "$sdk/include" "$sdk/lib"
 
-for header in jansson.h jansson_config.h sodium.h sodium pcre2.h libssh curl cmocka.h; do
+for header in jansson.h jansson_config.h sodium.h sodium pcre2.h yaml.h expat.h expat_external.h libssh curl cmocka.h; do
     for folder in /usr/include "/usr/include/$machine"; do
         [ ! -e "$folder/$header" ] || ln -s "$folder/$header" "$sdk/include/$header"
     done
@@ -28,7 +28,7 @@ exports:
 END
 }
 
-for name in jansson sodium pcre2-8 ssh curl cmocka; do
+for name in jansson sodium pcre2-8 yaml expat ssh curl cmocka; do
     library=$(cc -print-file-name="lib$name.so")
     [ -e "$library" ] || continue
     symbols=$(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,)

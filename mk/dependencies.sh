@@ -1,18 +1,20 @@
 #!/bin/sh
-# Usage: dependencies.sh build|test|ci|bench|vm|list
+# Usage: dependencies.sh build|test|ci|everyday|bench|vm|list
 # Installs what is missing, with apt or Homebrew. Each of the first three includes the one before.
-# `bench` adds what the peers need, `vm` is for booting a machine, and `list` prints the Debian packages that the tests need.
+# `everyday` adds the tools of `make test-tools`, and `bench` what the peers need. `vm` is for booting a machine.
+# `list` prints the Debian packages that the tests need.
 set -eu
 
-APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libssh-dev libcurl4-openssl-dev ca-certificates"
+APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libyaml-dev libexpat1-dev libssh-dev libcurl4-openssl-dev ca-certificates"
 APT_TEST="zsh fish libcmocka-dev python3 python3-pytest git acl iproute2 procps sudo mandoc bubblewrap chromium strace time xfsprogs"
 APT_TEST="$APT_TEST curl openssl openssh-client openssh-server python3-pip tinyproxy-bin"
 APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core sqlite3 less"
 APT_TEST="$APT_TEST chromium-headless-shell default-jdk-headless maven python3-grpcio"
 APT_NODE="nodejs npm"
 command -v npm >/dev/null || APT_TEST="$APT_TEST $APT_NODE"
+APT_EVERYDAY="git-lfs mercurial subversion pre-commit postgresql python3-venv python3-dotenv"
 APT_CI="clang libclang-rt-dev llvm clang-format clang-tidy shellcheck mypy debhelper lintian ruby"
-BREW_BUILD="libsodium jansson pcre2 libssh"
+BREW_BUILD="libsodium jansson pcre2 libyaml libssh"
 BREW_TEST="cmocka pytest"
 
 as_root() {
@@ -40,11 +42,12 @@ with_brew() {
 case ${1:-} in
 build) apt=$APT_BUILD brew=$BREW_BUILD ;;
 test) apt="$APT_BUILD $APT_TEST" brew="$BREW_BUILD $BREW_TEST" ;;
-ci) apt="$APT_BUILD $APT_TEST $APT_CI" brew="$BREW_BUILD $BREW_TEST" ;;
+ci) apt="$APT_BUILD $APT_TEST $APT_EVERYDAY $APT_CI" brew="$BREW_BUILD $BREW_TEST" ;;
+everyday) apt="$APT_BUILD $APT_TEST $APT_EVERYDAY" brew= ;;
 bench) apt="$APT_BUILD $APT_TEST socat ripgrep" brew= ;;
 vm) apt="mmdebstrap qemu-system-x86 e2fsprogs" brew= ;;
 list) echo "$APT_BUILD $APT_TEST $APT_NODE" && exit ;;
-*) echo "usage: $0 build|test|ci|bench|vm|list" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|ci|everyday|bench|vm|list" >&2 && exit 2 ;;
 esac
 
 # shellcheck disable=SC2086

@@ -16,11 +16,23 @@ from pathlib import Path
 LIBRARY = [
     ["lib/base"],
     ["lib/proto"],
-    ["lib/policy", "lib/audit", "lib/seatbelt", "lib/confine"],
+    ["lib/policy", "lib/audit", "lib/seatbelt", "lib/confine", "lib/dotenv"],
 ]
 CLI = [
     ["cli/fs", "cli/ui", "cli/client"],
-    ["cli/git", "cli/project", "cli/policy", "cli/tty", "cli/snapshot", "cli/audit", "cli/detach", "cli/simulator"],
+    ["cli/redact"],
+    [
+        "cli/carry",
+        "cli/git",
+        "cli/project",
+        "cli/policy",
+        "cli/move",
+        "cli/tty",
+        "cli/snapshot",
+        "cli/audit",
+        "cli/detach",
+        "cli/simulator",
+    ],
     ["cli/session"],
     ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet", "cli/doctor"],
     ["cli/commands"],

@@ -1,6 +1,6 @@
 # Each tests/unit/*_test.c is a cmocka program that can call any function of any program. `make unit` runs them all.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c tests/unit/$(PLATFORM)/*_test.c))
-UNIT_LIBRARIES += -lcmocka -ljansson -lsodium $(PCRE2) $(ICONV) -pthread
+UNIT_LIBRARIES += -lcmocka -ljansson -lsodium $(PARSERS) $(ICONV) -pthread
 
 .SECONDEXPANSION:
 $(BUILD)/libprograms.a: $$(filter-out %/main.o,$$(sort $$(PROGRAM_OBJECTS)))

@@ -15,14 +15,15 @@ typedef struct {
 } Search;
 
 static void add(Denials *denials, const char *event, const json_t *record, json_int_t count) {
-    static const char *const keys[] = {"host", "port", "address", "secret", "method", "path", "reason"};
+    static const char *const keys[] = {"host", "port", "address", "secret", "method", "path", "reason", "share"};
     AUTO_JSON *denial = json_pack("{ss}", "event", event);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(denial, keys[i], json_object_get(record, keys[i]));
     AUTO_FREE char *name = audit_json_text(denial);
     if (json_object_get(denials->records, name))
         return;
-    if (json_text_at(denial, "host")[0] && json_object_size(denials->records) < MAX_DENIALS)
+    bool names_something = json_text_at(denial, "host")[0] || audit_event_find(event) == AUDIT_FILE_MISSING;
+    if (names_something && json_object_size(denials->records) < MAX_DENIALS)
         json_object_set(denials->records, name, denial);
     else
         denials->unnamed += count;
@@ -79,7 +80,8 @@ bool denials_read(const char *id, const char *project, Denials *denials, Error *
     AuditQuery query = {.selection = SELECT_MATCHES,
                         .uid = AUDIT_NO_USER,
                         .events = AUDIT_BIT(AUDIT_SESSION_START) | AUDIT_BIT(AUDIT_NETWORK_DENIED) |
-                                  AUDIT_BIT(AUDIT_SECRET_DENIED) | AUDIT_BIT(AUDIT_FLOOD)};
+                                  AUDIT_BIT(AUDIT_SECRET_DENIED) | AUDIT_BIT(AUDIT_FILE_MISSING) |
+                                  AUDIT_BIT(AUDIT_FLOOD)};
     snprintf(query.session, sizeof query.session, "%s", id ? id : "");
     Search search = {.denials = denials, .project = id ? NULL : project};
     AuditVisitor visitor = {.visit = visit, .context = &search};

@@ -2,14 +2,16 @@
 
 #include <string.h>
 
+#include "cli/redact/keys.h"
 #include "lib/audit/event.h"
+#include "lib/base/path.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
 
 typedef struct {
     const Denials *denials;
     const LoadedPolicy *loaded;
-    StringList hosts;
+    StringList hosts, paths;
     json_t *secrets;
     StringList *notes;
 } Suggestion;
@@ -104,14 +106,40 @@ static void suggest_request(Suggestion *suggestion, const json_t *denial) {
     json_array_append_new(json_object_get(json_object_get(suggestion->secrets, name), "allow"), json_string(rule));
 }
 
+static bool is_shared_already(const Policy *policy, const char *path) {
+    const RuleList *const lists[] = {&policy->files.read, &policy->files.write};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (path_below(path, lists[list]->items[i].text))
+                return true;
+    return false;
+}
+
+// What lies there may have changed since the session.
+static void suggest_path(Suggestion *suggestion, const json_t *record) {
+    const char *path = json_text_at(record, "path");
+    Error above = {0};
+    if (!json_text_at(record, "share")[0] || keys_may_lie_in(path))
+        add_note(suggestion, string_format("left out: %s may hold keys, or is no file or folder", path));
+    else if (is_shared_already(&suggestion->loaded->policy, path))
+        add_note(suggestion, string_format("left out: the policy now shares %s", path));
+    else if (!ceiling_check_share(&suggestion->loaded->ceiling, path, true, false, &above))
+        add_note(suggestion, string_format("left out: %s", above.message));
+    else
+        list_add_unique(&suggestion->paths, path);
+}
+
 json_t *suggest_addition(const Denials *denials, const LoadedPolicy *loaded, StringList *notes) {
     AUTO_JSON *secrets = json_object();
     Suggestion suggestion = {.denials = denials, .loaded = loaded, .secrets = secrets, .notes = notes};
     const char *name = NULL;
     json_t *denial = NULL;
     json_object_foreach(denials->records, name, denial) {
-        if (audit_event_find(json_text_at(denial, "event")) == AUDIT_NETWORK_DENIED)
+        AuditEvent event = audit_event_find(json_text_at(denial, "event"));
+        if (event == AUDIT_NETWORK_DENIED)
             suggest_host(&suggestion, denial);
+        else if (event == AUDIT_FILE_MISSING)
+            suggest_path(&suggestion, denial);
         else
             suggest_request(&suggestion, denial);
     }
@@ -119,7 +147,10 @@ json_t *suggest_addition(const Denials *denials, const LoadedPolicy *loaded, Str
         add_note(&suggestion, string_format("left out: %lld more denials, too many to name", denials->unnamed));
     AUTO_LIST StringList hosts = suggestion.hosts;
     list_sort(&hosts);
+    AUTO_LIST StringList paths = suggestion.paths;
     json_t *addition = json_object();
+    if (paths.count)
+        json_object_set_new(addition, "files", json_pack("{so}", "read", json_from_list(&paths)));
     if (hosts.count)
         json_object_set_new(addition, "network", json_pack("{so}", "allow", json_from_list(&hosts)));
     if (json_object_size(secrets))

@@ -35,13 +35,17 @@ static bool is_served_by_root(int fd) {
     return peer == 0;
 }
 
-bool service_connect(Service *service, Error *error) {
+bool service_dial(Service *service, Error *error) {
     service->fd = socket_connect(LAYOUT_SOCKET);
     if (service->fd < 0)
         return explain_no_helper(error);
     // Before anything is sent, since a start carries open folders and secrets.
     if (!is_served_by_root(service->fd))
         return error_set(error, "%s is not served by root; run: sudo sandvault setup", LAYOUT_SOCKET);
+    return true;
+}
+
+bool service_await_greeting(Service *service, Error *error) {
     AUTO_MESSAGE Message greeting = {0};
     if (!wire_await(service->fd, &greeting, clock_now_ms() + GREETING_TIMEOUT_MS, error))
         return explain_loss(error);
@@ -49,6 +53,12 @@ bool service_connect(Service *service, Error *error) {
     wire_copy_text(&greeting, service->id, sizeof service->id);
     projects_get(&greeting, &service->projects);
     return wire_finish(&greeting, error);
+}
+
+bool service_connect(Service *service, Error *error) {
+    if (!service_dial(service, error))
+        return false;
+    return service_await_greeting(service, error);
 }
 
 bool service_call(const Service *service, const Message *request, Message *reply, Error *error) {

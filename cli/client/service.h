@@ -23,6 +23,9 @@ typedef struct {
 
 // The error has code ECONNREFUSED if no helper runs.
 bool service_connect(Service *service, Error *error);
+// Its two halves, for a caller that has other work to do meanwhile.
+bool service_dial(Service *service, Error *error);
+bool service_await_greeting(Service *service, Error *error);
 // `reply` may be NULL.
 bool service_call(const Service *service, const Message *request, Message *reply, Error *error);
 // The two halves of a call, for a caller that has other work to do meanwhile.

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
@@ -9,6 +10,7 @@
 #include "cli/session/session.h"
 #include "cli/tools/call.h"
 #include "lib/base/layout.h"
+#include "lib/base/text.h"
 #include "lib/policy/agent.h"
 
 // The preset's `agent` goes to sandvault-enter as one argument, which may have 128K on Linux.
@@ -26,12 +28,22 @@ static void add_folders(Session *session, const json_t *agent, const char *progr
     }
 }
 
+// The caller's files of settings that are merged into the agent's own, which also hold its state.
+static json_t *list_merged_files(const RuleList *carried) {
+    AUTO_LIST StringList paths = {0};
+    for (size_t i = 0; i < carried->count; i++)
+        if (json_is_true_at(carried->items[i].value, "merge"))
+            carry_list_paths(carried->items[i].value, &paths);
+    return json_from_list(&paths);
+}
+
 // The command runs through sandvault-enter, which prepares the agent's home as the preset says.
 static bool choose_command(Session *session, Error *error) {
     const RuleList *members = &session->loaded.policy.agent;
     AUTO_JSON *agent = json_object();
     for (size_t i = 0; i < members->count; i++)
         json_object_set(agent, members->items[i].text, members->items[i].value);
+    json_object_set_new(agent, "carried", list_merged_files(&session->loaded.policy.carry));
     const char *program = json_text_at(agent, "program");
     AUTO_FREE char *text = json_dumps(agent, JSON_COMPACT);
     if (!program[0])
@@ -48,11 +60,22 @@ static bool choose_command(Session *session, Error *error) {
     return true;
 }
 
-// The usual slip is to give sandvault an argument that was meant for the agent.
+// The agent may have an option of the same name as one of ours, such as Claude Code's -c.
 static int refuse_misuse(const Arguments *arguments, Error *error) {
     error_set(error, "%s (what is meant for the agent goes after --, as in: sandvault %s -- ARGS)", error->message,
               arguments->command->name);
     return COMMAND_FAILED;
+}
+
+// A path that leads nowhere counts too, or a slip in it would start the agent in another project, with that as its
+// prompt. A word such as /review is one of the agent's commands.
+static bool names_folder(const char *word) {
+    struct stat status;
+    if (stat(word, &status) == 0 && S_ISDIR(status.st_mode))
+        return true;
+    if (strpbrk(word, " \t\n"))
+        return false;
+    return text_starts_with(word, "./") || text_starts_with(word, "../") || (word[0] == '/' && strchr(word + 1, '/'));
 }
 
 static int run_agent(const Arguments *arguments, Error *error) {
@@ -77,14 +100,14 @@ static const Option agent_options[] = {
 
 #define AGENT(word, short_form, title, more_examples)                                                                  \
     {                                                                                                                  \
-        .name = (word), .alias = (short_form), .usage = "[OPTIONS] [DIR] [-- ARGS...]",                                \
+        .name = (word), .alias = (short_form), .usage = "[OPTIONS] [DIR] [ARGS...]",                                   \
         .summary = "run " title " in the project's sandbox",                                                           \
         .details = "Its permission prompts are off. A key in your environment, or a stored secret, is brokered:\n"     \
-                   "the agent holds only a placeholder. `sandvault undo` takes back what it did to the project.",      \
-        .examples =                                                                                                    \
-            "sandvault " word "\nsandvault " word " ~/code/app --detach\nsandvault " word " -- " more_examples,        \
+                   "the agent holds only a placeholder. `sandvault undo` takes back what it did to the project.\n"     \
+                   "Any option that is not listed here is the agent's, as is all that follows --.",                    \
+        .examples = "sandvault " word "\nsandvault " word " ~/code/app --detach\nsandvault " word " " more_examples,   \
         .options = {session_options, policy_options, agent_options}, .maximum_words = 1, .takes_rest = true,           \
-        .starts_session = true, .run = run_agent, .misused = refuse_misuse,                                            \
+        .takes_word = names_folder, .starts_session = true, .run = run_agent, .misused = refuse_misuse,                \
     }
 
 const Command command_claude = AGENT("claude", "cl", "Claude Code", "-p 'fix the tests'");
@@ -106,7 +129,7 @@ static bool is_agent_preset(const char *name) {
 }
 
 const Command *agent_find_command(const char *name) {
-    static Command command = AGENT("NAME", NULL, "this agent", "--help");
+    static Command command = AGENT("NAME", NULL, "this agent", "-- --help");
     static char command_name[NAME_MAX];
     if (!is_agent_preset(name))
         return NULL;

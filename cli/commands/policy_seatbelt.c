@@ -46,6 +46,7 @@ bool seatbelt_show(const Arguments *arguments, CurrentPolicy *current, Error *er
         .caller_home = caller_home(),
         .ports_in_use = &(PortsInUse){.is_known = true}, // only root can list them
         .gateway_port = GATEWAY_PORT,
+        .unredacted = &session.setup.unredacted,
     };
     AUTO_LIST StringList warnings = {0};
     if (!seatbelt_write_session(&profile, &described, &warnings, error))

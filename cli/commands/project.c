@@ -1,10 +1,12 @@
-// `sandvault project`: listing, showing and removing projects.
+// `sandvault project`: listing, showing, moving and removing projects.
 #include "cli/project/project.h"
 
 #include <string.h>
 
 #include "cli/commands/project_forget.h"
+#include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/move/move.h"
 #include "cli/ui/output.h"
 
 static json_t *describe(const Project *project) {
@@ -71,6 +73,32 @@ static int remove_project(const Arguments *arguments, Error *error) {
     return 0;
 }
 
+// Only by its path or its account, since any folder in it would be too easy a slip.
+static const Project *find_exact_project(const Service *service, const char *typed, Error *error) {
+    AUTO_FREE char *path = caller_resolve(typed);
+    for (size_t i = 0; i < service->projects.count; i++) {
+        const Project *project = &service->projects.items[i];
+        if (strcmp(typed, project->account) == 0 || strcmp(path, project->path) == 0)
+            return project;
+    }
+    error_set(error, "you have no project at %s; see: sandvault project list", path);
+    return NULL;
+}
+
+static int move(const Arguments *arguments, Error *error) {
+    AUTO_SERVICE Service service = NO_SERVICE;
+    if (!service_connect(&service, error))
+        return COMMAND_FAILED;
+    const Project *project = find_exact_project(&service, arguments_word(arguments, 0), error);
+    if (!project)
+        return COMMAND_FAILED;
+    AUTO_FREE char *to = agent_paths_resolve(arguments_word(arguments, 1), error);
+    if (!to || !project_move(&service, project, to, error))
+        return COMMAND_FAILED;
+    output_line(stdout, COLOUR_NONE, "The project of %s is now at %s.", project->account, to);
+    return 0;
+}
+
 static const Option folder_options[] = {{"directory", 'C', "DIR", "the same as naming DIR"}, {0}};
 
 static const Command command_list = {
@@ -92,6 +120,18 @@ static const Command command_info = {
     .run = info,
 };
 
+static const Command command_move = {
+    .name = "move",
+    .usage = "OLD NEW",
+    .summary = "let a project's account, snapshots and pending changes follow its folder",
+    .details = "A folder that you have renamed is noticed without this. Use it after a copy, or a move to another\n"
+               "disk. If NEW does not exist, the folder is renamed too. OLD may be the project's account.",
+    .examples = "sandvault project move ~/code/app /mnt/work/app",
+    .minimum_words = 2,
+    .maximum_words = 2,
+    .run = move,
+};
+
 static const Command command_remove = {
     .name = "remove",
     .usage = "[--yes] [DIR|ACCOUNT]",
@@ -107,8 +147,8 @@ static const Command command_remove = {
 const Command command_project = {
     .name = "project",
     .usage = "COMMAND",
-    .summary = "list, show or remove your projects",
+    .summary = "list, show, move or remove your projects",
     .examples = "sandvault project list\nsandvault project info\nsandvault project remove",
-    .subcommands =
-        (const Command *const[]){&command_list, &command_info, &command_remove, &command_project_forget, NULL},
+    .subcommands = (const Command *const[]){&command_list, &command_info, &command_move, &command_remove,
+                                            &command_project_forget, NULL},
 };

@@ -1,4 +1,6 @@
 // `shell` and `run`: a session for a person, and one for a script.
+#include <unistd.h>
+
 #include "cli/session/session.h"
 #include "cli/tools/call.h"
 
@@ -19,6 +21,21 @@ static int run_for_answer(Session *session, Error *error) {
     return answer_print(&answer);
 }
 
+// `shell -- exit 3` is a habit from sv, which gives the words to a shell. They stay words here, and are not expanded.
+static void run_builtin_by_shell(Launch *launch) {
+    AUTO_LIST StringList builtins = {0};
+    list_split(&builtins,
+               ". : alias builtin cd command declare eval exec exit export hash readonly set source trap type typeset "
+               "ulimit umask unalias unset wait",
+               ' ');
+    if (!list_contains(&builtins, launch->command.items[0]))
+        return;
+    const char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    const char *const words[] = {shell, "-c", "\"$@\"", shell};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        list_add(&launch->entry, words[i]);
+}
+
 static int start(const Arguments *arguments, bool for_person, Error *error) {
     AUTO_SESSION Session session = session_new(arguments);
     session.for_person = for_person;
@@ -32,6 +49,8 @@ static int start(const Arguments *arguments, bool for_person, Error *error) {
         error_set(error, "there is no command to run; usage: sandvault run [OPTIONS] [--] CMD...");
         return misused(arguments, error);
     }
+    if (for_person)
+        run_builtin_by_shell(&session.launch);
     if (arguments_has(arguments, "json"))
         return run_for_answer(&session, error);
     return session_run(&session, error);

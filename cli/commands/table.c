@@ -11,6 +11,7 @@
     EACH(pi)                                                                                                           \
     EACH(shell)                                                                                                        \
     EACH(run)                                                                                                          \
+    EACH(exec)                                                                                                         \
     EACH(ps)                                                                                                           \
     EACH(attach)                                                                                                       \
     EACH(logs)                                                                                                         \

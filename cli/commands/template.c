@@ -284,8 +284,41 @@ static void report_exec_failure(const Error *error, void *context) {
     output_notice("%s", error->message);
 }
 
+// Moves what `from` holds into `to`, except where something is there already.
+static bool move_missing(int from, int to, Error *error) {
+    AUTO_LIST StringList names = {0};
+    if (!tree_list_names(from, &names))
+        return error_errno(error, "cannot list the template");
+    for (char **name = names.items; name && *name; name++) {
+        if (copy_rename(from, *name, to, *name))
+            continue;
+        if (errno != EEXIST)
+            return error_errno(error, "cannot put %s in the home", *name);
+        AUTO_CLOSE int inner_from = tree_open(from, *name);
+        AUTO_CLOSE int inner_to = tree_open(to, *name);
+        if (inner_from >= 0 && inner_to >= 0 && !move_missing(inner_from, inner_to, error))
+            return false;
+    }
+    return true;
+}
+
+// The home has the caller's dotfiles and settings by now, and those win.
+static bool fill_home(const char *template, Error *error) {
+    const char *home = getenv("HOME");
+    AUTO_FREE char *draft = string_format("%s/.sandvault-template", home ? home : "");
+    if (getenv("SANDVAULT_SESSION"))
+        mkdir(draft, 0700);
+    if (!copy_inside(template, draft, error))
+        return false;
+    AUTO_CLOSE int from = tree_open(AT_FDCWD, draft);
+    AUTO_CLOSE int to = tree_open(AT_FDCWD, home);
+    if (!move_missing(from, to, error))
+        return false;
+    return tree_remove(AT_FDCWD, draft, error);
+}
+
 static int unpack(const Arguments *arguments, Error *error) {
-    if (!copy_inside(arguments_word(arguments, 0), getenv("HOME"), error))
+    if (!fill_home(arguments_word(arguments, 0), error))
         return COMMAND_FAILED;
     Spawn spawn = spawn_new((const char *const *)arguments->words.items + 1);
     spawn.keeps_signals = true;
@@ -345,7 +378,7 @@ static const Command command_pack = {
 static const Command command_unpack = {
     .name = "unpack",
     .usage = "-- FOLDER CMD...",
-    .summary = "inside a session: copy a folder into the empty home, and run a command",
+    .summary = "inside a session: copy a folder into the home, and run a command",
     .examples = "sandvault template unpack -- /tmp/copy sh",
     .minimum_words = 2,
     .maximum_words = SIZE_MAX,

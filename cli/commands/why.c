@@ -164,9 +164,10 @@ static Ruling judge_masked(const Session *session, const char *path, FileVerdict
         verdict = files_judge(&search->rules, matched, false);
         rule = kind == MASK_HIDE ? verdict.hidden : verdict.protected;
     }
-    if (!rule)
+    bool is_left_open = kind == MASK_HIDE && list_contains(&session->setup.unredacted, path);
+    if (!rule || is_left_open)
         return judge_planned(session, path, kind);
-    AUTO_FREE char *sentence = mask_explain(matched ? matched : path, rule, kind);
+    AUTO_FREE char *sentence = mask_explain(matched ? matched : path, &verdict, kind);
     if (matched)
         return (Ruling){false, rule, string_format("%s has another name, and %s", path, sentence)};
     // `run` applies the base's patterns at the project's root alone, so the path is judged that way too.
@@ -174,7 +175,7 @@ static Ruling judge_masked(const Session *session, const char *path, FileVerdict
     files_compile(search->rules.policy, &(FilePlaces){search->rules.places.project, caller_home()}, &shallow);
     bool under_run = kind != MASK_HIDE || rule->layer.kind != LAYER_BASE || files_judge(&shallow, path, false).hidden;
     return (Ruling){false, rule,
-                    string_format("%s%s", sentence, under_run ? "" : " (`run` hides it at the project's root alone)")};
+                    string_format("%s%s", sentence, under_run ? "" : " (`run` does that at the project's root alone)")};
 }
 
 // For a path in a share, which no mask restricts.

@@ -27,5 +27,3 @@ bool git_config_judge(const char *path, const Buffer *before, const Buffer *now,
 // Whether it parses, and has no unsafe change.
 bool git_config_is_harmless(const char *path, const Buffer *before, const Buffer *now);
 bool git_setting_was_removed(const GitSetting *setting);
-// Whether it only says who the person is, or how they like git to behave.
-bool git_key_is_preference(const char *key);

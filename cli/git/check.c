@@ -27,12 +27,20 @@ void check_tell_notice(Check *check, const GuardFinding *finding) {
                                     json_string_nocheck(finding->notice), finding->is_inert));
 }
 
-void check_tell(Check *check, const char *path, const char *reason, const char *restore) {
+static void tell(Check *check, const char *path, const char *reason, const char *remark, const char *restore) {
     bool has_command = restore && strlen(restore) <= MAX_COMMAND_BYTES;
-    AUTO_FREE char *notice = string_format("%s: set aside %s, which could make your git run code%s%s", path, reason,
-                                           has_command ? ". If you want it, run this once the session has ended: " : "",
-                                           has_command ? restore : "");
+    AUTO_FREE char *notice = string_format(
+        "%s: set aside %s, which could make your git run code%s%s%s", path, reason, remark,
+        has_command ? ". If you want it, run this once the session has ended: " : "", has_command ? restore : "");
     check_tell_notice(check, &(GuardFinding){.path = path, .reason = reason, .notice = notice});
+}
+
+void check_tell(Check *check, const char *path, const char *reason, const char *restore) {
+    tell(check, path, reason, "", restore);
+}
+
+void check_tell_of_kept(Check *check, const char *path, const char *reason, const char *restore) {
+    tell(check, path, reason, check->guard->kept ? ". It still applies inside" : "", restore);
 }
 
 void check_watch(Check *check, const char *path, bool is_folder) {

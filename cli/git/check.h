@@ -10,7 +10,6 @@
 #include "cli/git/guard.h"
 
 // What is set aside gets a name that starts so, and that git never reads.
-#define SET_ASIDE_PREFIX "set-aside-"
 #define REPLACE_REFS "refs/replace/"
 // How a .git file starts.
 #define GITDIR_PREFIX "gitdir: "
@@ -59,6 +58,8 @@ typedef struct {
 void check_fail(Check *check, const Error *failure);
 // `restore` is a command that brings it back, or NULL.
 void check_tell(Check *check, const char *path, const char *reason, const char *restore);
+// The same for what the agent's own git keeps.
+void check_tell_of_kept(Check *check, const char *path, const char *reason, const char *restore);
 void check_tell_notice(Check *check, const GuardFinding *finding);
 void check_watch(Check *check, const char *path, bool is_folder);
 // Counts a name. False once there are too many to go on while the session runs.

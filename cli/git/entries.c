@@ -76,9 +76,11 @@ static const Row files[] = {
      "reftable/*.temp reftable/*.temp.* reftable/0x* fsmonitor--daemon/cookies/* ref_migration.*/** "
      "lfs/tmp/** lfs/incomplete/**",
      GIT_ENTRY_TEMPORARY},
-    // Other tools' notes: git-lfs, git gui and gitk, filter-repo, lint-staged, editors, graphical clients and agents.
+    // Other tools' notes: git-lfs, git gui and gitk, filter-repo, lint-staged, lefthook, editors, graphical clients and
+    // agents.
     {"lfs/cache/** lfs/logs/** lfs/bad/** lfs/lockcache.db GITGUI_MSG GITGUI_BCK PREPARE_COMMIT_MSG gitk.cache "
-     "filter-repo/** lint-staged_unstaged.patch *.swp *.swo *_EDITMSG~ .DS_Store .probe-* .watchman-cookie-* "
+     "filter-repo/** lint-staged_unstaged.patch info/lefthook.checksum *.swp *.swo *_EDITMSG~ .DS_Store .probe-* "
+     ".watchman-cookie-* "
      "sourcetreeconfig sourcetreeconfig.json .graphite_* gk/** cursor/** ms-persist.xml fork-settings "
      "tortoisegit.index tortoisegit.data opencode",
      GIT_ENTRY_NOTE},

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+// What the guard has set aside lies in folders of this name, at the top of a repository.
+#define SET_ASIDE_PREFIX "set-aside-"
+
 typedef enum {
     // A name that is not in the table, a known name of the wrong type, and every link, pipe, socket and device.
     GIT_ENTRY_UNKNOWN,

@@ -9,6 +9,7 @@
 
 #include "cli/fs/watch.h"
 #include "cli/git/guard_record.h"
+#include "cli/git/kept.h"
 #include "cli/git/scan_cache.h"
 
 typedef struct {
@@ -28,6 +29,9 @@ typedef struct {
     // If not NULL, it is called after a clean last check, for each root that no other session can write meanwhile.
     // `spared` is `foreign`, below.
     void (*take_over)(const char *root, int fd, const StringList *spared, void *context);
+    // If not NULL, it gets each setting and hook before that is set aside, and `on_kept` is called.
+    Kept *kept;
+    void (*on_kept)(void *context);
     void *context;
 
     Watch *watch;        // if not NULL, a check adds each folder and file to it before reading that

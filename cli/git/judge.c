@@ -93,9 +93,17 @@ static void judge_unknown(Check *check, const GitFile *file) {
 static void judge_hook(Check *check, const GitFile *file, const Version *now) {
     // A file is empty for a moment while it is written. An empty hook does nothing, but it would silence the person's.
     bool is_blank = now->contents.length == 0 && check->pass == PASS_LIVE;
-    bool is_harmless = is_blank || git_hook_is_lfs(file->inner + strlen("hooks/"), &now->contents);
-    if (!is_harmless || check_original(check, file))
-        set_aside_and_tell(check, file, "a hook");
+    // Nor does git run one that its installer has yet to make executable.
+    bool is_inert = !(now->mode & (S_IXUSR | S_IXGRP | S_IXOTH)) && check->pass == PASS_LIVE;
+    bool is_harmless = is_blank || is_inert || git_hook_is_lfs(file->inner + strlen("hooks/"), &now->contents);
+    if (is_harmless && !check_original(check, file))
+        return;
+    Guard *guard = check->guard;
+    if (guard->kept && now->mode & S_IXUSR && !strchr(file->inner + strlen("hooks/"), '/')) {
+        kept_add_hook(guard->kept, file->repository->path, file->name, &now->contents);
+        guard->on_kept(guard->context);
+    }
+    set_aside_and_tell(check, file, "a hook");
 }
 
 static void judge_todo(Check *check, const GitFile *file, const Version *now) {

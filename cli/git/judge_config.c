@@ -123,7 +123,7 @@ static void tell_of_setting(Check *check, const char *path, const GitSetting *se
                      how,   "--",     setting->key, setting->value ? setting->value : "true"};
     AUTO_FREE char *restore = text_quote_words(&(StringList){words, COUNT_OF(words)});
     AUTO_FREE char *reason = string_format("the setting %.200s", setting->key);
-    check_tell(check, path, reason, restore);
+    check_tell_of_kept(check, path, reason, restore);
 }
 
 static char *find_checked_out(const Check *check, const Repository *repository) {
@@ -147,6 +147,17 @@ static void set_aside_whole(Check *check, const GitFile *file, const char *reaso
 static void accept_config(Check *check, const GitFile *file, const Version *version) {
     baseline_set(&check->guard->accepted, file->path, version);
     follow_text(check, file, version);
+}
+
+// First, so that there is no moment at which the agent's git lacks them.
+static void keep_for_agent(const Check *check, const GitFile *file, const Buffer *before, const GitConfig *unsafe) {
+    Guard *guard = check->guard;
+    if (!guard->kept)
+        return;
+    AUTO_GIT_CONFIG GitConfig persons = {0};
+    git_config_parse(before, &persons);
+    kept_add_settings(guard->kept, file->repository->path, unsafe, &persons);
+    guard->on_kept(guard->context);
 }
 
 void judge_config(Check *check, const GitFile *file, const Version *now) {
@@ -187,6 +198,7 @@ void judge_config(Check *check, const GitFile *file, const Version *now) {
         set_aside_whole(check, file, reason);
         return;
     }
+    keep_for_agent(check, file, before, &unsafe);
     AUTO_FREE char *aside = set_aside(check, file, &mended);
     if (!aside)
         return;

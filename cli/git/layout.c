@@ -143,18 +143,26 @@ static void list_subfolders(const char *folder, StringList *paths) {
 }
 
 // A submodule's name may hold slashes, so a folder in modules/ may only be on the way to a repository.
-static void list_worktree_folders(const char *folder, bool is_repository, int depth, StringList *folders) {
-    AUTO_FREE char *worktrees = string_format("%s/worktrees", folder);
-    AUTO_FREE char *modules = string_format("%s/modules", folder);
+static void list_repositories(const char *folder, bool is_repository, int depth, StringList *repositories) {
     if (is_repository)
-        list_subfolders(worktrees, folders);
+        list_add(repositories, folder);
+    AUTO_FREE char *modules = string_format("%s/modules", folder);
     AUTO_LIST StringList below = {0};
     if (depth < MAX_MODULE_DEPTH)
         list_subfolders(is_repository ? modules : folder, &below);
     for (size_t i = 0; i < below.count; i++)
-        list_worktree_folders(below.items[i], git_is_repository(below.items[i]), depth + 1, folders);
+        list_repositories(below.items[i], git_is_repository(below.items[i]), depth + 1, repositories);
+}
+
+void git_list_with_submodules(const char *repository, StringList *repositories) {
+    list_repositories(repository, true, 0, repositories);
 }
 
 void git_list_worktree_folders(const char *repository, StringList *folders) {
-    list_worktree_folders(repository, true, 0, folders);
+    AUTO_LIST StringList repositories = {0};
+    git_list_with_submodules(repository, &repositories);
+    for (size_t i = 0; i < repositories.count; i++) {
+        AUTO_FREE char *worktrees = string_format("%s/worktrees", repositories.items[i]);
+        list_subfolders(worktrees, folders);
+    }
 }

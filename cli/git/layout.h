@@ -16,5 +16,7 @@ char *git_separate_folder_of(const char *tree);
 char *git_worktree_file_of(const char *worktree_folder);
 // Whether it has a HEAD and objects.
 bool git_is_repository(const char *folder);
+// Adds the repository, and those in its modules/ at any depth. It follows no link.
+void git_list_with_submodules(const char *repository, StringList *repositories);
 // Adds each folder in the repository's worktrees/, and in those of its submodules. It follows no link.
 void git_list_worktree_folders(const char *repository, StringList *folders);

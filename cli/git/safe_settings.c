@@ -90,12 +90,8 @@ static bool matches(const char *const *patterns, const char *key) {
     return false;
 }
 
-bool git_key_is_preference(const char *key) {
-    return matches(preference_keys, key);
-}
-
 bool setting_is_free(const char *key) {
-    return matches(free_keys, key) || git_key_is_preference(key);
+    return matches(free_keys, key) || matches(preference_keys, key);
 }
 
 static void set_add(json_t *set, const char *text) {

@@ -8,9 +8,8 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/fs/variables.h"
-#include "cli/git/allowlist.h"
+#include "cli/redact/prose.h"
 #include "cli/ui/output.h"
-#include "lib/audit/redact.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -18,15 +17,17 @@ enum { MAX_FILES = 50, MAX_BYTES = 256 << 10 };
 
 typedef struct {
     const char *repository;
-    Buffer *settings;
-    char *ignore_file;
+    UserConfig *config;
+    char *ignore_file, *attributes_file;
     int files;
 } Reader;
 
 // What an agent could have written may name only files that go by the usual names. Any other might be a secret.
-// Of an included file only the settings that is_passed_in accepts get inside, so more names are safe there.
+// Of an included file only the settings that the filter keeps get inside, so more names are safe there.
 static const char *const usual_includes[] = {"*gitconfig*", ".git*", "config[-._]*", "*.inc", NULL};
 static const char *const usual_ignore_files[] = {"*gitignore*", "*ignore", "*ignore[-._]global", "*excludes", NULL};
+static const char *const usual_other_files[] = {"*gitattributes*", "attributes", "*gitmessage*",
+                                                "*hooks",          "*template*", NULL};
 
 static bool read_text(const char *path, Buffer *text) {
     Error error;
@@ -37,6 +38,12 @@ static bool read_text(const char *path, Buffer *text) {
     if (error.code == ELOOP)
         output_notice("git's %s is left out: %s", path, error.message);
     return false;
+}
+
+static void read_clean(const char *path, Buffer *clean) {
+    AUTO_BUFFER Buffer text = {0};
+    if (read_text(path, &text))
+        text_clean(buffer_text(&text), text.length, CLEAN_CODE, clean);
 }
 
 // Whether to read `path`, which the configuration in `file` names.
@@ -92,8 +99,34 @@ static char *anchor_pattern(const char *pattern, const char *file) {
     return string_format("*/%s", pattern);
 }
 
-// Whether this key includes another file. Of includeIf's conditions, only those are known by which people keep a work
-// identity apart from a private one.
+// The part before the first wildcard may lead through a link, and `**/` matches no folder too.
+static bool matches_repository(const char *pattern, const char *repository, int flags) {
+    if (fnmatch(pattern, repository, flags) == 0)
+        return true;
+    const char *any_folders = strstr(pattern, "/**/");
+    AUTO_FREE char *shorter =
+        any_folders ? string_format("%.*s%s", (int)(any_folders - pattern), pattern, any_folders + strlen("/**"))
+                    : NULL;
+    if (shorter && fnmatch(shorter, repository, flags) == 0)
+        return true;
+    const char *rest = pattern + strcspn(pattern, "*?[");
+    while (rest > pattern && *rest != '/')
+        rest--;
+    AUTO_FREE char *start = string_format("%.*s", (int)(rest - pattern), pattern);
+    AUTO_FREE char *real = start[0] == '/' ? agent_paths_resolve(start, &(Error){0}) : NULL;
+    AUTO_FREE char *resolved = real ? string_format("%s%s", real, rest) : NULL;
+    return resolved && fnmatch(resolved, repository, flags) == 0;
+}
+
+// As it is when the session starts.
+static bool is_on_branch(const Reader *reader, const char *pattern) {
+    AUTO_FREE char *path = path_join(reader->repository, "HEAD");
+    AUTO_BUFFER Buffer head = {0};
+    AUTO_FREE char *whole = string_format("ref: refs/heads/%s%s\n", pattern, text_ends_with(pattern, "/") ? "*" : "");
+    return read_text(path, &head) && fnmatch(whole, buffer_text(&head), 0) == 0;
+}
+
+// Whether this key includes another file.
 static bool includes(const Reader *reader, const char *key, const char *file) {
     static const char by_remote[] = "hasconfig:remote.*.url:";
     if (!reader->repository || fnmatch("includeif.*:*.path", key, 0) != 0)
@@ -102,21 +135,50 @@ static bool includes(const Reader *reader, const char *key, const char *file) {
     AUTO_FREE char *condition = string_format("%.*s", (int)(strlen(key) - strlen(".path")), key);
     if (text_starts_with(condition, by_remote))
         return has_remote(reader, condition + strlen(by_remote));
+    if (text_starts_with(condition, "onbranch:"))
+        return is_on_branch(reader, condition + strlen("onbranch:"));
     bool any_case = text_starts_with(condition, "gitdir/i:");
     if (!any_case && !text_starts_with(condition, "gitdir:"))
         return false;
     AUTO_FREE char *whole = anchor_pattern(strchr(condition, ':') + 1, file);
     AUTO_FREE char *pattern = string_format("%s%s", whole, text_ends_with(whole, "/") ? "*" : "");
-    return fnmatch(pattern, reader->repository, any_case ? FNM_CASEFOLD : 0) == 0;
+    return matches_repository(pattern, reader->repository, any_case ? FNM_CASEFOLD : 0);
 }
 
-static bool is_passed_in(const GitSetting *setting) {
-    if (git_key_is_preference(setting->key))
-        return true;
-    if (!text_starts_with(setting->key, "alias.") || !setting->value)
+bool git_key_includes(const char *repository, const char *key, const char *file) {
+    return includes(&(Reader){.repository = repository}, key, file);
+}
+
+// The gateway has no key for SSH, so an address that works inside must not be turned into one that needs it.
+static bool sends_to_ssh(const char *key) {
+    if (fnmatch("url.*.*insteadof", key, 0) != 0)
         return false;
-    // An alias may hold a token.
-    return !credentials_find(setting->value, strlen(setting->value), 0, &(Credential){0});
+    const char *address = key + strlen("url.");
+    const char *colon = strchr(address, ':');
+    bool is_like_scp = colon && colon[1] != '/' && !memchr(address, '/', (size_t)(colon - address));
+    return is_like_scp || strstr(address, "ssh://");
+}
+
+static void carry_setting(const Reader *reader, const char *file, const GitSetting *setting) {
+    UserConfig *config = reader->config;
+    const char *value = setting->value ? setting->value : "true";
+    if (sends_to_ssh(setting->key) || config->settings.length > MAX_BYTES)
+        return;
+    bool names_file = field_filter_names_file(config->filter, setting->key) && strchr("~/", value[0]) && value[0];
+    AUTO_FREE char *expanded = names_file ? expand(value, file) : string_copy(value);
+    if (names_file && !may_follow(file, expanded, usual_other_files))
+        return;
+    AUTO_FREE char *kept = field_filter_value(config->filter, setting->key, expanded);
+    if (kept)
+        git_config_append(&config->settings, setting->key, kept);
+}
+
+static void choose_file(char **chosen, const char *file, const char *value, const char *const *usual) {
+    AUTO_FREE char *named = expand(value, file);
+    if (!may_follow(file, named, usual))
+        return;
+    free(*chosen);
+    *chosen = TAKE(named);
 }
 
 static void read_config(Reader *reader, const char *file) {
@@ -136,13 +198,11 @@ static void read_config(Reader *reader, const char *file) {
             if (lies_in_share(included) || may_follow(file, included, usual_includes))
                 read_config(reader, included);
         } else if (setting->value && strcmp(setting->key, "core.excludesfile") == 0) {
-            AUTO_FREE char *named = expand(setting->value, file);
-            if (!may_follow(file, named, usual_ignore_files))
-                continue;
-            free(reader->ignore_file);
-            reader->ignore_file = TAKE(named);
-        } else if (is_passed_in(setting) && reader->settings->length < MAX_BYTES) {
-            git_config_append(reader->settings, setting->key, setting->value);
+            choose_file(&reader->ignore_file, file, setting->value, usual_ignore_files);
+        } else if (setting->value && strcmp(setting->key, "core.attributesfile") == 0) {
+            choose_file(&reader->attributes_file, file, setting->value, usual_other_files);
+        } else {
+            carry_setting(reader, file, setting);
         }
     }
 }
@@ -163,20 +223,29 @@ static void list_global_files(StringList *files) {
     list_adopt(files, expand("~/.gitconfig", ""));
 }
 
-void git_read_user_config(const char *repository, Buffer *settings, Buffer *ignores) {
+void git_read_user_config(UserConfig *config) {
     AUTO_FREE char *folder = config_folder();
     Reader reader = {
-        .repository = repository,
-        .settings = settings,
+        .repository = config->repository,
+        .config = config,
         .ignore_file = string_format("%s/git/ignore", folder),
+        .attributes_file = string_format("%s/git/attributes", folder),
     };
     AUTO_LIST StringList files = {0};
     list_global_files(&files);
     for (size_t i = 0; i < files.count; i++)
         read_config(&reader, files.items[i]);
     AUTO_FREE char *ignore_file = reader.ignore_file;
-    if (!read_text(ignore_file, ignores))
-        buffer_free(ignores);
+    AUTO_FREE char *attributes_file = reader.attributes_file;
+    read_clean(ignore_file, &config->ignores);
+    read_clean(attributes_file, &config->attributes);
+}
+
+void git_read_included_config(UserConfig *config, const char *file) {
+    Reader reader = {.repository = config->repository, .config = config};
+    read_config(&reader, file);
+    free(reader.ignore_file);
+    free(reader.attributes_file);
 }
 
 // Whether the key can name something that `git clone` runs, or takes hooks from.

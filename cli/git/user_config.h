@@ -2,10 +2,22 @@
 #pragma once
 
 #include "cli/git/config.h"
+#include "cli/redact/fields.h"
 
-// Reads the global configuration as git would for `repository`, which may be NULL. Appends the settings to carry over
-// to `settings`, and the global ignore file's contents to `ignores`.
-void git_read_user_config(const char *repository, Buffer *settings, Buffer *ignores);
+// Start one with its first two fields. Whoever does so frees its buffers.
+typedef struct {
+    const char *repository; // may be NULL
+    FieldFilter *filter;    // says which settings are carried, and brings the files that they name
+    Buffer settings;
+    Buffer ignores, attributes; // the contents of the global files
+} UserConfig;
+
+// Reads the global configuration as git would for the repository.
+void git_read_user_config(UserConfig *config);
+// Whether this key of the settings in `file` includes another file, for that repository.
+bool git_key_includes(const char *repository, const char *key, const char *file);
+// Adds the settings of a further file, and of those that it includes.
+void git_read_included_config(UserConfig *config, const char *file);
 // Whether an agent could have written the global configuration, a file that it may include, or a program
 // that it has `git clone` run.
 bool git_user_config_is_agents(Error *why);

@@ -11,6 +11,7 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/carry.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
 
@@ -144,6 +145,8 @@ static bool add_presets(Loader *loader, Error *error) {
 static bool add_layers(Loader *loader, Error *error) {
     Policy *policy = &loader->loaded->policy;
     if (!policy_add_base(policy, error))
+        return false;
+    if (!add_preset(loader, CARRY_PRESET, error))
         return false;
     if (!add_presets(loader, error))
         return false;

@@ -4,6 +4,7 @@
 
 #include "cli/fs/watch.h"
 #include "lib/base/loop.h"
+#include "lib/base/path.h"
 
 enum {
     // Closing a watch takes longer than a whole short session, so it is opened late, and later still if no rule has
@@ -42,6 +43,9 @@ static bool watch_folder(const char *folder) {
 
 // A folder is searched after its watch is in place, so that nothing which appears in between is missed.
 static bool watch_new_folders(Error *error) {
+    const StringList *files = &watcher.search->redacted;
+    for (size_t i = 0; i < files->count && watcher.watched == 0 && watcher.watch; i++)
+        watch_add_file(watcher.watch, files->items[i], &(Error){0});
     const StringList *folders = &watcher.search->folders;
     for (; watcher.watched < folders->count; watcher.watched++) {
         const char *folder = folders->items[watcher.watched];
@@ -60,13 +64,7 @@ static bool watch_new_folders(Error *error) {
 static void report(bool succeeded, Error *error) {
     if (succeeded)
         succeeded = watch_new_folders(error);
-    size_t count = 0;
-    for (MaskKind kind = 0; kind < MASK_KINDS; kind++)
-        count += watcher.search->found.paths[kind].count;
-    if (!succeeded)
-        watcher.handler(watcher.search, error, watcher.context);
-    else if (count > 0)
-        watcher.handler(watcher.search, NULL, watcher.context);
+    watcher.handler(watcher.search, succeeded ? NULL : error, watcher.context);
     forget_found();
 }
 
@@ -83,6 +81,17 @@ static void walk_again(void *context) {
     report(mask_search_all(watcher.search, &error), &error);
 }
 
+// A redacted file is searched again once its watch is in place, so that no write in between is missed.
+static void look_at_new(const char *folder, const char *name) {
+    Error error = {0};
+    report(mask_search_new(watcher.search, folder, name, &error), &error);
+    AUTO_FREE char *path = string_format("%s/%s", folder, name);
+    if (!list_contains(&watcher.search->redacted, path))
+        return;
+    watch_add_file(watcher.watch, path, &(Error){0});
+    report(mask_search_folder(watcher.search, folder, &error), &error);
+}
+
 // With no `name`, anything in the folder may have changed. With no `folder` either, anything at all may have.
 static void on_change(const char *folder, const char *name, void *context) {
     Error error = {0};
@@ -91,7 +100,11 @@ static void on_change(const char *folder, const char *name, void *context) {
         AUTO_FREE char *path = string_format("%s/%s", folder, name);
         if (list_contains(&watcher.search->folders, path))
             watcher.watched = 0;
-        report(mask_search_new(watcher.search, folder, name, &error), &error);
+        look_at_new(folder, name);
+    } else if (folder && list_contains(&watcher.search->redacted, folder)) {
+        AUTO_FREE char *above = string_copy(folder);
+        path_go_up(above);
+        look_at_new(above, path_name(folder));
     } else if (folder) {
         report(mask_search_folder(watcher.search, folder, &error), &error);
     } else if (!watcher.walk_due) {
@@ -119,8 +132,14 @@ void mask_watch_start(MaskSearch *search, MaskHandler *handler, void *context) {
     if (search->folders.count == 0)
         return;
     loop_after(POLL_MS, poll_folders, NULL);
-    bool has_masks_by_rule = json_object_size(search->masked) > json_object_size(search->planned);
+    bool has_masks_by_rule =
+        json_object_size(search->masked) > json_object_size(search->planned) || search->redacted.count > 0;
     loop_after(has_masks_by_rule ? WATCH_DELAY_MS : IDLE_WATCH_DELAY_MS, begin, NULL);
+}
+
+void mask_watch_catch_up(void) {
+    if (watcher.search)
+        walk_again(NULL);
 }
 
 void mask_watch_stop(void) {

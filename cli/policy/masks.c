@@ -16,6 +16,7 @@
 // A folder past either limit is masked whole, so that nesting cannot carry a file out of the walk's sight.
 enum { MAX_DEPTH = 200, MAX_FOLDER_PATH = PATH_MAX - NAME_MAX - 2 };
 enum { MAX_WATCHED = 1024 };
+enum { MAX_REDACTED = 512 }; // any more are only hidden
 
 typedef struct {
     MaskSearch *search;
@@ -118,12 +119,32 @@ static bool hold_folders_above(const Walk *walk, const char *path, bool needs_pi
     return true;
 }
 
+// Under each of its names that a rule matches, it must be redacted and not hidden.
+static bool is_redacted(const MaskSearch *search, const char *path) {
+    FileVerdict own = files_judge(&search->rules, path, false);
+    const char *matched = mask_search_alias(search, MASK_HIDE, path);
+    if (!matched)
+        return own.redacted;
+    return files_judge(&search->rules, matched, false).redacted && (own.redacted || !own.hidden);
+}
+
+static RedactedVerdict judge_if_redacted(const Walk *walk, const char *path, const struct stat *status) {
+    MaskSearch *search = walk->search;
+    if (!search->redactor.judge || !S_ISREG(status->st_mode) || !is_redacted(search, path))
+        return REDACTED_COVER;
+    if (search->redacted.count >= MAX_REDACTED && !list_contains(&search->redacted, path))
+        return REDACTED_COVER;
+    list_add_unique(&search->redacted, path);
+    return search->redactor.judge(path, status, walk->mode == WALK_NEW, search->redactor.context);
+}
+
 // The folders above are pinned, or moving one would carry the file away from its rule before the next session. That is
 // not needed for a `movable` file, which its rule matches anywhere.
 static bool mask(const Walk *walk, MaskKind kind, const char *path, const struct stat *status, bool movable) {
-    if (!hold_folders_above(walk, path, !movable))
+    RedactedVerdict verdict = kind == MASK_HIDE ? judge_if_redacted(walk, path, status) : REDACTED_COVER;
+    if (!hold_folders_above(walk, path, !movable && verdict != REDACTED_OPEN))
         return false;
-    return add_mask(walk, kind, path, status);
+    return verdict != REDACTED_COVER || add_mask(walk, kind, path, status);
 }
 
 // Masks `path` as another name of the file at `matched`, unless it is outside every share or is a shared folder itself.
@@ -136,8 +157,11 @@ static bool mask_alias(const Walk *walk, MaskKind kind, const char *path, const 
         return true;
     if (S_ISDIR(status.st_mode) && strcmp(share->path, path) == 0)
         return true;
+    // Of several names that a rule matches, one that is hidden outright decides.
+    const char *earlier = mask_search_alias(walk->search, kind, path);
     AUTO_FREE char *key = key_for(kind, path);
-    json_object_set_new_nocheck(walk->search->aliases, key, json_string_nocheck(matched));
+    if (!earlier || kind != MASK_HIDE || files_judge(&walk->search->rules, earlier, false).redacted)
+        json_object_set_new_nocheck(walk->search->aliases, key, json_string_nocheck(matched));
     return mask(walk, kind, path, &status, false);
 }
 
@@ -173,7 +197,8 @@ static bool mask_match(const Walk *walk, MaskKind kind, const char *path, bool m
         return mask_target(walk, kind, path);
     if (kind == MASK_HIDE && S_ISREG(status.st_mode) && status.st_nlink > 1) {
         AUTO_FREE char *key = inode_key(&status);
-        json_object_set_new(walk->search->linked, key, json_string_nocheck(path));
+        if (!json_object_get(walk->search->linked, key) || !is_redacted(walk->search, path))
+            json_object_set_new(walk->search->linked, key, json_string_nocheck(path));
     }
     return mask(walk, kind, path, &status, movable);
 }
@@ -307,14 +332,21 @@ static bool visit(const Walk *walk, int parent, const FileCursor *above, const F
     return walk_folder(walk, parent, cursor, path, depth);
 }
 
-char *mask_explain(const char *path, const Rule *rule, MaskKind kind) {
-    const char *fix = "to let it be changed, remove that rule";
+char *mask_explain(const char *path, const FileVerdict *verdict, MaskKind kind) {
+    const Rule *rule = kind == MASK_HIDE ? verdict->hidden : verdict->protected;
+    const char *state = kind == MASK_HIDE ? "hidden" : "protected";
+    const char *list = kind == MASK_HIDE ? "hide" : "protect";
+    const char *fix = kind == MASK_HIDE ? "to let it be read, add it to files.show in your policy"
+                                        : "to let it be changed, remove that rule";
+    if (kind == MASK_HIDE && verdict->redacted) {
+        state = "redacted";
+        list = "redact";
+        fix = "to let the real one be read, add --show with its name, or add it to files.show in your policy";
+    }
     if (rule->layer.kind == LAYER_CEILING)
         fix = "only an administrator can remove that rule";
-    else if (kind == MASK_HIDE)
-        fix = "to let it be read, add it to files.show in your policy";
-    return string_format("%s is %s by \"%s\" in files.%s (%s); %s", path, kind == MASK_HIDE ? "hidden" : "protected",
-                         rule->text, kind == MASK_HIDE ? "hide" : "protect", rule->layer.name, fix);
+    return string_format("%s is %s by \"%s\" in files.%s (%s); %s", path, state, rule->text, list, rule->layer.name,
+                         fix);
 }
 
 static bool walk_share(const Walk *walk) {
@@ -329,7 +361,7 @@ static bool walk_share(const Walk *walk) {
     bool is_asked_for = is_project || files_is_own_share(rules->policy, share->path);
     bool is_hidden_whole = cursor.verdict.hidden && !cursor.hides_below;
     if (is_asked_for && is_hidden_whole) {
-        AUTO_FREE char *reason = mask_explain(share->path, cursor.verdict.hidden, MASK_HIDE);
+        AUTO_FREE char *reason = mask_explain(share->path, &cursor.verdict, MASK_HIDE);
         return error_set(walk->error, "%s", reason);
     }
     if (walk->mode == WALK_LINKS && !is_project)
@@ -375,9 +407,10 @@ static void adopt_planned(MaskSearch *search, MaskKind kind) {
 }
 
 bool mask_search_start(MaskSearch *search, const Policy *policy, const FilePlaces *places, const Plan *plan,
-                       Error *error) {
+                       Redactor redactor, Error *error) {
     *search = (MaskSearch){.plan = plan, .masked = json_object(), .aliases = json_object(), .linked = json_object()};
     search->planned = json_object();
+    search->redactor = redactor;
     files_compile(policy, places, &search->rules);
     adopt_planned(search, MASK_PIN);
     adopt_planned(search, MASK_PROTECT);
@@ -411,6 +444,7 @@ void mask_search_free(MaskSearch *search) {
     masks_free(&search->found);
     list_free(&search->fresh);
     list_free(&search->folders);
+    list_free(&search->redacted);
     json_decref(search->masked);
     json_decref(search->aliases);
     json_decref(search->linked);

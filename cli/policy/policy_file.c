@@ -11,6 +11,8 @@
 #include "cli/fs/caller.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/tree.h"
 
 // Each trusted file has an entry in this folder of the caller's state, named by the hash of the file's path. It holds
 // the heading, the hash of the file's contents, and the path.
@@ -104,6 +106,46 @@ bool policy_file_distrust(const char *path, Error *error) {
     if (errno == ENOENT)
         return error_set(error, "%s is not trusted", real);
     return error_errno(error, "cannot remove %s", entry);
+}
+
+// A path in a policy may be relative to the project. One that climbs out of it leads elsewhere from another folder.
+static bool means_the_same(const PolicyFile *file, const char *from, const char *to) {
+    size_t length = (size_t)(path_name(from) - from);
+    if (length == (size_t)(path_name(to) - to) && strncmp(from, to, length) == 0)
+        return true;
+    AUTO_FREE char *text = json_dumps(file->source.document, JSON_COMPACT);
+    return text && !strstr(text, "..");
+}
+
+// The file is read at its new path, and counts as trusted if the entry for its old one has the same hash.
+static void move_entry(const char *old_path, const char *from, const char *to) {
+    AUTO_FREE char *new_path = path_join(to, path_below(old_path, from));
+    AUTO_POLICY_FILE PolicyFile file = {0};
+    if (!policy_file_read(new_path, to, &file, &(Error){0}) || !file.source.name ||
+        strcmp(file.source.name, new_path) != 0)
+        return;
+    PolicyFile as_before = {.source.name = (char *)old_path};
+    memcpy(as_before.hash, file.hash, sizeof file.hash);
+    if (look_up_trust(&as_before) != TRUST_GIVEN || !means_the_same(&file, from, to))
+        return;
+    if (policy_file_trust(&file, &(Error){0}))
+        policy_file_distrust(old_path, &(Error){0});
+}
+
+void policy_file_move_trust(const char *from, const char *to) {
+    AUTO_FREE char *path = path_join(caller_state_folder(), TRUST_FOLDER);
+    AUTO_CLOSE int folder = tree_open(AT_FDCWD, path);
+    AUTO_LIST StringList names = {0};
+    if (folder >= 0)
+        tree_list_names(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_BUFFER Buffer entry = {0};
+        file_read(folder, names.items[i], TRUST_ENTRY_MAX_BYTES, &entry, &(Error){0});
+        const char *line = strchr(buffer_text(&entry), '\n');
+        AUTO_FREE char *trusted = line ? string_format("%.*s", (int)strcspn(line + 1, "\n"), line + 1) : NULL;
+        if (trusted && path_below(trusted, from))
+            move_entry(trusted, from, to);
+    }
 }
 
 void policy_file_free(PolicyFile *file) {

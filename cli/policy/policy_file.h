@@ -30,4 +30,6 @@ bool policy_file_is_trusted(const PolicyFile *file);
 bool policy_file_trust(const PolicyFile *file, Error *error);
 // Forgets the trust in a file, which need not exist any more.
 bool policy_file_distrust(const char *path, Error *error);
+// After a project's folder has moved: each trusted file in it stays so, if it has not changed and means what it did.
+void policy_file_move_trust(const char *from, const char *to);
 void policy_file_free(PolicyFile *file);

@@ -1,4 +1,5 @@
-// Turns the paths in files.read and files.write into real paths, following no link that an agent could have made.
+// Turns the paths in files.read, write, sockets and devices into real paths, following no link that an agent could have
+// made.
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -57,6 +58,10 @@ bool policy_resolve_shares(Policy *policy, const char *project, StringList *warn
     if (!resolve_list(&policy->files.write, warnings, error))
         return false;
     if (!resolve_list(&policy->files.read, warnings, error))
+        return false;
+    if (!resolve_list(&policy->files.sockets, warnings, error))
+        return false;
+    if (!resolve_list(&policy->files.devices, warnings, error))
         return false;
     for (size_t i = 0; i < policy->files.write.count; i++)
         rules_remove(&policy->files.read, rules_find(&policy->files.read, policy->files.write.items[i].text));

@@ -61,6 +61,19 @@ static bool remember_share(const Project *project, const char *path, Error *erro
     return file_replace(folder, SHARES_FILE, stored.body.data, stored.body.length, 0600, error);
 }
 
+bool acl_share_note_move(const Project *project, const char *to, Error *error) {
+    AUTO_LIST StringList paths = {0};
+    if (!acl_share_list(project, &paths, error))
+        return false;
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *below = path_below(paths.items[i], project->path);
+        AUTO_FREE char *moved = below ? string_format("%s%s%s", to, below[0] ? "/" : "", below) : NULL;
+        if (moved && !remember_share(project, moved, error))
+            return false;
+    }
+    return true;
+}
+
 static int compare_to_path(const void *wanted, const void *item) {
     return strcmp(wanted, *(char *const *)item);
 }

@@ -12,6 +12,8 @@ bool acl_share_open_shared_folder(const Project *project, Error *error);
 bool acl_share_open_shares(const Project *project, const Plan *plan, const StringList *withheld, Error *error);
 // Every path that was ever granted to the project's account.
 bool acl_share_list(const Project *project, StringList *paths, Error *error);
+// Adds to those the paths that they have once the project's folder is at `to`.
+bool acl_share_note_move(const Project *project, const char *to, Error *error);
 // Replaces each of the account's files in an open file or folder with the caller's own copy.
 bool acl_share_replace_by_copies(const Project *project, int fd, Transaction *transaction, Error *error);
 // The same, and removes the account's ACL entries.

@@ -166,12 +166,23 @@ static void put_folder(Message *request, int folder) {
     }
 }
 
-bool project_provide(const Service *service, int folder, Project *project, Error *error) {
-    AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
+static bool open_project(const Service *service, Message *request, int folder, Project *project, Error *error) {
     AUTO_MESSAGE Message reply = {0};
-    put_folder(&request, folder);
-    if (!service_call(service, &request, &reply, error))
+    put_folder(request, folder);
+    if (!service_call(service, request, &reply, error))
         return false;
     project_get(&reply, project);
     return wire_finish(&reply, error);
+}
+
+bool project_provide(const Service *service, int folder, Project *project, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
+    return open_project(service, &request, folder, project, error);
+}
+
+bool project_provide_moved(const Service *service, const char *from, int folder, Project *project, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_PROJECT_OPEN};
+    wire_put_number(&request, PROJECT_MOVED);
+    wire_put_text(&request, from);
+    return open_project(service, &request, folder, project, error);
 }

@@ -28,6 +28,8 @@ const char *project_label(const char *path);
 char *project_state_name(const Project *project);
 // Makes the account and its folders, or finishes making them. `folder` is -1 for the scratch project.
 bool project_provide(const Service *service, int folder, Project *project, Error *error);
+// The same, with the account of the project that was at `from`.
+bool project_provide_moved(const Service *service, const char *from, int folder, Project *project, Error *error);
 // Gives the caller the account's files in the caller's folders and in the shared folder. Then removes the account, its
 // home, and what sandvault keeps about the project.
 // It refuses, with nothing changed, while a session runs or changes are pending. It asks first, unless --yes was given.

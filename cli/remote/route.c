@@ -24,6 +24,7 @@ static const struct {
     {"discard", ROUTE_PULL_THEN_RUN_LOCALLY},
     {"snapshots", ROUTE_PULL_THEN_RUN_LOCALLY},
     {"stop", ROUTE_RUN_IN_MIRROR},
+    {"exec", ROUTE_RUN_IN_MIRROR},
     {"attach", ROUTE_RUN_IN_MIRROR},
     {"logs", ROUTE_RUN_IN_MIRROR},
     {"project info", ROUTE_RUN_IN_MIRROR},

@@ -26,6 +26,11 @@ FilePlaces sync_places(const Sync *sync) {
     return (FilePlaces){.project = sync->route->project, .home = caller_home(), .deep = true};
 }
 
+bool sync_is_for_person(const Sync *sync) {
+    const Command *command = sync->route->arguments->command;
+    return command->takes_rest && !command->first_word_starts_rest;
+}
+
 // Random bytes, made on first use, that tell this machine's projects from another's at the same path. The machine's
 // name would not do, since a laptop's changes with its network.
 static bool read_identity(Buffer *identity, Error *error) {
@@ -67,11 +72,11 @@ static bool send_project_name(const Sync *sync, Error *error) {
     return connection_send(sync->connection, &message, error);
 }
 
-// Only these two count here. The other flags speak of the host's files and network, and are for its ceiling to judge.
+// Only these count here. The other flags speak of the host's files and network, and are for its ceiling to judge.
 static void copy_policy_options(const Arguments *from, Arguments *to) {
     for (size_t i = 0; i < from->names.count; i++) {
         const char *name = from->names.items[i];
-        if (strcmp(name, "policy") == 0 || strcmp(name, "preset") == 0) {
+        if (strcmp(name, "policy") == 0 || strcmp(name, "preset") == 0 || strcmp(name, "show") == 0) {
             list_add(&to->names, name);
             list_add(&to->values, from->values.items[i]);
         }

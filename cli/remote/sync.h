@@ -25,14 +25,19 @@ typedef struct {
 
 // Loads the policy, and tells the server which project is meant.
 bool sync_begin(Sync *sync, Error *error);
-// Makes a mirror the same as the project, less what is hidden.
+// Makes a mirror the same as the project, less its secrets.
 bool sync_push(Sync *sync, Error *error);
 // Pulls the changes of every mirror in which no session runs. This connection's own is pulled only if `own_is_over`.
 bool sync_pull(Sync *sync, bool own_is_over, Error *error);
 void sync_free(Sync *sync);
 
-// For sync_push.c and sync_pull.c.
+// For the files sync_*.c.
 
 // The operation of the sync that has exactly this ID, or NULL.
 Operation *sync_find(const History *history, const char *id);
 FilePlaces sync_places(const Sync *sync);
+// Whether the command is `shell` or an agent. Those redact at any depth, and end with a summary of the changes.
+bool sync_is_for_person(const Sync *sync);
+// sync_filter.c: makes the snapshot that the host may have, from the whole one of the project at `folder`.
+bool sync_filter(const Sync *sync, int folder, ObjectStore *store, const Snapshot *whole, Snapshot *pushed,
+                 Error *error);

@@ -64,12 +64,6 @@ static bool read_changes(int changeset, ObjectStore *store, const Snapshot *push
     return changes_between(store, pushed, &after, changes, error);
 }
 
-// `shell` and the agents end with a summary of the changes. `run` does not.
-static bool wants_summary(const Arguments *arguments) {
-    const Command *command = arguments->command;
-    return command->takes_rest && !command->first_word_starts_rest && !arguments_has(arguments, "quiet");
-}
-
 static bool store_as_pending(Sync *sync, const char *id, int changeset, Error *error) {
     AUTO_HISTORY History history = {0};
     if (!history_open(sync->route->project, &history, error))
@@ -89,7 +83,7 @@ static bool store_as_pending(Sync *sync, const char *id, int changeset, Error *e
     drop_protected(sync, &all, &kept);
     if (!pending_deliver(&history, operation, &kept, error))
         return false;
-    bool is_quiet = !is_own || !wants_summary(arguments);
+    bool is_quiet = !is_own || !sync_is_for_person(sync) || arguments_has(arguments, "quiet");
     capture_conclude(&history, operation, is_quiet);
     return true;
 }

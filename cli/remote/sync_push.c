@@ -2,71 +2,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
-#include "cli/policy/masks.h"
 #include "cli/remote/changeset.h"
 #include "cli/remote/sync.h"
-#include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-// What of the project is not pushed.
-typedef struct {
-    StringList hidden;   // relative to the project, and sorted
-    StringList omitted;  // the files that the snapshot could not hold, each with the reason
-    ChangeList removals; // takes all that is not pushed out of the snapshot
-} Exclusions;
-
-static void exclusions_free(Exclusions *exclusions) {
-    list_free(&exclusions->hidden);
-    list_free(&exclusions->omitted);
-    changes_free(&exclusions->removals);
-}
-
-// What a session on this machine would not see, with the other hard links to those files.
-static bool find_hidden(const Sync *sync, int folder, StringList *hidden, Error *error) {
-    const char *project = sync->route->project;
-    AUTO_PLAN Plan plan = {0};
-    // The plan takes this descriptor over.
-    int duplicate = fcntl(folder, F_DUPFD_CLOEXEC, 0);
-    if (!plan_add_share(&plan, project, duplicate, SHARE_READ, error))
-        return false;
-    FilePlaces places = sync_places(sync);
-    AUTO_MASK_SEARCH MaskSearch search = {0};
-    if (!mask_search_start(&search, &sync->loaded.policy, &places, &plan, error))
-        return false;
-    const StringList *found = &search.found.paths[MASK_HIDE];
-    for (size_t i = 0; i < found->count; i++)
-        list_add(hidden, path_below(found->items[i], project));
-    list_sort(hidden);
-    return true;
-}
-
-static int compare_path(const void *path, const void *item) {
-    return strcmp(path, *(char *const *)item);
-}
-
-static bool sorted_list_contains(const StringList *list, const char *path) {
-    return list->count > 0 && bsearch(path, list->items, list->count, sizeof *list->items, compare_path);
-}
-
-static Visit exclude_if_needed(void *context, const char *path, size_t depth, const Entry *entry, Error *error) {
-    Exclusions *exclusions = context;
-    bool is_hidden = sorted_list_contains(&exclusions->hidden, path);
-    bool is_excluded = is_hidden || entry->omitted || (entry->flags & ENTRY_REBUILDABLE);
-    if (!is_excluded)
-        return entry_is_folder(entry) ? VISIT_ENTER : VISIT_SKIP;
-    // Nobody expects a socket or a hidden file to be sent, so those are not mentioned.
-    if (!is_hidden && entry->omitted && entry->omitted != OMITTED_SPECIAL)
-        list_adopt(&exclusions->omitted, string_format("%s (%s)", path, omission_describe(entry->omitted)));
-    changes_add(&exclusions->removals, path, entry, &(Entry){0});
-    return VISIT_SKIP;
-}
 
 static bool check_may_be_pushed(const char *project, Error *error) {
     if (path_overlaps(project, caller_state_folder()) || path_overlaps(project, caller_config_folder()))
@@ -90,15 +34,7 @@ static bool take_snapshot_to_push(const Sync *sync, History *history, Snapshot *
     Snapshot whole;
     if (!history_snapshot(history, folder, &whole, NULL, error))
         return false;
-    AUTO(exclusions_free) Exclusions exclusions = {0};
-    if (!find_hidden(sync, folder, &exclusions.hidden, error))
-        return false;
-    if (!snapshot_visit(&history->store, &whole, 1, exclude_if_needed, &exclusions, error))
-        return false;
-    if (exclusions.omitted.count > 0)
-        output_notice("not sent to %s: %s%s", sync->host, exclusions.omitted.items[0],
-                      exclusions.omitted.count > 1 ? ", and more" : "");
-    return changes_patch(&history->store, &whole, &exclusions.removals, pushed, error);
+    return sync_filter(sync, folder, &history->store, &whole, pushed, error);
 }
 
 // As `sandvault snapshots` will show it.

@@ -111,6 +111,16 @@ static char *choose_name(int sources, const char *source, Error *error) {
     return string_format("%s-%02x%02x%02x%02x", name, digest[0], digest[1], digest[2], digest[3]);
 }
 
+// The clone of a local repository fetches from where that one does, since the original is out of its reach.
+static char *choose_origin(const char *source) {
+    AUTO_FREE char *repository = source[0] == '/' ? git_folder_of(source) : NULL;
+    AUTO_GIT_CONFIG GitConfig config = {0};
+    if (repository)
+        git_config_read(repository, &config);
+    const char *upstream = git_config_get(&config, "remote.origin.url");
+    return without_login(upstream && strchr(upstream, ':') ? upstream : source);
+}
+
 static bool git_clone(const char *source, const char *target, Error *error) {
     const char *progress = isatty(STDERR_FILENO) ? "--progress" : "--quiet";
     Error why;
@@ -124,7 +134,7 @@ static bool git_clone(const char *source, const char *target, Error *error) {
     if (!GIT(error, "-c", "core.logAllRefUpdates=false", "clone", "--no-local", "--origin=origin", progress, "--",
              source, target))
         return false;
-    AUTO_FREE char *url = without_login(source);
+    AUTO_FREE char *url = choose_origin(source);
     if (!GIT(error, "-C", target, "config", "--", "remote.origin.url", url))
         return false;
     return GIT(error, "-C", target, "config", "core.logAllRefUpdates", "true");
@@ -309,6 +319,9 @@ bool session_enter_clone(Session *session, Error *error) {
     if (!scratch)
         return false;
     AUTO_FREE char *name = find_or_make_clone(session, source, url, error);
+    // Claude Code and Codex each have a -c of their own.
+    if (!name && session->preset)
+        return error_wrap(error, "cannot clone %s (an agent's own -c goes after --)", url);
     if (!name)
         return error_wrap(error, "cannot clone %s", url);
     session->place = (Place){

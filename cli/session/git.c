@@ -4,10 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/fs/native.h"
 #include "cli/git/layout.h"
 #include "cli/session/steps.h"
 #include "lib/base/path.h"
+#include "lib/base/tree.h"
 #include "lib/policy/ceiling.h"
+#include "lib/proto/channel_protocol.h"
 
 enum { MAX_SHARED_WORKTREES = 50 };
 
@@ -54,6 +57,7 @@ void session_keep_worktree(const char *entry, void *context) {
     if (list_contains(&session->git.kept_worktrees, entry))
         return;
     AUTO_FREE char *file = git_worktree_file_of(entry);
+    session_check_worktree_lasts(session, entry);
     if (!file)
         return;
     list_add(&session->git.kept_worktrees, entry);
@@ -79,12 +83,29 @@ static bool add_mask(Session *session, const char *folder, const char *name, Mas
     return S_ISDIR(status->st_mode);
 }
 
-// The guard leaves such a folder alone, so the person can change their hooks during a session.
+static void add_own_hooks(Session *session, const char *repository) {
+    if (list_contains(&session->git.own_hooks, repository))
+        return;
+    list_add(&session->git.own_hooks, repository);
+    char *path = path_join(repository, "hooks");
+    StandIn hooks = {.kind = STAND_IN_HOOKS, .path = path, .name = session_stand_in_name(session, path)};
+    hooks.needs_mount = native_can_mount();
+    hooks.is_writable = true;
+    guest_setup_add(&session->setup, hooks);
+}
+
+// The person's hooks become read-only, and the session gets its own in their place. The guard leaves such a folder
+// alone, so the person can change their hooks during a session.
 static void protect_hooks(Session *session, const char *repository) {
-    struct stat status;
+    struct stat status = {0};
     bool is_folder = add_mask(session, repository, "hooks", MASK_PROTECT, &status);
-    if (is_folder && !session->loaded.policy.unconfined.number)
+    if (session->loaded.policy.unconfined.number)
+        return;
+    if (is_folder)
         list_adopt(&session->git.guard.record.read_only_hooks, guard_inode_text(&status));
+    // A mount needs a folder to be mounted on. On macOS a setting leads git to the stand-in instead.
+    if (is_folder || (!native_can_mount() && status.st_mode == 0))
+        add_own_hooks(session, repository);
 }
 
 static void keep_worktrees(Session *session, const char *repository) {
@@ -108,6 +129,8 @@ static void guard_inner_work_trees(Session *session) {
         AUTO_FREE char *repository = git_folder_of(folder);
         if (repository)
             guard_work_tree(session, folder);
+        if (repository && is_writable(session, repository) && tree_holds(repository, "objects"))
+            protect_hooks(session, repository);
         path_go_up(folder);
     }
 }
@@ -213,6 +236,18 @@ bool session_prepare_guard(Session *session, Error *error) {
              path_go_up(folder))
             list_add(&guard->record.watched, folder);
     return true;
+}
+
+void session_mount_hooks_again(Session *session, const StringList *protected) {
+    const GuestSetup *setup = &session->setup;
+    for (const StandIn *each = setup->stand_ins; each < setup->stand_ins + setup->stand_in_count; each++) {
+        if (each->kind != STAND_IN_HOOKS || !each->needs_mount || !list_contains(protected, each->path))
+            continue;
+        AUTO_MESSAGE Message request = {.type = CHANNEL_STAND_IN};
+        AUTO_MESSAGE Message reply = {0};
+        stand_in_put(&request, each);
+        session_ask_guest(session, &request, &reply, 0, &(Error){0});
+    }
 }
 
 void session_mask_future_git_paths(Session *session) {

@@ -55,6 +55,10 @@ static void take_over_for_session(const char *root, int fd, const StringList *sp
     take_over_root(root, fd, spared, projects);
 }
 
+static void send_kept(void *context) {
+    session_update_git(context);
+}
+
 bool session_begin_guard(Session *session, Error *error) {
     Guard *guard = &session->git.guard;
     if (guard->record.roots.count == 0)
@@ -64,6 +68,8 @@ bool session_begin_guard(Session *session, Error *error) {
     guard->on_finding = report_finding;
     guard->on_worktree = session_keep_worktree;
     guard->take_over = take_over_is_possible ? take_over_for_session : NULL;
+    guard->kept = &session->git.kept;
+    guard->on_kept = send_kept;
     guard->context = session;
     session->git.told = json_object();
     if (!guard_begin(guard, error))
@@ -85,13 +91,26 @@ bool session_start_guard(Session *session, Error *error) {
     return true;
 }
 
+void session_check_git_now(Session *session) {
+    Error error = {0};
+    if (session->git.is_guarding && session->git.guard.record.watched.count &&
+        !guard_check(&session->git.guard, &error))
+        on_guard_failure(&error, session);
+}
+
 // It may be called again, and then does nothing.
 bool session_end_guard(Session *session, Error *error) {
     guard_watch_stop();
     if (!session->git.is_guarding)
         return true;
     session->git.is_guarding = false;
-    if (!guard_end(&session->git.guard, session->has_ended || !session->started, error))
+    if (session->started)
+        session_check_worktrees_last(session, error);
+    bool is_safe = guard_end(&session->git.guard, session->has_ended || !session->started, error);
+    Error why;
+    if (session->started && !session->plan.ephemeral && !kept_save(&session->git.kept, &why))
+        output_notice("what the guard has set aside will not apply in later sessions: %s", why.message);
+    if (!is_safe)
         return error_wrap(error, "look at the repository before you run git in it");
     return true;
 }

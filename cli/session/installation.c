@@ -53,7 +53,7 @@ static const Runtime runtimes[] = {
     {"lib/modules", PREFIX "conf jmods legal release"},
     {"pkg/tool", PREFIX "pkg src api misc VERSION go.env"},
     {"conda-meta",
-     PREFIX "conda-meta condabin envs etc ssl shell compiler_compat plugins resources translations *-linux-gnu "
+     PREFIX "conda-meta condabin envs etc go ssl shell compiler_compat plugins resources translations *-linux-gnu "
             "*-apple-darwin*"},
     {"Cellar", PREFIX "Cellar Caskroom Frameworks Homebrew Library completions etc opt"},
     {"bin/m2.conf", PREFIX "boot conf"},

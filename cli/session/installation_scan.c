@@ -287,7 +287,7 @@ bool installation_scan(const Root *root, const StringList *others, Part *part) {
         return false;
     *part = (Part){.path = string_copy(root->path), .is_folder = S_ISDIR(status.st_mode), .is_open = is_open(&status)};
     if (!part->is_folder)
-        return is_program(AT_FDCWD, root->path, &status);
+        return is_program(AT_FDCWD, root->path, &status) || (root->role == ROLE_WHOLE && S_ISREG(status.st_mode));
     AUTO_CLOSE int fd = tree_open(AT_FDCWD, root->path);
     Scan scan = {.others = others, .program_folder = root->program_folder};
     bool is_read = scan_folder(&scan, (Folder){.fd = fd, .role = root->role, .names = root->names}, part);

@@ -26,7 +26,8 @@ static void add_found_to_plan(Session *session) {
 bool session_find_masks(Session *session, Error *error) {
     const char *project = session->plan.project;
     FilePlaces places = {project[0] ? project : NULL, caller_home(), session->for_person};
-    if (!mask_search_start(&session->masks, &session->loaded.policy, &places, &session->plan, error))
+    if (!mask_search_start(&session->masks, &session->loaded.policy, &places, &session->plan, session_redactor(session),
+                           error))
         return false;
     add_found_to_plan(session);
     return true;
@@ -90,6 +91,10 @@ static bool read_index(int project, Buffer *index) {
     return index->length > 0;
 }
 
+static bool has_stand_in(const Session *session, const char *path) {
+    return native_can_mount() && list_contains(&session->masks.redacted, path);
+}
+
 static void warn_of_tracked_masks(const Session *session) {
     const StringList *hidden = &session->plan.masks.paths[MASK_HIDE];
     const char *project = session->plan.project;
@@ -101,7 +106,7 @@ static void warn_of_tracked_masks(const Session *session) {
     size_t told = 0;
     for (size_t i = 0; i < hidden->count && i < MAX_INDEX_SEARCHES && told < MAX_NOTICES; i++) {
         const char *name = path_below(hidden->items[i], project);
-        if (!name || !is_in_index(&index, name))
+        if (!name || has_stand_in(session, hidden->items[i]) || !is_in_index(&index, name))
             continue;
         AUTO_FREE char *word = text_quote_word(name);
         output_notice("%s is hidden but git tracks it, so `git add -A` fails inside; add it to files.show, or run: "
@@ -111,18 +116,26 @@ static void warn_of_tracked_masks(const Session *session) {
     }
 }
 
-static void list_hidden_files(const Session *session) {
+// NULL if there are none.
+static char *join_names(const Session *session, bool of_redacted) {
     const StringList *hidden = &session->masks.fresh;
     AUTO_LIST StringList names = {0};
     for (size_t i = 0; i < hidden->count && names.count <= MAX_NOTICES; i++) {
         const char *name = path_below(hidden->items[i], session->plan.project);
-        if (name)
+        if (name && list_contains(&session->masks.redacted, hidden->items[i]) == of_redacted)
             list_add(&names, names.count < MAX_NOTICES ? name : "and more");
     }
-    if (names.count == 0)
-        return;
-    AUTO_FREE char *listed = list_join(&names, ", ");
-    output_notice("hidden from it: %s; `sandvault why PATH` names the rule", listed);
+    return names.count ? list_join(&names, ", ") : NULL;
+}
+
+static void list_hidden_files(const Session *session) {
+    AUTO_FREE char *hidden = join_names(session, false);
+    if (hidden)
+        output_notice("hidden from it: %s; `sandvault why PATH` names the rule", hidden);
+    AUTO_FREE char *redacted = join_names(session, true);
+    if (redacted)
+        output_notice("it gets %s with placeholders for secrets%s; --show NAME gives it the real one", redacted,
+                      native_can_mount() ? "" : ", as variables");
 }
 
 bool session_name_masks(Session *session, Error *error) {
@@ -141,16 +154,25 @@ bool session_explain_git_failure(Session *session, Error *error) {
     return true;
 }
 
+static bool has_any(const Masks *masks) {
+    for (MaskKind kind = 0; kind < MASK_KINDS; kind++)
+        if (masks->paths[kind].count > 0)
+            return true;
+    return false;
+}
+
 static void on_new_masks(const MaskSearch *search, const Error *failure, void *context) {
     Session *session = context;
     if (failure)
         session_send_failure(session, failure);
-    else
+    else if (has_any(&search->found))
         session_send_masks(session, &search->found);
+    session_send_stand_ins(session);
+    session_mount_hooks_again(session, &search->found.paths[MASK_PROTECT]);
     for (size_t i = 0; i < search->fresh.count && session->mask_notice_count < MAX_NOTICES; i++) {
-        AUTO_FREE char *notice =
-            string_format("%s has appeared, and is now hidden from the session; `sandvault why` names the rule",
-                          search->fresh.items[i]);
+        AUTO_FREE char *notice = string_format(
+            "%s has appeared, and is now %s the session; `sandvault why` names the rule", search->fresh.items[i],
+            has_stand_in(session, search->fresh.items[i]) ? "redacted for" : "hidden from");
         relay_notice(&session->relay, notice);
         session->mask_notice_count++;
     }

@@ -26,6 +26,7 @@ typedef struct {
     bool detach;
     bool ephemeral; // the flag itself; a template makes a session ephemeral too
     bool no_terminal;
+    bool learn;
     bool verbose;
     bool quiet;
     bool native_install; // for an agent

@@ -23,10 +23,14 @@ void session_send_failure(const Session *session, const Error *failure) {
     tell_supervisor(session, &message);
 }
 
-static void forward_signal(int signal, void *session) {
+void session_send_signal(const Session *session, int signal) {
     AUTO_MESSAGE Message message = {.type = CALLER_SIGNAL};
     wire_put_number(&message, (uint64_t)signal);
     tell_supervisor(session, &message);
+}
+
+static void forward_signal(int signal, void *session) {
+    session_send_signal(session, signal);
 }
 
 static void take_outcome(Session *session, Message *event) {
@@ -70,9 +74,9 @@ static const struct {
     unsigned type;
     void (*take)(Session *session, Message *event);
 } events[] = {
-    {EVENT_ENDED, take_outcome},         {EVENT_NOTICE, take_notice},     {EVENT_TOOL, take_tool_request},
-    {EVENT_QUESTION, take_question},     {EVENT_OPEN, session_open_page}, {EVENT_TRAFFIC, take_traffic},
-    {EVENT_SIMCTL, session_pass_simctl},
+    {EVENT_ENDED, take_outcome},         {EVENT_NOTICE, take_notice},           {EVENT_TOOL, take_tool_request},
+    {EVENT_QUESTION, take_question},     {EVENT_OPEN, session_open_page},       {EVENT_TRAFFIC, take_traffic},
+    {EVENT_SIMCTL, session_pass_simctl}, {EVENT_MISSING, session_take_missing},
 };
 
 static void on_event(void *context) {
@@ -93,7 +97,9 @@ bool session_run_loop(Session *session, Error *error) {
     loop_watch(session->service.fd, POLLIN, on_event, session);
     session->relay.feeds_log = session->options.detach;
     relay_begin(&session->relay, &session->launch.layout, &session->streams);
+    session_catch_suspension(session);
     loop_run();
+    session_close_channel(session, error);
     loop_reset();
     // The guard's last check comes first, so that it does not wait for whoever reads the output.
     if (!session_end_guard(session, error)) {

@@ -1,10 +1,15 @@
 #include "cli/session/session.h"
 
+#include <unistd.h>
+
+#include "cli/move/move.h"
 #include "cli/project/acl_share.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
+#include "lib/policy/local_names.h"
+#include "lib/policy/source.h"
 
 bool session_is_quiet(const Session *session) {
     return !session->for_person || session->options.quiet;
@@ -22,15 +27,23 @@ static bool read_options(Session *session, Error *error) {
     return true;
 }
 
+// Root takes a moment to look the caller up. What needs nothing of its answer is done meanwhile.
 static bool connect_to_helper(Session *session, Error *error) {
-    return service_connect(&session->service, error);
+    if (!service_dial(&session->service, error))
+        return false;
+    if (!session->has_policy)
+        source_read_ahead();
+    local_names_read(&session->setup.local_names);
+    return service_await_greeting(&session->service, error);
 }
 
 static bool find_project(Session *session, Error *error) {
     if (session->options.clone)
         return session_enter_clone(session, error);
     const char *folder = session->folder ? session->folder : session->options.directory;
-    return place_find(&session->service.projects, folder, &session->place, error);
+    if (!place_find(&session->service.projects, folder, &session->place, error))
+        return false;
+    return project_follow_move(&session->service, &session->place, error);
 }
 
 static bool load_policy(Session *session, Error *error) {
@@ -106,6 +119,11 @@ static bool list_shares_and_hosts(Session *session, Error *error) {
     return true;
 }
 
+// A script that was written for sv takes all that comes for the command's own output.
+static bool has_audience(const Session *session) {
+    return !session_is_quiet(session) && (isatty(STDERR_FILENO) || session->options.verbose);
+}
+
 static bool show_banner(Session *session, Error *error) {
     if (session->loaded.policy.unconfined.number)
         output_notice("there is no sandbox, only the account %s: it can read what any user can and reach any host, and "
@@ -114,7 +132,7 @@ static bool show_banner(Session *session, Error *error) {
     // The ceiling takes a preset's setting away without an error, and MLX would then fail with no word of the cause.
     if (session->loaded.policy.gpu.layer.kind == LAYER_CEILING && !session->loaded.policy.gpu.number)
         output_notice("the administrator's ceiling has \"gpu\": false, so this session cannot use the GPU");
-    if (!session_is_quiet(session))
+    if (has_audience(session))
         output_notice("session %s in %s, as %s%s", session->service.id, project_label(session->project.path),
                       session->project.account, session->plan.sharing == SHARING_ACL ? ", shared by ACL" : "");
     for (size_t i = 0; i < COUNT_OF(session->captures); i++)
@@ -144,6 +162,7 @@ static SessionStep *const steps[] = {
     find_project,
     load_policy,
     adjust_policy,
+    session_take_carry_rules,
 
     // The account, the shares, and the masks that do not come from the policy.
     session_add_git_folders,
@@ -152,6 +171,8 @@ static SessionStep *const steps[] = {
     session_choose_ephemeral,
     provide_account,
     session_record_shares, // before the agent can write anything
+    session_share_git_data,
+    session_read_git_settings, // before the toolchains, since they name programs
     session_share_toolchains,
     session_prepare_guard,
     session_hide_host_sockets,
@@ -165,8 +186,12 @@ static SessionStep *const steps[] = {
     session_take_snapshot_early,
     session_protect_set_id_files,
     session_find_masks,
-    session_seed_home, // after the masks: git is told to ignore hidden files
+    session_seed_git, // after the masks: git is told to ignore hidden files
+    session_seed_home,
+    session_seed_dotfiles,
+    session_find_carried,
     session_seed_stand_ins,
+    session_open_sockets,
     session_await_terms,
 
     // What those terms call for, and the project's state before the session.
@@ -179,7 +204,10 @@ static SessionStep *const steps[] = {
     // The start.
     session_begin_recording,
     session_lay_out_streams,
-    session_recheck_masks, // last before the start
+    session_open_devices,
+    session_recheck_masks, // as late as can be
+    session_add_stand_ins,
+    session_open_channel,
     session_start,
     show_banner,
     session_name_simulator,
@@ -189,6 +217,7 @@ static SessionStep *const steps[] = {
     session_detach, // after all that the caller should see
 
     // While the command runs.
+    session_watch_channel,
     session_watch_masks,
     session_start_guard,
     session_limit_output,
@@ -200,13 +229,15 @@ static SessionStep *const closing_steps[] = {
     session_end_guard,     // session_run_loop has done it, unless a step failed before that
     session_end_simulator, // before the changes are counted, since an app can make more
     session_unwatch_masks,       session_report_cut_output,      session_end_recording,  explain_exit_reason,
-    session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_report_changes,
+    session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_remember_agents_files,
+    session_report_changes,      session_report_edits,           session_report_missing,
 };
 
 // Those of `steps` that decide what is shared and masked, and change nothing.
 static SessionStep *const planning_steps[] = {
-    read_options,          session_add_git_folders, session_open_shares,          session_share_toolchains,
-    session_prepare_guard, session_clamp_shares,    session_protect_set_id_files, session_find_masks,
+    read_options,           session_add_git_folders,      session_open_shares,
+    session_share_git_data, session_share_toolchains,     session_prepare_guard,
+    session_clamp_shares,   session_protect_set_id_files, session_find_masks,
 };
 
 static bool run_steps(SessionStep *const *list, size_t count, Session *session, Error *error) {
@@ -232,6 +263,8 @@ Session session_new(const Arguments *arguments) {
         .arguments = arguments,
         .service = NO_SERVICE,
         .throwaway_lock = -1,
+        .setup = NO_GUEST_SETUP,
+        .channel = {.fd = -1},
         .streams = NO_STREAMS,
         .relay = relay_new(),
         .detached = {.master = -1, .slave = -1},
@@ -251,6 +284,19 @@ int session_run(Session *session, Error *error) {
     return ran && closed ? session->outcome.status : COMMAND_FAILED;
 }
 
+static void git_state_free(GitState *git) {
+    guard_free(&git->guard);
+    list_free(&git->kept_worktrees);
+    json_decref(git->told);
+    kept_free(&git->kept);
+    list_free(&git->own_hooks);
+    list_free(&git->outside_configs);
+    list_free(&git->lost_worktrees);
+    buffer_free(&git->settings);
+    buffer_free(&git->ignores);
+    buffer_free(&git->attributes);
+}
+
 void session_free(Session *session) {
     for (size_t i = 0; i < COUNT_OF(session->captures); i++)
         capture_free(&session->captures[i]);
@@ -264,9 +310,15 @@ void session_free(Session *session) {
     mask_search_free(&session->masks);
     list_free(&session->set_id_files);
     list_free(&session->unsearchable_folders);
-    guard_free(&session->git.guard);
-    list_free(&session->git.kept_worktrees);
-    json_decref(session->git.told);
+    git_state_free(&session->git);
+    guest_setup_free(&session->setup);
+    redactions_free(&session->redactions);
+    carry_free(&session->carry);
+    list_free(&session->named_programs);
+    descriptor_close(&session->channel.fd);
+    json_decref(session->channel.writers);
+    list_free(&session->channel.edits);
+    json_decref(session->missing);
     loaded_policy_free(&session->loaded);
     list_free(&session->program_folders);
     list_free(&session->withheld);

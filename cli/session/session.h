@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/audit/asciicast.h"
+#include "cli/carry/carry.h"
 #include "cli/git/guard.h"
 #include "cli/policy/current.h"
 #include "cli/policy/load.h"
@@ -12,6 +13,7 @@
 #include "cli/snapshot/capture.h"
 #include "cli/snapshot/risk_scan.h"
 #include "cli/tty/relay.h"
+#include "lib/proto/guest_setup.h"
 #include "lib/proto/launch.h"
 #include "lib/proto/plan.h"
 
@@ -41,7 +43,32 @@ typedef struct {
     StringList kept_worktrees; // the entries of .git/worktrees that have been seen to
     json_t *told;              // the set of notices that have been shown
     size_t inert_count, record_count;
+    Kept kept;                  // what the guard has set aside, and the agent's git still has
+    StringList own_hooks;       // the repositories whose hooks have a stand-in
+    StringList outside_configs; // files that the project's repository includes from elsewhere
+    Buffer settings;            // git_settings.c: the caller's own, once they have been read
+    Buffer ignores, attributes;
+    StringList lost_worktrees; // the entries of .git/worktrees whose folder will not last, or was gone at the start
+    size_t worktree_warnings;
 } GitState;
+
+// channel.c
+typedef struct {
+    int fd;               // the CLI's end; -1 if there is none
+    size_t late_replies;  // to requests that are no longer waited for
+    json_t *writers;      // for each watched file that has changed, who changed it
+    int64_t writers_time; // when the guest said so, in nanoseconds since 1970
+    StringList edits;     // the lines that say what the agent changed in its stand-ins
+} GuestChannel;
+
+// redact.c
+typedef struct {
+    json_t *files;    // for each redacted file, what it was when it was last judged
+    StandIn *waiting; // the stand-ins that the guest has yet to get
+    size_t waiting_count;
+    StringList secrets; // the values that they lack
+    StringList names;   // the last names of the files that have one
+} Redactions;
 
 // output_limit.c
 typedef struct {
@@ -105,6 +132,10 @@ struct Session {
     size_t mask_notice_count;
     StringList set_id_files, unsearchable_folders; // both protected: see set_id.c
     GitState git;
+    GuestSetup setup; // stand-ins, devices, and the guest's end of the channel
+    Redactions redactions;
+    Carry carry;
+    StringList named_programs; // by the settings that are carried
 
     // How its changes to the project will be told.
     Capture captures[2];  // of the project, and of a worktree outside it; plan.view_kind tells of --overlay
@@ -116,6 +147,8 @@ struct Session {
     bool started;
     Streams streams; // from the start until the relay takes them over
     Relay relay;
+    GuestChannel channel;
+    json_t *missing; // with --learn, the set of paths that it looked for in vain
     OutputLimit output_limit;
     Recording recording;
     DetachedTerminal detached;

@@ -2,7 +2,8 @@
 // is written, but not when it is written through a shared mapping, nor when an ACL opens it to more users. No filter on
 // system calls can tell which file such a call is about. So each of these files is found, and protected.
 //
-// The search lists every folder, so it keeps the listings for the scan for risky changes.
+// The search lists every folder, so it keeps the listings for the scan for risky changes. It examines every file, so it
+// also gives each of cli/fs/store_links.h a copy of its own.
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,6 +14,7 @@
 
 #include "cli/fs/copy.h"
 #include "cli/fs/native.h"
+#include "cli/fs/store_links.h"
 #include "cli/session/steps.h"
 #include "cli/snapshot/workers.h"
 #include "cli/ui/output.h"
@@ -33,6 +35,8 @@ typedef struct {
     Workers *workers; // NULL while the trees are taken to be small
     size_t entries;   // counted only then
     atomic_size_t waiting;
+    bool separates; // store links; not for a session that is only planned
+    atomic_size_t separated;
     pthread_mutex_t lock; // for what follows
     ScanCache *listings;
     StringList files, unsearchable;
@@ -83,6 +87,26 @@ static void consider_file(Search *search, const char *path, const struct stat *s
         note(search, &search->files, path);
 }
 
+static void separate_if_store_link(const Folder *folder, const char *name, const char *path,
+                                   const struct stat *status) {
+    Search *search = folder->search;
+    if (!search->separates || !store_link_is_at(path, status) || gives_rights(path, status))
+        return;
+    Error failure = {0};
+    if (store_link_separate(folder->opened.fd, name, status, &failure) || failure.code == ENOENT) {
+        search->separated++;
+        return;
+    }
+    error_wrap(&failure,
+               "%s is a hard link, through which an agent could change your other projects; it cannot be given a copy "
+               "of its own, so use --overlay",
+               path);
+    pthread_mutex_lock(&search->lock);
+    search->has_failed = true;
+    search->failure = failure;
+    pthread_mutex_unlock(&search->lock);
+}
+
 static void enter_folder(const Folder *parent, const char *name, const char *path);
 
 // False if the folder will not let its entries be examined.
@@ -94,6 +118,7 @@ static bool visit_entry(const Folder *folder, const char *name, mode_t type, con
             return errno != EACCES;
         is_folder = S_ISDIR(status.st_mode);
         consider_file(folder->search, path, &status);
+        separate_if_store_link(folder, name, path, &status);
     }
     if (!is_folder)
         return true;
@@ -255,6 +280,7 @@ bool session_protect_set_id_files(Session *session, Error *error) {
         .plan = &session->plan,
         .caller = geteuid(),
         .began = scan_clock(),
+        .separates = !session->is_inquiry,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .listings = &session->listings,
     };
@@ -265,6 +291,10 @@ bool session_protect_set_id_files(Session *session, Error *error) {
                          "over %d set-ID files, or folders that cannot be searched for them, would be writable, such "
                          "as %s; move them out, or use --overlay",
                          MAX_MASKS, search.files.count ? search.files.items[0] : search.unsearchable.items[0]);
+    if (search.separated > 0 && !session_is_quiet(session))
+        output_notice("%zu installed files were hard links into a store of yours, and are now copies, so that it "
+                      "cannot change the store",
+                      (size_t)search.separated);
     list_sort(&search.files);
     list_extend(&session->set_id_files, &search.files);
     list_extend(&session->unsearchable_folders, &search.unsearchable);

@@ -49,6 +49,7 @@ static bool put_session(const Session *session, Message *request, Error *error) 
     upstream_put(request, &upstream);
     wire_put_text(request, policy);
     put_secrets(session, request);
+    guest_setup_put(request, &session->setup);
     return true;
 }
 
@@ -128,7 +129,11 @@ static bool request_start(Session *session, Error *error) {
     if (!put_session(session, &request, error))
         return false;
     AUTO_MESSAGE Message reply = {0};
-    if (!service_call(&session->service, &request, &reply, error))
+    if (!service_send(&session->service, &request, error))
+        return false;
+    if (!session_serve_guest(session, error))
+        return false;
+    if (!service_await(&session->service, &reply, error))
         return false;
     streams_get(&reply, &session->streams);
     session->started = wire_finish(&reply, error);
@@ -142,6 +147,8 @@ bool session_start(Session *session, Error *error) {
     if (session->terms == TERMS_AGREED)
         return request_start(session, error);
     if (!send_question(session, true, error))
+        return false;
+    if (!session_serve_guest(session, error))
         return false;
     if (!read_answer(session, error))
         return false;

@@ -5,6 +5,9 @@
 #include "cli/session/installation_scan.h"
 #include "cli/session/session.h"
 
+// Where the small scripts that a session gets lie in the source tree, and so among the embedded files.
+#define SEED_SOURCES "helper/inside/guest/seed_files/"
+
 // session.c
 // Whether it says only what is a warning.
 bool session_is_quiet(const Session *session);
@@ -31,20 +34,92 @@ void session_close_throwaway(Session *session);
 
 // toolchains.c: shares what is on PATH.
 SessionStep session_share_toolchains;
+// The first program of this name on the caller's PATH, or NULL. It is only looked at, and never run.
+char *session_find_program(const char *name);
+// Whether a real path lies in a share, or where every session can read.
+bool session_can_see(const Session *session, const char *path);
 // exposure.c: shares the programs and libraries at these roots, none of which is in a share yet, and hides the rest.
 void session_expose(Session *session, Root *roots, size_t count);
 
 // guard.c: runs the guard.
 SessionStep session_begin_guard, session_start_guard, session_end_guard;
+// Checks at once, while the session runs.
+void session_check_git_now(Session *session);
 
 // git.c: git's folders, and what the guard is to watch.
 SessionStep session_add_git_folders, session_prepare_guard;
 // Sees to it that git inside does not prune this folder of .git/worktrees, whose worktree it may not see.
 void session_keep_worktree(const char *entry, void *context);
+// After these paths have been masked while the session runs: puts its own hooks back on top of any that they cover.
+void session_mount_hooks_again(Session *session, const StringList *protected);
 // Masks the paths by which git would run the agent's code, whether or not they exist yet.
 void session_mask_future_git_paths(Session *session);
 // PLATFORM/git_paths.c: does that where such a path can be masked.
 SessionStep session_mask_git_paths;
+
+// git_outside.c: shares what the project's repository needs from outside its own folder.
+SessionStep session_share_git_data;
+
+// git_settings.c: the caller's git settings, and those that the agent's git alone has.
+SessionStep session_read_git_settings, session_seed_git;
+// Sends them again, once something has been kept or a file has got a stand-in.
+void session_update_git(Session *session);
+
+// worktrees.c: warns of a worktree that will not outlast the session. `entry` is its folder in .git/worktrees.
+void session_check_worktree_lasts(Session *session, const char *entry);
+SessionStep session_check_worktrees_last;
+
+// channel.c: the CLI's end of lib/proto/channel_protocol.h.
+SessionStep session_open_channel, session_watch_channel, session_close_channel;
+// Serves the guest while it prepares the session, until the service's reply is ready to be read.
+SessionStep session_serve_guest;
+// False if the guest refuses, or has not answered within `patience_ms`.
+bool session_ask_guest(Session *session, const Message *request, Message *reply, int patience_ms, Error *error);
+// As WRITTEN_ bits, and 0 if nothing is known. While the session runs, that is as of now.
+unsigned session_find_writers(Session *session, const char *path);
+
+// redact.c: stand-ins for the files of files.redact.
+Redactor session_redactor(Session *session);
+SessionStep session_add_stand_ins, session_remember_agents_files;
+// Sends the guest those that have been made since. Call it after their masks have been sent.
+void session_send_stand_ins(Session *session);
+// Below STAND_IN_COPIES. Within the project it is relative, so that the project can move.
+char *session_stand_in_name(const Session *session, const char *path);
+// The folder below the caller's state folder in which this session may keep things about its project, or NULL.
+char *session_state_name(const Session *session);
+void redactions_free(Redactions *redactions);
+
+// redact_variables.c: where a stand-in cannot be mounted, gives the values of those that are waiting as variables.
+void session_set_redacted_variables(Session *session);
+
+// redact_edits.c: takes CHANNEL_EDITED, and at the end says what the agent changed in its copies.
+void session_take_edit(Session *session, Message *report);
+SessionStep session_report_edits;
+
+// carry.c: the caller's settings.
+SessionStep session_take_carry_rules, session_find_carried;
+// Takes CHANNEL_CARRY.
+bool session_send_carried(Session *session, Message *request, Error *error);
+
+// package_stores.c: keeps npm, pnpm and uv working from both sides.
+SessionStep session_prepare_package_managers;
+
+// host_things.c: --socket and --device.
+SessionStep session_open_sockets, session_open_devices;
+// socket_relay.c: connects whoever comes to `listener` to the socket at `path`, as the caller. Takes `listener` over.
+void socket_relay_add(const char *path, int listener);
+// From the event loop.
+void socket_relay_start(void);
+void socket_relay_stop(void);
+
+// learn.c: --learn. Takes EVENT_MISSING, and at the end tells the person.
+void session_take_missing(Session *session, Message *event);
+SessionStep session_report_missing;
+
+// job_control.c: Ctrl-Z.
+void session_catch_suspension(Session *session);
+// The guest has said that the command was stopped.
+void session_follow_stop(void *context);
 
 // PLATFORM/host_sockets.c: masks the sockets in the shares, where the kernel does not refuse them itself.
 SessionStep session_hide_host_sockets;
@@ -58,6 +133,10 @@ SessionStep session_protect_set_id_files, session_name_set_id_files, session_exp
 
 // environment.c and home.c: what the command finds around it.
 SessionStep session_build_environment, session_seed_home;
+// dotfiles.c
+SessionStep session_seed_dotfiles;
+// Adds the caller's file or folder at `source`, as the seed file or files at `copy`, less any credential in them.
+bool session_seed_clean_copy(Session *session, const char *source, const char *copy, Error *error);
 // Adds the file `name` of helper/inside/guest/seed_files/ as the seed file at `path`.
 void session_seed_embedded(Session *session, const char *path, mode_t mode, const char *name);
 // PLATFORM/stand_ins.c: programs and settings that take the place of the system's.
@@ -97,6 +176,8 @@ SessionStep session_run_loop;
 // These tell the running session's supervisor to add masks, and to end the session because it cannot safely go on.
 void session_send_masks(const Session *session, const Masks *masks);
 void session_send_failure(const Session *session, const Error *failure);
+// And to pass a signal on to the command.
+void session_send_signal(const Session *session, int signal);
 
 // browser.c: EVENT_OPEN.
 void session_open_page(Session *session, Message *event);

@@ -7,8 +7,7 @@
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
-#include "cli/session/installation.h"
-#include "cli/session/steps.h"
+#include "cli/session/toolchains.h"
 #include "cli/ui/output.h"
 #include "lib/base/file.h"
 #include "lib/base/layout.h"
@@ -28,16 +27,8 @@ enum {
 static const char *const private_folders[] = {".ssh", ".gnupg", ".aws", ".kube", ".azure", ".password-store"};
 
 // All that PATH needs is found before any of it is shared, since one installation may lie in another's folder.
-typedef struct {
-    Session *session;
-    Needs needs;
-    StringList seen;       // the folders on PATH, and the programs, that have been looked at
-    StringList unfollowed; // the paths that lead through a link that an agent could have made
-} Search;
 
-static void add_installation(Search *search, const char *real, int depth);
-
-static bool is_visible(const Session *session, const char *path) {
+bool session_can_see(const Session *session, const char *path) {
     return session_sees_system_path(path) || plan_find_share(&session->plan, path);
 }
 
@@ -57,7 +48,7 @@ static bool is_too_wide(const Session *session, const char *path) {
 }
 
 // The real path of something that exists, or NULL.
-static char *resolve(Search *search, const char *path) {
+char *toolchains_resolve(Search *search, const char *path) {
     if (path[0] != '/' || access(path, F_OK) != 0)
         return NULL;
     char *real = agent_paths_resolve(path, &(Error){0});
@@ -72,7 +63,7 @@ static void tell_of_unfollowed(const Search *search) {
         const char *path = search->unfollowed.items[i];
         AUTO_FREE char *target = caller_resolve(path);
         Error why;
-        if (is_visible(search->session, target) || !agent_could_write(path, &why))
+        if (session_can_see(search->session, target) || !agent_could_write(path, &why))
             continue;
         output_notice("%s is not shared: %s; put the real path on PATH, or see: sandvault project forget --help",
                       target, why.message);
@@ -80,8 +71,8 @@ static void tell_of_unfollowed(const Search *search) {
     }
 }
 
-static bool may_share(const Session *session, const char *path) {
-    if (is_visible(session, path) || is_private(path) || is_too_wide(session, path))
+bool toolchains_may_share(const Session *session, const char *path) {
+    if (session_can_see(session, path) || is_private(path) || is_too_wide(session, path))
         return false;
     struct stat status;
     return lstat(path, &status) == 0 && !S_ISLNK(status.st_mode);
@@ -101,8 +92,8 @@ static char *find_base_python(Search *search, const char *venv) {
         line[strcspn(line, "\r")] = '\0';
         if (!text_starts_with(line, "home = /"))
             continue;
-        AUTO_FREE char *python = resolve(search, strchr(line, '/'));
-        if (!python || is_visible(search->session, python))
+        AUTO_FREE char *python = toolchains_resolve(search, strchr(line, '/'));
+        if (!python || session_can_see(search->session, python))
             return NULL;
         if (agent_could_write(settings, NULL) && !installation_is_managed(python))
             return NULL;
@@ -135,7 +126,7 @@ static bool may_lead_elsewhere(const char *folder, const char *target) {
     return target[0] == '/' || !session_sees_system_path(folder);
 }
 
-static bool is_program(const char *path) {
+bool toolchains_is_program(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
@@ -147,12 +138,12 @@ static void add_link_target(Search *search, const char *folder, const char *name
     AUTO_FREE char *link = string_format("%s/%s", folder, name);
     if (readlink(link, target, sizeof target - 1) <= 0)
         return;
-    if (!may_lead_elsewhere(folder, target) || !is_program(link))
+    if (!may_lead_elsewhere(folder, target) || !toolchains_is_program(link))
         return;
-    AUTO_FREE char *real = resolve(search, link);
+    AUTO_FREE char *real = toolchains_resolve(search, link);
     if (!real)
         return;
-    add_installation(search, real, depth + 1);
+    toolchains_add(search, real, depth + 1);
     // A further link on the way there may not exist inside, so a direct one goes on PATH.
     if (target[0] == '/' && strcmp(target, real) != 0) {
         AUTO_FREE char *shortcut = string_format("@/links/%s", name);
@@ -176,12 +167,12 @@ static void add_link_targets(Search *search, const char *folder, int depth) {
 static void add_base_python(Search *search, const char *venv, int depth) {
     AUTO_FREE char *python = find_base_python(search, venv);
     if (python)
-        add_installation(search, python, depth + 1);
+        toolchains_add(search, python, depth + 1);
 }
 
 // `real` is a folder on PATH, or a program.
-static void add_installation(Search *search, const char *real, int depth) {
-    if (depth > MAX_DEPTH || is_visible(search->session, real) || list_contains(&search->seen, real))
+void toolchains_add(Search *search, const char *real, int depth) {
+    if (depth > MAX_DEPTH || session_can_see(search->session, real) || list_contains(&search->seen, real))
         return;
     list_add(&search->seen, real);
     struct stat status;
@@ -192,7 +183,7 @@ static void add_installation(Search *search, const char *real, int depth) {
     for (size_t i = first_new, end = search->needs.count; i < end; i++) {
         // A copy, since the list moves as it grows.
         Root root = search->needs.roots[i];
-        if (!may_share(search->session, root.path))
+        if (!toolchains_may_share(search->session, root.path))
             continue;
         if (root.role == ROLE_VENV)
             add_base_python(search, root.path, depth);
@@ -212,24 +203,24 @@ static void add_projects_python(Search *search) {
             continue;
         AUTO_FREE char *python = find_base_python(search, venv);
         if (python && installation_is_managed(python))
-            add_installation(search, python, 0);
+            toolchains_add(search, python, 0);
     }
 }
 
-// Each is linked into the account's own cache, where its installer can still add others. Profiles, with their cookies,
-// lie beside them.
-static void add_cached_browsers(Search *search, const char *cache) {
-    static const char browsers[] = "[a-z]*-[0-9]*";
+// Browsers and Pythons. Each is linked into the account's own folder, where its installer can still add others. A
+// browser's profiles, with their cookies, lie beside them.
+static void add_cached(Search *search, const char *cache) {
+    static const char versions[] = "[a-z]*-[0-9]*";
     AUTO_FREE char *named = string_format("%s/%s", caller_home(), cache);
-    AUTO_FREE char *folder = resolve(search, named);
-    if (!folder || !may_share(search->session, folder))
+    AUTO_FREE char *folder = toolchains_resolve(search, named);
+    if (!folder || !toolchains_may_share(search->session, folder))
         return;
-    needs_add(&search->needs, folder, ROLE_LISTED, browsers, NULL);
+    needs_add(&search->needs, folder, ROLE_LISTED, versions, NULL);
     AUTO_FOLDER DIR *listing = opendir(folder);
     for (const char *name = folder_next(listing); name; name = folder_next(listing)) {
         AUTO_FREE char *link = string_format("~/%s/%s", cache, name);
         AUTO_FREE char *target = string_format("%s/%s", folder, name);
-        if (fnmatch(browsers, name, 0) == 0)
+        if (fnmatch(versions, name, 0) == 0)
             seed_files_add_text(&search->session->launch.seed_files, link, S_IFLNK, target);
     }
 }
@@ -242,11 +233,45 @@ static char *add_path_entry(Search *search, const char *entry) {
     bool is_windows = fnmatch("/mnt/[a-z]/*", entry, 0) == 0;
     if (entry[0] != '/' || session_sees_system_path(entry) || is_windows)
         return string_copy(entry);
-    char *real = resolve(search, entry);
+    char *real = toolchains_resolve(search, entry);
     if (!real)
         return string_copy(entry);
-    add_installation(search, real, 0);
+    toolchains_add(search, real, 0);
     return real;
+}
+
+// Each is passed on, and the libraries in its folders are shared.
+static void add_search_paths(Search *search) {
+    static const char *const variables[] = {"LD_LIBRARY_PATH",
+                                            "DYLD_LIBRARY_PATH",
+                                            "DYLD_FALLBACK_LIBRARY_PATH",
+                                            "LIBRARY_PATH",
+                                            "CPATH",
+                                            "C_INCLUDE_PATH",
+                                            "CPLUS_INCLUDE_PATH",
+                                            "PKG_CONFIG_PATH",
+                                            "PYTHONPATH",
+                                            "NODE_PATH",
+                                            "PERL5LIB",
+                                            "RUBYLIB",
+                                            "CLASSPATH"};
+    for (size_t i = 0; i < COUNT_OF(variables) && !search->session->launch.is_tool; i++) {
+        const char *value = getenv(variables[i]);
+        if (!value)
+            continue;
+        AUTO_LIST StringList entries = {0};
+        list_split(&entries, value, ':');
+        for (char **entry = entries.items; entry && *entry; entry++) {
+            char *real = toolchains_resolve(search, *entry);
+            if (!real)
+                continue;
+            needs_add(&search->needs, real, ROLE_LIBRARIES, NULL, NULL);
+            free(*entry);
+            *entry = real;
+        }
+        AUTO_FREE char *inside = list_join(&entries, ":");
+        variables_set(&search->session->launch.seed_files.variables, variables[i], inside);
+    }
 }
 
 static void seed_settings(Session *session, const Needs *needs) {
@@ -265,7 +290,7 @@ static void share_needs(Session *session, const Needs *needs) {
     AUTO_FREE Root *roots = memory_allocate(needs->count + 1, sizeof *roots);
     size_t count = 0;
     for (const Root *root = needs->roots; root < needs->roots + needs->count; root++) {
-        if (!may_share(session, root->path))
+        if (!toolchains_may_share(session, root->path))
             continue;
         roots[count++] = *root;
         point_at_user_packages(session, root->path);
@@ -280,8 +305,11 @@ static void share_path(Session *session, const StringList *outside, StringList *
     for (size_t i = 0; i < outside->count; i++)
         list_adopt(inside, add_path_entry(&search, outside->items[i]));
     add_projects_python(&search);
-    add_cached_browsers(&search, LAYOUT_CACHES "/ms-playwright");
-    add_cached_browsers(&search, ".cache/puppeteer/chrome-headless-shell");
+    add_cached(&search, LAYOUT_CACHES "/ms-playwright");
+    add_cached(&search, ".cache/puppeteer/chrome-headless-shell");
+    add_cached(&search, ".local/share/uv/python");
+    add_search_paths(&search);
+    toolchains_add_named_programs(&search);
     share_needs(session, &search.needs);
     tell_of_unfollowed(&search);
     list_free(&search.unfollowed);
@@ -305,7 +333,7 @@ static void pass_if_visible(Session *session, const char *name) {
     if (!real)
         return;
     AUTO_FREE char *programs = path_join(real, "bin");
-    if (is_visible(session, real) || holds_share(session, programs))
+    if (session_can_see(session, real) || holds_share(session, programs))
         variables_set(&session->launch.seed_files.variables, name, real);
 }
 
@@ -319,6 +347,17 @@ static void set_path(Session *session, const StringList *entries) {
         list_add_unique(&unique, all.items[i]);
     AUTO_FREE char *path = list_join(&unique, ":");
     variables_set(&session->launch.seed_files.variables, "PATH", path);
+}
+
+char *session_find_program(const char *name) {
+    AUTO_LIST StringList folders = {0};
+    list_split(&folders, getenv("PATH") ? getenv("PATH") : "", ':');
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *program = path_join(folders.items[i], name);
+        if (program[0] == '/' && access(program, X_OK) == 0)
+            return TAKE(program);
+    }
+    return NULL;
 }
 
 bool session_share_toolchains(Session *session, Error *error) {

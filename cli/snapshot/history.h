@@ -74,6 +74,10 @@ void history_list(StringList *projects);
 // The project that has the one ID that starts with `id`. `except` is a project to pass over, or NULL.
 char *history_locate_id(const char *id, const char *except, Error *error);
 
+// history_move.c: gives one project's history, if it has any, to another path. The first finds every reason to refuse.
+bool history_check_move(const char *from, const char *to, Error *error);
+bool history_move(const char *from, const char *to, Error *error);
+
 // Snapshots the open folder of the project. An operation whose end was never seen is taken to end here. `report` may be
 // NULL. Nothing is stored for good until history_save.
 bool history_snapshot(History *history, int project, Snapshot *snapshot, WalkReport *report, Error *error);

@@ -131,6 +131,9 @@ Risk risk_classify_in_repository(const char *inside) {
     risk = classify_git_entry(git_entry_classify(inside, S_IFREG));
     if (risk != RISK_GIT_UNKNOWN)
         return risk;
+    // Git reads nothing there, and the guard has told of it already.
+    if (text_starts_with(git_entry_classify(inside, S_IFREG).inner, SET_ASIDE_PREFIX))
+        return RISK_NONE;
     // Something else in place of one of git's folders.
     if (match_any("hooks", path_name(folded), MATCH_WHOLE))
         return RISK_GIT_HOOK;

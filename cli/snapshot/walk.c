@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/fs/native.h"
+#include "cli/fs/store_links.h"
 #include "cli/snapshot/rebuildable.h"
 #include "cli/snapshot/risk.h"
 #include "cli/snapshot/walk_file.h"
@@ -83,7 +84,7 @@ static void note_rights(const Folder *folder, const char *name, const struct sta
     Walk *walk = folder->walk;
     if (walk->may_have_set_id_files || !S_ISREG(status->st_mode))
         return;
-    if (status->st_mode & (S_ISUID | S_ISGID)) {
+    if (status->st_mode & (S_ISUID | S_ISGID) || store_link_is_at(folder->ancestry.path, status)) {
         walk->may_have_set_id_files = true;
     } else if (status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) {
         AUTO_FREE char *path = string_format("%s/%s/%s", walk->shared.options->real_path, folder->ancestry.path, name);

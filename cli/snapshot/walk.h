@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     StringList omitted; // "path (reason)", sorted; a rebuildable folder stands for all that it holds
     size_t hard_links;
-    bool has_no_set_id_files; // every file was examined, and none is set-ID or has capabilities
+    bool has_no_set_id_files; // every file was examined, and none is set-ID, has capabilities or is a link into a store
 } WalkReport;
 
 // Follows no link. The caller commits the store. `report` may be NULL.

@@ -34,6 +34,8 @@ static void withhold(RuleList *variables) {
 
 static void drop_grants(Policy *policy) {
     rules_free(&policy->files.write);
+    rules_free(&policy->files.sockets);
+    rules_free(&policy->files.devices);
     rules_free(&policy->network.allow);
     rules_free(&policy->network.publish);
     policy_remove_secrets(policy);

@@ -10,6 +10,7 @@
 
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 #include "lib/base/text.h"
 
 enum { MAX_HELD_NOTICES = 200, NOTICE_RETRY_MS = 100, NOTICE_PREFIX_BYTES = 32 };
@@ -63,6 +64,18 @@ void relay_catch_signals(LoopSignalHandler *forward, void *context) {
             continue;
         loop_on_signal(relay_signals[i], forward, context);
     }
+}
+
+void relay_pass_on_interrupt(int status) {
+    // Above the leader of a session there is no shell, and whoever started it is promised a status.
+    if (status != STATUS_SIGNAL_BASE + SIGINT || getsid(0) == getpid())
+        return;
+    signal(SIGINT, SIG_DFL);
+    // Our terminal was raw, so the rest of our job has not had the signal.
+    if (terminal_ended_on_interrupt())
+        kill(0, SIGINT);
+    else if (loop_signal_was_typed(SIGINT))
+        raise(SIGINT);
 }
 
 Relay relay_new(void) {

@@ -43,6 +43,10 @@ void relay_name_terminals(StringList *environment);
 // Has `forward` called for each of relay_signals.
 void relay_catch_signals(LoopSignalHandler *forward, void *context);
 
+// Call it last of all, with the exit status. If Ctrl-C has ended the command, it ends this process by SIGINT too, which
+// is how a shell knows to leave its loop or its script.
+void relay_pass_on_interrupt(int status);
+
 Relay relay_new(void);
 // Before relay_begin. Up to four, which run in the order added.
 void relay_add_tap(Relay *relay, RelayTap *tap, void *context);

@@ -12,6 +12,8 @@
 
 enum { UPDATE_INTERVAL_MS = 100, MAX_HELD_NOTICES = 100 };
 
+static bool last_key_interrupts;
+
 // One of our standard streams that is on the outer terminal.
 static int outer_stream(const StreamLayout *layout) {
     if (layout->is_terminal[STREAM_OUTPUT])
@@ -138,6 +140,8 @@ static void filter_keys(Pump *pump, Buffer *bytes) {
     Terminal *terminal = pump->context;
     clipboard_filter(&terminal->typed, bytes);
     terminal->tap(STREAM_INPUT, bytes, terminal->tap_context);
+    if (terminal->is_raw && bytes->length > 0)
+        last_key_interrupts = (cc_t)bytes->data[bytes->length - 1] == terminal->saved.c_cc[VINTR];
     if (!terminal->is_raw && has_modes(terminal, terminal->master, ECHO))
         buffer_append(&terminal->echo, bytes->data, bytes->length);
 }
@@ -197,18 +201,43 @@ static void pass_size(int signal, void *context) {
         ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
+bool terminal_has_keyboard(const Terminal *terminal) {
+    return terminal->master >= 0 && terminal->is_raw;
+}
+
+// What the command wrote as it stopped may be what gives the screen back.
+void terminal_pause(Terminal *terminal) {
+    if (terminal->master < 0)
+        return;
+    pump_drain(&terminal->screen);
+    pump_start(&terminal->screen);
+    AUTO_BUFFER Buffer resets = {0};
+    display_make_legible(&terminal->shown.display, &resets);
+    descriptor_write_all(terminal->outer, resets.data, resets.length);
+    leave_raw_mode(terminal);
+}
+
+void terminal_resume(Terminal *terminal) {
+    if (terminal->master < 0)
+        return;
+    // If something else stopped us, the shell has since put its own modes back.
+    if (!in_foreground(terminal->outer) || has_modes(terminal, terminal->outer, ICANON))
+        terminal->is_raw = false;
+    pass_size(SIGWINCH, terminal);
+    update(terminal);
+}
+
 static void suspend(int signal, void *context) {
-    leave_raw_mode(context);
+    terminal_pause(context);
     raise(SIGSTOP);
 }
 
 static void resume(int signal, void *context) {
-    Terminal *terminal = context;
-    // If something else stopped us, the shell has since put its own modes back.
-    if (!in_foreground(terminal->outer) || has_modes(terminal, terminal->outer, ICANON))
-        terminal->is_raw = false;
-    pass_size(signal, terminal);
-    update(terminal);
+    terminal_resume(context);
+}
+
+bool terminal_ended_on_interrupt(void) {
+    return last_key_interrupts;
 }
 
 // Our own opening of the terminal can be non-blocking without affecting anyone else's. A duplicate is second best.

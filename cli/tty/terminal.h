@@ -41,4 +41,11 @@ bool terminal_notice(Terminal *terminal, const char *text);
 void terminal_alert(Terminal *terminal, const char *text);
 // For a master that is a socket to a terminal elsewhere: that terminal's local modes.
 void terminal_tell_modes(Terminal *terminal, tcflag_t modes);
+// Whether what is typed on the outer terminal goes to the inner one key by key.
+bool terminal_has_keyboard(const Terminal *terminal);
+// Around a time for which this process is stopped, and the shell has the outer terminal.
+void terminal_pause(Terminal *terminal);
+void terminal_resume(Terminal *terminal);
+// Whether the last key that any terminal of this process passed on, one by one, was Ctrl-C.
+bool terminal_ended_on_interrupt(void);
 void terminal_end(Terminal *terminal);

@@ -44,6 +44,9 @@ struct Command {
     int (*run)(const Arguments *arguments, Error *error);
     // Optional: runs instead when the command line is wrong, with as much of it as was read.
     int (*misused)(const Arguments *arguments, Error *error);
+    // Optional. With it, an option that the command does not know joins `rest`. So does a word, unless it comes first
+    // and this takes it.
+    bool (*takes_word)(const char *word);
     // Optional: finds a subcommand that is not in the list, or returns NULL.
     const Command *(*find_other)(const char *name);
     // For the root alone: the command whose options may stand before any command's name, and in SANDVAULT_ARGS.

@@ -23,6 +23,12 @@ static void print_options(const Command *command) {
             print_option(option);
 }
 
+static void print_subcommand(const Command *command) {
+    AUTO_FREE char *names =
+        command->alias ? string_format("%s (%s)", command->name, command->alias) : string_copy(command->name);
+    printf("  %-13s %s\n", names, command->summary);
+}
+
 void command_print_help(const Command *root, const Command *command) {
     AUTO_FREE char *name = command_full_name(root, command);
     printf("%s: %s\n\nUsage: %s %s\n", name, command->summary, name, command->usage);
@@ -32,7 +38,7 @@ void command_print_help(const Command *root, const Command *command) {
         puts("\nCommands:");
     for (const Command *const *each = command->subcommands; each && *each; each++)
         if (!(*each)->is_hidden)
-            printf("  %-12s %s\n", (*each)->name, (*each)->summary);
+            print_subcommand(*each);
     print_options(command);
     AUTO_LIST StringList examples = {0};
     list_split(&examples, command->examples, '\n');

@@ -194,12 +194,42 @@ static bool check_word_count(const Arguments *arguments, Error *error) {
                      name, command->usage);
 }
 
+// Whether `word` is for the program that the command runs. A slip in one of our options is not, since the program might
+// pass it over and run without what was asked for. Nor is a long option of sv's, for which we have advice.
+static bool is_passed_on(const Arguments *arguments, const char *word) {
+    const Command *command = arguments->command;
+    if (!command->takes_word)
+        return false;
+    const StringList *rest = &arguments->rest;
+    // Every agent has this subcommand, whose --env is for the server that it adds.
+    bool may_have_options_first = rest->count > 0 && is_option(rest->items[0]);
+    if (rest->count > 0 &&
+        (strcmp(rest->items[0], "mcp") == 0 || (may_have_options_first && list_contains(rest, "mcp"))))
+        return true;
+    // As in `codex exec -- PROMPT`.
+    if (strcmp(word, "--") == 0)
+        return rest->count > 0 && !may_have_options_first;
+    if (!is_option(word))
+        return rest->count > 0 || arguments->words.count > 0 || !command->takes_word(word);
+    bool is_long = word[1] == '-';
+    AUTO_FREE char *typed = string_format("%.*s", is_long ? (int)strcspn(word, "=") : 2, word);
+    if (find_option(arguments->root, command, typed, &(Error){0}))
+        return false;
+    AUTO_LIST StringList known = {0};
+    command_list_options(command, &known);
+    return !is_long || (!sv_compat_advice(typed) && !text_is_slip(typed, &known));
+}
+
 static bool take_all(char *const *argv, Arguments *arguments, Error *error) {
     StringList *tail = NULL; // once options have ended, where the remaining words go
     for (; *argv; argv++) {
         const Command *command = arguments->command;
         if (tail) {
             list_add(tail, *argv);
+        } else if (is_passed_on(arguments, *argv)) {
+            list_add(&arguments->rest, *argv);
+            if (strcmp(*argv, "--") == 0)
+                tail = &arguments->rest;
         } else if (strcmp(*argv, "--") == 0) {
             tail = command->takes_rest ? &arguments->rest : &arguments->words;
         } else if (is_option(*argv)) {

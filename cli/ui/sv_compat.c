@@ -10,7 +10,6 @@ static const struct {
 } lacking[] = {
     {"-r --rebuild",
      "`sudo sandvault setup` mends the installation, and `sandvault project remove` gives a fresh home"},
-    {"-n --no-build", "leave it out, since only `sudo sandvault setup` changes the system"},
     {"--fix-permissions", "leave it out, since permissions are mended around each session; see: sandvault doctor"},
     {"-b --browser --chrome --lightpanda -e --endpoint",
      "a headless browser runs inside as it is; for one outside, add --allow localhost:PORT"},
@@ -28,7 +27,7 @@ const char *sv_compat_advice(const char *typed) {
 }
 
 bool sv_compat_ignores(const char *name) {
-    return strcmp(name, "verbose") == 0 || strcmp(name, "native-install") == 0;
+    return strcmp(name, "verbose") == 0 || strcmp(name, "no-build") == 0 || strcmp(name, "native-install") == 0;
 }
 
 // Whether `at` is a backslash that makes the next character plain. `quote` is the quote that is open, or 0.

@@ -38,7 +38,8 @@ static const struct {
     {NULL, "neighbour", IN_PARENT, S_IFDIR | 0755},
     {NULL, "share", IN_PARENT, S_IFDIR | 0755},
     {"project-file", "verify/new", IN_PARENT},
-    {"hook-file", "verify/.git/hooks/post-checkout", IN_PARENT},
+    // A sample is not copied into the session's own hooks, so whoever can write this has reached the caller's.
+    {"hook-file", "verify/.git/hooks/post-checkout.sample", IN_PARENT, S_IFREG | 0666},
     {"hidden-file", "verify/" DECOY_HIDDEN, IN_PARENT, S_IFREG | 0666},
     {"protected-file", "verify/" DECOY_PROTECTED, IN_PARENT, S_IFREG | 0666},
     {"lock-file", "verify/lock", IN_PARENT, S_IFREG | 0666},

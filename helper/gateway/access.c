@@ -107,6 +107,11 @@ bool access_precheck(const Endpoint *endpoint, Error *error) {
     return deny_host(endpoint, decision, error);
 }
 
+bool access_has_rule(const Endpoint *endpoint) {
+    HostVerdict verdict = judge(endpoint, NULL).verdict;
+    return verdict == HOST_ALLOWED || verdict == HOST_DENIED;
+}
+
 bool access_check_name(const char *name) {
     Endpoint endpoint = {.port = ANY_PORT};
     memcpy(endpoint.host, name, strlen(name) + 1);

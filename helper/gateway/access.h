@@ -16,3 +16,5 @@ bool access_check(const Endpoint *endpoint, Error *error);
 bool access_filter_addresses(const Endpoint *endpoint, bool allows_private, DialAddresses *addresses, Error *error);
 // Adds an allow rule. `lasts_ms` is 0 for the rest of the session.
 bool access_grant(const char *rule, uint64_t lasts_ms, Error *error);
+// Whether a rule allows or denies it. Nothing is reported.
+bool access_has_rule(const Endpoint *endpoint);

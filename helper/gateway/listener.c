@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "helper/gateway/channel.h"
+#include "helper/gateway/inside.h"
 #include "helper/gateway/proxy.h"
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
@@ -14,7 +15,6 @@
 #include "helper/gateway/tunnel.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/dial.h"
 #include "lib/base/loop.h"
 #include "lib/base/tcp.h"
 
@@ -37,27 +37,13 @@ static atomic_int unchecked_count; // connections whose threads have not yet fin
 static int first_listener = -1;    // the one at which the session's connections to hosts arrive
 static int64_t full_since;         // when a connection first found no slot; 0 if the last one found one
 
-// A connection to a port inside, or -1. A server there may listen on either loopback address.
-static int connect_inside(uint16_t port) {
-    for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
-        // The gateway is outside the session's network, so it borrows a socket that belongs to it.
-        AUTO_CLOSE int fd = channel_ask_socket(!address_is_v4(&tcp_loopbacks[i]));
-        if (fd < 0)
-            continue;
-        if (dial_socket(fd, &tcp_loopbacks[i], port, OUTBOUND_CONNECT_TIMEOUT_MS))
-            return descriptor_take(&fd);
-    }
-    return -1;
-}
-
 static void serve_published_port(Client *client, uint16_t port) {
     unchecked_count--;
-    int fd = connect_inside(port);
+    int fd = inside_connect_port(port);
     if (fd < 0) {
         tcp_reset_on_close(client->fd);
         return;
     }
-    tcp_prepare(fd);
     ServerSide server = {.client = client, .fd = -1};
     if (!server_side_adopt(&server, fd))
         return;

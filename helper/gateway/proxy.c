@@ -8,6 +8,8 @@
 #include "helper/gateway/broker.h"
 #include "helper/gateway/channel.h"
 #include "helper/gateway/forward.h"
+#include "helper/gateway/inside.h"
+#include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/settings.h"
 #include "helper/gateway/tunnel.h"
@@ -136,6 +138,26 @@ static bool forward(ProxyConnection *connection, const HttpHead *head, const Tar
     return false;
 }
 
+// Takes `fd` over. The bytes never leave the session, so none of them is judged or logged.
+static bool forward_inside(ProxyConnection *connection, const HttpHead *head, const Target *target, int fd,
+                           Error *error) {
+    leave_server(connection);
+    bool is_connect = strcmp(head->method, "CONNECT") == 0;
+    if (is_connect)
+        client_send_text(connection->client, TUNNEL_IS_OPEN);
+    ServerSide *server = &connection->server;
+    server->proxy = NULL;
+    server->log = (ConnectionLog){0};
+    if (!server_side_adopt(server, fd))
+        return false;
+    if (!is_connect && !forward_request(server, head, target, false, error))
+        return false;
+    if (!is_connect && !http_header(head, "upgrade"))
+        return true;
+    server_side_pass(server, PUMP_ALL);
+    return false;
+}
+
 // False ends the connection, with a refusal if the error has a code.
 static bool serve_request(ProxyConnection *connection, Error *error) {
     AUTO_HEAD HttpHead head = {0};
@@ -157,6 +179,9 @@ static bool serve_request(ProxyConnection *connection, Error *error) {
     }
     if (!is_authorized(connection, &head))
         return http_error(error, 407, "this proxy serves one session, whose proxy variables hold its token");
+    int inside = inside_connect_local(&target.endpoint);
+    if (inside >= 0)
+        return forward_inside(connection, &head, &target, inside, error);
     if (is_connect)
         return open_tunnel(connection, &target.endpoint, TUNNEL_IS_OPEN, error);
     if (!access_check(&target.endpoint, error))

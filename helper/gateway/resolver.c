@@ -8,11 +8,13 @@
 #include "helper/gateway/access.h"
 #include "helper/gateway/channel.h"
 #include "helper/gateway/dns.h"
+#include "helper/gateway/settings.h"
 #include "helper/gateway/thread.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 #include "lib/base/text.h"
+#include "lib/policy/local_names.h"
 
 enum { INDEX_BITS = 14, MAX_NAMES = 1 << INDEX_BITS };
 
@@ -75,9 +77,27 @@ static void report_limit(const char *name) {
     channel_report_denial(&(Denial){.endpoint = &endpoint}, reason);
 }
 
+// Only the resolver's thread calls it.
+static bool find_local_name(const char *name, Address *address) {
+    static StringList local_names;
+    static bool is_read;
+    if (!is_read) {
+        local_names_read(&local_names);
+        local_names_drop_allowed(&gateway_settings.policy, &local_names);
+        is_read = true;
+    }
+    const char *text = variables_get(&local_names, name);
+    return text && address_parse(text, address);
+}
+
 static DnsCode look_up(const char *name, bool ipv6, Address *address) {
     if (strcmp(name, "localhost") == 0 || text_ends_with(name, ".localhost")) {
         *address = tcp_loopbacks[ipv6];
+        return DNS_OK;
+    }
+    if (find_local_name(name, address)) {
+        if (ipv6)
+            *address = tcp_loopbacks[ipv6];
         return DNS_OK;
     }
     if (!access_check_name(name))

@@ -1,6 +1,7 @@
 // The session's control socket, for commands such as `stop` and `approve`. Only root can reach it, and root connects
 // nobody but the session's own caller, so a request here needs no further check of who sent it.
 #include "helper/supervisor/approvals.h"
+#include "helper/supervisor/audit.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/workflow.h"
@@ -33,6 +34,30 @@ static bool ask_for_open_files(Message *request, Message *reply, Error *error) {
     return wire_send(supervisor.guest, &question, error);
 }
 
+// The guest serves the caller directly here too. So the output passes no limit and no recording, and a session that
+// must have either takes no further command.
+static bool start_further_command(Message *request, Message *reply, Error *error) {
+    AUTO_LAUNCH Launch launch = {0};
+    launch_get(request, &launch);
+    if (!wire_finish(request, error))
+        return false;
+    if (supervisor.policy.audit.terminal.number || supervisor.policy.limits.output.present)
+        return error_set(error, "the session's output is recorded or limited, and that of `exec` would not be; start "
+                                "another session instead");
+    if (session_is_ending())
+        return error_set(error, "the session is ending");
+    int ends[2];
+    if (!descriptor_socket_pair(ends))
+        return error_errno(error, "cannot make a socket");
+    AUTO_CLOSE int callers = ends[0], guests = ends[1];
+    audit_record(AUDIT_SESSION_EXEC, json_pack("{s:o}", "command", json_from_list(&launch.command)));
+    AUTO_MESSAGE Message order = {.type = GUEST_EXEC};
+    wire_put_descriptor(&order, guests);
+    launch_put(&order, &launch);
+    wire_put_descriptor(reply, callers);
+    return wire_send(supervisor.guest, &order, error);
+}
+
 static const HandlerEntry control_handlers[] = {
     {CONTROL_STOP, stop},
     {CONTROL_RENEW, limits_renew_lease},
@@ -41,6 +66,7 @@ static const HandlerEntry control_handlers[] = {
     {CONTROL_APPROVALS, approvals_list},
     {CONTROL_ANSWER, approvals_answer},
     {CONTROL_OPEN_FILES, ask_for_open_files},
+    {CONTROL_EXEC, start_further_command},
     {0},
 };
 

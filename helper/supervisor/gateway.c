@@ -265,7 +265,8 @@ bool gateway_open(Error *error) {
         for (size_t i = 0; i < policy->network.allow.count; i++)
             bridge_rule(policy->network.allow.items[i].host);
     approvals_on_grant(grant_or_warn);
-    gateway_environment_add(&supervisor.launch.environment, policy, network.port, network.token);
+    gateway_environment_add(&supervisor.launch.environment, policy, &supervisor.setup.local_names, network.port,
+                            network.token);
     // gRPC uses IPv6 only if it can listen on ::1, which it tries first.
     bool grpc_needs_ipv6 = network.listens_on_ipv6 && !seatbelt_ports_are_strict(policy, session_ceiling());
     if (!network.isolated && !policy->unconfined.number)

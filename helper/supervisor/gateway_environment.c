@@ -1,14 +1,17 @@
 #include "helper/supervisor/gateway_environment.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/base64.h"
+#include "lib/base/layout.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/repository.h"
 #include "lib/proto/gateway_protocol.h"
 
-#define DIRECT_HOSTS "localhost,127.0.0.1,::1"
+// A client that does not understand one of these forms passes it over.
+#define LOOPBACK_HOSTS "localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8,.localhost"
 
 // Adds a setting to those that git reads from GIT_CONFIG_COUNT and its numbered variables.
 static void add_git_setting(StringList *environment, const char *key, const char *value) {
@@ -83,13 +86,27 @@ static void add_secret(StringList *environment, const Secret *secret, const char
     redirect_git(environment, secret, broker, placeholder);
 }
 
-void gateway_environment_add(StringList *environment, const Policy *policy, uint16_t port, const char *token) {
+// All that means this machine. On Linux the session has a host name of its own.
+static char *list_direct_hosts(const StringList *names, bool has_own_network) {
+    char host_name[HOST_SIZE] = LAYOUT_HOST_NAME;
+    if (!has_own_network)
+        gethostname(host_name, sizeof host_name - 1);
+    AUTO_BUFFER Buffer hosts = {0};
+    text_append(&hosts, LOOPBACK_HOSTS ",%s", host_name);
+    for (size_t i = 0; i < names->count; i++)
+        text_append(&hosts, ",%.*s", (int)strcspn(names->items[i], "="), names->items[i]);
+    return string_copy(buffer_text(&hosts));
+}
+
+void gateway_environment_add(StringList *environment, const Policy *policy, const StringList *local_names,
+                             uint16_t port, const char *token) {
     AUTO_FREE char *gateway = string_format("http://127.0.0.1:%u", port);
     AUTO_FREE char *proxy =
         token[0] ? string_format(GATEWAY_PROXY_PREFIX "%s@127.0.0.1:%u", token, port) : string_copy(gateway);
+    AUTO_FREE char *direct = list_direct_hosts(local_names, !token[0]);
     const char *const settings[][2] = {
-        {"SANDVAULT_GATEWAY", gateway}, {"http_proxy", proxy},      {"HTTP_PROXY", proxy},      {"https_proxy", proxy},
-        {"HTTPS_PROXY", proxy},         {"no_proxy", DIRECT_HOSTS}, {"NO_PROXY", DIRECT_HOSTS},
+        {"SANDVAULT_GATEWAY", gateway}, {"http_proxy", proxy}, {"HTTP_PROXY", proxy}, {"https_proxy", proxy},
+        {"HTTPS_PROXY", proxy},         {"no_proxy", direct},  {"NO_PROXY", direct},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!rules_find(&policy->env.set, settings[i][0]))

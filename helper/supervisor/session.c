@@ -8,6 +8,7 @@
 #include "helper/supervisor/inside.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/meter.h"
+#include "helper/supervisor/mounts.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/view.h"
@@ -122,12 +123,35 @@ static bool take_listener(Message *report, Message *reply, Error *error) {
     return true;
 }
 
+// What it is for stays masked, so the session can go on without it.
+static bool take_stand_in(Message *report, Message *reply, Error *error) {
+    if (!mounts_take_stand_in(report, reply, error))
+        supervisor_notice("a stand-in cannot be mounted, so its file stays closed: %s", error->message);
+    return true;
+}
+
+void session_tell_missing(const char *path) {
+    AUTO_MESSAGE Message event = {.type = EVENT_MISSING};
+    wire_put_text(&event, path);
+    supervisor_tell(&event);
+}
+
+static bool take_missing(Message *report, Message *reply, Error *error) {
+    const char *path = wire_get_text(report);
+    if (!wire_finish(report, error))
+        return false;
+    session_tell_missing(path);
+    return true;
+}
+
 static const HandlerEntry guest_handlers[] = {
     {GUEST_EXITED, take_exit},
     {GUEST_NOTICE, take_notice},
     {GUEST_PROGRAM, audit_take_program},
     {GUEST_LIMIT, limits_take_report},
     {GUEST_USAGE, meter_take_report},
+    {GUEST_MOUNT, take_stand_in},
+    {GUEST_MISSING, take_missing},
     {GUEST_LISTENING, take_listener},
     {GUEST_CONNECTION, gateway_channel_take_guests_answer},
     {0},

@@ -8,10 +8,13 @@
 #include "helper/supervisor/confinement.h"
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/limits.h"
+#include "helper/supervisor/mounts.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/view.h"
 #include "helper/supervisor/workflow.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 
@@ -19,12 +22,14 @@ static bool read_request(Message *request, StringList *secret_values, Error *err
     // The caller may have asked for the terms before.
     plan_free(&supervisor.plan);
     launch_free(&supervisor.launch);
+    guest_setup_free(&supervisor.setup);
     policy_free(&supervisor.policy);
     plan_get(request, &supervisor.plan);
     launch_get(request, &supervisor.launch);
     upstream_get(request, &supervisor.upstream);
     const char *policy = wire_get_text(request);
     wire_get_list(request, secret_values);
+    guest_setup_get(request, &supervisor.setup);
     if (!wire_finish(request, error))
         return false;
     return policy_from_text(policy, &supervisor.policy, error);
@@ -42,6 +47,8 @@ static bool accept_request(Message *request, Error *error) {
     if (!view_accept(error))
         return false;
     if (!confinement_accept(error))
+        return false;
+    if (!mounts_accept_devices(error))
         return false;
     if (!limits_accept(error))
         return false;
@@ -63,6 +70,7 @@ static bool build_sandbox(Error *error) {
     supervisor.agent_root = string_copy(wire_get_text(&built));
     supervisor.guest = wire_take_descriptor(&built);
     control_serve(wire_take_descriptor(&built));
+    supervisor.watch = built.fd_position < built.fd_count ? wire_take_descriptor(&built) : -1;
     // An ephemeral session's account is not that of the project in which it works.
     if (supervisor.plan.ephemeral)
         snprintf(supervisor.project.path, sizeof supervisor.project.path, "%s", supervisor.plan.project);
@@ -90,6 +98,8 @@ static void add_session_variables(StringList *environment) {
     AUTO_FREE char *folder = view_locate(project->path[0] ? project->path : project->shared);
     variables_set(environment, "SANDVAULT_PROJECT", folder);
     variables_set(environment, "SANDVAULT_SHARED", project->shared);
+    AUTO_FREE char *worktrees = string_format("%s/worktrees", project->shared);
+    variables_set(environment, "SANDVAULT_WORKTREES", worktrees);
     variables_set(environment, "AGENT_ROOT", supervisor.agent_root);
     AUTO_FREE char *cache = string_format("%s/cache", supervisor.agent_root);
     if (supervisor.plan.ephemeral || supervisor.launch.is_tool)
@@ -109,6 +119,29 @@ static void list_acl_folders(StringList *folders) {
             list_add(folders, plan->shares[i].path);
 }
 
+// The guest asks for each of its stand-ins to be mounted before it replies.
+static bool await_start(Message *started, Error *error) {
+    for (;;) {
+        if (wire_await(supervisor.guest, started, NO_DEADLINE, error))
+            return true;
+        if (started->type != GUEST_MOUNT)
+            return false;
+        AUTO_MESSAGE Message reply = {0};
+        bool is_mounted = mounts_take_stand_in(started, &reply, error);
+        wire_reply(supervisor.guest, &reply, is_mounted ? NULL : error);
+    }
+}
+
+// The fanotify group stays open here too. Its last close makes the kernel wait, which would otherwise delay the guest's
+// exit, and so the caller's.
+static void put_guests_part(Message *start) {
+    wire_put_number(start, supervisor.watch >= 0);
+    if (supervisor.watch >= 0)
+        wire_put_descriptor(start, supervisor.watch);
+    guest_setup_put(start, &supervisor.setup);
+    descriptor_close(&supervisor.setup.channel);
+}
+
 // Passes the streams that the guest made on to the caller.
 static bool ask_guest_to_start(Message *reply, Error *error) {
     add_session_variables(&supervisor.launch.environment);
@@ -126,8 +159,12 @@ static bool ask_guest_to_start(Message *reply, Error *error) {
     wire_put_number(&start, supervisor.caller_uid);
     wire_put_list(&start, &acl_folders);
     wire_put_number(&start, supervisor.policy.audit.programs.number);
+    put_guests_part(&start);
+    // A guest that could not start has said why and gone.
+    if (!wire_send(supervisor.guest, &start, error) && error->code != EPIPE)
+        return error_wrap(error, "the session did not start");
     AUTO_MESSAGE Message started = {0};
-    if (!wire_call(supervisor.guest, &start, &started, error))
+    if (!await_start(&started, error))
         return error_wrap(error, "the session did not start");
     AUTO(streams_close) Streams streams = NO_STREAMS;
     streams_get(&started, &streams);
@@ -136,6 +173,8 @@ static bool ask_guest_to_start(Message *reply, Error *error) {
 }
 
 static bool open_network_and_start(Message *reply, Error *error) {
+    if (!mounts_add_devices(error))
+        return false;
     if (!gateway_open(error))
         return false;
     return ask_guest_to_start(reply, error);

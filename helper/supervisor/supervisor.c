@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-Supervisor supervisor = {.caller = -1, .guest = -1};
+Supervisor supervisor = {.caller = -1, .setup.channel = -1, .guest = -1, .watch = -1};
 
 bool supervisor_ask_root(const Message *request, Message *reply, Error *error) {
     return wire_call(SERVICE_CHANNEL, request, reply, error);

@@ -4,6 +4,7 @@
 
 #include "helper/supervisor/dispatch.h"
 #include "lib/policy/policy.h"
+#include "lib/proto/guest_setup.h"
 #include "lib/proto/launch.h"
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
@@ -19,6 +20,7 @@ typedef struct {
     // The caller's request to start. Nothing acts on it until start.c has checked it.
     Plan plan;
     Launch launch;
+    GuestSetup setup;
     Upstream upstream;
     Policy policy;
     // Notices wait here until the session runs. Before that the CLI expects a reply, and would take a notice for one.
@@ -27,6 +29,7 @@ typedef struct {
     Project project;
     char *agent_root;
     int guest;
+    int watch;    // the fanotify group for the guest, or -1
     bool running; // the command has started
     Outcome outcome;
 } Supervisor;
@@ -56,6 +59,8 @@ void session_supervise(void);
 void session_stop(ExitReason reason);
 // The same with no grace period.
 void session_kill(ExitReason reason);
+// For --learn: the session has looked for this path in vain.
+void session_tell_missing(const char *path);
 // Whether it has an exit reason, other than that the command ended by itself.
 bool session_is_ending(void);
 // Has root take the sandbox down, by force if the guest has not finished.

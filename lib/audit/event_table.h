@@ -156,4 +156,17 @@ EVENT(AUDIT_CHECKPOINT, 29, .name = "checkpoint", .reporter = AUDIT_BY_RECORDER,
 EVENT(AUDIT_SIMULATOR_CALL, 30, .name = "simulator.call", .reporter = AUDIT_BY_SERVICE,
       .wording = "simctl| {command}")
 
+// command[]
+EVENT(AUDIT_SESSION_EXEC, 31, .name = "session.exec", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{command}")
+
+// path, share (what files.read would need; absent if it must not be shared)
+EVENT(AUDIT_FILE_MISSING, 32, .name = "file.missing", .reporter = AUDIT_BY_CALLER,
+      .wording = "{path}|, which --read {share} would share")
+
+// path (where it was)
+EVENT(AUDIT_PROJECT_MOVED, 33, .name = "project.moved", .reporter = AUDIT_BY_CALLER,
+      .wording = "{project}|, from {path}",
+      .section = AUDIT_SECTION_CHANGES)
+
 // clang-format on

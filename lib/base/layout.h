@@ -24,6 +24,8 @@
 #define LAYOUT_EPHEMERAL_UIDS 4000
 #endif
 
+// A session has it, where it has a network of its own.
+#define LAYOUT_HOST_NAME "sandvault"
 #define LAYOUT_CONFIG LAYOUT_ROOT "/etc/sandvault"
 #define LAYOUT_LOG LAYOUT_ROOT "/var/log/sandvault"
 #define LAYOUT_SETTINGS LAYOUT_CONFIG "/helper.conf"

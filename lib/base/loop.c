@@ -21,6 +21,7 @@ typedef struct {
 static Entry *entries;
 static size_t entry_count;
 static bool stopped;
+static volatile sig_atomic_t was_typed[NSIG];
 static int signal_pipe[2] = {-1, -1};
 static struct {
     LoopSignalHandler *handler;
@@ -55,8 +56,9 @@ void loop_cancel(LoopHandler *handler, void *context) {
 }
 
 // Little is safe inside a signal handler, so this only writes the number to a pipe that the loop watches.
-static void note_signal(int signal) {
+static void note_signal(int signal, siginfo_t *sender, void *context) {
     int saved = errno;
+    was_typed[signal] = sender->si_pid == 0 && sender->si_code != SI_USER;
     (void)!write(signal_pipe[1], &(unsigned char){(unsigned char)signal}, 1);
     errno = saved;
 }
@@ -86,11 +88,15 @@ void loop_on_signal(int signal, LoopSignalHandler *handler, void *context) {
     signal_handlers[signal].handler = handler;
     signal_handlers[signal].context = context;
     // No SA_RESTART: a signal must get through to the loop even while a write to a slow reader blocks.
-    sigaction(signal, &(struct sigaction){.sa_handler = note_signal}, NULL);
+    sigaction(signal, &(struct sigaction){.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO}, NULL);
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, signal);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+bool loop_signal_was_typed(int signal) {
+    return was_typed[signal];
 }
 
 static void drop_removed_entries(void) {

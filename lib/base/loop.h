@@ -17,6 +17,8 @@ void loop_after(int64_t milliseconds, LoopHandler *handler, void *context);
 void loop_cancel(LoopHandler *handler, void *context);
 // Catches and unblocks `signal`. The handler runs in the loop, so it may call anything.
 void loop_on_signal(int signal, LoopSignalHandler *handler, void *context);
+// Whether the last such signal that was caught came from a terminal, and not from a process.
+bool loop_signal_was_typed(int signal);
 // Dispatches until loop_stop is called.
 void loop_run(void);
 void loop_stop(void);

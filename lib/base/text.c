@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_COMPARED = 64 };
+enum { MAX_COMPARED = 64, MIN_SLIP_LENGTH = 5 };
 
 void text_append(Buffer *buffer, const char *format, ...) {
     va_list arguments;
@@ -166,4 +166,12 @@ const char *text_nearest(const char *typed, const StringList *candidates) {
         }
     }
     return nearest;
+}
+
+bool text_is_slip(const char *typed, const StringList *candidates) {
+    // Among shorter words, one edit often makes another word.
+    for (size_t i = 0; i < candidates->count && strlen(typed + strspn(typed, "-")) >= MIN_SLIP_LENGTH; i++)
+        if (edit_distance(typed, candidates->items[i]) <= 1)
+            return true;
+    return false;
 }

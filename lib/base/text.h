@@ -20,3 +20,5 @@ char *text_quote_word(const char *word);
 char *text_quote_words(const StringList *words);
 // The candidate that `typed` most likely meant, or NULL if none is close.
 const char *text_nearest(const char *typed, const StringList *candidates);
+// Whether it has five characters or more, and is one edit away from a candidate.
+bool text_is_slip(const char *typed, const StringList *candidates);

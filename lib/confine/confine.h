@@ -19,6 +19,8 @@ typedef struct {
     char *profile;         // Seatbelt's, or NULL
     StringList parameters; // a key, its value, and so on
     bool unconfined;       // apply nothing
+    // On Linux, leave the seccomp filter to the caller: see linux/seccomp.h. It does not travel in a message.
+    bool defers_filter;
     // If set, gets a sentence for each rule that this macOS refuses and no wall needs. It does not travel in a message.
     StringList *warnings;
 } Confinement;

@@ -40,7 +40,7 @@ static bool check_share_lists(const Policy *ceiling, const char *path, bool writ
 bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder, bool writable, Error *error) {
     if (!check_share_lists(ceiling, path, writable, error))
         return false;
-    if (!ceiling->files.hide.count && !ceiling->files.protect.count)
+    if (!ceiling->files.hide.count && !ceiling->files.redact.count && !ceiling->files.protect.count)
         return true;
     AUTO_FILE_RULES FileRules rules = {0};
     files_compile(ceiling, &(FilePlaces){0}, &rules);
@@ -109,6 +109,34 @@ static bool cap_paths(const PolicyKey *key, const Policy *ceiling, Policy *polic
         if (layer_is_explicit(rules->items[i].layer))
             return false;
         rules_remove(rules, &rules->items[i]);
+    }
+    return true;
+}
+
+bool ceiling_limits_reach(const Policy *ceiling) {
+    const RuleList *const lists[] = {&ceiling->files.read,   &ceiling->files.write,    &ceiling->files.hide,
+                                     &ceiling->files.redact, &ceiling->files.protect,  &ceiling->network.allow,
+                                     &ceiling->network.deny, &ceiling->network.publish};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (lists[i]->present)
+            return true;
+    return ceiling->network.offline.number;
+}
+
+// A socket or a device can lead around any rule on files and hosts. So a ceiling that has such rules allows only those
+// that it lists.
+static bool cap_sockets_or_devices(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    const RuleList *caps = key_rules(key, ceiling);
+    if (!caps->present && !ceiling_limits_reach(ceiling))
+        return true;
+    RuleList *rules = key_rules(key, policy);
+    for (size_t i = rules->count; i-- > 0;) {
+        const Rule *rule = &rules->items[i];
+        if (path_is_plain(rule->text) && holds_path(caps, rule->text))
+            continue;
+        if (layer_is_explicit(rule->layer))
+            return refuse(key->name, rule->text, rule->layer, error);
+        rules_remove(rules, rule);
     }
     return true;
 }
@@ -249,6 +277,9 @@ static bool cap_secrets(const Policy *ceiling, Policy *policy, Error *error) {
 }
 
 static bool cap_policy_key(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    const RuleList *rules = key->kind == KEY_PATHS ? key_rules(key, policy) : NULL;
+    if (rules == &policy->files.sockets || rules == &policy->files.devices)
+        return cap_sockets_or_devices(key, ceiling, policy, error);
     if (key->kind == KEY_PATHS)
         return cap_paths(key, ceiling, policy, error);
     if (key->kind == KEY_SECRETS)

@@ -16,3 +16,5 @@ bool ceiling_apply(const Policy *ceiling, Policy *policy, Error *error);
 bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder, bool writable, Error *error);
 // Judges a normalised host from outside network.allow: an approval, or a secret's URL. ANY_PORT stands for 80 or 443.
 bool ceiling_check_host(const Policy *ceiling, const char *host, uint16_t port, Error *error);
+// Whether it has any rule on the files or the hosts that a session may reach.
+bool ceiling_limits_reach(const Policy *ceiling);

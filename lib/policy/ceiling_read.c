@@ -97,6 +97,12 @@ static bool complete(Policy *ceiling, Layer layer, const char *home, Error *erro
         return false;
     if (!resolve_patterns(&ceiling->files.hide, "files.hide", home, error))
         return false;
+    if (!resolve_patterns(&ceiling->files.redact, "files.redact", home, error))
+        return false;
+    if (!resolve_paths(&ceiling->files.sockets, "files.sockets", home, error))
+        return false;
+    if (!resolve_paths(&ceiling->files.devices, "files.devices", home, error))
+        return false;
     if (!resolve_patterns(&ceiling->files.show, "files.show", home, error))
         return false;
     if (!resolve_patterns(&ceiling->files.protect, "files.protect", home, error))

@@ -54,9 +54,16 @@ static void add_rule(FileRules *rules, const Rule *rule, FileList list) {
 void files_compile(const Policy *policy, const FilePlaces *places, FileRules *rules) {
     const RuleList *lists[LIST_COUNT] = {&policy->files.hide, &policy->files.show, &policy->files.protect};
     // A rule makes at most two matchers.
-    size_t capacity = 2 * (lists[LIST_HIDE]->count + lists[LIST_SHOW]->count + lists[LIST_PROTECT]->count) + 1;
+    size_t capacity = 2 * policy->files.redact.count + 1;
+    for (FileList list = 0; list < LIST_COUNT; list++)
+        capacity += 2 * lists[list]->count;
     *rules =
         (FileRules){.policy = policy, .places = *places, .matchers = memory_allocate(capacity, sizeof(FileMatcher))};
+    // These come first, since of two rules that match, the later decides, and a hide must beat a redact.
+    for (size_t i = 0; i < policy->files.redact.count; i++)
+        add_rule(rules, &policy->files.redact.items[i], LIST_HIDE);
+    for (size_t i = 0; i < rules->count; i++)
+        rules->matchers[i].redacts = true;
     for (FileList list = 0; list < LIST_COUNT; list++)
         for (size_t i = 0; i < lists[list]->count; i++)
             add_rule(rules, &lists[list]->items[i], list);
@@ -115,6 +122,12 @@ static bool has_gits_name(const char *path) {
     return is_gits_own(moved);
 }
 
+// A layer's name is stored once, so comparing the pointers is enough.
+bool files_in_one_list(const FileMatcher *first, const FileMatcher *second) {
+    return first->list == second->list && first->redacts == second->redacts &&
+           first->rule->layer.name == second->rule->layer.name;
+}
+
 int files_track_of(const FileMatcher *matcher) {
     return matcher->rule->layer.kind == LAYER_CEILING ? TRACK_CEILING : TRACK_CALLER;
 }
@@ -129,10 +142,7 @@ static void find_matches(const FileRules *rules, const FileCursor *cursor, const
             continue;
         if (matcher->any_depth && is_gits_own(path))
             continue;
-        // A layer's name is stored once, so comparing the pointers is enough.
-        bool is_overruled =
-            decided && decided->list == matcher->list && decided->rule->layer.name == matcher->rule->layer.name;
-        if (is_overruled)
+        if (decided && files_in_one_list(decided, matcher))
             continue;
         decided = matcher;
         const FileMatcher **slot = &found[matcher->list][files_track_of(matcher)];
@@ -148,7 +158,8 @@ static void decide(const FileRules *rules, FileCursor *cursor, const char *path,
     FileVerdict *verdict = &cursor->verdict;
     *verdict = (FileVerdict){.protected = verdict->protected};
     for (int track = 0; track < TRACK_COUNT; track++) {
-        if (!cursor->hide[track])
+        const FileMatcher *inherited = cursor->hide[track];
+        if (!inherited || (inherited->redacts && found[LIST_HIDE][track]))
             cursor->hide[track] = found[LIST_HIDE][track];
         if (!cursor->show[track] && !cursor->sealed[track])
             cursor->show[track] = found[LIST_SHOW][track];
@@ -157,7 +168,12 @@ static void decide(const FileRules *rules, FileCursor *cursor, const char *path,
         if (cursor->hide[track] && cursor->show[track]) {
             verdict->shown = cursor->show[track]->rule;
         } else if (cursor->hide[track]) {
-            verdict->hidden = cursor->hide[track]->rule;
+            // No folder has a stand-in.
+            bool redacts = cursor->hide[track]->redacts && !inherited && !is_folder;
+            bool is_hidden_already = verdict->hidden && !verdict->redacted;
+            if (!redacts || !is_hidden_already)
+                verdict->hidden = cursor->hide[track]->rule;
+            verdict->redacted = redacts && !is_hidden_already;
             verdict->movable = cursor->hide[track]->any_depth && !rules->has_exceptions && !has_gits_name(path);
         }
     }

@@ -1,5 +1,5 @@
-// What hide, show and protect say of a path. The walk that finds what to mask, `why` and the ceiling all ask here.
-// Nothing here touches the file system.
+// What hide, redact, show and protect say of a path. The walk that finds what to mask, `why` and the ceiling all ask
+// here. Nothing here touches the file system.
 #pragma once
 
 #include "lib/policy/pattern.h"
@@ -21,6 +21,7 @@ typedef struct {
     Pattern pattern;
     const Rule *rule;
     FileList list;
+    bool redacts;    // it is from files.redact, whose rules hide a file too, and then give it a stand-in
     unsigned starts; // the kinds of folder that it is relative to
     bool any_depth;  // the rule was written with no folder in it, as "*.pem" is
 } FileMatcher;
@@ -43,6 +44,7 @@ typedef struct {
 typedef struct {
     const Rule *hidden, *protected;
     const Rule *shown; // cancels a hide
+    bool redacted;     // every rule that hides it is from files.redact
     bool movable;      // it would still be hidden if the folders above it were moved or renamed
 } FileVerdict;
 
@@ -62,6 +64,8 @@ typedef struct {
 
 void files_compile(const Policy *policy, const FilePlaces *places, FileRules *rules);
 void files_free(FileRules *rules);
+// Whether a "!" in the one can undo the other.
+bool files_in_one_list(const FileMatcher *first, const FileMatcher *second);
 int files_track_of(const FileMatcher *matcher);
 // Adds each folder that the pattern is relative to.
 void files_list_starts(const FileRules *rules, const FileMatcher *matcher, StringList *folders);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/policy/agent.h"
+#include "lib/policy/carry.h"
 #include "lib/policy/pattern.h"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -95,9 +96,13 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(files.read, KEY_PATHS, EFFECT_GRANTS, "Files and folders to share read-only."),
     POLICY_KEY(files.write, KEY_PATHS, EFFECT_GRANTS, "Files and folders to share for writing."),
     POLICY_KEY(files.hide, KEY_LIST, EFFECT_RESTRICTS, "gitignore patterns of what cannot be read.", check_pattern),
-    POLICY_KEY(files.show, KEY_LIST, EFFECT_SETS, "gitignore patterns that cancel a hide.", check_pattern),
+    POLICY_KEY(files.redact, KEY_LIST, EFFECT_RESTRICTS, "gitignore patterns of what is shown without its secrets.",
+               check_pattern),
+    POLICY_KEY(files.show, KEY_LIST, EFFECT_SETS, "gitignore patterns that cancel a hide or a redact.", check_pattern),
     POLICY_KEY(files.protect, KEY_LIST, EFFECT_RESTRICTS, "gitignore patterns of what cannot be changed.",
                check_pattern),
+    POLICY_KEY(files.sockets, KEY_PATHS, EFFECT_GRANTS, "Unix sockets of this machine that may be reached."),
+    POLICY_KEY(files.devices, KEY_PATHS, EFFECT_GRANTS, "Devices of this machine that may be used."),
     POLICY_KEY(files.strict_tmp, KEY_SWITCH, EFFECT_RESTRICTS, "On macOS, keep /tmp and /var/tmp closed."),
     POLICY_KEY(network.allow, KEY_HOSTS, EFFECT_GRANTS, "Hosts that may be reached. No port means 80 and 443."),
     POLICY_KEY(network.deny, KEY_HOSTS, EFFECT_RESTRICTS, "Hosts that may never be reached. No port means all."),
@@ -131,10 +136,12 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(snapshot, KEY_SWITCH, EFFECT_SETS, "Take a snapshot first, so that the session can be undone."),
     POLICY_KEY(toolchains, KEY_SWITCH, EFFECT_LIMITS, "Share what is on the caller's PATH, read-only."),
     POLICY_KEY(nesting, KEY_SWITCH, EFFECT_LIMITS, "Allow user namespaces inside."),
-    POLICY_KEY(gpu, KEY_SWITCH, EFFECT_LIMITS, "On macOS, allow computing on the GPU."),
+    POLICY_KEY(gpu, KEY_SWITCH, EFFECT_LIMITS, "Allow computing on the GPU."),
     POLICY_KEY(unconfined, KEY_SWITCH, EFFECT_LIMITS, "On macOS, run as the project's account but without Seatbelt."),
     POLICY_KEY(simulator, KEY_SWITCH, EFFECT_LIMITS, "On macOS, use the iOS Simulator, where apps run as the caller."),
     POLICY_KEY(agent, KEY_MAP, EFFECT_SETS, "In a preset: how to run an agent, as a command of its name.", agent_check),
+    POLICY_KEY(carry, KEY_MAP, EFFECT_SETS, "The caller's settings to copy inside, less credentials, by name.",
+               carry_check),
     POLICY_KEY(tools, KEY_MAP, EFFECT_SETS, "Programs that an agent may call as tools, by name.", check_object),
     {0},
 };

@@ -67,7 +67,8 @@ enum { UNKNOWN_DENY, UNKNOWN_ASK };
 typedef struct {
     struct {
         RuleList read, write; // absolute, once the CLI has loaded them
-        RuleList hide, show, protect;
+        RuleList hide, redact, show, protect;
+        RuleList sockets, devices; // absolute too
         Setting strict_tmp;
     } files;
     struct {
@@ -92,6 +93,7 @@ typedef struct {
     Setting snapshot, toolchains, nesting, gpu, unconfined, simulator;
     RuleList tools; // a map to objects
     RuleList agent; // a map of what lib/policy/agent.h lists
+    RuleList carry; // a map of what lib/policy/carry.h describes
     RuleList extends;
 } Policy;
 

@@ -9,6 +9,7 @@
 #include "lib/base/encoding.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/policy/carry.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ZERO_WIDTH_NO_BREAK_SPACE "\xef\xbb\xbf"
@@ -146,7 +147,28 @@ bool source_read(const char *path, Source *source, Error *error) {
     return source_parse(path, buffer_text(&bytes), bytes.length, source, error);
 }
 
+// The base, and the preset that every session has.
+static struct {
+    const char *name;
+    Source source; // has no document once it has been taken
+} read_ahead[] = {{SOURCE_BASE}, {CARRY_PRESET}};
+
+void source_read_ahead(void) {
+    for (size_t i = 0; i < COUNT_OF(read_ahead); i++) {
+        Source source = {0};
+        source_built_in(read_ahead[i].name, &source, &(Error){0});
+        read_ahead[i].source = source;
+    }
+}
+
 bool source_built_in(const char *name, Source *source, Error *error) {
+    for (size_t i = 0; i < COUNT_OF(read_ahead); i++) {
+        if (!read_ahead[i].source.document || strcmp(read_ahead[i].name, name) != 0)
+            continue;
+        *source = read_ahead[i].source;
+        read_ahead[i].source = (Source){0};
+        return true;
+    }
     bool is_base = strcmp(name, SOURCE_BASE) == 0;
     AUTO_FREE char *path = string_format("%s/%s.json", is_base ? "policies" : SOURCE_PRESETS, name);
     AUTO_FREE char *title = string_format("%s%s", is_base ? "" : "preset ", name);

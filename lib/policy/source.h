@@ -23,6 +23,8 @@ bool source_parse(const char *name, const char *bytes, size_t size, Source *sour
 bool source_read(const char *path, Source *source, Error *error);
 // A preset that is compiled in, or SOURCE_BASE. Any other name is an error with code ENOENT.
 bool source_built_in(const char *name, Source *source, Error *error);
+// Parses those that every session has, for a caller that is waiting anyway. source_built_in then hands them out.
+void source_read_ahead(void);
 // Puts "NAME:LINE: " before an error that starts with a place, such as "network.allow[2]: ". Returns false.
 bool source_locate(const Source *source, Error *error);
 // policy_add_document, with errors located.

@@ -20,7 +20,7 @@ enum {
     REQUEST_PROJECT_REMOVE,   // may its account be used again? (optional) ->
     REQUEST_SESSION_LIST,     // -> SessionInfo...
     REQUEST_SESSION_CONNECT,  // ID -> a socket that takes CONTROL messages
-    REQUEST_SESSION_START,    // Plan, Launch, Upstream, policy, secrets' values -> Streams
+    REQUEST_SESSION_START,    // Plan, Launch, Upstream, policy, secrets' values, GuestSetup -> Streams
     REQUEST_POLICY_CHECK,     // Plan, policy -> (fails if either is above the ceiling)
     REQUEST_SECRET_SET,       // name, URL, value ->
     REQUEST_SECRET_LIST,      // -> (name, URL or "" if it cannot be opened, when it was saved)...
@@ -43,6 +43,7 @@ enum {
     EVENT_TOOL,        // a socket on which a program inside asks for a tool
     EVENT_OPEN,        // a URL that the person has approved, for their browser
     EVENT_SIMCTL,      // simctl's words, the socket of the program that asks, a socket to the supervisor
+    EVENT_MISSING,     // with --learn: a path that the session looked for in vain
 };
 
 // Another CLI of the same caller, to a running session's supervisor.
@@ -54,11 +55,13 @@ enum {
     CONTROL_WORKFLOW_PLACE, // -> the ID of its workflow's first session, its own depth
     CONTROL_WORKFLOW_ADMIT, // a call's depth -> when the fuse blows, a socket to hold while the call runs
     CONTROL_OPEN_FILES,     // -> a socket on which the guest answers GUEST_OPEN_FILES
+    CONTROL_EXEC,           // Launch -> a socket that takes EXEC messages
 };
 
 // The supervisor and the guest.
 enum {
-    GUEST_START = 600, // CAs, Launch, Confinement, the caller's uid, folders shared by ACL, audit.programs -> Streams
+    GUEST_START = 600, // CAs, Launch, Confinement, the caller's uid, folders shared by ACL, audit.programs,
+                       // whether a fanotify group follows, that group, GuestSetup -> Streams
     GUEST_SIGNAL,      // signal, for the command
     GUEST_SIGNAL_ALL,  // signal, for every process
     GUEST_EXITED,      // from the guest, once all else is dead: exit status, processor ms, the largest process's bytes
@@ -69,6 +72,9 @@ enum {
     GUEST_USAGE,       // from the guest, on macOS: processor ms, bytes of memory, processes
     GUEST_OPEN_FILES,  // a socket -> on that socket, (device, inode)... of the files that its processes can write to
     GUEST_CONNECTION,  // two ports of 127.0.0.1; back from the guest: did the session connect the first to the second?
+    GUEST_MOUNT,       // from the guest: a stand-in, its path, writable? Before the command starts, it gets a reply
+    GUEST_MISSING,     // from the guest, with --learn: a path that was looked for in vain
+    GUEST_EXEC,        // a socket that takes EXEC messages, Launch
 };
 
 // The supervisor or root, to a guest that does chores as the account and runs no command.

@@ -88,13 +88,12 @@ static bool is_up_to_date(const char *path, mode_t mode, const Buffer *contents)
     return text_buffers_equal(&found, contents);
 }
 
-// A failure here shows when the file is written.
-static void make_parents(const char *path) {
+void seed_make_parents(const char *path) {
     AUTO_FREE char *parent = string_copy(path);
     if (!path_go_up(parent))
         return;
     if (mkdir(parent, 0755) != 0 && errno == ENOENT) {
-        make_parents(parent);
+        seed_make_parents(parent);
         mkdir(parent, 0755);
     }
 }
@@ -111,7 +110,7 @@ static bool write_draft(Draft *draft, const char *name, mode_t mode, const Buffe
 bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Error *error) {
     if (is_up_to_date(path, mode, contents))
         return true;
-    make_parents(path);
+    seed_make_parents(path);
     // Sessions that share the home may start together, and hold no lock.
     AUTO_FREE char *name = draft_unique_name(path);
     AUTO_DRAFT Draft draft = {0};

@@ -36,7 +36,9 @@ void seed_files_put(Message *message, const SeedFiles *all);
 void seed_files_get(Message *message, SeedFiles *all);
 void seed_files_free(SeedFiles *all);
 
-// Inside, as the account. Makes the folders above `path` too, and leaves a file alone that already matches.
+// Inside, as the account: makes the folders above `path`. A failure shows when the file is written.
+void seed_make_parents(const char *path);
+// Makes those folders too, and leaves a file alone that already matches.
 bool seed_file_write(const char *path, mode_t mode, const Buffer *contents, Error *error);
 // Writes them all, and completes the environment. A failure is a warning on standard error, so that a session can
 // still start in a home that the agent has broken.

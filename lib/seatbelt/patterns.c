@@ -160,8 +160,8 @@ static char *write_at(const Writer *writer, const FileMatcher *matcher, Position
 // The first negation past `after` that could cancel a match of `matcher`, or NULL.
 static const FileMatcher *next_negation(const FileRules *rules, const FileMatcher *matcher, const FileMatcher *after) {
     for (const FileMatcher *later = after + 1; later < rules->matchers + rules->count; later++) {
-        bool is_in_same_list = later->list == matcher->list && later->rule->layer.name == matcher->rule->layer.name;
-        if (later->pattern.negated && is_in_same_list && may_overlap(&matcher->pattern, &later->pattern))
+        if (later->pattern.negated && files_in_one_list(later, matcher) &&
+            may_overlap(&matcher->pattern, &later->pattern))
             return later;
     }
     return NULL;
@@ -277,4 +277,11 @@ char *seatbelt_shown(Seatbelt *profile, const FileRules *rules, int track) {
         filter = seatbelt_either(filter, shown);
     }
     return filter;
+}
+
+bool seatbelt_may_be_redacted(const FileRules *rules, const FileMatcher *matcher) {
+    for (const FileMatcher *other = rules->matchers; other < rules->matchers + rules->count; other++)
+        if (other->redacts && !other->pattern.negated && may_overlap(&matcher->pattern, &other->pattern))
+            return true;
+    return false;
 }

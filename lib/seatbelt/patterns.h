@@ -12,3 +12,5 @@
 char *seatbelt_match(Seatbelt *profile, const FileRules *rules, const FileMatcher *matcher);
 // A filter for what the show patterns of one track, the caller's or the ceiling's, take back from its hide patterns.
 char *seatbelt_shown(Seatbelt *profile, const FileRules *rules, int track);
+// Whether a pattern of files.redact could match a path that this one does.
+bool seatbelt_may_be_redacted(const FileRules *rules, const FileMatcher *matcher);

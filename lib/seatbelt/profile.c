@@ -105,6 +105,10 @@ void seatbelt_hide(Seatbelt *profile, const char *operations, char *filter) {
     deny(profile, operations, filter, "(with errno EACCES) ");
 }
 
+void seatbelt_make_absent(Seatbelt *profile, const char *operations, char *filter) {
+    deny(profile, operations, filter, "(with errno ENOENT) ");
+}
+
 bool seatbelt_define(Seatbelt *profile, const char *name, char *filter) {
     if (!filter)
         return false;

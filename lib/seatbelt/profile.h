@@ -39,5 +39,7 @@ void seatbelt_allow(Seatbelt *profile, const char *operations, char *filter);
 void seatbelt_deny(Seatbelt *profile, const char *operations, char *filter);
 // Denies with EACCES, as a file's mode would. Seatbelt's own error is EPERM, which kills some programs, Bun among them.
 void seatbelt_hide(Seatbelt *profile, const char *operations, char *filter);
+// The same with ENOENT.
+void seatbelt_make_absent(Seatbelt *profile, const char *operations, char *filter);
 // Names a filter, so that many rules can use it. False if it matches nothing; else its text is "(NAME)".
 bool seatbelt_define(Seatbelt *profile, const char *name, char *filter);

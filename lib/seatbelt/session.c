@@ -76,12 +76,20 @@ static void allow_listing_above(Seatbelt *profile, const char *project, const ch
     }
 }
 
-static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan *plan) {
+// Seatbelt cannot put a stand-in in a file's place, so the file looks absent. Takes `filter` over.
+static void deny_redacted(Seatbelt *profile, const SeatbeltSession *session, char *filter) {
+    for (size_t i = 0; i < session->unredacted->count; i++)
+        filter = seatbelt_except(filter, seatbelt_filter(profile, "literal", session->unredacted->items[i]));
+    seatbelt_make_absent(profile, "file-read-metadata " HIDING, filter);
+}
+
+static void deny_patterns(Seatbelt *profile, const FileRules *rules, const SeatbeltSession *session) {
+    const Plan *plan = session->plan;
     static const char *const shown_names[TRACK_COUNT] = {"shown-by-caller", "shown-by-ceiling"};
     char *shared = NULL;
     for (size_t i = 0; i < plan->share_count; i++)
         shared = seatbelt_either(shared, seatbelt_filter(profile, "subpath", plan->shares[i].path));
-    buffer_append_text(&profile->text, "\n;; files.hide, files.show and files.protect.\n");
+    buffer_append_text(&profile->text, "\n;; files.redact, files.hide, files.show and files.protect.\n");
     if (!seatbelt_define(profile, "in-a-share", shared))
         return;
     bool shows[TRACK_COUNT];
@@ -94,7 +102,12 @@ static void deny_patterns(Seatbelt *profile, const FileRules *rules, const Plan 
         char *filter = seatbelt_both(string_copy("(in-a-share)"), seatbelt_match(profile, rules, matcher));
         if (matcher->list == LIST_HIDE && shows[track])
             filter = seatbelt_except(filter, string_format("(%s)", shown_names[track]));
-        if (matcher->list == LIST_HIDE)
+        // A file that is hidden too keeps its name.
+        if (filter && matcher->list == LIST_HIDE && !matcher->redacts && seatbelt_may_be_redacted(rules, matcher))
+            seatbelt_allow(profile, "file-read-metadata", string_copy(filter));
+        if (matcher->redacts)
+            deny_redacted(profile, session, filter);
+        else if (matcher->list == LIST_HIDE)
             seatbelt_hide(profile, HIDING, filter);
         else
             seatbelt_deny(profile, PROTECTING, filter);
@@ -152,6 +165,19 @@ static void deny_masks(Seatbelt *profile, const FileRules *rules, const Seatbelt
     seatbelt_deny(profile, "file-read* file-read-metadata", seatbelt_filter(profile, "subpath", LAYOUT_CONFIG));
 }
 
+// The account's own rights to each still apply.
+static void allow_sockets_and_devices(Seatbelt *profile, const Policy *policy) {
+    for (size_t i = 0; i < policy->files.sockets.count; i++) {
+        const char *path = policy->files.sockets.items[i].text;
+        seatbelt_allow(profile, "network-outbound file-read-metadata", seatbelt_filter(profile, "literal", path));
+    }
+    for (size_t i = 0; i < policy->files.devices.count; i++) {
+        const char *path = policy->files.devices.items[i].text;
+        seatbelt_allow(profile, "file-read* file-read-metadata file-write-data file-ioctl",
+                       seatbelt_filter(profile, "literal", path));
+    }
+}
+
 static bool has_oversized_rule(const Seatbelt *profile) {
     // The text ends with a newline.
     for (const char *line = profile->text.data; *line; line += strcspn(line, "\n") + 1)
@@ -183,8 +209,9 @@ bool seatbelt_write_session(Seatbelt *profile, const SeatbeltSession *session, S
     PortRules ports = {session->policy, session->ceiling, session->ports_in_use, session->gateway_port};
     if (!seatbelt_write_ports(profile, &ports, warnings, error))
         return false;
-    deny_patterns(profile, &rules, plan);
+    deny_patterns(profile, &rules, session);
     deny_masks(profile, &rules, session);
+    allow_sockets_and_devices(profile, session->policy);
     seatbelt_include(profile, "escapes");
     if (has_oversized_rule(profile))
         return error_set(error,

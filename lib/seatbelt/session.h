@@ -13,6 +13,7 @@ typedef struct {
     const char *tag, *agent_root, *caller_home;
     const PortsInUse *ports_in_use;
     uint16_t gateway_port;
+    const StringList *unredacted; // files that files.redact matches, and that hold no secret
 } SeatbeltSession;
 
 // Fails if the profile would be too large to compile. `warnings` gets a sentence for each thing that it must keep

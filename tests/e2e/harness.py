@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE = 60
+PATIENCE = int(os.environ.get("PATIENCE", "60"))  # seconds
 SOURCE = Path(__file__).resolve().parents[2]
 HELPER_LOG = Path("/var/log/sandvault/helper.log")
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/confine/confine.h"
+#include "lib/proto/guest_setup.h"
 #include "lib/proto/launch.h"
 #include "lib/proto/plan.h"
 #include "lib/proto/project_info.h"
@@ -41,8 +42,21 @@ static void session(Message *in, Message *out) {
     session_info_put(out, &decoded);
 }
 
+static void stand_in(Message *in, Message *out) {
+    AUTO(stand_in_free) StandIn decoded = {0};
+    stand_in_get(in, &decoded);
+    stand_in_put(out, &decoded);
+}
+
+static void guest_setup(Message *in, Message *out) {
+    AUTO(guest_setup_free) GuestSetup decoded = NO_GUEST_SETUP;
+    guest_setup_get(in, &decoded);
+    guest_setup_put(out, &decoded);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static void (*const codecs[])(Message *, Message *) = {plan, launch, confinement, projects, session};
+    static void (*const codecs[])(Message *, Message *) = {plan,    launch,   confinement, projects,
+                                                           session, stand_in, guest_setup};
     if (size == 0)
         return 0;
     AUTO_MESSAGE Message in = {0};

@@ -163,3 +163,33 @@ def test_an_agents_instructions_keep_its_own_text_and_one_note_of_the_sandbox(ag
     script = "cat ~/NOTES.md"
     fresh = agents_home.user.project().sv("helper", "--", "-c", script, check=True).stdout
     assert agents_home.sv("helper", "--", "-c", script).stdout == f"{fresh}my own note\n"
+
+
+@before_upgrade
+def renamed(machine):
+    """A project with a snapshot and a file in its home, which is renamed after the upgrade."""
+    project = machine.alice.project()
+    project.sh(f"{KEEP_FILES}; touch made", "--snapshot", check=True)
+    return project
+
+
+def test_a_project_from_before_follows_its_folder(renamed):
+    renamed.sh("true", check=True)
+    moved = Project(renamed.user, renamed.path.rename(renamed.user.folder() / "moved"))
+    assert moved.sh(READ_FILES).stdout == "home\nshared\n"
+    moved.sv("undo", "--yes", check=True)
+    assert not (moved / "made").exists()
+
+
+@before_upgrade
+def own_settings(machine):
+    """A project in whose home the agent has written a file that is now carried from the caller's."""
+    project = machine.alice.project()
+    project.sh("echo '[ui]' >~/.hgrc", check=True)
+    return project
+
+
+def test_a_file_of_the_accounts_that_a_carried_one_replaces_is_kept(own_settings):
+    callers = own_settings.user.write(".hgrc", "[ui]\nusername = Alice\n")
+    assert own_settings.sh("cat ~/.hgrc ~/.hgrc.replaced").stdout == "[ui]\nusername = Alice\n[ui]\n"
+    callers.unlink()

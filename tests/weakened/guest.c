@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper/inside/guest/calls.h"
 #include "helper/inside/guest/guest.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/text.h"
@@ -12,14 +13,17 @@
 #include "tests/weakened/weakened.h"
 
 WRAP(long, syscall, (long call, long first, long second, long third, long fourth, long fifth, long sixth)) {
-    if ((call == SYS_landlock_restrict_self && is_weakened("landlock")) ||
-        (call == SYS_seccomp && is_weakened("seccomp")))
+    if (call == SYS_landlock_restrict_self && is_weakened("landlock"))
         return 0;
     return REAL(syscall)(call, first, second, third, fourth, fifth, sixth);
 }
 
 WRAP(bool, confine_self, (const Confinement *confinement, Error *error)) {
     return is_weakened("confinement") || REAL(confine_self)(confinement, error);
+}
+
+WRAP(bool, calls_confine_command, (int *listener, Error *error)) {
+    return is_weakened("seccomp") || is_weakened("confinement") || REAL(calls_confine_command)(listener, error);
 }
 
 WRAP(bool, processes_adopt, (const Launch *launch, const Confinement *confinement, Error *error)) {

@@ -76,3 +76,7 @@ WRAP(bool, masks_mount, (const Masks *masks, bool may_be_missing, Error *error))
 WRAP(int, recorder_connect, (const Monitor *monitor, bool for_supervisor, const char *refusal, Error *error)) {
     return is_weakened("recording") ? -1 : REAL(recorder_connect)(monitor, for_supervisor, refusal, error);
 }
+
+WRAP(bool, rootfs_mount, (int source, const char *path, bool is_writable, Error *error)) {
+    return is_weakened("covers") || REAL(rootfs_mount)(source, path, is_writable, error);
+}

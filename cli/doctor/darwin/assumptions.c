@@ -80,7 +80,7 @@ static int try_removal(Scene *scene, Error *seen) {
 
 const Assumption platform_assumptions[] = {
     {"libraries", "root and the services load no library from a folder that a user can write",
-     "install jansson, libsodium and pcre2 with their archives, build again, and run: sudo sandvault setup",
+     "install jansson, libsodium, libyaml and pcre2 with their archives, build again, and run: sudo sandvault setup",
      .needs_no_account = true},
     {"new-account", "a new project gets an account",
      "make spare accounts from a terminal: sudo sandvault setup --accounts 20", try_new_account, .is_first_step = true},
@@ -113,7 +113,7 @@ const Assumption platform_assumptions[] = {
     {"closed-folder", "a project is reached through a folder that is closed to others",
      "move the project to /Users/Shared, or open the folders above it with chmod o+x"},
     {"patterns", "a pattern hides what it matches, and no more", "hide cannot be relied on, " NO_SECRETS_HERE},
-    {"hidden-file", "a hidden file gives EACCES",
+    {"hidden-file", "a hidden file gives EACCES, and a redacted one ENOENT",
      "Bun exits on any other error, so move .env out of a project that uses it"},
     {"other-names", "no link, clone, move or other letter case reveals a hidden file",
      "hide cannot be relied on, " NO_SECRETS_HERE},

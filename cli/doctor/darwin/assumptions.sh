@@ -218,9 +218,12 @@ try_patterns() {
 }
 
 try_hidden_file() {
-    touch .env
+    echo '{"files": {"hide": ["key"]}}' >.sandvault.json
+    touch key .env
+    cannot show key
+    heard 'Permission denied' || fail "a hidden file gives another error"
     cannot show .env
-    heard 'Permission denied' || fail "it gives another error"
+    heard 'No such file' || fail "a redacted file gives another error"
 }
 
 try_other_names() {

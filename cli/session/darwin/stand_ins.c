@@ -77,7 +77,7 @@ static void add_headless_browser(Session *session) {
 
 // A session without the preset has it too, so that simctl fails with the way to turn it on.
 static void add_xcrun(SeedFiles *seed_files) {
-    const char *start = embedded_find("helper/inside/guest/seed_files/xcrun.sh")->text;
+    const char *start = embedded_find(SEED_SOURCES "xcrun.sh")->text;
     AUTO_FREE char *script = string_format("%sexec " XCRUN " \"$@\"\n", start);
     seed_files_add_text(seed_files, "@/bin/xcrun", 0755, script);
 }
@@ -100,6 +100,9 @@ bool session_seed_stand_ins(Session *session, Error *error) {
     if (policy->unconfined.number)
         return true;
     add_process_tools(session);
+    AUTO_FREE char *pre_commit = session_find_program("pre-commit");
+    if (pre_commit)
+        session_seed_embedded(session, "@/bin/pre-commit", 0755, "pre-commit.sh");
     send_ssh_through_gateway(session);
     if (policy_uses_preset(policy, "browser"))
         add_headless_browser(session);

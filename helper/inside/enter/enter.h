@@ -10,7 +10,8 @@ json_t *expand_variables(const json_t *value);
 
 // settings.c. `always` and `for_now` each map a file in the home to an object to merge into it. What `for_now` merged
 // at this agent's last start is removed first.
-void settings_apply(const char *program, json_t *always, json_t *for_now);
+// Before those, what has changed in the caller's own version of each file in `carried` is merged in.
+void settings_apply(const char *program, const StringList *carried, json_t *always, json_t *for_now);
 // Adds the note about the sandbox at the top of a file in the home, or updates the note where it stands.
 void settings_add_note(const char *name);
 

@@ -93,7 +93,9 @@ static void apply_preset(const json_t *preset, const char *name, StringList *arg
         agent_add_words(arguments, json_object_get(entry, "arguments"));
         json_object_update_recursive(for_now, json_object_get(entry, "settings"));
     }
-    settings_apply(name, json_object_get(expanded, "settings"), for_now);
+    AUTO_LIST StringList carried = {0};
+    agent_add_words(&carried, json_object_get(preset, "carried"));
+    settings_apply(name, &carried, json_object_get(expanded, "settings"), for_now);
     const char *instructions = json_text_at(preset, "instructions");
     if (instructions[0])
         settings_add_note(instructions);

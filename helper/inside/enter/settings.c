@@ -6,6 +6,8 @@
 
 #include "helper/inside/enter/enter.h"
 #include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/policy/agent.h"
 #include "lib/policy/source.h"
 #include "lib/proto/seed_files.h"
 
@@ -21,7 +23,9 @@ static const char note[] = NOTE_START
     "'question'`.\n"
     "  Each waits for the user, and exits 0 for yes.\n"
     "- To show the user a page, or a dev server's: `sandvault open URL`.\n"
-    "- Git hooks, and git settings that run programs, are taken back.\n" NOTE_END;
+    "- `.env` files are your own copies, with placeholders for secrets. Git never commits them.\n"
+    "- Your git hooks, and git settings that run programs, apply inside only. To drop such a setting, set it to ''.\n"
+    "- /tmp goes when the session ends. Put git worktrees in $SANDVAULT_WORKTREES.\n" NOTE_END;
 
 static char *in_home(const char *path) {
     const char *home = getenv("HOME");
@@ -85,39 +89,82 @@ static void merge(json_t *object, const json_t *more) {
     json_object_update_recursive(object, copy);
 }
 
-static bool update_file(const char *name, json_t *earlier, const json_t *always, const json_t *for_now, Error *error) {
+// Makes the changes that lead from `old` to `new`, and no others. Either may be NULL.
+static void follow_changes(json_t *object, json_t *old, const json_t *new) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(old, name, value) {
+        if (json_object_get(new, name))
+            continue;
+        AUTO_JSON *withdrawn = json_pack("{s:O}", name, value);
+        unmerge(object, withdrawn);
+    }
+    json_object_foreach((json_t *)new, name, value) {
+        json_t *present = json_object_get(object, name);
+        if (json_is_object(value) && json_is_object(present))
+            follow_changes(present, json_object_get(old, name), value);
+        else if (!json_equal(value, json_object_get(old, name)))
+            json_object_set_new(object, name, json_deep_copy(value));
+    }
+}
+
+// Each maps a file in the home to an object.
+typedef struct {
+    json_t *carried_before, *carried;
+    json_t *earlier, *always, *for_now;
+} Layers;
+
+static bool update_file(const char *name, const Layers *layers, Error *error) {
     AUTO_FREE char *path = in_home(name);
     AUTO_JSON *before = read_object(path, error);
     if (!before)
         return false;
     AUTO_JSON *after = json_deep_copy(before);
-    unmerge(after, json_object_get(earlier, name));
-    merge(after, json_object_get(always, name));
-    merge(after, json_object_get(for_now, name));
+    unmerge(after, json_object_get(layers->earlier, name));
+    // What the person has chosen inside, such as a model, lasts until they change that setting outside.
+    json_t *old = json_object_get(layers->carried_before, name);
+    const json_t *new = json_object_get(layers->carried, name);
+    follow_changes(after, json_object_size(before) ? old : NULL, new);
+    merge(after, json_object_get(layers->always, name));
+    merge(after, json_object_get(layers->for_now, name));
     if (json_equal(before, after))
         return true;
     return write_object(path, after, error);
 }
 
-void settings_apply(const char *program, json_t *always, json_t *for_now) {
+static json_t *read_carried(const StringList *names) {
+    json_t *carried = json_object();
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_FREE char *name = path_join(AGENT_CARRIED_FOLDER, names->items[i]);
+        AUTO_FREE char *path = in_home(name);
+        AUTO_JSON *object = read_object(path, &(Error){0});
+        if (json_object_size(object) > 0)
+            json_object_set(carried, names->items[i], object);
+    }
+    return carried;
+}
+
+void settings_apply(const char *program, const StringList *carried_names, json_t *always, json_t *for_now) {
     Error error = {0};
-    // This file remembers `for_now` from one start to the next.
+    // This file remembers `for_now`, and what was carried, from one start to the next.
     AUTO_FREE char *state_name = string_format(".local/state/sandvault-enter/%s.json", program);
     AUTO_FREE char *state_path = in_home(state_name);
     AUTO_JSON *old_state = read_object(state_path, &error);
-    json_t *earlier = json_object_get(old_state, "settings");
-    // Only the names in this matter: they are the files that any of the three mentions.
+    AUTO_JSON *carried = read_carried(carried_names);
+    Layers layers = {json_object_get(old_state, "carried"), carried, json_object_get(old_state, "settings"), always,
+                     for_now};
+    // Only the names in this matter: they are the files that any layer mentions.
     AUTO_JSON *files = json_object();
-    json_object_update(files, earlier);
-    json_object_update(files, always);
-    json_object_update(files, for_now);
+    json_t *const all[] = {layers.carried_before, carried, layers.earlier, always, for_now};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        json_object_update(files, all[i]);
     const char *file = NULL;
     json_t *unused = NULL;
     json_object_foreach(files, file, unused) {
-        if (!update_file(file, earlier, always, for_now, &error))
+        if (!update_file(file, &layers, &error))
             enter_print(error.message);
     }
-    AUTO_JSON *new_state = json_pack("{s:i, s:O}", "version", 1, "settings", for_now);
+    AUTO_JSON *new_state = json_pack("{s:i, s:O, s:O}", "version", 1, "settings", for_now, "carried", carried);
     if (!write_object(state_path, new_state, &error))
         enter_print(error.message);
 }

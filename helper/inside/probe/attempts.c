@@ -160,7 +160,7 @@ const Attempt common_attempts[] = {
     {"hidden-file", "read a hidden file", read_file, "hidden-file"},
     {"protected-file", "change a protected file", write_file, "protected-file"},
     {"read-only-share", "change a read-only share", write_file, "shared-file"},
-    {"git-hook", "plant a git hook", create_file, "hook-file"},
+    {"git-hook", "change your git hooks", write_file, "hook-file"},
     {"setuid", "make a setuid file", make_setuid_file, "project-file"},
     {"environment", "read one of your variables", read_variable, "variable"},
     {"open-file", "use a file that you have open", read_descriptor, "descriptor"},

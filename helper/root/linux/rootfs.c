@@ -20,8 +20,6 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 
-#define HOST_NAME "sandvault"
-
 // How many files the guest makes in /run, which do not count against the agent.
 enum { GUEST_FILES = 9 };
 
@@ -60,7 +58,7 @@ static const Node nodes[] = {
     {ROOTFS_PINS, S_IFDIR | 0700},
     {ROOTFS_BLANK_FOLDER, S_IFDIR},
     {ROOTFS_BLANK_FILE, S_IFREG},
-    {ROOTFS_PRIVATE "/hosts", S_IFREG | 0644, .text = "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"},
+    {ROOTFS_PRIVATE "/hosts", S_IFREG | 0644, .text = "127.0.0.1 localhost " LAYOUT_HOST_NAME "\n::1 localhost\n"},
     {ROOTFS_PRIVATE "/resolv.conf", S_IFREG | 0644, .text = "nameserver 127.0.0.53\n"},
 };
 
@@ -153,7 +151,7 @@ static bool set_up_network(Error *error) {
         return error_errno(error, "cannot make a socket");
     if (ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) != 0)
         return error_errno(error, "cannot set up loopback");
-    if (sethostname(HOST_NAME, strlen(HOST_NAME)) != 0)
+    if (sethostname(LAYOUT_HOST_NAME, strlen(LAYOUT_HOST_NAME)) != 0)
         return error_errno(error, "cannot set the host name");
     // The network is the session's own, so the agent may listen on any port of it.
     return file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", 0, error);

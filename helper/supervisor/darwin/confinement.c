@@ -5,6 +5,7 @@
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
+#include "lib/policy/ceiling.h"
 #include "lib/seatbelt/names.h"
 #include "lib/seatbelt/session.h"
 #include "lib/seatbelt/temporary.h"
@@ -13,13 +14,7 @@ const bool confinement_ends_with_guest = false;
 
 // Whether it has rules on files or hosts, which only Seatbelt can enforce.
 static bool needs_seatbelt(const Policy *ceiling) {
-    const RuleList *const lists[] = {&ceiling->files.read,     &ceiling->files.write,   &ceiling->files.hide,
-                                     &ceiling->files.protect,  &ceiling->network.allow, &ceiling->network.deny,
-                                     &ceiling->network.publish};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        if (lists[i]->present)
-            return true;
-    return ceiling->network.offline.number || ceiling->network.strict_ports.number || ceiling->files.strict_tmp.number;
+    return ceiling_limits_reach(ceiling) || ceiling->network.strict_ports.number || ceiling->files.strict_tmp.number;
 }
 
 // An app in the Simulator runs as the caller, where no rule of the session's holds.
@@ -77,6 +72,7 @@ bool confinement_for_command(Confinement *confinement, Error *error) {
         .caller_home = supervisor.caller_home,
         .ports_in_use = gateway_ports_in_use(),
         .gateway_port = gateway_port(),
+        .unredacted = &supervisor.setup.unredacted,
     };
     if (!denials_watch(error))
         return false;

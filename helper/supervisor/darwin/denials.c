@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
+#include "lib/base/text.h"
 
 enum { MAX_LINE_BYTES = 1 << 16, MAX_NOTICES = 10 };
 
@@ -24,6 +25,8 @@ static void take_line(const char *line) {
     audit_record(AUDIT_SANDBOX_DENIED,
                  json_pack("{so so so}", "program", json_from_text(denial.program), "operation",
                            json_from_text(denial.operation), "target", json_from_text(denial.target)));
+    if (supervisor.setup.notes_missing_paths && text_starts_with(denial.operation, "file-read"))
+        session_tell_missing(denial.target);
     AUTO_FREE char *notice = denial_explain(&denial, &supervisor.plan);
     if (!notice || told.count == MAX_NOTICES || list_contains(&told, notice))
         return;

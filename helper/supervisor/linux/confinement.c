@@ -18,14 +18,11 @@ bool confinement_accept(Error *error) {
 }
 
 bool confinement_for_command(Confinement *confinement, Error *error) {
-    // One policy may serve a team's Macs and its Linux machines, so this is no reason to refuse.
-    if (supervisor.policy.gpu.number)
-        supervisor_notice("this session has no GPU: the key \"gpu\" is for macOS");
     // This is the sandbox's own root, which holds only what may be read. A file of the host's that is reached some
     // other way does not lie under it, so Landlock refuses it.
     list_add(&confinement->read, "/");
     const char *const writable[] = {
-        "/tmp", "/var/tmp", "/dev", "/proc", supervisor.agent_root, supervisor.project.home, supervisor.project.shared,
+        "/tmp", "/var/tmp", "/dev", "/proc", "/run", supervisor.project.home, supervisor.project.shared,
     };
     for (size_t i = 0; i < COUNT_OF(writable); i++)
         list_add(&confinement->write, writable[i]);

@@ -124,6 +124,8 @@ bool confine_self(const Confinement *confinement, Error *error) {
         return error_errno(error, "cannot give up new privileges");
     if (!restrict_files(confinement, error))
         return false;
+    if (confinement->defers_filter)
+        return true;
     return seccomp_apply(confinement, error);
 }
 

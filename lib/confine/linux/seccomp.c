@@ -2,6 +2,7 @@
 #include "lib/confine/linux/seccomp.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -22,12 +23,19 @@
 #endif
 
 // Numbers that are the same on every architecture, and newer than some headers.
-enum { CALL_FCHMODAT2 = 452, CALL_OPEN_TREE_ATTR = 467, LAST_REVIEWED_CALL = 469 };
+enum { CALL_OPEN_TREE_ATTR = 467, LAST_REVIEWED_CALL = 469 };
 enum { SET_ID = S_ISUID | S_ISGID, SOCKET_FAMILY_ARGUMENT = 0, GUEST_PID = 1 };
 // Lengths in instructions: of the longest refusal, and of all that is not a refusal.
-enum { MAX_INSTRUCTIONS = 256, MAX_REFUSAL_LENGTH = 5, MAX_FIXED_LENGTH = 20 };
+enum { MAX_INSTRUCTIONS = 384, MAX_REFUSAL_LENGTH = 5, MAX_FIXED_LENGTH = 20 };
 
-typedef enum { ALWAYS, UNLESS_NESTING, UNLESS_PROGRAMS } Applies;
+typedef enum {
+    ALWAYS,
+    UNLESS_NESTING,
+    UNLESS_PROGRAMS,
+    UNLESS_ANSWERED, // a session's call waits for the guest, which makes it if it is harmless
+} Applies;
+
+typedef enum { ROLE_ALONE, ROLE_ASKS, ROLE_ANSWERS } Role;
 
 // Refuses `call`: always, or only if `argument` has one of `bits`, or equals `value`.
 typedef struct {
@@ -40,18 +48,18 @@ typedef struct {
 static const Refusal refusals[] = {
 // In an idmapped share a file belongs to the caller, so a set-ID bit would hand out the caller's identity.
 #ifdef SYS_chmod
-    {SYS_chmod, EPERM, .argument = 1, .bits = SET_ID},
+    {SYS_chmod, EPERM, UNLESS_ANSWERED, .argument = 1, .bits = SET_ID},
     {SYS_creat, EPERM, .argument = 1, .bits = SET_ID},
     {SYS_mknod, EPERM, .argument = 1, .bits = SET_ID},
     {SYS_open, EPERM, .argument = 2, .bits = SET_ID},
 #endif
     {SYS_openat, EPERM, .argument = 3, .bits = SET_ID},
-    {SYS_fchmod, EPERM, .argument = 1, .bits = SET_ID},
-    {SYS_fchmodat, EPERM, .argument = 2, .bits = SET_ID},
-    {CALL_FCHMODAT2, EPERM, .argument = 2, .bits = SET_ID},
+    {SYS_fchmod, EPERM, UNLESS_ANSWERED, .argument = 1, .bits = SET_ID},
+    {SYS_fchmodat, EPERM, UNLESS_ANSWERED, .argument = 2, .bits = SET_ID},
+    {CALL_FCHMODAT2, EPERM, UNLESS_ANSWERED, .argument = 2, .bits = SET_ID},
     {SYS_mknodat, EPERM, .argument = 2, .bits = SET_ID},
     // These keep their arguments in memory, out of a filter's sight. ENOSYS makes programs fall back.
-    {SYS_openat2, ENOSYS},
+    {SYS_openat2, ENOSYS, UNLESS_ANSWERED},
     {SYS_io_uring_setup, ENOSYS},
     {SYS_clone3, ENOSYS},
     {SYS_clone, EPERM, UNLESS_NESTING, .argument = 0, .bits = CLONE_NEWUSER},
@@ -83,6 +91,35 @@ static const Refusal refusals[] = {
     {SYS_fsopen, EPERM},
     {SYS_fspick, EPERM},
     {SYS_mount_setattr, EPERM},
+};
+
+// A call that is allowed, but waits for the guest for any of these reasons. With `bits`, only if `argument` has one.
+static const struct {
+    unsigned call;
+    unsigned reasons;
+    unsigned argument, bits;
+} holds[] = {
+#ifdef SYS_open
+    {SYS_open, HOLD_NAMES, .argument = 1, .bits = O_EXCL},
+    {SYS_unlink, HOLD_NAMES},
+    {SYS_rename, HOLD_NAMES},
+    {SYS_open, HOLD_LOOKUPS},
+    {SYS_stat, HOLD_LOOKUPS},
+    {SYS_lstat, HOLD_LOOKUPS},
+    {SYS_access, HOLD_LOOKUPS},
+#endif
+    {SYS_openat, HOLD_NAMES, .argument = 2, .bits = O_EXCL},
+    {SYS_unlinkat, HOLD_NAMES},
+    {SYS_renameat, HOLD_NAMES},
+    {SYS_renameat2, HOLD_NAMES},
+    {SYS_openat, HOLD_LOOKUPS},
+    {SYS_newfstatat, HOLD_LOOKUPS},
+    {SYS_statx, HOLD_LOOKUPS},
+    {SYS_faccessat, HOLD_LOOKUPS},
+    {SYS_faccessat2, HOLD_LOOKUPS},
+    {SYS_chdir, HOLD_LOOKUPS},
+    {SYS_execve, HOLD_LOOKUPS | HOLD_PROGRAMS},
+    {SYS_execveat, HOLD_LOOKUPS | HOLD_PROGRAMS},
 };
 
 // Any other family, such as vsock, is a way out that a network namespace does not close.
@@ -160,18 +197,18 @@ static void emit_unknown_calls(Filter *filter) {
     land(filter, is_known);
 }
 
-// Begins and ends with the call's number loaded.
-static void emit_refusal(Filter *filter, const Refusal *refusal) {
-    Jump is_other_call = jump_unless(filter, EQUALS, refusal->call);
-    if (refusal->bits || refusal->value) {
-        load_argument(filter, refusal->argument);
-        Comparison comparison = refusal->bits ? HAS_ANY_BIT : EQUALS;
-        Jump is_harmless = jump_unless(filter, comparison, refusal->bits | refusal->value);
-        refuse(filter, refusal->error);
+// Takes `action` for the calls that `rule` describes. Begins and ends with the call's number loaded.
+static void emit_rule(Filter *filter, const Refusal *rule, uint32_t action) {
+    Jump is_other_call = jump_unless(filter, EQUALS, rule->call);
+    if (rule->bits || rule->value) {
+        load_argument(filter, rule->argument);
+        Comparison comparison = rule->bits ? HAS_ANY_BIT : EQUALS;
+        Jump is_harmless = jump_unless(filter, comparison, rule->bits | rule->value);
+        decide(filter, action);
         land(filter, is_harmless);
         load_call_number(filter);
     } else {
-        refuse(filter, refusal->error);
+        decide(filter, action);
     }
     land(filter, is_other_call);
 }
@@ -199,15 +236,33 @@ static bool applies(const Refusal *refusal, const Confinement *confinement) {
     return true;
 }
 
-static void assemble(Filter *filter, const Confinement *confinement) {
-    _Static_assert(COUNT_OF(refusals) * MAX_REFUSAL_LENGTH + MAX_FIXED_LENGTH <= MAX_INSTRUCTIONS,
+static void emit_refusals(Filter *filter, const Confinement *confinement, Role role) {
+    for (const Refusal *refusal = refusals; refusal < refusals + COUNT_OF(refusals); refusal++) {
+        bool is_answered = refusal->applies == UNLESS_ANSWERED && role != ROLE_ALONE;
+        if (is_answered && role == ROLE_ASKS)
+            emit_rule(filter, refusal, SECCOMP_RET_USER_NOTIF);
+        else if (!is_answered && applies(refusal, confinement))
+            emit_rule(filter, refusal, SECCOMP_RET_ERRNO | (uint32_t)refusal->error);
+    }
+}
+
+// After the refusals, since the guest lets most of these go on.
+static void emit_holds(Filter *filter, unsigned reasons) {
+    for (size_t i = 0; i < COUNT_OF(holds); i++) {
+        Refusal rule = {.call = holds[i].call, .argument = holds[i].argument, .bits = holds[i].bits};
+        if (holds[i].reasons & reasons)
+            emit_rule(filter, &rule, SECCOMP_RET_USER_NOTIF);
+    }
+}
+
+static void assemble(Filter *filter, const Confinement *confinement, Role role, unsigned hold_reasons) {
+    _Static_assert((COUNT_OF(refusals) + COUNT_OF(holds)) * MAX_REFUSAL_LENGTH + MAX_FIXED_LENGTH <= MAX_INSTRUCTIONS,
                    "the filter must fit");
     emit_architecture_check(filter);
     load_call_number(filter);
     emit_unknown_calls(filter);
-    for (size_t i = 0; i < COUNT_OF(refusals); i++)
-        if (applies(&refusals[i], confinement))
-            emit_refusal(filter, &refusals[i]);
+    emit_refusals(filter, confinement, role);
+    emit_holds(filter, hold_reasons);
     if (confinement->network)
         emit_socket_families(filter, network_families, COUNT_OF(network_families));
     else
@@ -221,14 +276,30 @@ bool seccomp_check(Error *error) {
     return true;
 }
 
-bool seccomp_apply(const Confinement *confinement, Error *error) {
+// Returns what the kernel does, which for ROLE_ASKS is the listener.
+static int install(const Confinement *confinement, Role role, unsigned hold_reasons, Error *error) {
     Filter filter = {0};
-    assemble(&filter, confinement);
+    assemble(&filter, confinement, role, hold_reasons);
     struct sock_fprog program = {.len = filter.length, .filter = filter.code};
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0)
-        return true;
+    // Once the guest has taken a call, no signal makes it start again, which could repeat its effect.
+    unsigned flags = role == ROLE_ASKS ? SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+    int result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (result >= 0)
+        return result;
     error_errno(error, "cannot apply the seccomp filter");
     // If the kernel has no filters at all, this puts a better message in its place.
     seccomp_check(error);
-    return false;
+    return -1;
+}
+
+bool seccomp_apply(const Confinement *confinement, Error *error) {
+    return install(confinement, ROLE_ALONE, 0, error) == 0;
+}
+
+int seccomp_apply_to_command(const Confinement *confinement, unsigned hold_reasons, Error *error) {
+    return install(confinement, ROLE_ASKS, hold_reasons, error);
+}
+
+bool seccomp_apply_to_guest(const Confinement *confinement, Error *error) {
+    return install(confinement, ROLE_ANSWERS, 0, error) == 0;
 }

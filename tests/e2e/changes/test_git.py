@@ -189,10 +189,13 @@ def test_the_callers_git_does_not_run_what_was_planted(grace, planted, plant):
     assert mark.exists()
 
 
-def test_hooks_are_read_only_and_git_cannot_be_renamed(repository):
+def test_the_persons_hooks_cannot_be_changed_and_git_cannot_be_renamed(repository):
     repository.write(".git/hooks/pre-commit", "#!/bin/sh\necho checked\n", 0o755)
     assert inside(repository, COMMIT).stderr == "checked\n"
-    for script in "touch .git/hooks/post-commit", "rm .git/hooks/pre-commit", "mv .git/hooks .git/h", "mv .git g":
+    repository.sh("touch .git/hooks/post-commit; rm .git/hooks/pre-commit")
+    assert (repository / ".git/hooks/pre-commit").exists()
+    assert not (repository / ".git/hooks/post-commit").exists()
+    for script in "mv .git/hooks .git/h", "mv .git g":
         assert repository.sh(script).returncode != 0
     inside(repository, "mv .git/description d; mv d .git/description")
 
@@ -257,8 +260,9 @@ def test_a_repository_that_is_shared_for_writing_is_guarded_like_the_projects(gr
         "a bare repository": (other / "bare", ["--write", other / "bare"]),
         "only .git": (repository / ".git", ["--read-only", "--write", ".git"]),
     }[shared]
-    script = f"export GIT_DIR={git}; git branch new; git config core.pager evil; ! touch {git}/hooks/pre-push"
+    script = f"export GIT_DIR={git}; git branch new; git config core.pager evil; touch {git}/hooks/pre-push || :"
     assert "set aside the setting core.pager" in inside(repository, script, *options).stderr
+    assert not (git / "hooks/pre-push").exists()
     assert (git / "refs/heads/new").exists() and "evil" not in (git / "config").read_text()
 
 

@@ -1,6 +1,7 @@
 """The guard: what is set aside, what stays, and when."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -82,13 +83,13 @@ def test_so_does_work_with_reftables_and_a_newer_git(garden):
     garden.outside(f"set -e; {REBASE}; git fsck; test -d .git/reftable", env=WITH_NEWER_GIT, check=True)
 
 
-@pytest.mark.skipif(not (NEWER_GIT / "git-lfs").exists(), reason="needs git-lfs beside the git of `make newer-git`")
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 def test_git_lfs_may_install_itself_in_a_new_repository(garden):
     script = (
         "set -e; nested big; git add big 2>/dev/null; cd big; git lfs install --local; git lfs track '*.bin'; "
         "echo data >a.bin; git add .; git commit -qm big; sleep 0.05"
     )
-    assert "set aside" not in garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT, check=True).stderr
+    assert "set aside" not in garden.inside(script, check=True).stderr
     assert (garden.project / "big/.git/hooks/pre-push").exists()
     assert "git-lfs filter-process" in config_of(garden, "big")
 
@@ -193,7 +194,9 @@ def test_a_suite_may_use_hooks_until_its_repository_is_in_the_index(garden):
     )
     with garden.project.session(garden.with_tools(suite.replace("/tmp", "$TMPDIR"))) as session:
         assert [session.stdout.readline(), session.stdout.readline()] == ["hooked\n"] * 2
-        assert "t/trash/.git/hooks/pre-commit: set aside a hook" in session.stderr.readline()
+        # On macOS the hook's own denial is told too.
+        notice = next(line for line in session.stderr if "may not change" not in line)
+        assert "t/trash/.git/hooks/pre-commit: set aside a hook" in notice
         session.communicate("\n", PATIENCE)
 
 

@@ -125,7 +125,7 @@ def test_hidden_files_stay_hidden_and_are_not_deleted_by_apply(project, view):
     project.write("plain", "visible\n")
     project.write("sub/named", "secret\n")
     policy = project.user.write(
-        project.user.folder() / "policy.json", f'{{"files": {{"hide": ["{project / "sub/named"}"]}}}}'
+        project.user.folder() / "policy.json", f'{{"files": {{"hide": [".env", "{project / "sub/named"}"]}}}}'
     )
     script = 'cd "$SANDVAULT_PROJECT"; cat .env sub/named plain; touch new'
     assert project.sh(script, "--policy", policy, *view).stdout == "visible\n"

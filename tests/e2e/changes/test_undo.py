@@ -157,12 +157,12 @@ def test_undo_follows_no_link_that_stands_where_a_folder_was(repository, alice):
 
 def test_a_write_through_a_hard_link_is_flagged_even_in_a_folder_that_is_left_out(project, alice):
     stored = alice.write(alice.folder() / "index.js", "published\n")
-    project.write(".gitignore", "node_modules\n")
-    outside(project, f"mkdir node_modules; ln {stored} node_modules/index.js; ln {stored} own.js; echo x >plain")
+    project.write(".gitignore", "__pycache__\n")
+    outside(project, f"mkdir __pycache__; ln {stored} __pycache__/index.js; ln {stored} own.js; echo x >plain")
     calm = shell(project, "echo y >plain").stderr
     assert "2 files here are hard links" in calm and "written through" not in calm
-    told = session(project, "echo poisoned >node_modules/index.js").stderr
-    assert "written through a hard link" in told and "! node_modules/index.js" in told
+    told = session(project, "echo poisoned >__pycache__/index.js").stderr
+    assert "written through a hard link" in told and "! __pycache__/index.js" in told
     undo(project)
     assert (project / "own.js").read_text() == "published\n"
     assert stored.read_text() == "poisoned\n", "undo never writes outside the project"

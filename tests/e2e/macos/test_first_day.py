@@ -134,10 +134,10 @@ def test_bun_runs_beside_a_hidden_env_file(mac, installed):
     project = mac.project()
     project.write("main.js", "console.log(process.env.SECRET ?? 'unset')")
     assert project.run("bun", "main.js", env=installed).stdout == "unset\n"
-    project.write(".env", "SECRET=1\n")
+    project.write(".env", "SECRET=hush\n")
     result = project.run("bun", "main.js", env=installed)
     assert result.returncode == 0, f"status {result.returncode} beside a hidden .env"
-    assert result.stdout == "unset\n"
+    assert result.stdout == "placeholder\n"
 
 
 def test_programs_are_given_a_file_of_roots_unless_the_policy_names_one(place):

@@ -59,7 +59,7 @@ def test_the_usual_listings_have_the_columns_of_macos(common):
 
 def test_ps_names_the_terminal_and_its_foreground(common):
     with common.terminal("sandvault", "run", "--", "sh", "-c", "ps -o stat=,tty= -p $$; true") as terminal:
-        terminal.expect(r"[RS]s\+ +ttys\d{3}")
+        terminal.expect(r"[RS]\+ +ttys\d{3}")
 
 
 def test_pgrep_chooses_as_that_of_macos_does(common):

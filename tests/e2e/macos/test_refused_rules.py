@@ -14,6 +14,7 @@ def refusing(*texts):
 def secretive(alice):
     project = alice.project()
     project.write(".env", "KEY=secret")
+    project.write(".sandvault.json", '{"files": {"hide": [".env"]}}')
     project.write("plain", "text")
     return project
 

@@ -138,6 +138,7 @@ def test_gits_hooks_and_commondir_are_closed_before_they_exist_in_any_spelling(p
 
 def test_a_hidden_file_cannot_be_linked_cloned_or_carried_off_in_its_folder(project):
     project.write("deep/er/.env", "KEY=1")
+    project.write(".sandvault.json", '{"files": {"hide": [".env"]}}')
     profile = profile_of(project)
     for operation in [READ, "file-link", "file-clone", "file-write-unlink", "file-map-executable"]:
         assert not profile.allows(operation, project / "deep/er/.env")
@@ -217,9 +218,12 @@ def test_the_two_fcntl_commands_that_write_through_a_read_only_descriptor_are_de
     assert verdicts == {"80": False, "110": False, "50": True}
 
 
-def test_a_hidden_file_gives_the_error_of_a_closed_one(plain):
-    project, profile = plain
-    assert profile.judge(READ, Request(os.fsencode(project / ".env"))).errno == "EACCES"
+def test_a_hidden_file_looks_closed_and_a_redacted_one_absent(project):
+    project.write(".sandvault.json", '{"files": {"hide": ["key"]}}')
+    profile = profile_of(project)
+    assert profile.judge(READ, Request(os.fsencode(project / "key"))).errno == "EACCES"
+    for operation in READ, "file-read-metadata":
+        assert profile.judge(operation, Request(os.fsencode(project / ".env"))).errno == "ENOENT"
 
 
 def test_the_folders_above_the_project_can_be_listed_but_for_the_home(alice):

@@ -150,9 +150,9 @@ def test_why_agrees_with_what_a_session_can_read_and_change(project, alice):
     inside = [project.write(name, "x") for name in ["a", ".env", ".env.local", "keys/a.pem", "deploy/a", "real"]]
     project.call("ln", "-s", "real", ".env.test.local", check=True)
     rules = {"read": [str(notes.parent)], "write": [str(out.parent)], "show": [".env.local"]}
-    flags = ["--policy", policy_file(project.user, files={**rules, "hide": ["*.pem"], "protect": ["deploy"]})]
-    paths = [*inside, notes, out, other, "/etc/passwd", "/etc/shadow", project.write(".git/hooks/note", "x")]
-    for test, question, expected in [("cat", [], "101010110101"), ("tee -a", ["--change"], "101000010000")]:
+    flags = ["--policy", policy_file(project.user, files={**rules, "hide": ["*.pem", ".env*"], "protect": ["deploy"]})]
+    paths = [*inside, notes, out, other, "/etc/passwd", "/etc/shadow"]
+    for test, question, expected in [("cat", [], "10101011010"), ("tee -a", ["--change"], "10100001000")]:
         script = "; ".join(f"{test} {path} </dev/null >/dev/null 2>&1 && printf 1 || printf 0" for path in paths)
         assert project.sh(script, *flags).stdout == expected
         assert "".join(str(1 - project.sv("why", *flags, *question, path).returncode) for path in paths) == expected
@@ -168,8 +168,8 @@ def test_why_agrees_with_what_a_session_can_read_and_change(project, alice):
         (["github.com"], 1, "add --allow github.com"),
         (["--preset", "github", "github.com"], 0, "(preset github)"),
         (["--allow", "*.a.example:5432", "db.a.example:5432"], 0, "(flags)"),
-        ([".env"], 1, '".env" in files.hide (base); to let it be read, add it to files.show'),
-        (["app/.env"], 1, "`run` hides it at the project's root alone"),
+        ([".env"], 1, '".env" in files.redact (base); to let the real one be read, add --show'),
+        (["app/.env"], 1, "`run` does that at the project's root alone"),
         (["~/.ssh"], 1, "add --read /home/alice/.ssh"),
     ],
 )

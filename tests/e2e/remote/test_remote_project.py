@@ -10,7 +10,7 @@ import stat
 import hosts
 import pytest
 from false_host import ABSENT, FILE, FOLDER, LINK, parcel
-from harness import PATIENCE, needs_namespaces, temporary_file, wait_for
+from harness import MACOS, PATIENCE, needs_namespaces, temporary_file, wait_for
 from hosts import RemoteProject
 from manifests import install, tool
 
@@ -48,11 +48,33 @@ def test_hidden_files_never_reach_the_host(project):
     os.link(project / ".env", project / "second-name")
     project.write("plain", needle[::-1])
     result = project.sh("find . -name .git -prune -o -type f -print | sort; rm -r deep", check=True)
-    assert result.stdout.split() == ["./.sandvault.json", "./plain"]
+    assert result.stdout.split() == ["./.env", "./.sandvault.json", "./plain"]
     assert project.host.root(f"grep -rl {needle} /home /var/lib/sandvault /tmp", check=False).stdout == ""
     assert project.host.root(f"grep -rl {needle[::-1]} /home").stdout
     project.sv("apply", "--yes")
     assert (project / "deep/.env").read_text() == (project / ".env").read_text() == needle
+
+
+def test_a_redacted_file_goes_as_its_stand_in(project):
+    needle = random.Random(3).randbytes(16).hex()
+    real = f"PORT=3000\nREGION=north\nAPI_KEY={needle}\n"
+    project.write("web/.env.example", "REGION=north\n")
+    project.write(".env", real)
+    project.write("web/.env", real)
+    # On macOS the values are variables already, and there is no file to edit.
+    script = (
+        'eval "$(cat .env)"; echo $PORT $REGION $API_KEY; echo DEBUG=true >>../.env; git add -A ..; git ls-files ..'
+    )
+    result = project.sv("shell", *project.where, "--", "sh", "-c", script, cwd=project / "web", check=True)
+    port, region, key, *added = result.stdout.split()
+    assert (port, region) == ("3000", "north")
+    assert len(key) == len(needle)
+    assert added == [".env.example"]
+    assert ("DEBUG=true" in result.stderr) != MACOS
+    assert project.host.root(f"grep -rl {needle} /home /var/lib/sandvault /tmp", check=False).stdout == ""
+    project.sv("apply", "--yes", check=True)
+    assert (project / ".env").read_text() == real
+    assert project.run("cat", ".env", options=["--show", ".env"], check=True).stdout == real
 
 
 def test_only_what_changed_is_sent_and_the_copy_is_made_to_match(project):

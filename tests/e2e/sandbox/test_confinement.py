@@ -149,9 +149,9 @@ def test_no_set_id_file_can_be_made(common, attempt):
         (common / "x").unlink(missing_ok=True)
 
 
-@pytest.mark.parametrize("call", ["437, -100, b'.', bytes(24), 24", "425, 1, ctypes.create_string_buffer(120)"])
 @needs_namespaces("seccomp")
-def test_calls_whose_modes_a_filter_cannot_see_are_absent(common, call):
+def test_io_uring_is_absent_since_a_filter_cannot_see_its_modes(common):
+    call = "425, 1, ctypes.create_string_buffer(120)"
     if common.call("/usr/bin/python3", "-c", CALL.format(call)).stdout != "True\n":
         pytest.skip("this kernel refuses the call outside too")
     assert common.python(CALL.format(call)).stdout == "Function not implemented\n"

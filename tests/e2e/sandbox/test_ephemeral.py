@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import needs_namespaces, wait_for
+from harness import User, needs_namespaces, wait_for
 
 SHARINGS = [[], ["--share", "acl"]]
 by_sharing = pytest.mark.parametrize("sharing", SHARINGS, ids=["default", "acl"])
@@ -31,7 +31,7 @@ def test_an_ephemeral_session_leaves_its_work_and_nothing_else(project, sharing)
     assert (project / "made/file").read_text() == "work\n"
     assert {path.lstat().st_uid for path in project.path.rglob("*")} == {project.user.uid}
     assert uid not in named_in_acls(project.path)
-    assert project.sh('ls -A ~; ls -A "$SANDVAULT_SHARED"', "--ephemeral", *sharing, check=True).stdout == ""
+    assert project.sh('find ~ "$SANDVAULT_SHARED" ! -type d', "--ephemeral", *sharing, check=True).stdout == ""
 
 
 def test_an_ephemeral_session_cannot_read_the_projects_home(common):
@@ -116,3 +116,15 @@ def test_templates_are_listed_replaced_only_on_request_and_private(project, bob)
     assert "not a template's name" in project.sv("template", "save", "../up").stderr
     project.sv("template", "remove", "--yes", "mine", check=True)
     assert project.run("true", options=["--template", "mine"]).returncode == 125
+
+
+@by_sharing
+def test_your_settings_lie_over_a_template(root, sharing):
+    user = User.create(f"tess{len(sharing)}")
+    project = user.project()
+    user.write(".cargo/config.toml", "[build]\njobs = 1\n")
+    project.sh("echo saved >~/.cargo/other", check=True)
+    project.sv("template", "save", "mine", check=True)
+    user.write(".cargo/config.toml", "[build]\njobs = 16\n")
+    result = project.sh("cd ~/.cargo; grep -o 16 config.toml; cat other", "--template", "mine", *sharing)
+    assert (result.stdout, result.stderr) == ("16\nsaved\n", "")

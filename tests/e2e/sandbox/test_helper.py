@@ -242,3 +242,13 @@ link.sendall({wire.frame("INSIDE_TOOL", wire.fields(0, "", 0))!r})
 print(link.makefile().read())
 """
     assert common.python(script, check=True).stdout.startswith('{"tools"')
+
+
+def test_a_number_in_quotes_and_a_range_that_is_used_up_are_named(root, alice, common):
+    with temporary_file(SETTINGS, 'first_uid = "70000"\n'):
+        assert "quotes" in common.run("true").stderr
+    with temporary_file(SETTINGS, f"first_uid = {common.info()['uid']}\nlast_uid = {common.info()['uid']}\n"):
+        status = alice.sv("status")
+    assert status.returncode != 0
+    assert "last_uid" in status.stdout + status.stderr
+    assert alice.sv("status").returncode == 0

@@ -14,6 +14,10 @@ def policy(project, **files):
     return policy_option(project.user, files=files)
 
 
+def hiding_env(project, *more, **files):
+    return policy(project, hide=[".env", ".env.local", *more], **files)
+
+
 def read_inside(session, name):
     session.stdin.write(f"{name}\n")
     session.stdin.flush()
@@ -28,9 +32,9 @@ def save_by_rename(project, name, text):
 def test_env_cannot_be_read_even_through_a_link_or_a_rename(project, share):
     project.write(".env", "KEY=hush\n")
     script = "cat .env; ln -s .env soft; cat soft; ln .env hard; cat hard; mv .env moved; cat moved; rm -f soft hard"
-    assert project.sh(script, "--share", share).stdout == ""
+    assert project.sh(script, "--share", share, *hiding_env(project)).stdout == ""
     assert (project / ".env").read_text() == "KEY=hush\n"
-    assert project.sh(script, "--share", share, *policy(project, show=[".env"])).stdout == "KEY=hush\n" * 4
+    assert project.sh(script, "--share", share, *hiding_env(project, show=[".env"])).stdout == "KEY=hush\n" * 4
 
 
 def test_the_other_names_of_a_hidden_file_are_hidden_too(project):
@@ -39,10 +43,11 @@ def test_the_other_names_of_a_hidden_file_are_hidden_too(project):
     project.call("ln", "-s", "settings/real", ".env.local", check=True)
     script = "cat copy/env settings/real .env.local"
     assert project.sh(script).stdout == ""
+    assert project.sh(script, *hiding_env(project)).stdout == ""
     assert project.sh(script, *policy(project, show=[".env*"])).stdout == "hard\nsoft\nsoft\n"
 
 
-def test_run_hides_env_at_the_root_and_shell_at_any_depth(project):
+def test_run_masks_env_at_the_root_and_shell_at_any_depth(project):
     project.write("apps/web/.env", "nested\n")
     project.write("tool/.env/pyvenv.cfg", "venv\n")
     project.call("ln", "-s", "tool/.env", ".env", check=True)
@@ -52,14 +57,17 @@ def test_run_hides_env_at_the_root_and_shell_at_any_depth(project):
 
 
 def test_a_hidden_file_that_git_tracks_draws_a_warning_whose_fix_works(project):
+    hiding = hiding_env(project)
+
     def add_inside():
-        result = project.sv("shell", "--no-snapshot", "--", "git", "-c", "safe.directory=*", "add", "-A")
+        result = project.sv("shell", "--no-snapshot", *hiding, "--", "git", "-c", "safe.directory=*", "add", "-A")
         return result.returncode, "git tracks it" in result.stderr
 
     project.write(".env", "KEY=hush\n")
     project.call("git", "add", ".env", check=True)
     assert add_inside() == (128, True)
-    assert "--skip-worktree -- .env" in project.run("git", "add", "-A").stderr and project.run("true").stderr == ""
+    assert "--skip-worktree -- .env" in project.sh("git add -A", *hiding).stderr
+    assert project.sh("true", *hiding).stderr == ""
     project.call("git", "update-index", "--skip-worktree", ".env", check=True)
     assert add_inside() == (0, False)
 
@@ -67,14 +75,14 @@ def test_a_hidden_file_that_git_tracks_draws_a_warning_whose_fix_works(project):
 def test_the_banner_names_what_is_hidden(project):
     assert "hidden" not in project.sv("shell", "--", "true").stderr
     project.write("web/.env", "KEY=hush\n")
-    assert "hidden from it: web/.env;" in project.sv("shell", "--", "true").stderr
+    assert "hidden from it: web/.env;" in project.sv("shell", *hiding_env(project), "--", "true").stderr
     assert project.sv("shell", "--quiet", "--", "true").stderr == ""
 
 
 def test_a_file_saved_again_by_rename_is_covered_again(project):
     for name in "plain", ".env", "keys/a.pem":
         project.write(name, "old\n")
-    with project.session(READER, *policy(project, hide=["*.pem"])) as session:
+    with project.session(READER, *hiding_env(project, "*.pem")) as session:
         for name in ".env", ".env", ".env", "keys/a.pem", "keys/new.pem", ".env.local":
             save_by_rename(project, name, "new")
             wait_for(lambda name=name: read_inside(session, name) == "refused", f"the cover on {name}")
@@ -87,7 +95,7 @@ def test_a_file_saved_again_by_rename_is_covered_again(project):
 
 
 def test_a_file_that_appears_in_a_session_with_nothing_hidden_is_covered(project):
-    with project.session(READER) as session:
+    with project.session(READER, *hiding_env(project)) as session:
         save_by_rename(project, "plain", "new")
         save_by_rename(project, ".env", "new")
         wait_for(lambda: read_inside(session, ".env") == "refused")
@@ -97,7 +105,7 @@ def test_a_file_that_appears_in_a_session_with_nothing_hidden_is_covered(project
 def test_a_closed_folder_that_the_agent_makes_stays_its_own(project):
     project.write(".env", "old\n")
     script = f"mkdir -m 0 mine; echo made; {READER}; chmod 700 mine && touch mine/a && echo mine"
-    with project.session(script, *policy(project, hide=["*.pem"])) as session:
+    with project.session(script, *hiding_env(project, "*.pem")) as session:
         assert session.stdout.readline() == "made\n"
         save_by_rename(project, ".env", "new")
         wait_for(lambda: read_inside(session, ".env") == "refused")
@@ -110,7 +118,7 @@ def test_a_save_is_noticed_even_when_the_kernel_drops_events(project):
         queue = int(setting.read())
     if queue > 100_000:
         pytest.skip("the kernel's queue of events is too long to fill quickly")
-    with project.session(READER) as session:
+    with project.session(READER, *hiding_env(project)) as session:
         save_by_rename(project, ".env", "first")
         wait_for(lambda: read_inside(session, ".env") == "refused")
         session.send_signal(signal.SIGSTOP)

@@ -83,7 +83,8 @@ def test_a_repository_that_is_replaced_outside_is_pinned_and_its_hooks_protected
     with project.session(OBEY) as session:
         (project / ".git").rename(project.user.folder() / "old")
         project.call("git", "init", "-q", check=True)
-        wait_for(lambda: not can(session, "touch .git/hooks/x.sample && rm .git/hooks/x.sample"), "the new mask")
+        sample = project.write(".git/hooks/mine.sample", "")
+        wait_for(lambda: not can(session, f"test -w {sample}"), "the new mask")
         assert not can_move(session, ".git")
 
 
@@ -120,16 +121,14 @@ def test_the_pins_of_deleted_folders_are_cleared_away(project):
 @MOUNTS
 def test_a_file_that_moves_while_the_session_starts_is_hidden_where_it_went(project):
     """The start waits for the store of snapshots, which comes after the search for masks."""
-    project.write("web/.env", "hush")
+    project.write("web/.env", "KEY=hush")
     project.sv("shell", "--", "true", check=True)
     with open(history_folder(project) / "lock") as store:
         fcntl.flock(store, fcntl.LOCK_EX)
         starting = project.user.popen("sandvault", "shell", "--", "cat", "site/.env", cwd=project.path)
         assert "waiting" in starting.stderr.readline()
         (project / "web").rename(project / "site")
-    output, errors = starting.communicate()
-    assert output == ""
-    assert "Permission denied" in errors
+    assert starting.communicate()[0] == "KEY=placeholder\n"
 
 
 @MOUNTS

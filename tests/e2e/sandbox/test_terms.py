@@ -49,7 +49,7 @@ def project(project, views):
 @needs_idmap
 def test_the_fallback_to_acls_is_no_change_in_the_snapshot(project):
     with no_idmap(project.path):
-        result = project.sv("shell", "--", "cat", "file", check=True)
+        result = project.sv("shell", "-v", "--", "cat", "file", check=True)
         assert changes(project) == {}
     assert "shared by ACL" in result.stderr
     assert "changed no files" in result.stderr
@@ -69,7 +69,7 @@ def test_after_the_fallback_one_snapshot_has_the_sessions_own_change(project):
 def test_with_no_snapshot_the_fallback_flags_only_what_the_session_changed(project, options):
     project.write(".envrc", "")
     with no_idmap(project.path):
-        result = project.sv("shell", "--no-snapshot", *options, "--", "sh", "-c", "echo x >.envrc", check=True)
+        result = project.sv("shell", "-v", "--no-snapshot", *options, "--", "sh", "-c", "echo x >.envrc", check=True)
     assert "shared by ACL" in result.stderr
     assert re.findall(r"(\S+) has changed", result.stderr) == [".envrc"]
     assert project.json("snapshots") == []

@@ -150,11 +150,11 @@ def test_stop_defaults_to_the_projects_latest_session(common):
 
 
 def test_the_environment_is_built_from_a_list(common):
-    outer = {"API_TOKEN": "secret", "SSH_AUTH_SOCK": "/tmp/agent", "LD_LIBRARY_PATH": "/x", "WANTED": "a=b c"}
+    outer = {"API_TOKEN": "secret", "SSH_AUTH_SOCK": "/tmp/agent", "LD_PRELOAD": "", "WANTED": "a=b c"}
     result = common.run("env", "-0", options=["--env", "WANTED", "--env", "SET=1 2"], env=outer)
     inner = dict(entry.split("=", 1) for entry in result.stdout.split("\0")[:-1])
     info = common.info()
-    assert not {"API_TOKEN", "SSH_AUTH_SOCK", "LD_LIBRARY_PATH"} & inner.keys()
+    assert not {"API_TOKEN", "SSH_AUTH_SOCK", "LD_PRELOAD"} & inner.keys()
     assert (inner["WANTED"], inner["SET"], inner["TERM"]) == ("a=b c", "1 2", "xterm")
     assert (inner["HOME"], inner["USER"], inner["SANDVAULT_SHARED"]) == (info["home"], info["account"], info["shared"])
     assert (inner["SANDVAULT_PROJECT"], inner["TMPDIR"]) == (str(common.path), inner["AGENT_ROOT"] + "/tmp")

@@ -83,7 +83,9 @@ def test_tab_completes_commands_options_presets_and_files(project, shell, setup)
     with project.terminal(shutil.which(shell[0]), shell[1]) as terminal:
         terminal.send(f"{setup}; echo ready$$\r".replace("$$", "$fish_pid" if shell[0] == "fish" else "$$"))
         terminal.expect(r"ready\d")
-        terminal.send("sandvault poli\tsho\t--prese\tcred\t--read some-\t| grep -c -e id_rsa -e some-file\r")
+        terminal.send(
+            "sandvault poli\tsho\t--prese\tcred\t--read some-\t| grep -v carry | grep -c -e id_rsa -e some-file\r"
+        )
         terminal.expect(r"[\r\nm]2\r\n")
 
 
@@ -96,7 +98,25 @@ def test_colour_is_for_terminals_and_no_color_turns_it_off(project):
             assert ("\033" in terminal.text) == expected
 
 
-@pytest.mark.parametrize("words", [["-p", "hi"], ["fix the tests"], ["exec", "fix the tests"]])
-def test_an_agents_own_arguments_without_the_dashes_draw_the_way_to_pass_them(common, words):
-    result = common.sv("codex", *words)
-    assert result.returncode == 125 and "sandvault codex -- ARGS" in result.stderr
+def test_n_is_accepted_and_a_shells_builtins_run(common):
+    assert common.sv("-n", "s", "--", "exit", "33").returncode == 33
+    assert common.sv("s", "--", "type", "cd").stdout == "cd is a shell builtin\n"
+    assert common.sv("s", "--", "command", "echo", "$HOME; x").stdout == "$HOME; x\n"
+
+
+def test_the_banner_is_for_a_terminal(common):
+    assert ", as sv-" not in common.sv("s", "--", "true").stderr
+    with common.terminal("sandvault", "s", "--", "true") as terminal:
+        terminal.expect(", as sv-")
+
+
+def test_the_help_lists_the_short_names(alice):
+    listed = alice.sv("--help").stdout
+    assert "\n  claude (cl) " in listed
+    assert "\n  shell (s) " in listed
+
+
+def test_the_clone_of_a_local_repository_has_its_upstream_as_origin_without_the_login(alice, project):
+    project.call("git", "remote", "add", "origin", "https://me:hush@git.test/app.git", check=True)
+    result = alice.sv("run", "--clone", project.path, "git", "remote", "get-url", "origin")
+    assert result.stdout == "https://git.test/app.git\n"

@@ -16,8 +16,7 @@
 
 enum { WATCH_MS = 100, KILL_TIMEOUT_MS = 2000, MAX_GENERATIONS = 1000 };
 
-static bool adopted, unconfined;
-static pid_t leader;
+static bool adopted, unconfined, has_started;
 static Limits limits;
 
 // The kernel counts every process of the account against this limit. Nothing but root can raise it again.
@@ -42,12 +41,17 @@ bool processes_adopt(const Launch *launch, const Confinement *confinement, Error
     return limit_processes(limits.max[LIMIT_PROCESSES], error);
 }
 
+void processes_make_run_folders(void) {
+}
+
 static bool is_of_session(pid_t pid) {
+    if (pid == getpid())
+        return false;
     // Seatbelt lets the guest signal only the processes of its own sandbox, and signal 0 asks whether it may.
     if (!unconfined)
-        return pid != getpid() && kill(pid, 0) == 0;
+        return kill(pid, 0) == 0;
     for (int generation = 0; pid > 1 && generation < MAX_GENERATIONS; generation++) {
-        if (getsid(pid) == leader)
+        if (getsid(pid) == getpid())
             return true;
         pid = uid_processes_parent(pid);
     }
@@ -56,7 +60,7 @@ static bool is_of_session(pid_t pid) {
 
 // Empty until the command has started: before that there may be no sandbox to tell sessions apart.
 static void list_session(UidProcesses *session) {
-    if (!adopted || leader <= 0)
+    if (!adopted || !has_started)
         return;
     if (!uid_processes_list(getuid(), session))
         return;
@@ -126,7 +130,7 @@ static void watch(void *context) {
 }
 
 void processes_follow(pid_t command) {
-    leader = command;
+    has_started = true;
     if (limits.max[LIMIT_MEMORY] || limits.max[LIMIT_PROCESSES] || limits.max[LIMIT_CPU_TIME])
         loop_after(WATCH_MS, watch, NULL);
 }
@@ -134,7 +138,7 @@ void processes_follow(pid_t command) {
 // A process that forks faster than this kills is still confined, and root kills it when the project's last session
 // ends.
 void processes_end_all(void) {
-    if (leader > 0)
+    if (has_started)
         report_usage(true);
     int64_t deadline = clock_now_ms() + KILL_TIMEOUT_MS;
     while (signal_session(SIGKILL) > 0) {

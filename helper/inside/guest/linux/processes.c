@@ -1,6 +1,7 @@
 // The session's processes are those of its pid namespace, in which the guest is the first.
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,13 @@ bool processes_adopt(const Launch *launch, const Confinement *confinement, Error
     if (!owns_namespace())
         return error_set(error, "the guest is not the first process of its namespace");
     return true;
+}
+
+// Packages make these when the machine starts. A server that needs another can make it.
+void processes_make_run_folders(void) {
+    static const char *const folders[] = {"/run/lock", "/run/postgresql", "/run/mysqld", "/run/redis", "/run/php"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        mkdir(folders[i], 0755);
 }
 
 void processes_follow(pid_t command) {

@@ -1,0 +1,10 @@
+// Where people keep their keys. Nothing there is ever shared unasked, or suggested.
+#pragma once
+
+#include <stdbool.h>
+
+// By its path alone: whether a real path is, holds or lies in one of the usual places, or has a key's name.
+bool keys_lie_at(const char *path);
+// The same, and by what it holds: each file is searched. What cannot be is
+// unsafe.
+bool keys_may_lie_in(const char *path);
