@@ -1,0 +1,13 @@
+# `make test-tools` runs tests/everyday/commands.txt, and takes K and PARTS. It first installs the tools, from Debian,
+# npm and conda-forge.
+.PHONY: test-tools everyday-tools
+everyday-tools: build/everyday/installed build/tools/everyday/bin/gradle
+	@sh mk/dependencies.sh everyday
+
+build/everyday/installed: tests/everyday/package.json
+build/tools/everyday/bin/gradle:
+	micromamba create -y -q -p $(abspath build/tools/everyday) --override-channels -c conda-forge \
+		go-nocgo gradle jujutsu lefthook rust uv
+
+test-tools: stage everyday-tools
+	@seq $(PARTS) | xargs -P $(PARTS) -I{} env PART={}/$(PARTS) $(ISOLATED) $(PYTEST) tests/everyday
