@@ -5,6 +5,9 @@ BUILT_RELEASE = $(BUILD)/dist/$(RELEASE)-$(PLATFORM)-$(shell uname -m)
 SOURCE_RELEASE = $(BUILD)/dist/$(RELEASE).tar.gz
 # Where the Homebrew formula fetches the source from.
 URL ?= file://$(abspath $(SOURCE_RELEASE))
+# The licences of the libraries that are linked statically, where Debian or Homebrew keeps them.
+NOTICES = $(wildcard $(patsubst %,/usr/share/doc/lib%-dev/copyright,c6 expat1 jansson pcre2 sodium yaml) \
+	$(foreach prefix,$(ARCHIVE_PREFIXES),$(patsubst %,$(prefix)/opt/%/LICEN*,jansson libsodium libyaml pcre2)))
 
 .PHONY: dist source tarball deb formula installer test-packages
 dist: source tarball
@@ -15,6 +18,8 @@ source:
 
 tarball: all
 	@rm -rf $(BUILT_RELEASE) && $(MAKE) --no-print-directory install PREFIX=$(BUILT_RELEASE) DESTDIR= >/dev/null
+	@mkdir -p $(BUILT_RELEASE)/share/doc/sandvault
+	@tail -n +1 LICENSE $(NOTICES) >$(BUILT_RELEASE)/share/doc/sandvault/notices
 	@sh mk/tarball.sh $(BUILT_RELEASE) $(BUILT_RELEASE).tar.gz && rm -rf $(BUILT_RELEASE)
 	@echo "Wrote $(BUILT_RELEASE).tar.gz"
 
