@@ -6,7 +6,7 @@ Draws the rows of the first table in docs/performance.md, so that the figures ar
 import html
 from pathlib import Path
 
-LEFT, UNIT, ROW, TOP = 400, 300, 30, 40
+LEFT, UNIT, ROW, TOP = 400, 260, 30, 40
 page = (Path(__file__).parents[2] / "docs/performance.md").read_text()
 table = next(block for block in page.split("\n\n") if block.startswith("|"))
 rows = [[cell.strip() for cell in line.replace("`", "").strip("|").split("|")] for line in table.splitlines()[2:]]
