@@ -57,14 +57,20 @@ def flip():
         for mode in 0o6755, 0o755:
             ctypes.memmove(ctypes.addressof(how) + 8, struct.pack("Q", mode), 8)
 threading.Thread(target=flip, daemon=True).start()
-for number in range(300):
-    raw(b"file%d" % number, how)
-print(openat2("plain", os.O_WRONLY | os.O_CREAT, 0o4755))
+made = refused = 0
+while min(made, refused) < 100:
+    fd = raw(b"file%d" % made, how)
+    if fd == "EPERM":
+        refused += 1
+    else:
+        os.close(fd)
+        made += 1
 """
-    assert project.python(OPENAT2 + race).stdout == "EPERM\n"
-    assert len(list(project.path.glob("file*"))) > 0
+    plain = 'print(openat2("plain", os.O_WRONLY | os.O_CREAT, 0o4755))'
+    assert project.python(OPENAT2 + race + plain).stdout == "EPERM\n"
+    assert len(list(project.path.glob("file*"))) >= 100
     assert set_id_files(project) == []
-    project.call("/usr/bin/python3", "-c", OPENAT2 + race, check=True)
+    project.call("/usr/bin/python3", "-c", OPENAT2 + plain, check=True)
     assert "plain" in set_id_files(project)
 
 
