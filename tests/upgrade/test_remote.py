@@ -1,5 +1,6 @@
 """--host between the two builds, and with the copies that the released build left on a host."""
 
+import secrets
 from types import SimpleNamespace
 
 import hosts
@@ -70,9 +71,24 @@ def test_a_project_is_sent_and_its_changes_come_back(project):
 
 
 def test_a_hidden_file_stays_here(project):
+    project.write(".sandvault.json", '{"files": {"hide": [".env"]}}')
     project.write(".env", "secret")
     project.write("plain", "text")
-    assert project.sh("ls -A").stdout.split() == [".git", "plain"]
+    assert project.sh("ls -A").stdout.split() == [".git", ".sandvault.json", "plain"]
+
+
+def test_the_values_of_an_env_file_stay_here_and_are_not_overwritten(pair, project):
+    client, _ = pair
+    secret, public = secrets.token_hex(), secrets.token_hex()
+    project.write(".env", f"API_KEY={secret}\n")
+    project.write("plain", public)
+    project.sh("echo API_KEY=changed >.env; echo work >file", check=True)
+    assert project.host.root(f"grep -rl {secret} /home /var/lib/sandvault /tmp", check=False).stdout == ""
+    assert project.host.root(f"grep -rl {public} /home").stdout
+    # The released client sends no stand-in, so the agent's file is a new one, in conflict with the real one.
+    assert project.sv("apply").returncode == (1 if client == RELEASED else 0)
+    assert (project / "file").read_text() == "work\n"
+    assert (project / ".env").read_text() == f"API_KEY={secret}\n"
 
 
 def test_streams_and_the_exit_status_pass(project):
