@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "cli/carry/carry.h"
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/digest.h"
 #include "cli/fs/native.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
@@ -24,15 +24,13 @@
 // In a path, the folder where the session starts, with a dash for all but its letters and digits.
 #define FOLDER_MARK "${FOLDER}"
 
-enum { DIGEST_BYTES = 16 };
-
 typedef struct {
     Carry *carry;
     const StringList *taken;
     const Rule *rule;
     CarryGroup *group;
-    char rule_digest[2 * DIGEST_BYTES + 1]; // empty until a file needs it
-    size_t seen;                            // files and folders
+    char *rule_digest; // NULL until a file needs it
+    size_t seen;       // files and folders
 } Search;
 
 // The real folders that a walk is in, from the innermost out.
@@ -42,12 +40,6 @@ struct Above {
     const Above *next;
     int depth;
 };
-
-static void digest_text(const char *text, char hex[2 * DIGEST_BYTES + 1]) {
-    unsigned char digest[DIGEST_BYTES];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)text, strlen(text), NULL, 0);
-    sodium_bin2hex(hex, 2 * DIGEST_BYTES + 1, digest, sizeof digest);
-}
 
 static CarryGroup *find_or_add_group(Carry *carry, const char *name) {
     for (size_t i = 0; i < carry->group_count; i++)
@@ -82,10 +74,10 @@ static CarriedFile *append_file(CarryGroup *group, const char *path) {
 static void add_file(Search *search, const char *source, const char *path, const struct stat *status) {
     if (list_contains(search->taken, path))
         return;
-    if (!search->rule_digest[0]) {
+    if (!search->rule_digest) {
         AUTO_FREE char *rule = json_dumps(search->rule->value, JSON_COMPACT);
         AUTO_FREE char *all = string_format("%s %s %s", SANDVAULT_VERSION, search->carry->project, rule);
-        digest_text(all, search->rule_digest);
+        search->rule_digest = digest_text(all);
     }
     bool is_merged = json_is_true_at(search->rule->value, "merge");
     AUTO_FREE char *place = is_merged ? path_join(AGENT_CARRIED_FOLDER, path) : string_copy(path);
@@ -306,6 +298,7 @@ void carry_find(Carry *carry, const StringList *taken) {
             if (search.group->count > count)
                 note_place(&search, path);
         }
+        free(search.rule_digest);
     }
 }
 
@@ -326,10 +319,7 @@ char *carry_digest(const CarryGroup *group) {
     AUTO_BUFFER Buffer listing = {0};
     for (size_t i = 0; i < group->count; i++)
         text_append(&listing, "%s\n%s\n", group->files[i].path, group->files[i].version);
-    char hex[2 * DIGEST_BYTES + 1] = "";
-    if (group->count > 0)
-        digest_text(buffer_text(&listing), hex);
-    return string_copy(hex);
+    return group->count > 0 ? digest_text(buffer_text(&listing)) : string_copy("");
 }
 
 void carry_free(Carry *carry) {

@@ -1,6 +1,5 @@
 // Sending a group's files to the guest, without their credentials, and with the paths in them leading to the copies.
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "lib/base/encoding.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 #include "lib/proto/channel_protocol.h"
 #include "lib/proto/guest_setup.h"
 #include "lib/proto/plan.h"
@@ -93,11 +93,11 @@ static Cleaning choose_cleaning(const CarriedFile *file) {
     static const char *const data[] = {"*.json", "*.jsonc", "*.yml", "*.yaml", "*.toml", "*.ini", "*.cfg", "*.conf"};
     if (carry_format(file->rule->value) == CARRY_CONVERSATIONS)
         return CLEAN_DATA;
-    for (size_t i = 0; i < COUNT_OF(data) && !strstr(file->path, "/node_modules/"); i++)
-        if (fnmatch(data[i], file->path, FNM_CASEFOLD) == 0)
-            return CLEAN_DATA;
-    bool is_package = strstr(file->path, "/node_modules/") || strstr(file->path, "/plugins/");
-    return is_package ? CLEAN_PACKAGE : CLEAN_CODE;
+    if (strstr(file->path, "/node_modules/"))
+        return CLEAN_PACKAGE;
+    if (wildcard_any_matches(data, COUNT_OF(data), file->path, FNM_CASEFOLD))
+        return CLEAN_DATA;
+    return strstr(file->path, "/plugins/") ? CLEAN_PACKAGE : CLEAN_CODE;
 }
 
 static bool read_plain_file(const Sender *sender, const CarriedFile *file, Buffer *contents, Error *error) {

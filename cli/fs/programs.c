@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/fs/digest.h"
 #include "cli/fs/variables.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
@@ -26,7 +26,6 @@ enum {
     FIRST_LINE_BYTES = 512, // as much of "#!" as any kernel reads
     MAX_INTERPRETERS = 5,
     MAX_FOLDER_ENTRIES = 20000,
-    DIGEST_BYTES = 16,
 };
 
 extern char **environ;
@@ -150,10 +149,7 @@ bool program_check_command(const char *command, Error *error) {
 static char *make_stand_in(const char *folder, const StringList *names) {
     AUTO_FREE char *joined = list_join(names, "/");
     AUTO_FREE char *contents = string_format("%s//%s", folder, joined);
-    unsigned char digest[DIGEST_BYTES];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)contents, strlen(contents), NULL, 0);
-    char name[2 * DIGEST_BYTES + 1];
-    sodium_bin2hex(name, sizeof name, digest, sizeof digest);
+    AUTO_FREE char *name = digest_text(contents);
     AUTO_FREE char *path = string_format("%s/" STAND_INS_FOLDER "/%s", caller_state_folder(), name);
     AUTO_CLOSE int all = caller_lock_state(STAND_INS_FOLDER, &(Error){0});
     if (all < 0 || agent_could_write(path, NULL))

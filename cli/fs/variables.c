@@ -1,12 +1,12 @@
 #include "cli/fs/variables.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/fs/agent_paths.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 
 // What can stand before or after a path in a command line, an option or a list.
 #define SEPARATORS " \t\n:;,=|&<>()`'\""
@@ -16,13 +16,6 @@ static const char *const search_paths[] = {"PATH",       "*[!_]PATH", "*LIBRARY_
                                            "GCONV_PATH", "NODE_PATH", "GEM_PATH",      "*_DIRS",
                                            "PERL5LIB",   "PERLLIB",   "RUBYLIB"};
 static const char *const loader_variables[] = {"LD_*", "DYLD_*", "GCONV_PATH", "LOCPATH", "OPENSSL_*"};
-
-static bool matches_any(const char *name, const char *const *patterns, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
 
 // A mention of /tmp, or of a socket there, is harmless. A file there that anyone could have written is not.
 static bool is_agents_file(const char *path, Error *why) {
@@ -127,13 +120,13 @@ static bool has_relative_path(const char *value) {
 }
 
 static bool is_harmless(const char *name, const char *value) {
-    if (matches_any(name, loader_variables, COUNT_OF(loader_variables)) && has_relative_path(value))
+    if (wildcard_any_matches(loader_variables, COUNT_OF(loader_variables), name, 0) && has_relative_path(value))
         return false;
     return !variables_name_agents_file(value, &(Error){0});
 }
 
 static void add_cleaned(const char *name, const char *value, StringList *clean) {
-    if (matches_any(name, search_paths, COUNT_OF(search_paths))) {
+    if (wildcard_any_matches(search_paths, COUNT_OF(search_paths), name, 0)) {
         AUTO_FREE char *entries = clean_search_path(value);
         if (entries)
             list_adopt(clean, string_format("%s=%s", name, entries));
@@ -148,7 +141,7 @@ static void copy_environment(const char *const *environment, bool only_for_loade
         if (!equals)
             continue;
         AUTO_FREE char *name = string_format("%.*s", (int)(equals - *variable), *variable);
-        if (only_for_loader && !matches_any(name, loader_variables, COUNT_OF(loader_variables)))
+        if (only_for_loader && !wildcard_any_matches(loader_variables, COUNT_OF(loader_variables), name, 0))
             list_add(clean, *variable);
         else
             add_cleaned(name, equals + 1, clean);

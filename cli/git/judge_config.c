@@ -1,5 +1,4 @@
 // A repository's settings: the allowlist, with what only a look at the disk can tell.
-#include <fnmatch.h>
 #include <string.h>
 
 #include "cli/fs/agent_paths.h"
@@ -11,6 +10,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
+#include "lib/base/wildcard.h"
 
 enum { MAX_REPORTED_KEYS = 10 };
 
@@ -63,10 +63,7 @@ static bool allows_work_tree(const char *value, void *context) {
 static bool names_a_remote(const char *key) {
     static const char *const keys[] = {"remote.*.url", "remote.*.pushurl", "branch.*.remote", "branch.*.pushremote",
                                        "remote.pushdefault"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (fnmatch(keys[i], key, 0) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches(keys, COUNT_OF(keys), key, 0);
 }
 
 // Git also tries the path with ".git" after it.

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/digest.h"
 #include "cli/git/allowlist.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
@@ -15,9 +15,9 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
+#include "lib/base/wildcard.h"
 
 #define STORE_NAME "kept-git"
-#define SEED_FOLDER SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER
 
 // Past either limit the oldest go. A project's test suite may make any number of repositories.
 enum { STORE_VERSION = 1, MAX_ITEMS = 200, MAX_BYTES = 512 << 10 };
@@ -104,9 +104,8 @@ static void add(Kept *kept, const char *repository, KeptKind kind, const char *n
 }
 
 static bool can_be_kept(const GitSetting *setting) {
-    for (size_t i = 0; i < COUNT_OF(local_keys); i++)
-        if (fnmatch(local_keys[i], setting->key, 0) == 0)
-            return false;
+    if (wildcard_any_matches(local_keys, COUNT_OF(local_keys), setting->key, 0))
+        return false;
     return !git_setting_was_removed(setting);
 }
 
@@ -190,8 +189,7 @@ void kept_append_include(Buffer *settings, const char *repository, const char *n
     if (strchr(repository, '\n'))
         return;
     AUTO_BUFFER Buffer pattern = {0};
-    for (const char *at = repository; *at; at++)
-        text_append(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    wildcard_append_literal(&pattern, repository);
     AUTO_FREE char *itself = string_format("includeIf.gitdir:%s.path", buffer_text(&pattern));
     AUTO_FREE char *worktrees = string_format("includeIf.gitdir:%s/worktrees/*.path", buffer_text(&pattern));
     AUTO_FREE char *path = string_format(SEED_FOLDER "/%s", name);
@@ -213,19 +211,11 @@ static void link_persons_hooks(const char *repository, const char *folder, SeedF
     }
 }
 
-// Its seed files are sent again as more is kept, so their folder's name must depend on the repository alone.
-static unsigned long long number_for(const char *stored) {
-    unsigned char digest[crypto_generichash_BYTES_MIN];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)stored, strlen(stored), NULL, 0);
-    unsigned long long number = 0;
-    memcpy(&number, digest, sizeof number);
-    return number;
-}
-
 static void seed_repository(const Kept *kept, const char *stored, Buffer includes[2], SeedFiles *files) {
-    unsigned long long number = number_for(stored);
+    // Its seed files are sent again as more is kept, so their folder's name must depend on the repository alone.
+    AUTO_FREE char *folder = digest_text(stored);
     AUTO_FREE char *repository = absolute_path(kept, stored);
-    AUTO_FREE char *hooks = string_format("git/%llx/hooks", number);
+    AUTO_FREE char *hooks = string_format("git/%s/hooks", folder);
     AUTO_BUFFER Buffer hooks_setting = {0};
     Buffer settings[2] = {0};
     for (const KeptItem *item = kept->items; item < kept->items + kept->count; item++) {
@@ -244,7 +234,7 @@ static void seed_repository(const Kept *kept, const char *stored, Buffer include
         seed_files_add(files, hook, 0755, &item->value);
     }
     for (KeptKind kind = KEPT_SETTING; kind <= KEPT_OVERRIDE; kind++) {
-        AUTO_FREE char *name = string_format("git/%llx/%s", number, kind == KEPT_SETTING ? "config" : "overrides");
+        AUTO_FREE char *name = string_format("git/%s/%s", folder, kind == KEPT_SETTING ? "config" : "overrides");
         AUTO_FREE char *path = string_format("@/%s", name);
         // A folder of hooks that the agent has named itself comes later, and so wins.
         AUTO_FREE char *text = string_format("%s%s", kind == KEPT_SETTING ? buffer_text(&hooks_setting) : "",

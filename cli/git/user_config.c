@@ -12,6 +12,7 @@
 #include "cli/ui/output.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 
 enum { MAX_FILES = 50, MAX_BYTES = 256 << 10 };
 
@@ -253,10 +254,7 @@ static bool is_used_by_clone(const char *key) {
     static const char *const keys[] = {"core.sshcommand", "core.askpass",       "core.gitproxy",
                                        "core.hookspath",  "core.fsmonitor",     "init.templatedir",
                                        "filter.*",        "credential.*helper", "uploadpack.*"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (fnmatch(keys[i], key, 0) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches(keys, COUNT_OF(keys), key, 0);
 }
 
 bool git_user_config_is_agents(Error *why) {

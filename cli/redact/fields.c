@@ -8,6 +8,7 @@
 #include "cli/redact/prose.h"
 #include "cli/redact/values.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 #include "lib/policy/source.h"
 
 #define PROJECT_MARK "${PROJECT}"
@@ -45,8 +46,7 @@ static void put_project(StringList *patterns, const char *escaped) {
 
 void field_filter_set_project(FieldFilter *filter, const char *project) {
     AUTO_BUFFER Buffer escaped = {0};
-    for (const char *at = project; *at; at++)
-        text_append(&escaped, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    wildcard_append_literal(&escaped, project);
     StringList *const lists[] = {&filter->keep, &filter->harmless, &filter->drop, &filter->commands};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         put_project(lists[i], buffer_text(&escaped));

@@ -1,7 +1,6 @@
 #include "cli/redact/keys.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
+#include "lib/base/wildcard.h"
 
 enum { MAX_SEARCHED_BYTES = 1 << 20, MAX_SEARCHED_ENTRIES = 20000, MAX_NAME_LENGTH = 100 };
 
@@ -54,10 +54,7 @@ static const char *const names[] = {
 };
 
 static bool has_keys_name(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (fnmatch(names[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches(names, COUNT_OF(names), name, FNM_CASEFOLD);
 }
 
 bool keys_lie_at(const char *path) {
@@ -91,10 +88,7 @@ static bool has_secret_setting(const char *text) {
 static bool is_source_code(const char *name) {
     static const char *const patterns[] = {"*.[ch]", "*.[ch]pp", "*.py",   "*.[jt]s", "*.[cm]js", "*.go",
                                            "*.rs",   "*.rb",     "*.java", "*.md",    "*.html"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches(patterns, COUNT_OF(patterns), name, 0);
 }
 
 // Looks at the start of the file. One that cannot be read counts.

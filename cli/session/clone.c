@@ -2,7 +2,6 @@
 // can reach it, and never runs in it once it has been copied there.
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/fs/copy.h"
+#include "cli/fs/digest.h"
 #include "cli/fs/programs.h"
 #include "cli/fs/transaction.h"
 #include "cli/fs/variables.h"
@@ -106,9 +106,8 @@ static char *choose_name(int sources, const char *source, Error *error) {
     }
     if (strcmp(buffer_text(&earlier_claim), claim) == 0)
         return TAKE(name);
-    unsigned char digest[crypto_generichash_BYTES_MIN];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)source, strlen(source), NULL, 0);
-    return string_format("%s-%02x%02x%02x%02x", name, digest[0], digest[1], digest[2], digest[3]);
+    AUTO_FREE char *digest = digest_text(source);
+    return string_format("%s-%.8s", name, digest);
 }
 
 // The clone of a local repository fetches from where that one does, since the original is out of its reach.

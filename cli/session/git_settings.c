@@ -13,7 +13,6 @@
 #include "lib/base/path.h"
 #include "lib/proto/channel_protocol.h"
 
-#define SEED_FOLDER SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER
 #define FILTER "sh " SEED_FOLDER "/git/stand-in"
 
 // The guard waits for this before it sets anything aside.

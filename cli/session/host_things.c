@@ -1,6 +1,5 @@
 // --socket and --device: single things of this machine that the session may use, with the caller's rights to them.
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 #include "lib/policy/devices.h"
 
 enum { MAX_SOCKETS = 32 };
@@ -43,12 +43,12 @@ static const char *find_danger(const char *path, const struct stat *status) {
     if (S_ISBLK(status->st_mode))
         return "read and change a whole disk";
     const char *in_home = path_below(path, caller_home());
+    const char *judged = in_home ? in_home - 1 : path;
     for (size_t i = 0; i < COUNT_OF(dangers); i++) {
         AUTO_LIST StringList patterns = {0};
         list_split(&patterns, dangers[i].patterns, ' ');
-        for (size_t each = 0; each < patterns.count; each++)
-            if (fnmatch(patterns.items[each], in_home ? in_home - 1 : path, FNM_CASEFOLD) == 0)
-                return dangers[i].danger;
+        if (wildcard_any_matches((const char *const *)patterns.items, patterns.count, judged, FNM_CASEFOLD))
+            return dangers[i].danger;
     }
     return NULL;
 }
@@ -100,8 +100,7 @@ bool session_open_sockets(Session *session, Error *error) {
         own.needs_mount = native_can_mount();
         own.is_writable = true;
         guest_setup_add(&session->setup, own);
-        AUTO_FREE char *elsewhere =
-            string_format(SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER "/" STAND_IN_SOCKETS "/%zu", i);
+        AUTO_FREE char *elsewhere = string_format(SEED_FOLDER "/" STAND_IN_SOCKETS "/%zu", i);
         pass_socket_variables(session, path, native_can_mount() ? path : elsewhere);
         if (!native_can_mount() && !(status.st_mode & S_IWOTH))
             output_notice("%s is closed to other users, so inside it is at %s", path, elsewhere);

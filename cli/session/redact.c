@@ -5,11 +5,11 @@
 // One is left open if it holds nothing that the agent could not read anyway: what git holds, or what the agent wrote.
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/fs/caller.h"
+#include "cli/fs/digest.h"
 #include "cli/fs/native.h"
 #include "cli/session/redacted_file.h"
 #include "cli/session/steps.h"
@@ -39,10 +39,7 @@ char *session_state_name(const Session *session) {
 
 static char *seen_name(const Session *session, const char *path) {
     AUTO_FREE char *name = session_stand_in_name(session, path);
-    unsigned char digest[crypto_generichash_BYTES_MIN];
-    crypto_generichash(digest, sizeof digest, (const unsigned char *)name, strlen(name), NULL, 0);
-    char hex[2 * sizeof digest + 1];
-    return string_copy(sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
+    return digest_text(name);
 }
 
 static bool read_seen(const Session *session, const char *path, Buffer *text) {

@@ -6,6 +6,7 @@
 #include "cli/session/steps.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 #include "lib/dotenv/dotenv.h"
 #include "lib/policy/keys.h"
 
@@ -17,9 +18,8 @@ static const char *const passed_over[] = {"DYLD_*", "LD_*",  "GIT_*", "*_OPTIONS
                                           "*PATH",  "SSL_*", "ENV",   "BASH_ENV",  "XDG_*"};
 
 static bool may_set(const Session *session, const char *name) {
-    for (size_t i = 0; i < COUNT_OF(passed_over); i++)
-        if (fnmatch(passed_over[i], name, FNM_CASEFOLD) == 0)
-            return false;
+    if (wildcard_any_matches(passed_over, COUNT_OF(passed_over), name, FNM_CASEFOLD))
+        return false;
     // The agent would take a placeholder for its own key, and not log in.
     const Policy *policy = &session->loaded.policy;
     for (const Secret *secret = policy->secrets.items; secret < policy->secrets.items + policy->secrets.count; secret++)

@@ -1,10 +1,10 @@
 // The policy of one tool call. It keeps every restriction of the project's policy, but of the project's grants only
 // the files to read and the variables that hold no credential. The tool's own policy is added to that.
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/tools/tool.h"
+#include "lib/base/wildcard.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/keys.h"
 
@@ -14,10 +14,7 @@ static const char *const withheld[] = {
 };
 
 bool tool_withholds_variable(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(withheld); i++)
-        if (fnmatch(withheld[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches(withheld, COUNT_OF(withheld), name, FNM_CASEFOLD);
 }
 
 bool tool_uses_network(const Tool *tool) {

@@ -7,6 +7,7 @@
 
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/wildcard.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/pattern.h"
 #include "lib/policy/source.h"
@@ -55,8 +56,7 @@ static bool resolve_patterns(RuleList *rules, const char *key, const char *calle
             return error_wrap(error, "%s[%zu]", key, i);
         AUTO_BUFFER Buffer text = {0};
         buffer_append_text(&text, negated ? "!" : "");
-        for (const char *at = home; *at; at++)
-            text_append(&text, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+        wildcard_append_literal(&text, home);
         buffer_append_text(&text, body + strlen("~"));
         free(rule->text);
         rule->text = string_copy(text.data);

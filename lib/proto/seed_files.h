@@ -10,6 +10,8 @@
 // "@/" for this folder and "~/" for the home.
 #define SEED_FILES_FOLDER ".sandvault"
 #define SEED_FILES_ROOT_MARK "${AGENT_ROOT}"
+// That folder, as the contents of a seed file or a variable name it.
+#define SEED_FOLDER SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER
 
 // Add it to the permissions of a file that is only a starting point, and never replaces one.
 #define SEED_FILE_IF_MISSING S_ISVTX

@@ -72,7 +72,7 @@ static void add_headless_browser(Session *session) {
     set_default(session, "CHROME_PATH", BROWSER);
     // Playwright takes none.
     session_seed_embedded(session, "@/playwright.cjs", 0644, "playwright.cjs");
-    set_default(session, "NODE_OPTIONS", "--require=" SEED_FILES_ROOT_MARK "/" SEED_FILES_FOLDER "/playwright.cjs");
+    set_default(session, "NODE_OPTIONS", "--require=" SEED_FOLDER "/playwright.cjs");
 }
 
 // A session without the preset has it too, so that simctl fails with the way to turn it on.

@@ -2,7 +2,6 @@
 #include "helper/inside/guest/writers.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/fanotify.h>
 #include <time.h>
@@ -10,6 +9,7 @@
 
 #include "lib/base/loop.h"
 #include "lib/base/path.h"
+#include "lib/base/wildcard.h"
 #include "lib/proto/channel_protocol.h"
 
 enum { MAX_FOLDERS = 256, MAX_FILES = 256, REST_MS = 100 };
@@ -38,10 +38,7 @@ static size_t file_count;
 static bool has_lost_events; // so any file may have been written outside
 
 static bool is_followed(const char *name) {
-    for (size_t i = 0; i < patterns.count; i++)
-        if (fnmatch(patterns.items[i], name, 0) == 0)
-            return true;
-    return false;
+    return wildcard_any_matches((const char *const *)patterns.items, patterns.count, name, 0);
 }
 
 static const Folder *find_folder(const struct file_handle *handle) {
