@@ -73,15 +73,22 @@ static void lead_paths_inside(const Sender *sender, Buffer *text) {
     }
 }
 
-// Each as it stands, and as it would in a JSON text.
+// A short value, a plain word or a number may stand in a conversation for any other reason.
+static bool is_distinctive(const char *secret) {
+    size_t length = strlen(secret);
+    bool is_only_a_word = !strpbrk(secret, "0123456789-_/+!@#$%") && length < 2 * MIN_SECRET_LENGTH;
+    bool is_number = !secret[strspn(secret, "0123456789.-")];
+    return length >= MIN_SECRET_LENGTH && !is_only_a_word && !is_number;
+}
+
+// Each as it would stand in a JSON text.
 static void remove_secrets(const StringList *secrets, Buffer *text) {
     for (size_t i = 0; i < secrets->count; i++) {
+        if (!is_distinctive(secrets->items[i]))
+            continue;
         AUTO_JSON *secret = json_from_text(secrets->items[i]);
         AUTO_FREE char *quoted = json_dumps(secret, JSON_ENCODE_ANY);
-        bool is_only_a_word =
-            !strpbrk(secrets->items[i], "0123456789-_/+!@#$%") && strlen(secrets->items[i]) < 2 * MIN_SECRET_LENGTH;
-        bool is_number = !secrets->items[i][strspn(secrets->items[i], "0123456789.-")];
-        if (!quoted || strlen(secrets->items[i]) < MIN_SECRET_LENGTH || is_only_a_word || is_number)
+        if (!quoted)
             continue;
         quoted[strlen(quoted) - 1] = '\0';
         replace_all(text, quoted + 1, PLACEHOLDER);

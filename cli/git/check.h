@@ -9,7 +9,6 @@
 #include "cli/git/entries.h"
 #include "cli/git/guard.h"
 
-// What is set aside gets a name that starts so, and that git never reads.
 #define REPLACE_REFS "refs/replace/"
 // How a .git file starts.
 #define GITDIR_PREFIX "gitdir: "

@@ -41,7 +41,8 @@ static size_t measure_setting(const Syntax *syntax, const char *text, const char
         size_t indent = strspn(next, BLANKS);
         bool is_indented = indent > own_indent && next[indent] && next[indent] != '\n';
         bool is_escaped = length > 0 && start[length - 1] == '\\';
-        if (!(syntax->continues_by_indent && is_indented) && !(syntax->continues_by_backslash && is_escaped))
+        bool continues = (syntax->continues_by_indent && is_indented) || (syntax->continues_by_backslash && is_escaped);
+        if (!continues)
             break;
         length += 1 + strcspn(next, "\n");
     }

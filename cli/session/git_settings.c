@@ -94,6 +94,16 @@ static char *bring_file(const char *path, void *context) {
     return string_format(SEED_FOLDER "/%s", name);
 }
 
+static void add_named_programs(Session *session, const StringList *commands) {
+    AUTO_LIST StringList with_paths = {0};
+    for (size_t i = 0; i < commands->count; i++)
+        if (strchr(commands->items[i], '/'))
+            list_add(&with_paths, commands->items[i]);
+    // An agent that can write the settings could name any program of the caller's there.
+    if (with_paths.count > 0 && !git_user_config_is_agents(&(Error){0}))
+        list_extend(&session->named_programs, &with_paths);
+}
+
 bool session_read_git_settings(Session *session, Error *error) {
     const Rule *rule = rules_find(&session->carry.rules, "git");
     AUTO_FIELD_FILTER FieldFilter filter = field_filter_new(rule ? rule->value : NULL);
@@ -111,11 +121,7 @@ bool session_read_git_settings(Session *session, Error *error) {
     session->git.settings = config.settings;
     session->git.ignores = config.ignores;
     session->git.attributes = config.attributes;
-    // An agent could name any program of the caller's there.
-    const StringList *commands = &filter.found_commands;
-    for (size_t i = 0; i < commands->count; i++)
-        if (strchr(commands->items[i], '/') && !git_user_config_is_agents(&(Error){0}))
-            list_add(&session->named_programs, commands->items[i]);
+    add_named_programs(session, &filter.found_commands);
     for (size_t i = 0; i < filter.withheld.count && session->options.verbose; i++)
         output_notice("git lacks what may be secret in %s", filter.withheld.items[i]);
     return true;

@@ -96,8 +96,10 @@ static bool can_stand_in_at(const Session *session, const char *path) {
 
 static bool may_use_pnpm(const Session *session) {
     AUTO_FREE char *lock = path_join(session_work_tree(session), "pnpm-lock.yaml");
-    AUTO_FREE char *program = access(lock, F_OK) == 0 ? NULL : session_find_program("pnpm");
-    return program || access(lock, F_OK) == 0;
+    if (access(lock, F_OK) == 0)
+        return true;
+    AUTO_FREE char *program = session_find_program("pnpm");
+    return program != NULL;
 }
 
 // Left to itself, pnpm would make a store in the project, since it cannot link files from one mount to another.
@@ -106,9 +108,9 @@ static void prepare_pnpm(Session *session) {
     if (!may_use_pnpm(session))
         return;
     AUTO_FREE char *store = find_recorded_store(session);
+    const Share *share = store ? plan_find_share(&session->plan, store) : NULL;
     // It lies in the project, or is shared, so there is just one.
-    if (store && plan_find_share(&session->plan, store) &&
-        plan_find_share(&session->plan, store)->access == SHARE_WRITE) {
+    if (share && share->access == SHARE_WRITE) {
         set_default(session, "pnpm_config_store_dir", store);
         return;
     }

@@ -211,11 +211,19 @@ bool session_add_stand_ins(Session *session, Error *error) {
     return true;
 }
 
+static bool any_needs_mount(const Redactions *redactions) {
+    for (size_t i = 0; i < redactions->waiting_count; i++)
+        if (redactions->waiting[i].needs_mount)
+            return true;
+    return false;
+}
+
 void session_send_stand_ins(Session *session) {
     Redactions *redactions = &session->redactions;
+    // Git must have its filter for a stand-in before that appears.
+    if (native_can_mount() && any_needs_mount(redactions))
+        session_update_git(session);
     for (size_t i = 0; i < redactions->waiting_count && native_can_mount(); i++) {
-        if (redactions->waiting[i].needs_mount)
-            session_update_git(session);
         AUTO_MESSAGE Message request = {.type = CHANNEL_STAND_IN};
         AUTO_MESSAGE Message reply = {0};
         Error error;

@@ -26,8 +26,6 @@ enum {
 // In the home. They are never shared, even if a link on PATH leads there.
 static const char *const private_folders[] = {".ssh", ".gnupg", ".aws", ".kube", ".azure", ".password-store"};
 
-// All that PATH needs is found before any of it is shared, since one installation may lie in another's folder.
-
 bool session_can_see(const Session *session, const char *path) {
     return session_sees_system_path(path) || plan_find_share(&session->plan, path);
 }

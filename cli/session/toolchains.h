@@ -4,6 +4,7 @@
 #include "cli/session/installation.h"
 #include "cli/session/steps.h"
 
+// All that PATH needs is found before any of it is shared, since one installation may lie in another's folder.
 typedef struct {
     Session *session;
     Needs needs;

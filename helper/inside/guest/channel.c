@@ -64,7 +64,6 @@ static const struct {
     {CHANNEL_STAND_IN, take_stand_in},
     {CHANNEL_SEED, take_seed_files},
     {CHANNEL_FREEZE, freeze},
-
 };
 
 static bool handle(Message *request, Message *reply, Error *error) {
