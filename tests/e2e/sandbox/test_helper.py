@@ -148,7 +148,8 @@ def test_a_new_helper_sweeps_up_after_a_crash_of_everything(common, root):
         session.wait(PATIENCE)
         assert leftovers(session.id)
         root.sv("setup", check=True)
-    assert not leftovers(session.id)
+    # On macOS a child of the helper sweeps, while the helper already serves.
+    wait_for(lambda: not leftovers(session.id))
 
 
 @pytest.mark.parametrize("program", ["groupadd", "useradd"])
