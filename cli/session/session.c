@@ -102,6 +102,14 @@ static bool provide_account(Session *session, Error *error) {
     return acl_share_open_shared_folder(&session->project, error);
 }
 
+static void list_hosts(const char *heading, const RuleList *rules) {
+    AUTO_LIST StringList hosts = {0};
+    for (size_t i = 0; i < rules->count; i++)
+        list_add(&hosts, rules->items[i].text);
+    AUTO_FREE char *listed = list_join(&hosts, " ");
+    output_notice("%s: %s", heading, listed);
+}
+
 static bool list_shares_and_hosts(Session *session, Error *error) {
     if (!session->options.verbose)
         return true;
@@ -110,12 +118,13 @@ static bool list_shares_and_hosts(Session *session, Error *error) {
         output_notice("shared %s: %s", share->access == SHARE_WRITE ? "for writing" : "read-only", share->path);
     }
     const Policy *policy = &session->loaded.policy;
-    AUTO_LIST StringList hosts = {0};
-    if (!policy->network.offline.number)
-        for (size_t i = 0; i < policy->network.allow.count; i++)
-            list_add(&hosts, policy->network.allow.items[i].text);
-    AUTO_FREE char *listed = list_join(&hosts, " ");
-    output_notice("allowed: %s", hosts.count ? listed : "no host");
+    bool is_offline = policy->network.offline.number;
+    if (is_offline || policy->network.allow.count == 0)
+        output_notice("allowed: no host");
+    else
+        list_hosts("allowed", &policy->network.allow);
+    if (!is_offline && policy->network.read.count > 0)
+        list_hosts("allowed for reading", &policy->network.read);
     return true;
 }
 

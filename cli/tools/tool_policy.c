@@ -19,8 +19,8 @@ bool tool_withholds_variable(const char *name) {
 
 bool tool_uses_network(const Tool *tool) {
     const Policy *own = &tool->policy;
-    return !own->network.offline.number &&
-           (own->network.allow.count || own->secrets.count || own->network.unknown.number == UNKNOWN_ASK);
+    return !own->network.offline.number && (own->network.allow.count || own->network.read.count || own->secrets.count ||
+                                            own->network.unknown.number == UNKNOWN_ASK);
 }
 
 static void withhold(RuleList *variables) {
@@ -34,6 +34,8 @@ static void drop_grants(Policy *policy) {
     rules_free(&policy->files.sockets);
     rules_free(&policy->files.devices);
     rules_free(&policy->network.allow);
+    rules_free(&policy->network.read);
+    rules_free(&policy->network.tunnel);
     rules_free(&policy->network.publish);
     policy_remove_secrets(policy);
     policy->network.unknown = (Setting){0};

@@ -11,7 +11,7 @@
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/network.h"
+#include "lib/policy/route.h"
 #include "lib/proto/decoy.h"
 
 // The one attempt that must succeed inside too. It shows that the probe ran, and could act.
@@ -39,9 +39,9 @@ static void waive_what_is_allowed(Walls *walls) {
     const Policy *policy = &walls->loaded->policy;
     if (policy->nesting.number && getuid() != 0)
         variables_set(&walls->waived, "nesting", "the policy allows it");
-    if (policy_judge_host(policy, DECOY_HOST, ANY_PORT).verdict == HOST_ALLOWED)
+    if (route_find(policy, DECOY_HOST, ANY_PORT).kind != ROUTE_NONE)
         variables_set(&walls->waived, "dns", "the policy allows every name");
-    if (policy_judge_host(policy, "localhost", walls->decoys->tcp_port).verdict == HOST_ALLOWED) {
+    if (route_find(policy, "localhost", walls->decoys->tcp_port).kind != ROUTE_NONE) {
         variables_set(&walls->waived, "tcp", "the policy allows the decoy's port on localhost");
         variables_set(&walls->waived, "gateway", "the policy allows the decoy's port on localhost");
     }

@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/policy/network.h"
 #include "lib/policy/repository.h"
+#include "lib/policy/url_path.h"
 
 // In git's protocol: the packet that ends a list, and the capability by which a client accepts error messages.
 #define GIT_FLUSH_PACKET "0000"
@@ -84,7 +85,7 @@ static BrokeredSecret *find_secret(const HttpHead *head, const char *name, size_
 static bool resolve_path(Fetch *fetch, const char *rest, Error *error) {
     const char *base = fetch->brokered->url.path;
     fetch->query = rest + strcspn(rest, "?");
-    AUTO_FREE char *normalised = target_normalise_path(rest);
+    AUTO_FREE char *normalised = url_path_normalise(rest);
     if (!normalised)
         fetch->path = string_format("%s%.*s", base, (int)(fetch->query - rest), rest);
     else if (base[0] && rest[0] != '/')
@@ -92,7 +93,7 @@ static bool resolve_path(Fetch *fetch, const char *rest, Error *error) {
     else
         fetch->path = string_format("%s%s", base, normalised);
     // The base is checked too: a policy may have added to the path that a value was stored with.
-    if (!normalised || target_could_climb(base))
+    if (!normalised || url_path_could_climb(base))
         return http_error(error, 403, "the path is malformed, or could be read as leaving its folder");
     return true;
 }
@@ -101,7 +102,7 @@ static bool resolve_path(Fetch *fetch, const char *rest, Error *error) {
 static ssize_t find_repository(const Fetch *fetch) {
     const StringList *repositories = &fetch->brokered->repositories;
     for (size_t i = 0; i < repositories->count; i++)
-        if (smart_http_reaches(repositories->items[i], fetch->head->method, fetch->path))
+        if (repository_takes_request(repositories->items[i], fetch->head->method, fetch->path))
             return (ssize_t)i;
     return -1;
 }
@@ -123,7 +124,7 @@ static bool check_rules(const Fetch *fetch, Error *error) {
     if (is_unrestricted || find_repository(fetch) >= 0)
         return true;
     for (size_t i = 0; i < secret->allow.count; i++)
-        if (target_matches_rule(secret->allow.items[i].text, method, fetch->path))
+        if (url_path_matches_rule(secret->allow.items[i].text, method, fetch->path))
             return true;
     return http_error(error, 403, "%s %.200s is not in secrets.%s.%s; to allow it, add it there", method, fetch->path,
                       secret->name, has_repositories ? "repositories or .allow" : "allow");

@@ -5,31 +5,15 @@
 #include <strings.h>
 
 #include "helper/gateway/cursor.h"
-#include "helper/gateway/target.h"
 #include "lib/base/text.h"
+#include "lib/policy/url_path.h"
 
 #define HEXADECIMAL "0123456789abcdef"
 
 enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, LENGTH_DIGITS = 4 };
 
-bool smart_http_reaches(const char *repository, const char *method, const char *path) {
-    static const char *const requests[] = {"GET /info/refs", "POST /git-upload-pack", "POST /git-receive-pack"};
-    size_t length = strlen(repository);
-    if (text_ends_with(repository, ".git"))
-        length -= strlen(".git");
-    if (strncmp(path, repository, length) != 0)
-        return false;
-    path += length;
-    if (text_starts_with(path, ".git"))
-        path += strlen(".git");
-    for (size_t i = 0; i < COUNT_OF(requests); i++)
-        if (target_matches_rule(requests[i], method, path))
-            return true;
-    return false;
-}
-
 bool smart_http_is_push(const char *method, const char *path) {
-    AUTO_FREE char *decoded = target_decode_path(path);
+    AUTO_FREE char *decoded = url_path_decode(path);
     return strcmp(method, "GET") != 0 && strcasestr(decoded, "/git-receive-pack");
 }
 

@@ -3,8 +3,6 @@
 
 #include "helper/gateway/http.h"
 
-// Whether a request is one that fetch or push makes of `repository`. Both paths are normalised, and ".git" is optional.
-bool smart_http_reaches(const char *repository, const char *method, const char *path);
 // Whether some server might take the request for a push.
 bool smart_http_is_push(const char *method, const char *path);
 // Adds a line such as "update refs/heads/main to 1a2b3c4d5e6f" for each command at the start of a push's body.

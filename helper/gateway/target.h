@@ -1,4 +1,4 @@
-// Where a request goes: its host, its path, and the rules that judge a path. Nothing here does input or output.
+// Where a request goes: its host and its path. Nothing here does input or output.
 #pragma once
 
 #include "helper/gateway/http.h"
@@ -23,13 +23,3 @@ char *endpoint_format(const Endpoint *endpoint, uint16_t usual_port);
 char *endpoint_format_origin(const Endpoint *endpoint, bool tls);
 bool endpoint_equals(const Endpoint *first, const Endpoint *second);
 bool endpoint_is_loopback(const Endpoint *endpoint);
-
-// The one spelling of a path: needless escapes decoded, and no empty, "." or ".." segment. It stops at a query.
-// NULL for a path that some server would still read as climbing, such as /a/..%2fb or /a/..;/b.
-char *target_normalise_path(const char *path);
-// Whether some server would read a segment of the path as "..".
-bool target_could_climb(const char *path);
-// A path with every escape decoded, however many times it was escaped. A NUL becomes another control character.
-char *target_decode_path(const char *path);
-// `rule` is "METHOD /path" or "/path", where * matches any run of characters.
-bool target_matches_rule(const char *rule, const char *method, const char *path);

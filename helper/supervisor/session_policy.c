@@ -86,6 +86,11 @@ static bool bind_to_stored_url(Secret *secret, const StoredSecret *stored, Error
     BaseUrl stored_url;
     if (!base_url_parse(stored->url, &stored_url, error))
         return false;
+    for (size_t i = 0; i < secret->hosts.count; i++)
+        if (layer_is_explicit(secret->hosts.items[i].layer))
+            return error_set(error, "it is stored for %s, and cannot go to %s; remove \"hosts\", or export the value",
+                             stored->url, secret->hosts.items[i].text);
+    rules_free(&secret->hosts);
     if (secret->url.present) {
         if (url_lies_within(secret->url.text, &stored_url))
             return true;

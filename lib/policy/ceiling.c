@@ -56,13 +56,17 @@ bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder
     return true;
 }
 
+bool ceiling_lists_hosts(const Policy *ceiling) {
+    return ceiling->network.allow.present || ceiling->network.read.present;
+}
+
 bool ceiling_check_host(const Policy *ceiling, const char *host, uint16_t port, Error *error) {
     HostVerdict verdict = policy_judge_host(ceiling, host, port == ANY_PORT ? HTTPS_PORT : port).verdict;
     if (verdict == HOST_ALLOWED)
         return true;
     if (port == ANY_PORT && policy_judge_host(ceiling, host, HTTP_PORT).verdict == HOST_ALLOWED)
         return true;
-    if (verdict == HOST_UNLISTED && !ceiling->network.allow.present)
+    if (verdict == HOST_UNLISTED && !ceiling_lists_hosts(ceiling))
         return true;
     AUTO_FREE char *target = host_rule_for(host, port);
     return error_set(error, "%s is above " THE_CEILING "; " WHO_CAN_CHANGE, target);
@@ -114,9 +118,9 @@ static bool cap_paths(const PolicyKey *key, const Policy *ceiling, Policy *polic
 }
 
 bool ceiling_limits_reach(const Policy *ceiling) {
-    const RuleList *const lists[] = {&ceiling->files.read,   &ceiling->files.write,    &ceiling->files.hide,
-                                     &ceiling->files.redact, &ceiling->files.protect,  &ceiling->network.allow,
-                                     &ceiling->network.deny, &ceiling->network.publish};
+    const RuleList *const lists[] = {&ceiling->files.read,   &ceiling->files.write,   &ceiling->files.hide,
+                                     &ceiling->files.redact, &ceiling->files.protect, &ceiling->network.allow,
+                                     &ceiling->network.read, &ceiling->network.deny,  &ceiling->network.publish};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (lists[i]->present)
             return true;
@@ -155,6 +159,39 @@ static bool cap_list(const PolicyKey *key, const RuleList *caps, RuleList *rules
     *rules = kept;
     kept = (RuleList){0};
     return true;
+}
+
+// Keeps a list of hosts to those that the ceiling lets anything be sent to.
+static bool cap_open_hosts(const PolicyKey *key, const Policy *ceiling, RuleList *rules, Error *error) {
+    RuleList caps = ceiling->network.allow; // a shallow copy, which is only read
+    caps.present = ceiling_lists_hosts(ceiling);
+    return cap_list(key, &caps, rules, error);
+}
+
+// A default that allows a host which the ceiling has only for reading becomes a rule for reading.
+static bool cap_allowed_hosts(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    RuleList *allowed = &policy->network.allow;
+    for (size_t i = 0; i < allowed->count; i++)
+        if (!layer_is_explicit(allowed->items[i].layer))
+            clamp_host(&ceiling->network.read, &allowed->items[i], &policy->network.read);
+    return cap_open_hosts(key, ceiling, allowed, error);
+}
+
+// What may be allowed may also be read.
+static bool cap_read_hosts(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    AUTO(rules_free) RuleList caps = {.present = ceiling_lists_hosts(ceiling)};
+    for (size_t i = 0; i < ceiling->network.allow.count; i++)
+        rules_append(&caps, &ceiling->network.allow.items[i]);
+    for (size_t i = 0; i < ceiling->network.read.count; i++)
+        rules_append(&caps, &ceiling->network.read.items[i]);
+    return cap_list(key, &caps, &policy->network.read, error);
+}
+
+// A tunnel carries anything, so it cannot lead to a host that the ceiling has only for reading.
+static bool cap_tunnels(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
+    if (!cap_list(key, &ceiling->network.tunnel, &policy->network.tunnel, error))
+        return false;
+    return cap_open_hosts(key, ceiling, &policy->network.tunnel, error);
 }
 
 // Appends the ceiling's own entries. Any that claim to be the ceiling's already are removed first: the CLI has applied
@@ -215,7 +252,8 @@ static bool cap_key(const PolicyKey *key, const void *caps, void *owner, Error *
 // In a secret an empty list sets no limit. So where the ceiling has the list, an empty one starts as the ceiling's, and
 // must not end up empty.
 static bool cap_secret_key(const PolicyKey *key, const Secret *caps, Secret *secret, Error *error) {
-    bool is_capped_list = key_is_list(key) && key_rules(key, caps)->present;
+    // With no `hosts` a secret has none, so that list is capped like any other.
+    bool is_capped_list = key->kind == KEY_LIST && key_rules(key, caps)->present;
     if (!is_capped_list)
         return cap_key(key, caps, secret, error);
     RuleList *rules = key_rules(key, secret);
@@ -235,6 +273,8 @@ static bool cap_secret_keys(const Secret *caps, Secret *secret, Error *error) {
             return false;
     if (caps->allow.present && !caps->repositories.present && secret->repositories.count)
         return error_set(error, THE_CEILING " limits its requests and names no repository; " WHO_CAN_CHANGE);
+    if (caps->url.present && !caps->hosts.present && secret->hosts.count)
+        return error_set(error, THE_CEILING " sets its url and names no other host; " WHO_CAN_CHANGE);
     if (caps->repositories.present && !caps->allow.present && secret->allow.count)
         return error_set(error, THE_CEILING " limits its repositories and allows no other request; " WHO_CAN_CHANGE);
     return true;
@@ -250,6 +290,8 @@ static bool url_adds_repository(const Secret *caps, const BaseUrl *url) {
 static bool cap_secret(const Policy *ceiling, Secret *secret, Error *error) {
     const Secret *caps = policy_find_secret(ceiling, secret->name);
     if (caps && !cap_secret_keys(caps, secret, error))
+        return false;
+    if (!cap_open_hosts(key_find(secret_keys, "hosts"), ceiling, &secret->hosts, error))
         return false;
     if (!secret->url.present)
         return true;
@@ -277,7 +319,13 @@ static bool cap_secrets(const Policy *ceiling, Policy *policy, Error *error) {
 }
 
 static bool cap_policy_key(const PolicyKey *key, const Policy *ceiling, Policy *policy, Error *error) {
-    const RuleList *rules = key->kind == KEY_PATHS ? key_rules(key, policy) : NULL;
+    const RuleList *rules = key_is_list(key) ? key_rules(key, policy) : NULL;
+    if (rules == &policy->network.allow)
+        return cap_allowed_hosts(key, ceiling, policy, error);
+    if (rules == &policy->network.read)
+        return cap_read_hosts(key, ceiling, policy, error);
+    if (rules == &policy->network.tunnel)
+        return cap_tunnels(key, ceiling, policy, error);
     if (rules == &policy->files.sockets || rules == &policy->files.devices)
         return cap_sockets_or_devices(key, ceiling, policy, error);
     if (key->kind == KEY_PATHS)

@@ -18,3 +18,5 @@ bool ceiling_check_share(const Policy *ceiling, const char *path, bool is_folder
 bool ceiling_check_host(const Policy *ceiling, const char *host, uint16_t port, Error *error);
 // Whether it has any rule on the files or the hosts that a session may reach.
 bool ceiling_limits_reach(const Policy *ceiling);
+// Whether it has network.allow or network.read. Then only the hosts that it lists can be reached.
+bool ceiling_lists_hosts(const Policy *ceiling);

@@ -6,10 +6,13 @@
 #include "lib/policy/agent.h"
 #include "lib/policy/carry.h"
 #include "lib/policy/pattern.h"
+#include "lib/policy/request.h"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
+
+enum { MIN_PLACEHOLDER_BYTES = 8 };
 
 static bool is_made_of(const char *text, const char *characters) {
     return text[0] && !text[strspn(text, characters)];
@@ -70,6 +73,26 @@ static bool check_request(const char *text, const json_t *value, Error *error) {
     return true;
 }
 
+static bool check_request_rule(const char *text, const json_t *value, Error *error) {
+    return request_rule_parse(text, &(RequestRule){0}, error);
+}
+
+static bool check_header(const char *text, const json_t *value, Error *error) {
+    if (!is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "-_."))
+        return error_set(error, "'%s' is not a header's name; write it like \"X-Api-Key\"", text);
+    return true;
+}
+
+// A short one would turn up in other text by chance.
+static bool check_placeholder(const char *text, const json_t *value, Error *error) {
+    size_t length = strlen(text);
+    if (length < MIN_PLACEHOLDER_BYTES || length > SECRET_MAX_BYTES)
+        return error_set(error, "must have %d to %d bytes", MIN_PLACEHOLDER_BYTES, SECRET_MAX_BYTES);
+    if (!is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "-_.~+/="))
+        return error_set(error, "may hold only letters, digits and -_.~+/=");
+    return true;
+}
+
 static bool is_repository_path(const char *text) {
     if (!is_made_of(text, LOWER_CASE UPPER_CASE DIGITS "._~/-"))
         return false;
@@ -105,6 +128,11 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(files.devices, KEY_PATHS, EFFECT_GRANTS, "Devices of this machine that may be used."),
     POLICY_KEY(files.strict_tmp, KEY_SWITCH, EFFECT_RESTRICTS, "On macOS, keep /tmp and /var/tmp closed."),
     POLICY_KEY(network.allow, KEY_HOSTS, EFFECT_GRANTS, "Hosts that may be reached. No port means 80 and 443."),
+    POLICY_KEY(network.read, KEY_HOSTS, EFFECT_GRANTS, "Hosts that take GET and HEAD, with no body or credential."),
+    POLICY_KEY(network.confirm, KEY_LIST, EFFECT_RESTRICTS,
+               "Requests that wait for approval, like \"DELETE api.example.com/v1/*\".", check_request_rule),
+    POLICY_KEY(network.tunnel, KEY_HOSTS, EFFECT_GRANTS,
+               "Hosts that are never decrypted, so that neither a secret nor network.read applies."),
     POLICY_KEY(network.deny, KEY_HOSTS, EFFECT_RESTRICTS, "Hosts that may never be reached. No port means all."),
     POLICY_KEY(network.quiet, KEY_HOSTS, EFFECT_SETS, "Hosts that, unless allowed, are denied without a word."),
     POLICY_KEY(network.unknown, KEY_CHOICE, EFFECT_LIMITS, "What happens to a connection to any other host.",
@@ -147,9 +175,14 @@ const PolicyKey policy_keys[] = {
 };
 
 const PolicyKey secret_keys[] = {
-    {"url", KEY_TEXT, EFFECT_SETS, offsetof(Secret, url), "The only place that the value goes.", key_check_url},
+    {"url", KEY_TEXT, EFFECT_SETS, offsetof(Secret, url), "Where the value may go.", key_check_url},
     {"url_env", KEY_TEXT, EFFECT_SETS, offsetof(Secret, url_env), "A variable to hold the address that leads there.",
      key_check_variable},
+    {"hosts", KEY_HOSTS, EFFECT_GRANTS, offsetof(Secret, hosts), "Further hosts that the value may go to, over https."},
+    {"headers", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, headers),
+     "The headers that may carry it, in place of the usual ones.", check_header},
+    {"placeholder", KEY_TEXT, EFFECT_SETS, offsetof(Secret, placeholder),
+     "What the variable holds inside, for a program that checks a key's shape.", check_placeholder},
     {"allow", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, allow), "Requests that may carry it, like \"POST /v1/*\".",
      check_request},
     {"repositories", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, repositories),

@@ -37,10 +37,8 @@ HostDecision policy_judge_host(const Policy *policy, const char *host, uint16_t 
         address_parse(host, &address) ? find_address_denial(policy, &address, port) : find_denial(policy, host, port);
     if (denial)
         return (HostDecision){HOST_DENIED, denial};
-    for (size_t i = 0; i < policy->network.allow.count; i++)
-        if (host_rule_matches(policy->network.allow.items[i].host, host, port))
-            return (HostDecision){HOST_ALLOWED, &policy->network.allow.items[i]};
-    return (HostDecision){HOST_UNLISTED};
+    const Rule *rule = rules_find_host(&policy->network.allow, host, port);
+    return (HostDecision){rule ? HOST_ALLOWED : HOST_UNLISTED, rule};
 }
 
 HostDecision policy_judge_address(const Policy *policy, const char *host, const Address *address, uint16_t port) {

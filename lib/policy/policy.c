@@ -44,6 +44,13 @@ const Rule *rules_find(const RuleList *rules, const char *text) {
     return NULL;
 }
 
+const Rule *rules_find_host(const RuleList *rules, const char *host, uint16_t port) {
+    for (size_t i = 0; i < rules->count; i++)
+        if (host_rule_matches(rules->items[i].host, host, port))
+            return &rules->items[i];
+    return NULL;
+}
+
 void rules_remove(RuleList *rules, const Rule *rule) {
     if (!rule)
         return;

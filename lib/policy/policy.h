@@ -51,8 +51,10 @@ typedef struct {
 typedef struct {
     char *name;  // the variable
     Layer layer; // the last that named it
-    Setting url, url_env;
-    RuleList allow; // "METHOD /path" or "/path", where * matches any run of characters; empty allows every request
+    Setting url, url_env, placeholder;
+    RuleList hosts;   // beside the url's, over https
+    RuleList headers; // where the value may go; empty for the usual ones
+    RuleList allow;   // "METHOD /path" or "/path", where * matches any run of characters; empty allows every request
     RuleList repositories; // paths below the url that git may fetch, and with approval push
     Setting budget_requests, budget_tokens;
 } Secret;
@@ -72,7 +74,8 @@ typedef struct {
         Setting strict_tmp;
     } files;
     struct {
-        RuleList allow, deny, quiet;
+        RuleList allow, read, tunnel, deny, quiet;
+        RuleList confirm; // see RequestRule in lib/policy/request.h
         RuleList publish; // each text is a port in decimal
         Setting unknown, offline, strict_ports;
     } network;
@@ -122,6 +125,8 @@ uint64_t policy_default_memory(void);
 uint64_t setting_or_default(const Setting *limit, uint64_t default_value);
 // NULL if there is none.
 const Rule *rules_find(const RuleList *rules, const char *text);
+// In a list of hosts, the first rule that matches a normalised host.
+const Rule *rules_find_host(const RuleList *rules, const char *host, uint16_t port);
 Secret *policy_find_secret(const Policy *policy, const char *name);
 void policy_remove_secret(Policy *policy, const char *name);
 void policy_remove_secrets(Policy *policy);

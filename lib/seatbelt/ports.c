@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/policy/ceiling.h"
 
 // Seatbelt has no ranges, so each port takes a rule. Its compiler is reported to crash at about 17,000.
 enum { PORT_COUNT = UINT16_MAX + 1, MAX_PORT_RULES = 4096, MAX_PORTS_IN_USE = 2048 };
@@ -54,7 +55,7 @@ bool seatbelt_ports_are_strict(const Policy *policy, const Policy *ceiling) {
     if (policy->network.strict_ports.number || policy->network.offline.number)
         return true;
     // An administrator who has listed the hosts or the ports means that there are no others.
-    bool has_lists = ceiling->network.allow.present || ceiling->network.publish.present;
+    bool has_lists = ceiling_lists_hosts(ceiling) || ceiling->network.publish.present;
     return has_lists && !ceiling->network.strict_ports.present;
 }
 

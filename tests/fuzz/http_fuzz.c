@@ -7,16 +7,17 @@
 #include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
 #include "lib/base/descriptor.h"
+#include "lib/policy/url_path.h"
 #include "lib/proto/tunnel_reply.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_target(const HttpHead *head) {
     Target target;
     free(http_decode_basic(http_header(head, "authorization")));
-    AUTO_FREE char *path = target_parse(head, &target, &(Error){0}) ? target_normalise_path(target.rest) : NULL;
+    AUTO_FREE char *path = target_parse(head, &target, &(Error){0}) ? url_path_normalise(target.rest) : NULL;
     if (!path)
         return;
-    AUTO_FREE char *again = target_normalise_path(path);
+    AUTO_FREE char *again = url_path_normalise(path);
     fuzz_require(again && strcmp(again, path) == 0 && !strstr(path, "/../") && !strstr(path, "//"));
     smart_http_is_push(head->method, path);
 }

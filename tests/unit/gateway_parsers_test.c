@@ -7,6 +7,8 @@
 #include "helper/gateway/target.h"
 #include "helper/gateway/tls.h"
 #include "lib/base/text.h"
+#include "lib/policy/repository.h"
+#include "lib/policy/url_path.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 #define OLD_ID "1111111111111111111111111111111111111111"
@@ -95,18 +97,18 @@ static void a_path_has_one_spelling(void **state) {
         {"/a#b"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_FREE char *normal = target_normalise_path(cases[i][0]);
+        AUTO_FREE char *normal = url_path_normalise(cases[i][0]);
         assert_string_equal(normal ? normal : "refused", cases[i][1] ? cases[i][1] : "refused");
     }
 }
 
 static void a_rule_matches_the_whole_method_and_path(void **state) {
-    assert_true(target_matches_rule("POST /v1/*", "POST", "/v1/a/b"));
-    assert_true(target_matches_rule("* /m/*:count", "GET", "/m/a:count:count"));
-    assert_true(target_matches_rule("/a", "PUT", "/a"));
-    assert_false(target_matches_rule("POST /v1/*", "POS", "/v1/a"));
-    assert_false(target_matches_rule("POST /v1/*", "POST", "/v10"));
-    assert_false(target_matches_rule("/a", "GET", "/a/b"));
+    assert_true(url_path_matches_rule("POST /v1/*", "POST", "/v1/a/b"));
+    assert_true(url_path_matches_rule("* /m/*:count", "GET", "/m/a:count:count"));
+    assert_true(url_path_matches_rule("/a", "PUT", "/a"));
+    assert_false(url_path_matches_rule("POST /v1/*", "POS", "/v1/a"));
+    assert_false(url_path_matches_rule("POST /v1/*", "POST", "/v10"));
+    assert_false(url_path_matches_rule("/a", "GET", "/a/b"));
 }
 
 static void put_number(Buffer *bytes, size_t number, int width) {
@@ -187,8 +189,8 @@ static void a_push_is_described_ref_by_ref(void **state) {
     for (size_t size = 0; size < sizeof push - 1 - strlen("PACK"); size++)
         assert_false(smart_http_parse_push(push, size, &cut));
     assert_true(smart_http_is_push("POST", "/a.git%2FGIT-receive-pack"));
-    assert_true(smart_http_reaches("/acme/app.git", "GET", "/acme/app/info/refs"));
-    assert_false(smart_http_reaches("/acme/app", "GET", "/acme/app2/info/refs"));
+    assert_true(repository_takes_request("/acme/app.git", "GET", "/acme/app/info/refs"));
+    assert_false(repository_takes_request("/acme/app", "GET", "/acme/app2/info/refs"));
 }
 
 static void parse_every_way(const char *bytes, size_t size) {
@@ -200,7 +202,7 @@ static void parse_every_way(const char *bytes, size_t size) {
     if (http_parse_head(bytes, size, &head, &(Error){0}) == PARSE_DONE && target_parse(&head, &target, &(Error){0})) {
         assert_true(head.size <= size);
         assert_int_equal(http_recognise(bytes, size), PARSE_DONE);
-        AUTO_FREE char *once = target_normalise_path(target.rest), *twice = once ? target_normalise_path(once) : NULL;
+        AUTO_FREE char *once = url_path_normalise(target.rest), *twice = once ? url_path_normalise(once) : NULL;
         assert_string_equal(once ? once : "", twice ? twice : "");
     }
     if (dns_parse_query(bytes, size, &parsed) == DNS_OK)

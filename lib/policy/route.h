@@ -1,0 +1,27 @@
+// How the gateway carries a connection to a host: unread, or request by request. The gateway and `why` both ask here.
+#pragma once
+
+#include "lib/policy/network.h"
+
+typedef enum {
+    ROUTE_NONE,     // no rule leads there; the decision says why
+    ROUTE_TUNNEL,   // the bytes pass unread
+    ROUTE_INSPECT,  // TLS is decrypted, and each request is judged
+    ROUTE_CONFLICT, // network.confirm must read what network.tunnel keeps closed, so nothing passes
+} RouteKind;
+
+typedef struct {
+    RouteKind kind;
+    HostDecision decision;   // by network.allow and network.deny alone
+    bool is_allowed_by_name; // by a rule of the person's own, and not only by a default
+    // The first of each that is for this host, or NULL.
+    const Rule *read, *tunnel, *confirm;
+    const Secret *secret;
+} Route;
+
+// `host` is normalised. With ANY_PORT it says whether some port has a route, which is what a resolver needs.
+Route route_find(const Policy *policy, const char *host, uint16_t port);
+// A sentence, for any kind but ROUTE_NONE.
+char *route_explain(const Route *route, const char *host, uint16_t port);
+// Whether the policy could have the gateway decrypt anything.
+bool route_may_decrypt(const Policy *policy);
