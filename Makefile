@@ -24,7 +24,7 @@ ICONV = $(if $(filter darwin,$(PLATFORM)),-liconv)
 static_if_possible = $(or $(if $(filter linux,$(PLATFORM)),$(wildcard $(shell $(CC) -print-file-name=lib$1.a 2>/dev/null))),-l$1)
 PARSERS ?= $(foreach name,pcre2-8 yaml expat,$(call static_if_possible,$(name)))
 # A user can write Homebrew's prefix, so what root and the service accounts run must load nothing from it.
-archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium -lpcre2-8 -lyaml,$(word)), \
+archives_darwin = $(foreach word,$1,$(or $(firstword $(wildcard $(foreach name,$(filter -ljansson -lsodium -lpcre2-8 -lyaml -lssl -lcrypto,$(word)), \
 	$(patsubst %,%/lib/$(name:-l%=lib%.a),$(ARCHIVE_PREFIXES))))),$(word)))
 archives_linux = $1
 ARCHIVE_PREFIXES ?= $(if $(filter Darwin,$(shell uname -s)),$(HOMEBREW_PREFIX) $(HOMEBREW) /usr/local /opt/local)

@@ -14,6 +14,10 @@ for header in jansson.h jansson_config.h sodium.h sodium pcre2.h yaml.h expat.h 
     done
 done
 
+# Debian keeps OpenSSL's headers in two folders.
+mkdir "$sdk/include/openssl"
+ln -s /usr/include/openssl/* "/usr/include/$machine"/openssl/* "$sdk/include/openssl"
+
 # stub NAME INSTALLED_PATH SYMBOLS
 stub() {
     cat >"$sdk/lib/lib$1.tbd" <<END
@@ -28,7 +32,7 @@ exports:
 END
 }
 
-for name in jansson sodium pcre2-8 yaml expat ssh curl cmocka; do
+for name in jansson sodium pcre2-8 yaml expat ssh curl ssl crypto cmocka; do
     library=$(cc -print-file-name="lib$name.so")
     [ -e "$library" ] || continue
     symbols=$(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,)

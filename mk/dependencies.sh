@@ -5,7 +5,7 @@
 # `list` prints the Debian packages that the tests need.
 set -eu
 
-APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libyaml-dev libexpat1-dev libssh-dev libcurl4-openssl-dev ca-certificates"
+APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libyaml-dev libexpat1-dev libssh-dev libcurl4-openssl-dev libssl-dev ca-certificates"
 APT_TEST="zsh fish libcmocka-dev python3 python3-pytest git acl iproute2 procps sudo mandoc bubblewrap chromium strace time xfsprogs"
 APT_TEST="$APT_TEST curl openssl openssh-client openssh-server python3-pip tinyproxy-bin"
 APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core sqlite3 less"
@@ -14,7 +14,7 @@ APT_NODE="nodejs npm"
 command -v npm >/dev/null || APT_TEST="$APT_TEST $APT_NODE"
 APT_EVERYDAY="git-lfs mercurial subversion pre-commit postgresql python3-venv python3-dotenv"
 APT_CI="clang libclang-rt-dev llvm clang-format clang-tidy shellcheck mypy debhelper lintian ruby"
-BREW_BUILD="libsodium jansson pcre2 libyaml libssh"
+BREW_BUILD="libsodium jansson pcre2 libyaml libssh openssl@3"
 BREW_TEST="cmocka pytest"
 
 as_root() {

@@ -6,6 +6,7 @@
 #include "helper/gateway/channel.h"
 #include "helper/gateway/settings.h"
 #include "lib/base/clock.h"
+#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 #include "lib/policy/network.h"
 
@@ -34,31 +35,43 @@ static void refresh_allowed(void) {
             *allowed.items[i].host = matches_nothing;
 }
 
-// Judges `address` if there is one, and otherwise the name. The decision points to the rule that made it. Callers may
-// read that only if it is a deny rule, since a later grant can move the allow rules in memory.
-static HostDecision judge(const Endpoint *endpoint, const Address *address) {
-    pthread_mutex_lock(&lock);
+// The lock must be held. A shallow copy, which is not freed.
+static Policy policy_with_grants(void) {
     refresh_allowed();
-    // A shallow copy, which is not freed.
     Policy policy = gateway_settings.policy;
     policy.network.allow = allowed;
-    HostDecision decision = address ? policy_judge_address(&policy, endpoint->host, address, endpoint->port)
-                                    : policy_judge_host(&policy, endpoint->host, endpoint->port);
+    if (!gateway_settings.decrypts)
+        policy.secrets.count = 0;
+    return policy;
+}
+
+Route access_find_route(const Endpoint *endpoint) {
+    pthread_mutex_lock(&lock);
+    Policy policy = policy_with_grants();
+    Route route = route_find(&policy, endpoint->host, endpoint->port);
+    pthread_mutex_unlock(&lock);
+    // A later grant can move the allow rules in memory.
+    if (route.decision.verdict == HOST_ALLOWED)
+        route.decision.rule = NULL;
+    return route;
+}
+
+// Callers may read the decision's rule only if it is a deny rule.
+static HostDecision judge_address(const Endpoint *endpoint, const Address *address) {
+    pthread_mutex_lock(&lock);
+    Policy policy = policy_with_grants();
+    HostDecision decision = policy_judge_address(&policy, endpoint->host, address, endpoint->port);
     pthread_mutex_unlock(&lock);
     return decision;
 }
 
 static bool is_quiet(const Endpoint *endpoint) {
-    const RuleList *quiet = &gateway_settings.policy.network.quiet;
-    for (size_t i = 0; i < quiet->count; i++)
-        if (host_rule_matches(quiet->items[i].host, endpoint->host, endpoint->port))
-            return true;
-    return false;
+    return rules_find_host(&gateway_settings.policy.network.quiet, endpoint->host, endpoint->port);
 }
 
-static bool would_ask(const Endpoint *endpoint, HostDecision decision) {
-    return decision.verdict == HOST_UNLISTED && gateway_settings.policy.network.unknown.number == UNKNOWN_ASK &&
-           !is_quiet(endpoint);
+static bool would_ask(const Endpoint *endpoint, const Route *route) {
+    bool is_unlisted = route->kind == ROUTE_NONE && route->decision.verdict == HOST_UNLISTED;
+    return is_unlisted && gateway_settings.policy.network.unknown.number == UNKNOWN_ASK && !is_quiet(endpoint);
 }
 
 // Reports the denial, and fills in the error, which is written for the agent to read. Returns false.
@@ -73,43 +86,29 @@ static bool deny(const Denial *denial, const char *reason, Error *error) {
                       reason, word);
 }
 
-// A secret for this host that has a url_env, or NULL.
-static const Secret *find_secret_for(const Endpoint *endpoint) {
-    const SecretList *secrets = &gateway_settings.policy.secrets;
-    for (size_t i = 0; i < secrets->count; i++) {
-        const Secret *secret = &secrets->items[i];
-        if (!secret->url_env.text)
-            continue;
-        BaseUrl url;
-        if (!base_url_parse(secret->url.text, &url, &(Error){0}))
-            continue;
-        if (strcmp(url.host, endpoint->host) == 0)
-            return secret;
-    }
-    return NULL;
+static bool is_open(const Route *route) {
+    return route->kind == ROUTE_TUNNEL || route->kind == ROUTE_INSPECT;
 }
 
-static bool deny_host(const Endpoint *endpoint, HostDecision decision, Error *error) {
-    Denial denial = {.endpoint = endpoint, .quiet = is_quiet(endpoint)};
-    AUTO_FREE char *why = policy_explain_host(decision, endpoint->host, endpoint->port);
-    const Secret *secret = decision.verdict == HOST_UNLISTED ? find_secret_for(endpoint) : NULL;
-    if (!secret)
-        return deny(&denial, why, error);
-    // The program has ignored the secret's url_env. Allowing the host would not help: it would get the placeholder.
-    AUTO_FREE char *reason = string_format("%s (but %s works only at $%s)", why, secret->name, secret->url_env.text);
-    return deny(&denial, reason, error);
+static bool deny_host(const Endpoint *endpoint, const Route *route, Error *error) {
+    AUTO_FREE char *why = route->kind == ROUTE_CONFLICT
+                              ? route_explain(route, endpoint->host, endpoint->port)
+                              : policy_explain_host(route->decision, endpoint->host, endpoint->port);
+    return deny(&(Denial){.endpoint = endpoint, .quiet = is_quiet(endpoint)}, why, error);
 }
 
 bool access_precheck(const Endpoint *endpoint, Error *error) {
-    HostDecision decision = judge(endpoint, NULL);
-    if (decision.verdict == HOST_ALLOWED || would_ask(endpoint, decision))
+    Route route = access_find_route(endpoint);
+    // A conflict may be for one port alone, so the name still resolves.
+    bool is_look_up = endpoint->port == ANY_PORT && route.kind == ROUTE_CONFLICT;
+    if (is_open(&route) || is_look_up || would_ask(endpoint, &route))
         return true;
-    return deny_host(endpoint, decision, error);
+    return deny_host(endpoint, &route, error);
 }
 
 bool access_has_rule(const Endpoint *endpoint) {
-    HostVerdict verdict = judge(endpoint, NULL).verdict;
-    return verdict == HOST_ALLOWED || verdict == HOST_DENIED;
+    Route route = access_find_route(endpoint);
+    return route.decision.verdict == HOST_ALLOWED || route.decision.verdict == HOST_DENIED || route.read;
 }
 
 bool access_check_name(const char *name) {
@@ -118,12 +117,7 @@ bool access_check_name(const char *name) {
     return access_precheck(&endpoint, &(Error){0});
 }
 
-bool access_check(const Endpoint *endpoint, Error *error) {
-    HostDecision decision = judge(endpoint, NULL);
-    if (decision.verdict == HOST_ALLOWED)
-        return true;
-    if (!would_ask(endpoint, decision))
-        return deny_host(endpoint, decision, error);
+static bool ask_for_host(const Endpoint *endpoint, Error *error) {
     ChannelAnswer answer = channel_ask_host(endpoint);
     if (answer.yes)
         return true;
@@ -132,21 +126,44 @@ bool access_check(const Endpoint *endpoint, Error *error) {
     return deny(&(Denial){.endpoint = endpoint}, reason, error);
 }
 
+bool access_check(const Endpoint *endpoint, Route *route, Error *error) {
+    *route = access_find_route(endpoint);
+    if (would_ask(endpoint, route)) {
+        if (!ask_for_host(endpoint, error))
+            return false;
+        // The supervisor sends the grant before the answer.
+        *route = access_find_route(endpoint);
+    }
+    if (!is_open(route))
+        return deny_host(endpoint, route, error);
+    return true;
+}
+
 static bool deny_address(const Endpoint *endpoint, const Address *address, Error *error) {
     char text[HOST_SIZE];
     address_format(address, text);
-    AUTO_FREE char *why = policy_explain_host(judge(endpoint, address), text, endpoint->port);
+    AUTO_FREE char *why = policy_explain_host(judge_address(endpoint, address), text, endpoint->port);
     AUTO_FREE char *reason = string_format("%s leads to %s, and %s", endpoint->host, text, why);
     return deny(&(Denial){.endpoint = endpoint, .address = text}, reason, error);
 }
 
-bool access_filter_addresses(const Endpoint *endpoint, bool allows_private, DialAddresses *addresses, Error *error) {
+static bool may_dial(const Endpoint *endpoint, const Address *address, PrivateAddresses private) {
+    HostVerdict verdict = judge_address(endpoint, address).verdict;
+    if (verdict != HOST_PRIVATE)
+        return verdict == HOST_ALLOWED;
+    if (private != PRIVATE_IF_READ)
+        return private == PRIVATE_ALWAYS;
+    Policy readable = {.network.allow = gateway_settings.policy.network.read};
+    return policy_judge_address(&readable, endpoint->host, address, endpoint->port).verdict == HOST_ALLOWED;
+}
+
+bool access_filter_addresses(const Endpoint *endpoint, PrivateAddresses private, DialAddresses *addresses,
+                             Error *error) {
     DialAddresses kept = {0};
     for (size_t i = 0; i < addresses->count; i++) {
         // No rule can judge the scope of a link-local address, so the scope is not kept.
         const Address *address = &addresses->items[i].address;
-        HostVerdict verdict = judge(endpoint, address).verdict;
-        if (verdict == HOST_ALLOWED || (allows_private && verdict == HOST_PRIVATE))
+        if (may_dial(endpoint, address, private))
             kept.items[kept.count++].address = *address;
     }
     if (kept.count == 0)
@@ -166,4 +183,17 @@ bool access_grant(const char *rule, uint64_t lasts_ms, Error *error) {
     add_rule(&(Rule){.text = (char *)rule, .host = &host, .layer = {LAYER_FLAGS, "approved"}}, expiry);
     pthread_mutex_unlock(&lock);
     return true;
+}
+
+bool access_is_from_session(const Client *client) {
+    Address address;
+    uint16_t port = 0;
+    if (!tcp_remote_end(client->fd, &address, &port))
+        return false;
+    if (memcmp(&address, &tcp_loopbacks[0], sizeof address) != 0)
+        return false;
+    if (!channel_ask_client(port))
+        return false;
+    // If the client has reset its connection meanwhile, that answer may be about the next one to have its port.
+    return tcp_remote_end(client->fd, &address, &port);
 }

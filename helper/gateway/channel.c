@@ -86,6 +86,13 @@ ChannelAnswer channel_ask_text(const char *text) {
     return ask(&message);
 }
 
+ChannelAnswer channel_ask_value(const char *name, const char *stale) {
+    AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_VALUE};
+    wire_put_text(&message, name);
+    wire_put_text(&message, stale);
+    return ask(&message);
+}
+
 // One at a time, so that the supervisor never waits for room to write to a guest that has been stopped.
 bool channel_ask_client(uint16_t port) {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -109,6 +116,7 @@ bool channel_take_answer(Message *message, Error *error) {
     answer.yes = wire_get_number(message, 1);
     answer.lasts_ms = wire_get_number(message, INT64_MAX / 2);
     snprintf(answer.reason, sizeof answer.reason, "%s", wire_get_text(message));
+    const char *text = wire_has_more(message) && message->fd_count == 0 ? wire_get_text(message) : NULL;
     if (message->fd_count > 0)
         answer.fd = wire_take_descriptor(message);
     if (!wire_finish(message, error))
@@ -117,6 +125,7 @@ bool channel_take_answer(Message *message, Error *error) {
     for (Question *question = LIST_FIRST(&questions); question; question = LIST_NEXT(question, neighbours)) {
         if (question->number == number) {
             question->answer = answer;
+            question->answer.text = text ? string_copy(text) : NULL;
             question->answered = true;
         }
     }

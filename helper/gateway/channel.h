@@ -8,7 +8,8 @@
 typedef struct {
     bool yes;
     uint64_t lasts_ms; // how long a yes holds
-    char reason[256];  // for a no
+    char reason[1024]; // for a no
+    char *text;        // the value that was asked for, which the asker frees, or NULL
     int fd;            // the socket that was asked for, or -1
 } ChannelAnswer;
 
@@ -27,6 +28,8 @@ void channel_report_denial(const Denial *denial, const char *reason);
 // Each waits for its answer. The main thread delivers those, so it must not ask.
 ChannelAnswer channel_ask_host(const Endpoint *endpoint);
 ChannelAnswer channel_ask_text(const char *text);
+// A renewable secret's value. `stale` is the one that has expired or been refused, or "" at the first use.
+ChannelAnswer channel_ask_value(const char *name, const char *stale);
 // Whether the client at this port of 127.0.0.1 is a process of the session.
 bool channel_ask_client(uint16_t port);
 // An unconnected TCP socket of the session's network, or -1.

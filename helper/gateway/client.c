@@ -7,21 +7,45 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "helper/gateway/client_tls.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/json.h"
+#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 
 enum { READ_BYTES = 16 << 10, LINGER_MS = 1000, MAX_STATUS_TEXT_BYTES = 400 };
 
-bool client_read_more(Client *client, int64_t deadline) {
+void client_free(Client *client) {
+    client_tls_free(client);
+    buffer_free(&client->pending);
+    buffer_free(&client->outgoing);
+}
+
+bool client_receive(Client *client, int64_t deadline) {
     // The socket blocks, so with no deadline the read itself waits.
     if (deadline != NO_DEADLINE && !descriptor_wait(client->fd, POLLIN, deadline))
         return false;
+    Buffer *received = client->tls ? &client->encrypted : &client->pending;
     errno = 0;
-    ssize_t count = read(client->fd, buffer_reserve(&client->pending, READ_BYTES), READ_BYTES);
-    buffer_commit(&client->pending, count > 0 ? (size_t)count : 0);
+    ssize_t count = read(client->fd, buffer_reserve(received, READ_BYTES), READ_BYTES);
+    buffer_commit(received, count > 0 ? (size_t)count : 0);
     return count > 0;
+}
+
+bool client_read_more(Client *client, int64_t deadline) {
+    if (!client->tls)
+        return client_receive(client, deadline);
+    size_t before = client->pending.length;
+    for (;;) {
+        bool may_bring_more = client_tls_decrypt(client);
+        if (client->pending.length > before)
+            return true;
+        if (!may_bring_more)
+            return false;
+        if (!client_receive(client, deadline))
+            return false;
+    }
 }
 
 bool client_read_head(Client *client, HttpHead *head, Error *error) {
@@ -39,8 +63,46 @@ bool client_read_head(Client *client, HttpHead *head, Error *error) {
     return true;
 }
 
+bool client_queue(Client *client, const void *bytes, size_t size) {
+    if (client->tls)
+        return client_tls_encrypt(client, bytes, size);
+    buffer_append(&client->outgoing, bytes, size);
+    return true;
+}
+
+bool client_flush(Client *client) {
+    bool is_sent = descriptor_write_all(client->fd, client->outgoing.data, client->outgoing.length);
+    // It holds nothing secret, so it need not be wiped.
+    client->outgoing.length = 0;
+    return is_sent;
+}
+
+bool client_flush_some(Client *client) {
+    if (client->outgoing.length == 0)
+        return true;
+    ssize_t count = send(client->fd, client->outgoing.data, client->outgoing.length, MSG_DONTWAIT);
+    if (count < 0)
+        return errno == EAGAIN;
+    buffer_consume(&client->outgoing, (size_t)count);
+    return true;
+}
+
+void client_finish_sending(Client *client) {
+    if (client->tls)
+        client_tls_close(client);
+    client_flush(client);
+    shutdown(client->fd, SHUT_WR);
+}
+
+void client_cut_off(Client *client) {
+    client->is_cut_off = true;
+    tcp_reset_on_close(client->fd);
+}
+
 bool client_send_text(Client *client, const char *text) {
-    return descriptor_write_all(client->fd, text, strlen(text));
+    if (!client_queue(client, text, strlen(text)))
+        return false;
+    return client_flush(client);
 }
 
 void client_send_last_reply(Client *client, const char *status, const char *headers, const char *body) {
@@ -49,7 +111,7 @@ void client_send_last_reply(Client *client, const char *status, const char *head
     client_send_text(client, reply);
     // Closing with input unread would reset the connection, and the client might never see the reply. So the input is
     // read and dropped for a moment.
-    shutdown(client->fd, SHUT_WR);
+    client_finish_sending(client);
     int64_t deadline = clock_now_ms() + LINGER_MS;
     while (clock_now_ms() < deadline) {
         if (!client_read_more(client, deadline))

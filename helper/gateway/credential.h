@@ -1,21 +1,24 @@
-// One secret as the broker holds it, and the swap of its placeholder for its value.
+// Credentials in a request: where a secret's value may go, the swap of its placeholder for that value, and how to tell
+// a credential that the agent has brought. Nothing here does input or output.
 #pragma once
 
-#include <stdatomic.h>
-
+#include "helper/gateway/brokered_secret.h"
 #include "helper/gateway/http.h"
-#include "lib/policy/policy.h"
 
-typedef struct {
-    const Secret *secret;
-    const char *value;
-    bool is_organisations; // it is kept from the caller too, who chooses the proxy and the extra CAs
-    char *placeholder;
-    BaseUrl url;
-    StringList repositories;              // their whole paths
-    _Atomic uint64_t requests, tokens;    // used so far, of its budget
-    _Atomic int64_t *push_approved_until; // for each repository, when its `approve --for` runs out
-} BrokeredSecret;
+// Whether the secret's value may go into this header: one of its `headers`, or with none, one of the usual ones.
+bool credential_header_is_for(const Secret *secret, const char *name);
+// Whether a header's name says that it holds a credential.
+bool credential_header_is_likely(const char *name);
 
-// A header's value with the real value for each placeholder, within Basic credentials too. NULL if it has none.
-char *credential_swap(const BrokeredSecret *brokered, const char *value);
+// Whether a header's value holds a placeholder of the secret, within Basic credentials too.
+bool credential_shows_placeholder(const BrokeredSecret *brokered, const char *header);
+// The same for one particular placeholder.
+bool credential_shows(const char *placeholder, const char *header);
+// A header's value with the secret's `value` for each placeholder. NULL if it has none.
+char *credential_swap(const BrokeredSecret *brokered, const char *value, const char *header);
+
+// Whether a header's value could be a credential other than a placeholder of one of the session's secrets.
+bool credential_is_foreign(const char *header);
+// The name of a query's first parameter that holds such a credential, or NULL. With `counts_plain_words`, so do
+// parameters named just "key" or "token", which download addresses use for their own ends.
+char *credential_find_in_query(const char *query, bool counts_plain_words);

@@ -189,6 +189,11 @@ bool http_is_trace(const HttpHead *head) {
     return strcasecmp(head->method, "TRACE") == 0 || strcasecmp(head->method, "TRACK") == 0;
 }
 
+bool http_is_from_git(const HttpHead *head) {
+    const char *agent = http_header(head, "user-agent");
+    return agent && text_starts_with(agent, "git/");
+}
+
 bool http_name_in(const char *name, const char *const *names) {
     for (; *names; names++)
         if (strcasecmp(*names, name) == 0)

@@ -34,6 +34,7 @@ bool http_header_lists(const HttpHead *head, const char *name, const char *word)
 bool http_is_last_request(const HttpHead *head);
 // Whether the method is one whose reply repeats the request, with any credentials in it.
 bool http_is_trace(const HttpHead *head);
+bool http_is_from_git(const HttpHead *head);
 // Whether `name` is in a NULL-terminated list, in any letter case.
 bool http_name_in(const char *name, const char *const *names);
 // The line that starts a chunk. `length` is that of the chunk's data, and `used` that of the line.

@@ -70,7 +70,7 @@ static void *run_client_thread(void *context) {
         serve_published_port(&client, accepted->published_port);
     else
         serve_session(&client);
-    buffer_free(&client.pending);
+    client_free(&client);
     // Before the close, so that a client that sees it and connects again finds the place free.
     slots_give_back();
     close(client.fd);

@@ -3,7 +3,8 @@
 //
 // The main thread reads the supervisor's messages and accepts connections, and never waits for a client or the person.
 // The resolver has a thread. Each connection has one that reads from the client (listener.c, proxy.c), and while it is
-// carried to a server a second that passes the replies back (server_side.c).
+// carried to a server a second that passes the replies back (server_side.c). A request that is judged is read, made and
+// answered by the first alone (inspect.c, broker.c).
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,9 +12,13 @@
 #include <unistd.h>
 
 #include "helper/gateway/access.h"
-#include "helper/gateway/broker.h"
+#include "helper/gateway/authority.h"
+#include "helper/gateway/brokered_secret.h"
 #include "helper/gateway/channel.h"
+#include "helper/gateway/confirm.h"
 #include "helper/gateway/connection_log.h"
+#include "helper/gateway/fetcher.h"
+#include "helper/gateway/java_store.h"
 #include "helper/gateway/listener.h"
 #include "helper/gateway/settings.h"
 #include "helper/gateway/upstream_proxy.h"
@@ -63,6 +68,9 @@ static bool receive_settings(Error *error) {
     upstream_get(&message, &settings->upstream);
     wire_get_list(&message, &settings->secret_values);
     wire_get_list(&message, &settings->organisation_secrets);
+    settings->decrypts = wire_has_more(&message);
+    if (settings->decrypts)
+        wire_get_list(&message, &settings->renewable_secrets);
     if (message.type != GATEWAY_START)
         message.malformed = true;
     if (!wire_finish(&message, error))
@@ -78,7 +86,10 @@ static bool start(Error *error) {
     if (!receive_settings(error))
         return false;
     upstream_proxy_load();
-    return broker_load(error);
+    confirm_load();
+    if (route_may_decrypt(&gateway_settings.policy) && !fetcher_prepare(error))
+        return false;
+    return brokered_secrets_load(error);
 }
 
 static bool handle_publish(Message *message, Error *error) {
@@ -103,6 +114,34 @@ static bool handle_grant(Message *message, Error *error) {
     return access_grant(rule, lasts_ms, error);
 }
 
+static bool write_trust(Message *reply, Error *error) {
+    AUTO_BUFFER Buffer certificates = {0};
+    if (!authority_write_certificate(&certificates, error))
+        return false;
+    wire_put_text(reply, certificates.data);
+    // The caller's certificates include the system's.
+    if (gateway_settings.upstream.certificates[0])
+        buffer_append_text(&certificates, gateway_settings.upstream.certificates);
+    else
+        upstream_read_system_bundle(&certificates);
+    AUTO_BUFFER Buffer store = {0};
+    java_store_write(certificates.data, &store);
+    wire_put_bytes(reply, store.data, store.length);
+    return true;
+}
+
+// The guest is waiting at the socket's other end. If it has gone, that is no reason to end.
+static bool handle_authority(Message *message, Error *error) {
+    int guest = wire_get_descriptor(message);
+    if (!wire_finish(message, error))
+        return false;
+    AUTO_MESSAGE Message reply = {0};
+    Error failure = {0};
+    bool is_written = write_trust(&reply, &failure);
+    wire_reply(guest, &reply, is_written ? NULL : &failure);
+    return true;
+}
+
 // False ends the gateway.
 static bool handle_next_message(Error *error) {
     AUTO_MESSAGE Message message = {0};
@@ -119,6 +158,8 @@ static bool handle_next_message(Error *error) {
         return handle_listen(&message, error);
     case GATEWAY_GRANT:
         return handle_grant(&message, error);
+    case GATEWAY_AUTHORITY:
+        return handle_authority(&message, error);
     case GATEWAY_ANSWER:
         return channel_take_answer(&message, error);
     default:

@@ -52,7 +52,7 @@ static int open_proxy_connection(const UpstreamProxy *proxy, const OutboundReque
     if (!resolve(proxy->endpoint.host, &addresses, error))
         return -1;
     // A proxy is usually on a private network. The caller chose it, so only a deny rule keeps the gateway from it.
-    if (!access_filter_addresses(&proxy->endpoint, true, &addresses, error))
+    if (!access_filter_addresses(&proxy->endpoint, PRIVATE_ALWAYS, &addresses, error))
         return -1;
     AUTO_CLOSE int fd = connect_to(request->client, &proxy->endpoint, &addresses, error);
     if (fd < 0)
@@ -87,7 +87,7 @@ int outbound_connect(const OutboundRequest *request, Error *error) {
     }
     // Where the host is itself an address, the rule that allowed the host was for that address.
     bool is_literal = address_parse(endpoint->host, &(Address){0});
-    if (!access_filter_addresses(endpoint, request->allows_private || is_literal, &addresses, error))
+    if (!access_filter_addresses(endpoint, is_literal ? PRIVATE_ALWAYS : request->private, &addresses, error))
         return -1;
     if (proxy)
         return connect_through_proxy(proxy, request, error);

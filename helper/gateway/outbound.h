@@ -2,7 +2,7 @@
 // that were judged are the ones dialled, so a name server cannot swap in another afterwards.
 #pragma once
 
-#include "helper/gateway/client.h"
+#include "helper/gateway/access.h"
 #include "helper/gateway/upstream_proxy.h"
 
 enum { OUTBOUND_CONNECT_TIMEOUT_MS = 30000 };
@@ -10,9 +10,9 @@ enum { OUTBOUND_CONNECT_TIMEOUT_MS = 30000 };
 typedef struct {
     const Client *client; // for whom it is made
     Endpoint endpoint;
-    bool plain_http;     // an upstream proxy is to be sent the requests themselves, and not CONNECT
-    bool allows_private; // a private address needs no rule of its own
-    bool direct;         // no upstream proxy is used
+    PrivateAddresses private;
+    bool plain_http; // an upstream proxy is to be sent the requests themselves, and not CONNECT
+    bool direct;     // no upstream proxy is used
 } OutboundRequest;
 
 // Returns a blocking connection, or -1 and an error with code 403 or 502. This judges addresses only: the caller must

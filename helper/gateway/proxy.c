@@ -6,9 +6,9 @@
 
 #include "helper/gateway/access.h"
 #include "helper/gateway/broker.h"
-#include "helper/gateway/channel.h"
 #include "helper/gateway/forward.h"
 #include "helper/gateway/inside.h"
+#include "helper/gateway/inspect.h"
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
 #include "helper/gateway/settings.h"
@@ -47,19 +47,6 @@ static bool has_token_as_password(const char *authorization) {
     return strlen(password) == size && sodium_memcmp(password, gateway_settings.token, size) == 0;
 }
 
-static bool is_from_session(const Client *client) {
-    Address address;
-    uint16_t port = 0;
-    if (!tcp_remote_end(client->fd, &address, &port))
-        return false;
-    if (memcmp(&address, &tcp_loopbacks[0], sizeof address) != 0)
-        return false;
-    if (!channel_ask_client(port))
-        return false;
-    // If the client has reset its connection meanwhile, that answer may be about the next one to have its port.
-    return tcp_remote_end(client->fd, &address, &port);
-}
-
 // Where the session has a token, anyone on the host can connect. Most clients send the token as their password. Java
 // and Chromium cannot be given one, so a client that sends none must be a process of the session.
 static bool is_authorized(ProxyConnection *connection, const HttpHead *head) {
@@ -69,7 +56,7 @@ static bool is_authorized(ProxyConnection *connection, const HttpHead *head) {
     if (authorization)
         return has_token_as_password(authorization);
     if (!connection->is_from_session)
-        connection->is_from_session = is_from_session(connection->client);
+        connection->is_from_session = access_is_from_session(connection->client);
     return connection->is_from_session;
 }
 
@@ -85,11 +72,19 @@ static void leave_server(ProxyConnection *connection) {
     connection->received_before_request = 0;
 }
 
-// `greeting`, unless it is NULL, tells the client that the tunnel is open.
+// `greeting`, unless it is NULL, tells the client that the tunnel is open. For a host whose requests are judged, this
+// serves the connection to its end, and returns false with no error.
 static bool open_tunnel(ProxyConnection *connection, const Endpoint *endpoint, const char *greeting, Error *error) {
     leave_server(connection);
-    if (!access_check(endpoint, error))
+    Route route;
+    if (!access_check(endpoint, &route, error))
         return false;
+    if (route.kind == ROUTE_INSPECT) {
+        if (greeting)
+            client_send_text(connection->client, greeting);
+        inspect_serve(connection->client, endpoint);
+        return false;
+    }
     connection->tunnel = *endpoint;
     // Upstream proxies seldom allow CONNECT to port 80, so there each request is forwarded by itself.
     if (endpoint->port == 80 && upstream_proxy_for(endpoint, true)) {
@@ -175,7 +170,7 @@ static bool serve_request(ProxyConnection *connection, Error *error) {
         // Some clients tunnel everything. Their next requests arrive on this connection, as if there were no tunnel.
         if (is_connect)
             return client_send_text(connection->client, TUNNEL_IS_OPEN);
-        return broker_serve(connection->client, &connection->fetcher, &head, target.rest);
+        return broker_serve_named(connection->client, &connection->fetcher, &head, target.rest);
     }
     if (!is_authorized(connection, &head))
         return http_error(error, 407, "this proxy serves one session, whose proxy variables hold its token");
@@ -184,8 +179,13 @@ static bool serve_request(ProxyConnection *connection, Error *error) {
         return forward_inside(connection, &head, &target, inside, error);
     if (is_connect)
         return open_tunnel(connection, &target.endpoint, TUNNEL_IS_OPEN, error);
-    if (!access_check(&target.endpoint, error))
+    Route route;
+    if (!access_check(&target.endpoint, &route, error))
         return false;
+    if (route.kind == ROUTE_INSPECT) {
+        leave_server(connection);
+        return broker_serve_host(connection->client, &connection->fetcher, &head, &target, &target.endpoint);
+    }
     return forward(connection, &head, &target, &target.endpoint, error);
 }
 
@@ -255,7 +255,8 @@ void proxy_serve(Client *client) {
     if (is_for_a_host(&dialled)) {
         Error error = {0};
         if (!open_tunnel(&connection, &dialled, NULL, &error)) {
-            tunnel_refuse(client, &error);
+            if (error.code != 0)
+                tunnel_refuse(client, &error);
             return;
         }
     }

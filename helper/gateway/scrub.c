@@ -9,6 +9,11 @@
 
 // Anything shorter would turn up in other data by chance.
 enum { MIN_ENCODED_BYTES = 8 };
+// The search takes one sample from each stretch of the input.
+enum { SAMPLE_BYTES = sizeof(uint32_t), MAX_STRETCH_BYTES = 32 };
+
+// Text that is no secret is full of these, and they end a JSON value or a tag.
+#define DELIMITERS " \"'<>[]{},"
 
 // Base64 puts three bytes in four characters, so the spelling depends on `offset`, the number of other bytes before the
 // secret in its first group. The first and last characters may hold bits of other bytes, and are then left out.
@@ -48,18 +53,41 @@ static void add_escaped(StringList *spellings, const char *secret) {
     }
 }
 
-void scrubber_start(Scrubber *scrubber, const char *secret, const char *replacement) {
-    *scrubber = (Scrubber){.replacement = replacement};
-    if (!secret[0])
-        return;
-    list_add(&scrubber->spellings, secret);
-    add_escaped(&scrubber->spellings, secret);
-    for (size_t offset = 0; offset < 3; offset++)
-        add_base64(&scrubber->spellings, secret, offset);
+static size_t filter_slot(const char *sample) {
+    uint32_t word = 0;
+    memcpy(&word, sample, sizeof word);
+    // Knuth's multiplicative hash, whose upper bits are the good ones.
+    return (word * 2654435761U >> 16) % SCRUB_FILTER_SIZE;
 }
 
-// The length of the longest spelling that `bytes` starts with, or 0.
-static size_t match(const Scrubber *scrubber, const char *bytes, size_t size) {
+static void add_spelling(Scrubber *scrubber, const char *spelling, const char *replacement) {
+    size_t length = strlen(spelling);
+    list_add(&scrubber->spellings, spelling);
+    list_add(&scrubber->replacements, replacement);
+    if (scrubber->shortest == 0 || length < scrubber->shortest)
+        scrubber->shortest = length;
+    if (length > scrubber->longest)
+        scrubber->longest = length;
+    for (size_t i = 0; i < length; i++)
+        scrubber->is_in_a_spelling[(unsigned char)spelling[i]] = true;
+    for (size_t i = 0; i + SAMPLE_BYTES <= length && i < MAX_STRETCH_BYTES; i++)
+        scrubber->filter[filter_slot(spelling + i)] = true;
+}
+
+void scrubber_add(Scrubber *scrubber, const char *secret, const char *replacement) {
+    if (!secret[0])
+        return;
+    AUTO_LIST StringList spellings = {0};
+    list_add(&spellings, secret);
+    add_escaped(&spellings, secret);
+    for (size_t offset = 0; offset < 3; offset++)
+        add_base64(&spellings, secret, offset);
+    for (size_t i = 0; i < spellings.count; i++)
+        add_spelling(scrubber, spellings.items[i], replacement);
+}
+
+// The length of the longest spelling that `bytes` starts with, or 0. Sets `replacement` if there is one.
+static size_t match(const Scrubber *scrubber, const char *bytes, size_t size, const char **replacement) {
     size_t longest = 0;
     for (size_t i = 0; i < scrubber->spellings.count; i++) {
         const char *spelling = scrubber->spellings.items[i];
@@ -67,20 +95,19 @@ static size_t match(const Scrubber *scrubber, const char *bytes, size_t size) {
         while (same < size && spelling[same] && spelling[same] == bytes[same])
             same++;
         bool is_whole = spelling[same] == '\0';
-        if (is_whole && same > longest)
+        if (is_whole && same > longest) {
             longest = same;
+            *replacement = scrubber->replacements.items[i];
+        }
     }
     return longest;
 }
 
-static size_t longest_spelling(const Scrubber *scrubber) {
-    size_t longest = 0;
-    for (size_t i = 0; i < scrubber->spellings.count; i++) {
-        size_t length = strlen(scrubber->spellings.items[i]);
-        if (length > longest)
-            longest = length;
-    }
-    return longest;
+// Whether no spelling reaches back past this byte. All that a client can learn from that is which delimiters the
+// secret lacks.
+static bool is_boundary(const Scrubber *scrubber, unsigned char byte) {
+    bool is_unusual_in_a_key = iscntrl(byte) || !isascii(byte) || strchr(DELIMITERS, byte);
+    return is_unusual_in_a_key && !scrubber->is_in_a_spelling[byte];
 }
 
 // Where the bytes begin that must be held back: all that could start any secret of this length. Holding back only what
@@ -88,43 +115,82 @@ static size_t longest_spelling(const Scrubber *scrubber) {
 // from where the reply is cut.
 static size_t find_undecided(const Scrubber *scrubber) {
     const Buffer *held = &scrubber->held;
-    size_t longest = longest_spelling(scrubber);
     size_t start = held->length;
-    while (start > 0 && held->length - start + 1 < longest) {
-        // No spelling holds a control character, so none reaches back past a line end.
-        if (iscntrl((unsigned char)held->data[start - 1]))
+    while (start > 0 && held->length - start + 1 < scrubber->longest) {
+        if (is_boundary(scrubber, (unsigned char)held->data[start - 1]))
             break;
         start--;
     }
     return start;
 }
 
+// A stretch is short enough that a spelling which starts anywhere in it covers the sample at its last byte.
+static size_t stretch_length(const Scrubber *scrubber) {
+    if (scrubber->shortest < SAMPLE_BYTES)
+        return 1;
+    size_t length = scrubber->shortest - SAMPLE_BYTES + 1;
+    return length < MAX_STRETCH_BYTES ? length : MAX_STRETCH_BYTES;
+}
+
+// The filter holds every sample near the start of a spelling. So one look shows, for nearly every stretch, that no
+// spelling starts in it.
+static bool is_clear_stretch(const Scrubber *scrubber, size_t start, size_t length) {
+    size_t sample = start + length - 1;
+    if (scrubber->shortest < SAMPLE_BYTES || sample + SAMPLE_BYTES > scrubber->held.length)
+        return false;
+    return !scrubber->filter[filter_slot(scrubber->held.data + sample)];
+}
+
+// The first spelling that starts at `*at` or later, and before `end`. Moves `*at` to it, or else to `end` and returns
+// 0.
+static size_t find_spelling(const Scrubber *scrubber, size_t *at, size_t end, const char **replacement) {
+    const Buffer *held = &scrubber->held;
+    size_t stretch = stretch_length(scrubber);
+    for (size_t start = *at; start < end; start += stretch) {
+        if (is_clear_stretch(scrubber, start, stretch))
+            continue;
+        for (*at = start; *at < start + stretch && *at < end; (*at)++) {
+            size_t length = match(scrubber, held->data + *at, held->length - *at, replacement);
+            if (length > 0)
+                return length;
+        }
+    }
+    *at = end;
+    return 0;
+}
+
+static void append_replacement(Buffer *clean, const char *replacement, size_t length) {
+    if (replacement[0]) {
+        buffer_append_text(clean, replacement);
+        return;
+    }
+    memset(buffer_reserve(clean, length), '*', length);
+    buffer_commit(clean, length);
+}
+
 void scrubber_feed(Scrubber *scrubber, const char *bytes, size_t size, bool is_last, Buffer *clean) {
+    if (scrubber->spellings.count == 0) {
+        buffer_append(clean, bytes, size);
+        return;
+    }
     Buffer *held = &scrubber->held;
     buffer_append(held, bytes, size);
-    bool starts_a_spelling[256] = {false};
-    for (size_t i = 0; i < scrubber->spellings.count; i++)
-        starts_a_spelling[(unsigned char)scrubber->spellings.items[i][0]] = true;
     size_t end = is_last ? held->length : find_undecided(scrubber);
     size_t at = 0;
-    size_t copied = 0; // all before this is in `clean` already
-    while (at < end) {
-        bool may_match = starts_a_spelling[(unsigned char)held->data[at]];
-        size_t found = may_match ? match(scrubber, held->data + at, held->length - at) : 0;
-        if (found == 0) {
-            at++;
-            continue;
-        }
-        buffer_append(clean, held->data + copied, at - copied);
-        buffer_append_text(clean, scrubber->replacement);
-        at += found;
-        copied = at;
-    }
-    buffer_append(clean, held->data + copied, at - copied);
+    // Once at least, so that `clean` is a string afterwards.
+    do {
+        size_t start = at;
+        const char *replacement = "";
+        size_t length = find_spelling(scrubber, &at, end, &replacement);
+        buffer_append(clean, held->data + start, at - start);
+        append_replacement(clean, replacement, length);
+        at += length;
+    } while (at < end);
     buffer_consume(held, at);
 }
 
 void scrubber_free(Scrubber *scrubber) {
     list_free(&scrubber->spellings);
+    list_free(&scrubber->replacements);
     buffer_free(&scrubber->held);
 }

@@ -11,6 +11,9 @@ typedef struct {
     Upstream upstream;
     StringList secret_values;        // NAME=VALUE for each secret
     StringList organisation_secrets; // the names of those that are the organisation's
+    StringList renewable_secrets;    // and of those whose value is to be asked for
+    // False under a supervisor that was started before an upgrade. Its session trusts no authority.
+    bool decrypts;
 } GatewaySettings;
 
 extern GatewaySettings gateway_settings;

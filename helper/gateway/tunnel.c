@@ -21,7 +21,16 @@ bool tunnel_check_inner_host(const Endpoint *endpoint, const char *host, Error *
     snprintf(named.host, sizeof named.host, "%s", host);
     if (!host[0] || endpoint_equals(&named, endpoint))
         return true;
-    return access_check(&named, error);
+    Route route;
+    if (!access_check(&named, &route, error))
+        return false;
+    // A secret's host may be named here if it is allowed too. The server then gets only the placeholder.
+    if (route.kind == ROUTE_TUNNEL || (route.decision.verdict == HOST_ALLOWED && !route.confirm))
+        return true;
+    http_error(error, 403, "a connection to %s names %s, whose requests must be judged; connect to it by its name",
+               endpoint->host, named.host);
+    channel_report_denial(&(Denial){.endpoint = &named}, error->message);
+    return false;
 }
 
 static void report_cut_off(const ServerSide *server, const char *why) {
@@ -30,22 +39,29 @@ static void report_cut_off(const ServerSide *server, const char *why) {
     channel_report_denial(&(Denial){.endpoint = endpoint}, reason);
 }
 
-// The server gets no byte until the whole hello has been judged.
-static bool check_tls_hello(ServerSide *server) {
-    Client *client = server->client;
+// PARSE_MORE if the client has stalled or gone.
+static ParseResult await_hello(Client *client, char host[HOST_SIZE]) {
     int64_t deadline = clock_now_ms() + CLIENT_HEAD_TIMEOUT_MS;
     for (;;) {
-        char host[HOST_SIZE];
         ParseResult result = tls_parse_hello(client->pending.data, client->pending.length, host);
-        if (result == PARSE_DONE)
-            return tunnel_check_inner_host(&server->log.endpoint, host, &(Error){0});
-        if (result == PARSE_BAD) {
-            report_cut_off(server, "its TLS hello is malformed, so the host that it names is unknown");
-            return false;
-        }
-        if (!client_read_more(client, deadline))
-            return false;
+        if (result != PARSE_MORE || !client_read_more(client, deadline))
+            return result;
     }
+}
+
+bool tunnel_read_hello(Client *client, char host[HOST_SIZE]) {
+    return await_hello(client, host) == PARSE_DONE;
+}
+
+// The server gets no byte until the whole hello has been judged.
+static bool check_tls_hello(ServerSide *server) {
+    char host[HOST_SIZE];
+    ParseResult result = await_hello(server->client, host);
+    if (result == PARSE_BAD)
+        report_cut_off(server, "its TLS hello is malformed, so the host that it names is unknown");
+    if (result != PARSE_DONE)
+        return false;
+    return tunnel_check_inner_host(&server->log.endpoint, host, &(Error){0});
 }
 
 // For bytes that are not TLS, and not yet an HTTP request. Some protocols send a first message with no line end and
@@ -96,6 +112,11 @@ static bool await_http_request(Client *client) {
     return await_recognition(client, http_recognise, may_be_method ? REQUEST_LINE_TIMEOUT_MS : 0) == PARSE_DONE;
 }
 
+// What might still be TLS is held to TLS's rules, so that stalling gains nothing.
+bool tunnel_may_be_tls(Client *client) {
+    return await_recognition(client, tls_recognise, CLIENT_HEAD_TIMEOUT_MS) != PARSE_BAD;
+}
+
 bool tunnel_carry_unless_http(ServerSide *server) {
     Client *client = server->client;
     if (client->pending.length == 0 && !client_read_more(client, NO_DEADLINE)) {
@@ -104,10 +125,8 @@ bool tunnel_carry_unless_http(ServerSide *server) {
             server_side_drop(server);
         return false;
     }
-    // What might still be TLS is held to TLS's rules, so that stalling gains nothing.
-    bool may_be_tls = await_recognition(client, tls_recognise, CLIENT_HEAD_TIMEOUT_MS) != PARSE_BAD;
     bool is_allowed = false;
-    if (may_be_tls)
+    if (tunnel_may_be_tls(client))
         is_allowed = check_tls_hello(server);
     else if (await_http_request(client))
         return true;

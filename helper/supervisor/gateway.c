@@ -6,9 +6,11 @@
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway_channel.h"
 #include "helper/supervisor/gateway_environment.h"
+#include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/traffic.h"
+#include "helper/supervisor/trust.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 #include "lib/base/tcp.h"
@@ -49,8 +51,11 @@ static bool configure_gateway(Error *error) {
     const Policy *policy = session_policy();
     AUTO_FREE char *text = policy_to_text(policy);
     AUTO_LIST StringList values = {0};
-    for (size_t i = 0; i < policy->secrets.count; i++)
-        variables_set(&values, policy->secrets.items[i].name, session_secret_value(&policy->secrets.items[i]));
+    for (size_t i = 0; i < policy->secrets.count; i++) {
+        const Secret *secret = &policy->secrets.items[i];
+        if (!list_contains(secret_values_renewable(), secret->name))
+            variables_set(&values, secret->name, session_secret_value(secret));
+    }
     AUTO_MESSAGE Message start = {.type = GATEWAY_START};
     wire_put_text(&start, text);
     wire_put_text(&start, network.token);
@@ -58,6 +63,7 @@ static bool configure_gateway(Error *error) {
     upstream_put(&start, &supervisor.upstream);
     wire_put_list(&start, &values);
     wire_put_list(&start, session_organisations_secrets());
+    wire_put_list(&start, secret_values_renewable());
     return gateway_channel_call(&start, error);
 }
 
@@ -144,6 +150,13 @@ static void bridge_rule(const HostRule *rule) {
         bridge_port(port);
 }
 
+static void bridge_policy(const Policy *policy) {
+    for (size_t i = 0; i < policy->network.allow.count; i++)
+        bridge_rule(policy->network.allow.items[i].host);
+    for (size_t i = 0; i < policy->network.read.count; i++)
+        bridge_rule(policy->network.read.items[i].host);
+}
+
 static bool grant(const char *rule, uint64_t lasts_ms, Error *error) {
     HostRule host;
     if (!host_rule_parse(rule, &host, error))
@@ -181,15 +194,29 @@ bool gateway_publish(uint16_t port, Error *error) {
     return true;
 }
 
+static bool covers_addresses(const RuleList *rules) {
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].host->kind == HOST_NETWORK || rules->items[i].host->kind == HOST_ANY)
+            return true;
+    return false;
+}
+
+static bool has_secret_at_address(const Policy *policy) {
+    for (size_t i = 0; i < policy->secrets.count; i++) {
+        const Secret *secret = &policy->secrets.items[i];
+        BaseUrl url;
+        bool has_url = base_url_parse(secret->url.text, &url, &(Error){0});
+        if ((has_url && address_parse(url.host, &(Address){0})) || covers_addresses(&secret->hosts))
+            return true;
+    }
+    return false;
+}
+
 // Whether the policy may let a program connect to a bare address. No look-up or proxy request comes before such a
 // connection to start the gateway, so root must capture connections from the beginning.
 static bool may_dial_an_address(const Policy *policy) {
-    for (size_t i = 0; i < policy->network.allow.count; i++) {
-        const HostRule *rule = policy->network.allow.items[i].host;
-        if (rule->kind == HOST_NETWORK || rule->kind == HOST_ANY)
-            return true;
-    }
-    return policy->network.unknown.number == UNKNOWN_ASK;
+    return covers_addresses(&policy->network.allow) || covers_addresses(&policy->network.read) ||
+           has_secret_at_address(policy) || policy->network.unknown.number == UNKNOWN_ASK;
 }
 
 static void make_token(void) {
@@ -246,13 +273,6 @@ static bool publish_or_warn(const Rule *port, Error *error) {
     return true;
 }
 
-// The guest writes the CA bundle to this path.
-static void point_to_ca_bundle(StringList *environment) {
-    AUTO_FREE char *bundle = string_format("%s/" UPSTREAM_BUNDLE, supervisor.agent_root);
-    for (const char *const *name = upstream_bundle_variables; *name; name++)
-        variables_set(environment, *name, bundle);
-}
-
 bool gateway_open(Error *error) {
     const Policy *policy = session_policy();
     if (!take_sockets(policy, error))
@@ -262,8 +282,7 @@ bool gateway_open(Error *error) {
         if (!publish_or_warn(&policy->network.publish.items[i], error))
             return false;
     if (!policy->network.offline.number)
-        for (size_t i = 0; i < policy->network.allow.count; i++)
-            bridge_rule(policy->network.allow.items[i].host);
+        bridge_policy(policy);
     approvals_on_grant(grant_or_warn);
     gateway_environment_add(&supervisor.launch.environment, policy, &supervisor.setup.local_names, network.port,
                             network.token);
@@ -271,9 +290,16 @@ bool gateway_open(Error *error) {
     bool grpc_needs_ipv6 = network.listens_on_ipv6 && !seatbelt_ports_are_strict(policy, session_ceiling());
     if (!network.isolated && !policy->unconfined.number)
         gateway_environment_add_runtimes(&supervisor.launch.environment, network.port, network.token, grpc_needs_ipv6);
-    if (supervisor.upstream.certificates[0])
-        point_to_ca_bundle(&supervisor.launch.environment);
+    trust_set_variables(&supervisor.launch.environment);
     return true;
+}
+
+bool gateway_give_authority(int socket, Error *error) {
+    if (!ensure_started(error))
+        return false;
+    AUTO_MESSAGE Message request = {.type = GATEWAY_AUTHORITY};
+    wire_put_descriptor(&request, socket);
+    return gateway_channel_send(&request, error);
 }
 
 uint16_t gateway_port(void) {

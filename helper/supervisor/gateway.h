@@ -8,6 +8,8 @@
 
 // Call it once the sandbox is built and before the command starts. It adds to the command's environment.
 bool gateway_open(Error *error);
+// Starts the gateway if need be, and has it send its certificate authority on this socket.
+bool gateway_give_authority(int socket, Error *error);
 // The proxy's port on 127.0.0.1.
 uint16_t gateway_port(void);
 // On macOS, where the session shares the host's loopback: what was listening there when the network was opened.

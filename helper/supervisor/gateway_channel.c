@@ -4,6 +4,7 @@
 
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway.h"
+#include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/traffic.h"
 #include "lib/base/clock.h"
@@ -36,12 +37,17 @@ int gateway_channel_borrow_socket(bool ipv6) {
     return wire_take_descriptor(&reply);
 }
 
+void gateway_channel_begin_answer(Message *answer, uint64_t number, bool yes, uint64_t lasts_ms, const char *reason) {
+    answer->type = GATEWAY_ANSWER;
+    wire_put_number(answer, number);
+    wire_put_number(answer, yes);
+    wire_put_number(answer, lasts_ms);
+    wire_put_text(answer, reason);
+}
+
 static void send_answer(uint64_t number, bool yes, uint64_t lasts_ms, const char *reason, int fd) {
-    AUTO_MESSAGE Message answer = {.type = GATEWAY_ANSWER};
-    wire_put_number(&answer, number);
-    wire_put_number(&answer, yes);
-    wire_put_number(&answer, lasts_ms);
-    wire_put_text(&answer, reason);
+    AUTO_MESSAGE Message answer = {0};
+    gateway_channel_begin_answer(&answer, number, yes, lasts_ms, reason);
     if (fd >= 0)
         wire_put_descriptor(&answer, fd);
     gateway_channel_send(&answer, &(Error){0});
@@ -141,6 +147,7 @@ static const HandlerEntry gateway_handlers[] = {
     {GATEWAY_CONNECTION, traffic_take_connection},
     {GATEWAY_DENIED, traffic_take_denial},
     {GATEWAY_ASK_CLIENT, ask_client},
+    {GATEWAY_ASK_VALUE, secret_values_take_question},
     {0},
 };
 

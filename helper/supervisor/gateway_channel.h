@@ -15,3 +15,5 @@ void gateway_channel_end(void);
 int gateway_channel_borrow_socket(bool ipv6);
 // The handler of GUEST_CONNECTION.
 bool gateway_channel_take_guests_answer(Message *answer, Message *reply, Error *error);
+// Puts the fields that every GATEWAY_ANSWER has.
+void gateway_channel_begin_answer(Message *answer, uint64_t number, bool yes, uint64_t lasts_ms, const char *reason);

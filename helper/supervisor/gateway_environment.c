@@ -80,7 +80,7 @@ static void redirect_git(StringList *environment, const Secret *secret, const ch
 static void add_secret(StringList *environment, const Secret *secret, const char *gateway, const char *token) {
     AUTO_FREE char *placeholder = string_format(GATEWAY_PLACEHOLDER_FORMAT, token, secret->name);
     AUTO_FREE char *broker = string_format("%s/%s", gateway, secret->name);
-    variables_set(environment, secret->name, placeholder);
+    variables_set(environment, secret->name, secret->placeholder.present ? secret->placeholder.text : placeholder);
     if (secret->url_env.text)
         variables_set(environment, secret->url_env.text, broker);
     redirect_git(environment, secret, broker, placeholder);

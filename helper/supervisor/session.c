@@ -11,6 +11,7 @@
 #include "helper/supervisor/mounts.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
+#include "helper/supervisor/trust.h"
 #include "helper/supervisor/view.h"
 #include "helper/supervisor/workflow.h"
 #include "lib/base/descriptor.h"
@@ -151,6 +152,7 @@ static const HandlerEntry guest_handlers[] = {
     {GUEST_LIMIT, limits_take_report},
     {GUEST_USAGE, meter_take_report},
     {GUEST_MOUNT, take_stand_in},
+    {GUEST_AUTHORITY, trust_take_request},
     {GUEST_MISSING, take_missing},
     {GUEST_LISTENING, take_listener},
     {GUEST_CONNECTION, gateway_channel_take_guests_answer},

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/layout.h"
@@ -189,6 +190,7 @@ bool session_policy_accept(const StringList *values, Error *error) {
     list_free(&secret_values);
     list_free(&organisations_secrets);
     list_free(&warnings);
+    secret_values_forget_renewers();
     if (!read_ceiling(error))
         return false;
     // The secrets come first: a stored one may bring a URL of its own, which the ceiling must judge too.

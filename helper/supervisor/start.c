@@ -11,6 +11,7 @@
 #include "helper/supervisor/mounts.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
+#include "helper/supervisor/trust.h"
 #include "helper/supervisor/view.h"
 #include "helper/supervisor/workflow.h"
 #include "lib/base/clock.h"
@@ -119,14 +120,18 @@ static void list_acl_folders(StringList *folders) {
             list_add(folders, plan->shares[i].path);
 }
 
-// The guest asks for each of its stand-ins to be mounted before it replies.
+// The guest asks for each of its stand-ins to be mounted before it replies, and may ask for the authority.
 static bool await_start(Message *started, Error *error) {
     for (;;) {
         if (wire_await(supervisor.guest, started, NO_DEADLINE, error))
             return true;
+        AUTO_MESSAGE Message reply = {0};
+        if (started->type == GUEST_AUTHORITY && trust_take_request(started, &reply, error)) {
+            wire_free(started);
+            continue;
+        }
         if (started->type != GUEST_MOUNT)
             return false;
-        AUTO_MESSAGE Message reply = {0};
         bool is_mounted = mounts_take_stand_in(started, &reply, error);
         wire_reply(supervisor.guest, &reply, is_mounted ? NULL : error);
     }
@@ -159,6 +164,7 @@ static bool ask_guest_to_start(Message *reply, Error *error) {
     wire_put_number(&start, supervisor.caller_uid);
     wire_put_list(&start, &acl_folders);
     wire_put_number(&start, supervisor.policy.audit.programs.number);
+    wire_put_number(&start, trust_has_authority());
     put_guests_part(&start);
     // A guest that could not start has said why and gone.
     if (!wire_send(supervisor.guest, &start, error) && error->code != EPIPE)

@@ -113,6 +113,12 @@ bool traffic_take_denial(Message *message, Message *reply, Error *error) {
         return false;
     bool brokered = is_brokered(request);
     json_t *fields = brokered ? json_incref(request) : json_pack("{so sI}", "host", json_from_text(host), "port", port);
+    // A host that is read-only or has rules on requests refuses one request, and not the connection.
+    bool is_for_connection = !json_text_at(request, "method")[0];
+    if (!is_for_connection)
+        json_object_update(fields, request);
+    if (!brokered)
+        json_object_del(fields, "secret");
     json_object_set_new(fields, "reason", json_from_text(reason));
     if (address[0])
         json_object_set_new(fields, "address", json_from_text(address));
@@ -121,6 +127,6 @@ bool traffic_take_denial(Message *message, Message *reply, Error *error) {
     add_to(row, "denied", 1);
     json_object_set_new(row, "quiet", json_boolean(!tell));
     if (tell)
-        tell_once(brokered ? reason : host, reason);
+        tell_once(is_for_connection ? host : reason, reason);
     return true;
 }

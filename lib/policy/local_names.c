@@ -3,7 +3,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "lib/policy/network.h"
+#include "lib/policy/route.h"
 
 // A file that blocks advertisers has 100,000 such lines, after the person's own.
 enum { MAX_ENTRIES = 1000, MAX_NAMES = 64 };
@@ -43,8 +43,9 @@ void local_names_drop_allowed(const Policy *policy, StringList *names) {
     *names = (StringList){0};
     for (size_t i = 0; i < all.count; i++) {
         AUTO_FREE char *name = string_format("%.*s", (int)strcspn(all.items[i], "="), all.items[i]);
-        HostDecision decision = policy_judge_host(policy, name, ANY_PORT);
-        if (decision.verdict != HOST_ALLOWED || decision.rule->host->kind == HOST_ANY)
+        Route route = route_find(policy, name, ANY_PORT);
+        const Rule *rule = route.decision.verdict == HOST_ALLOWED ? route.decision.rule : route.read;
+        if (!rule || rule->host->kind == HOST_ANY)
             list_add(names, all.items[i]);
     }
 }

@@ -16,11 +16,13 @@ enum { GATEWAY_MAX_REPORTED_BYTES = 1024 }; // of a path or a reason
 // Beside each message are its fields, in order.
 typedef enum {
     // From the supervisor. The first two get a GATEWAY_REPLY.
-    GATEWAY_START = 2000, // policy, token, port, Upstream, a list of NAME=VALUE, the names that are the organisation's
+    GATEWAY_START = 2000, // policy, token, port, Upstream, a list of NAME=VALUE, the names that are the organisation's,
+                          // and from a supervisor that has the session trust an authority, the names that are renewable
     GATEWAY_PUBLISH,      // port
     GATEWAY_LISTEN,       // a listening TCP socket, or the resolver's UDP socket
     GATEWAY_GRANT,        // rule, milliseconds (0: for good)
-    GATEWAY_ANSWER,       // question's number, yes, milliseconds, reason; after a yes to GATEWAY_ASK_SOCKET, the socket
+    GATEWAY_ANSWER, // question's number, yes, milliseconds, reason; after a yes to GATEWAY_ASK_SOCKET, the socket,
+                    // and to GATEWAY_ASK_VALUE, the value
     // From the gateway. Each GATEWAY_ASK ends with a number, which its GATEWAY_ANSWER repeats.
     GATEWAY_REPLY,      // why it failed, or ""
     GATEWAY_ASK_HOST,   // host, port
@@ -29,4 +31,7 @@ typedef enum {
     GATEWAY_CONNECTION, // host, port, sent, received, secret ("" for none), method, path, status, tokens
     GATEWAY_DENIED,     // host, port, address, secret, method, path, reason, whether to tell the person
     GATEWAY_ASK_CLIENT, // a client's port on 127.0.0.1: is that client a process of the session?
+    GATEWAY_ASK_VALUE,  // a renewable secret's name, its value that has gone stale or ""
+    // From the supervisor.
+    GATEWAY_AUTHORITY, // a socket, on which the gateway replies with its authority in PEM, and a trust store for Java
 } GatewayMessage;

@@ -61,7 +61,7 @@ enum {
 // The supervisor and the guest.
 enum {
     GUEST_START = 600, // CAs, Launch, Confinement, the caller's uid, folders shared by ACL, audit.programs,
-                       // whether a fanotify group follows, that group, GuestSetup -> Streams
+                       // is there an authority?, whether a fanotify group follows, that group, GuestSetup -> Streams
     GUEST_SIGNAL,      // signal, for the command
     GUEST_SIGNAL_ALL,  // signal, for every process
     GUEST_EXITED,      // from the guest, once all else is dead: exit status, processor ms, the largest process's bytes
@@ -75,6 +75,7 @@ enum {
     GUEST_MOUNT,       // from the guest: a stand-in, its path, writable? Before the command starts, it gets a reply
     GUEST_MISSING,     // from the guest, with --learn: a path that was looked for in vain
     GUEST_EXEC,        // a socket that takes EXEC messages, Launch
+    GUEST_AUTHORITY,   // from the guest, once: a socket, which gets the reply to GATEWAY_AUTHORITY
 };
 
 // The supervisor or root, to a guest that does chores as the account and runs no command.

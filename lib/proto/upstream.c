@@ -1,19 +1,32 @@
 #include "lib/proto/upstream.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define PEM_END "-----END CERTIFICATE-----"
 
-enum { MAX_BUNDLE_BYTES = 2 << 20 };
-
-const char *const upstream_bundle_variables[] = {"SSL_CERT_FILE",  "CURL_CA_BUNDLE",      "REQUESTS_CA_BUNDLE",
-                                                 "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", NULL};
+const char *const upstream_bundle_variables[] = {"SSL_CERT_FILE",
+                                                 "CURL_CA_BUNDLE",
+                                                 "REQUESTS_CA_BUNDLE",
+                                                 "GIT_SSL_CAINFO",
+                                                 "NODE_EXTRA_CA_CERTS",
+                                                 "PIP_CERT",
+                                                 "CARGO_HTTP_CAINFO",
+                                                 "DENO_CERT",
+                                                 "AWS_CA_BUNDLE",
+                                                 "NIX_SSL_CERT_FILE",
+                                                 "BUNDLE_SSL_CA_CERT",
+                                                 "HEX_CACERTS_PATH",
+                                                 "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+                                                 "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+                                                 NULL};
 
 static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
@@ -25,6 +38,15 @@ const char *upstream_system_bundle(void) {
         if (access(system_bundles[i], F_OK) == 0)
             return system_bundles[i];
     return system_bundles[last];
+}
+
+const char *upstream_roots_for_programs(void) {
+    static const char *const homebrews[] = {"/opt/homebrew/etc/ca-certificates/cert.pem",
+                                            "/usr/local/etc/ca-certificates/cert.pem"};
+    for (size_t i = 0; i < COUNT_OF(homebrews); i++)
+        if (access(homebrews[i], R_OK) == 0)
+            return homebrews[i];
+    return upstream_system_bundle();
 }
 
 bool upstream_is_system_bundle(const char *path) {
@@ -44,7 +66,7 @@ static char *first_set(const char *const *names) {
 // Copies the certificates alone: the same file may hold a private key, which must not reach the sandbox.
 static bool add_certificates(UpstreamReader *read_file, const char *path, Buffer *bundle, Error *error) {
     AUTO_BUFFER Buffer contents = {0};
-    if (!read_file(path, MAX_BUNDLE_BYTES, &contents, error))
+    if (!read_file(path, UPSTREAM_MAX_BUNDLE_BYTES, &contents, error))
         return false;
     const char *start = strstr(buffer_text(&contents), PEM_BEGIN);
     while (start) {
@@ -59,6 +81,10 @@ static bool add_certificates(UpstreamReader *read_file, const char *path, Buffer
         start = strstr(marker, PEM_BEGIN);
     }
     return true;
+}
+
+static bool read_plain_file(const char *path, size_t limit, Buffer *contents, Error *error) {
+    return file_read(AT_FDCWD, path, limit, contents, error);
 }
 
 static bool add_callers_certificates(UpstreamReader *read_file, Buffer *bundle, Error *error) {
@@ -76,6 +102,10 @@ static bool add_callers_certificates(UpstreamReader *read_file, Buffer *bundle, 
     return true;
 }
 
+void upstream_read_system_bundle(Buffer *bundle) {
+    add_certificates(read_plain_file, upstream_system_bundle(), bundle, &(Error){0});
+}
+
 // Stays empty if the caller adds nothing to the system's.
 static bool read_bundle(UpstreamReader *read_file, Buffer *bundle, Error *error) {
     if (!add_callers_certificates(read_file, bundle, error))
@@ -85,7 +115,7 @@ static bool read_bundle(UpstreamReader *read_file, Buffer *bundle, Error *error)
     for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
         if (add_certificates(read_file, system_bundles[i], bundle, error))
             break;
-    if (bundle->length > MAX_BUNDLE_BYTES)
+    if (bundle->length > UPSTREAM_MAX_BUNDLE_BYTES)
         return error_set(error, "the certificates in SSL_CERT_FILE and its like are over the limit of 2M; unset some");
     return true;
 }

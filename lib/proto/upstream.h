@@ -4,8 +4,13 @@
 
 #include "lib/proto/wire.h"
 
-// The name, in AGENT_ROOT, of the copy of `certificates`.
+// Files in AGENT_ROOT. The first has the session's own authority, and then `certificates` or else the system's. The
+// second has that authority alone, and the third is the first in Java's format.
 #define UPSTREAM_BUNDLE "ca-certificates.pem"
+#define SESSION_AUTHORITY "session-ca.pem"
+#define SESSION_JAVA_STORE "ca-certificates.jks"
+
+enum { UPSTREAM_MAX_BUNDLE_BYTES = 2 << 20 };
 
 // Each is "" if the caller has not set it.
 typedef struct {
@@ -17,6 +22,12 @@ typedef struct {
 extern const char *const upstream_bundle_variables[];
 
 const char *upstream_system_bundle(void);
+// On macOS, programs such as Codex look for roots in the keychain unless they are given a file. Homebrew's is made from
+// the keychain, so it has a company's own roots, which Apple's lacks. Only programs inside rely on it, and not the
+// broker.
+const char *upstream_roots_for_programs(void);
+// Appends the system's certificates, if they can be read.
+void upstream_read_system_bundle(Buffer *bundle);
 // The system's own bundle is trusted by the gateway and visible inside as it is, so it need not be copied.
 bool upstream_is_system_bundle(const char *path);
 // Appends a file, as file_read does. It may leave one out by appending nothing.

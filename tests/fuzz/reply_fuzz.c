@@ -10,7 +10,7 @@
 static void feed(const char *bytes, size_t size, size_t piece, Buffer *clean) {
     AUTO(scrubber_free) Scrubber scrubber = {0};
     AUTO(token_usage_free) TokenUsage usage = {0};
-    scrubber_start(&scrubber, KEY, "*");
+    scrubber_add(&scrubber, KEY, "*");
     for (size_t at = 0; at < size; at += piece) {
         size_t length = size - at < piece ? size - at : piece;
         scrubber_feed(&scrubber, bytes + at, length, false, clean);

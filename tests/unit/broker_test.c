@@ -11,7 +11,7 @@
 static char *scrub_in_pieces(const char *text, size_t piece) {
     AUTO(scrubber_free) Scrubber scrubber = {0};
     AUTO_BUFFER Buffer clean = {0};
-    scrubber_start(&scrubber, KEY, "X");
+    scrubber_add(&scrubber, KEY, "X");
     for (size_t at = 0, size = strlen(text); at < size; at += piece)
         scrubber_feed(&scrubber, text + at, size - at < piece ? size - at : piece, false, &clean);
     scrubber_feed(&scrubber, "", 0, true, &clean);
@@ -37,7 +37,7 @@ static void a_key_is_scrubbed_from_base64_at_any_offset(void **state) {
 static void a_whole_event_is_never_held_back(void **state) {
     AUTO(scrubber_free) Scrubber scrubber = {0};
     AUTO_BUFFER Buffer clean = {0};
-    scrubber_start(&scrubber, KEY, "X");
+    scrubber_add(&scrubber, KEY, "X");
     scrubber_feed(&scrubber, "data: sk-\n\n", 11, false, &clean);
     assert_string_equal(buffer_text(&clean), "data: sk-\n\n");
 }
@@ -46,7 +46,7 @@ static size_t count_passed_at_once(const char *guess) {
     AUTO(scrubber_free) Scrubber scrubber = {0};
     AUTO_BUFFER Buffer clean = {0};
     AUTO_FREE char *text = string_format("%200s", guess);
-    scrubber_start(&scrubber, KEY, "X");
+    scrubber_add(&scrubber, KEY, "X");
     scrubber_feed(&scrubber, text, strlen(text), false, &clean);
     return clean.length;
 }
@@ -84,7 +84,8 @@ static void each_api_s_tokens_are_counted_once_wherever_the_stream_is_cut(void *
 
 static void assert_swapped_in_basic(const char *value, const char *sent, const char *expected) {
     AUTO_FREE char *encoded = base64_encode(sent), *header = string_format("basic %s", encoded);
-    AUTO_FREE char *swapped = credential_swap(&(BrokeredSecret){.value = value, .placeholder = "HELD"}, header);
+    AUTO_FREE char *swapped =
+        credential_swap(&(BrokeredSecret){.placeholder = "HELD", .usual_placeholder = "USUAL"}, value, header);
     AUTO_FREE char *pair = http_decode_basic(swapped);
     assert_string_equal(pair ? pair : "unchanged", expected);
 }

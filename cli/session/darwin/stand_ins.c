@@ -30,17 +30,6 @@ static void keep_temporary_files_inside(Session *session) {
     set_default(session, "TMPPREFIX", SEED_FILES_ROOT_MARK "/tmp/zsh");
 }
 
-// Programs such as Codex look for roots in the keychain unless they are given a file. Homebrew's is made from the
-// keychain, so it has a company's own roots, which Apple's lacks. Only programs inside rely on it, and not the broker.
-static const char *find_certificates(void) {
-    static const char *const homebrews[] = {"/opt/homebrew/etc/ca-certificates/cert.pem",
-                                            "/usr/local/etc/ca-certificates/cert.pem"};
-    for (size_t i = 0; i < COUNT_OF(homebrews); i++)
-        if (access(homebrews[i], R_OK) == 0)
-            return homebrews[i];
-    return upstream_system_bundle();
-}
-
 // A login shell runs path_helper, which moves the folders in /etc/paths to the front of PATH. Under an empty root it
 // finds none to move. An older one ignores that variable, so a home with no profiles gets some that undo its work.
 static void keep_path_in_login_shells(Session *session) {
@@ -91,7 +80,7 @@ static void add_process_tools(Session *session) {
 bool session_seed_stand_ins(Session *session, Error *error) {
     const Policy *policy = &session->loaded.policy;
     keep_temporary_files_inside(session);
-    set_default(session, "SSL_CERT_FILE", find_certificates());
+    set_default(session, "SSL_CERT_FILE", upstream_roots_for_programs());
     keep_path_in_login_shells(session);
     session_seed_embedded(session, "@/bin/chmod", 0755, "chmod.sh");
     if (policy->simulator.number || !policy->unconfined.number)

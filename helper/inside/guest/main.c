@@ -16,6 +16,7 @@
 #include "helper/inside/guest/disk.h"
 #include "helper/inside/guest/guest.h"
 #include "helper/inside/guest/stand_ins.h"
+#include "helper/inside/guest/trust.h"
 #include "helper/inside/guest/writers.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
@@ -26,7 +27,6 @@
 #include "lib/base/status.h"
 #include "lib/confine/acl.h"
 #include "lib/confine/confine.h"
-#include "lib/proto/upstream.h"
 
 #ifdef __APPLE__
 enum { MAXRSS_UNIT = 1 };
@@ -41,6 +41,7 @@ typedef struct {
     Launch launch;
     Confinement confinement;
     bool records_programs;
+    bool has_authority;
     int watch; // root's fanotify group, or -1
     GuestSetup setup;
 } StartRequest;
@@ -168,13 +169,6 @@ static bool make_session_folders(const Launch *launch, Error *error) {
     return true;
 }
 
-static bool write_certificates(const Launch *launch, const char *certificates, Error *error) {
-    if (!certificates[0])
-        return true;
-    AUTO_FREE char *path = in_agent_root(launch, UPSTREAM_BUNDLE);
-    return file_write_text(AT_FDCWD, path, certificates, 0444, error);
-}
-
 // The supervisor cannot write in AGENT_ROOT, so the guest makes the socket on which it takes INSIDE requests.
 static bool open_inside_listener(const Launch *launch, Error *error) {
     AUTO_FREE char *path = in_agent_root(launch, INSIDE_SOCKET);
@@ -198,6 +192,7 @@ static bool read_start_request(Message *message, Error *error) {
     caller = (uid_t)wire_get_number(message, UINT32_MAX);
     wire_get_list(message, &acl_folders);
     request.records_programs = wire_get_number(message, 1);
+    request.has_authority = wire_get_number(message, 1);
     if (wire_get_number(message, 1))
         request.watch = wire_take_descriptor(message);
     guest_setup_get(message, &request.setup);
@@ -242,7 +237,7 @@ static bool prepare_session(const char *certificates, Error *error) {
         return false;
     if (!make_session_folders(launch, error))
         return false;
-    if (!write_certificates(launch, certificates, error))
+    if (!trust_prepare(certificates, request.has_authority, error))
         return false;
     stand_ins_list_writable(&request.setup, &request.confinement.write);
     if (!calls_prepare(&request.confinement, choose_held_calls(), error))
@@ -251,6 +246,7 @@ static bool prepare_session(const char *certificates, Error *error) {
         return false;
     if (!open_inside_listener(launch, error))
         return false;
+    trust_finish_preparing();
     if (!follow_setup(error))
         return false;
     if (chdir(launch->directory) != 0)

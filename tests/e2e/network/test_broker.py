@@ -61,9 +61,9 @@ def test_the_server_gets_the_key_in_any_header_and_nowhere_else(brokered, secure
 
 
 def test_a_secrets_url_opens_nothing_else_and_other_hosts_get_the_placeholder(brokered, secure, web):
-    result = brokered.sh(f"{CURL} https://api.test/; {CURL} web.test", "--allow", "web.test")
-    assert "blocked: api.test" in result.stderr
-    assert "KEY works only at $URL" in result.stderr
+    script = f"{CURL} https://api.test/v2; {CURL} web.test"
+    result = brokered.sh(script, "--allow", "web.test", url="https://api.test/v1")
+    assert "blocked: GET /v2 is refused, since api.test is reached only through the secret KEY" in result.stderr
     assert secure.connections == 0
     assert without_token(web.requests[0].headers["authorization"]) == f"Bearer {PLACEHOLDER}"
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/inside/guest/linux/call.h"
+#include "helper/inside/guest/trust.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -95,6 +96,9 @@ int answer_openat2(const Call *call) {
     if (refusal)
         return refusal;
     AUTO_CLOSE int fd = open_for_caller(call, &path, how);
+    // The lease that it has met may be the guest's own.
+    if (fd < 0 && errno == EWOULDBLOCK && trust_fill())
+        fd = open_for_caller(call, &path, how);
     if (fd < 0)
         return how.flags & O_PATH && errno == EACCES ? -ENOSYS : -errno;
     if (!(how.flags & O_NONBLOCK) && fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) != 0)

@@ -15,5 +15,5 @@ sandvault_ceiling: ""
 sandvault_install_libraries: true
 sandvault_libraries:
   Debian: [libsodium23, libjansson4, libssh-4, libcurl4, ca-certificates]
-  RedHat: [libsodium, jansson, libssh, libcurl, ca-certificates]
+  RedHat: [libsodium, jansson, libssh, libcurl, openssl-libs, ca-certificates]
   Darwin: [libsodium, jansson, libssh]

@@ -1,0 +1,110 @@
+#include "helper/gateway/confirm.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "helper/gateway/channel.h"
+#include "helper/gateway/settings.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/policy/url_path.h"
+
+// The person sees the whole URL, so a longer one is refused.
+enum { MAX_URL_BYTES = 2048, SHOWN_BODY_BYTES = 1024 };
+
+// For each rule, when its `approve --for` runs out.
+static _Atomic int64_t *approved_until;
+static _Atomic uint64_t question_count;
+
+void confirm_load(void) {
+    approved_until = memory_allocate(gateway_settings.policy.network.confirm.count, sizeof *approved_until);
+}
+
+// Rails, Laravel and others take a POST for the method that its "_method" parameter names.
+static bool may_name_another_method(const Fetch *fetch) {
+    AUTO_FREE char *query = url_path_decode(fetch->query);
+    if (strstr(query, "?_method=") || strstr(query, "&_method="))
+        return true;
+    const char *type = http_header(fetch->head, "content-type");
+    if (!type || !strcasestr(type, "form"))
+        return false;
+    AUTO_FREE char *form = url_path_decode(buffer_text(&fetch->body_start));
+    return text_starts_with(form, "_method=") || strstr(form, "&_method=") || strstr(form, "\"_method\"");
+}
+
+// Some servers resolve "." and ".." and some do not, so the rule is tried on both spellings of the path.
+static bool is_held_by(const Rule *rule, const Fetch *fetch) {
+    WebRequest request = fetch_as_request(fetch);
+    if (may_name_another_method(fetch))
+        request.method = "*";
+    bool changes_nothing = request_method_is_safe(request.method) && !fetch_is_websocket(fetch);
+    if (request_needs_confirming(rule, &request, changes_nothing))
+        return true;
+    request.path = fetch_path_to_send(fetch);
+    return request_needs_confirming(rule, &request, changes_nothing);
+}
+
+// The index of the first rule that holds the request and has no approval running, or -1.
+static ssize_t find_rule(const Fetch *fetch) {
+    const RuleList *rules = &gateway_settings.policy.network.confirm;
+    for (size_t i = 0; i < rules->count; i++)
+        if (approved_until[i] <= clock_now_ms() && is_held_by(&rules->items[i], fetch))
+            return (ssize_t)i;
+    return -1;
+}
+
+// Each run of white space becomes one space, so that padding cannot push what matters out of sight. Returns whether
+// that is all of `body`.
+static bool append_body_start(Buffer *question, const Buffer *body) {
+    size_t limit = question->length + SHOWN_BODY_BYTES;
+    for (size_t at = 0; at < body->length; at++) {
+        if (question->length >= limit)
+            return false;
+        char byte = body->data[at];
+        bool is_space = byte != '\0' && strchr(" \t\r\n", byte);
+        if (byte == '\0')
+            buffer_append_text(question, "\\0");
+        else if (!is_space)
+            buffer_append(question, &byte, 1);
+        else if (question->data[question->length - 1] != ' ')
+            buffer_append_text(question, " ");
+    }
+    return true;
+}
+
+static void describe_body(const Fetch *fetch, Buffer *question) {
+    const Buffer *body = &fetch->body_start;
+    if (body->length == 0)
+        return;
+    if (fetch->head->has_length || fetch_has_whole_body(fetch))
+        text_append(question, ", with %" PRIu64 " bytes",
+                    fetch->head->has_length ? fetch->head->length : (uint64_t)body->length);
+    else
+        text_append(question, ", with over %zu bytes", body->length);
+    if (http_header(fetch->head, "content-encoding"))
+        buffer_append_text(question, " that are compressed");
+    buffer_append_text(question, ": ");
+    if (!append_body_start(question, body) || !fetch_has_whole_body(fetch))
+        buffer_append_text(question, "...");
+}
+
+bool confirm_request(const Fetch *fetch, Error *error) {
+    ssize_t rule = fetch->route.confirm ? find_rule(fetch) : -1;
+    if (rule < 0)
+        return true;
+    AUTO_FREE char *url = fetch_url(fetch);
+    if (strlen(url) > MAX_URL_BYTES)
+        return http_error(error, 403, "the URL is over the limit of %d bytes that can be shown for approval",
+                          MAX_URL_BYTES);
+    // Equal questions would share one answer. With a number, each yes lets one request through.
+    AUTO_BUFFER Buffer question = {0};
+    text_append(&question, "request %" PRIu64 ": %s %s", ++question_count, fetch->head->method, url);
+    if (fetch_is_websocket(fetch))
+        buffer_append_text(&question, ", as a WebSocket, whose messages are not shown");
+    describe_body(fetch, &question);
+    ChannelAnswer answer = channel_ask_text(question.data);
+    if (!answer.yes)
+        return http_error(error, 403, "%s %.200s was not approved: %s", fetch->head->method, url, answer.reason);
+    approved_until[rule] = clock_now_ms() + (int64_t)answer.lasts_ms;
+    return true;
+}

@@ -1,0 +1,9 @@
+// Serves a connection to a host whose requests are judged one by one. TLS is decrypted. What cannot be judged is
+// refused, and never carried unread.
+#pragma once
+
+#include "helper/gateway/client.h"
+#include "helper/gateway/target.h"
+
+// To the connection's end.
+void inspect_serve(Client *client, const Endpoint *endpoint);

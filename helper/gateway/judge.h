@@ -1,0 +1,8 @@
+// Decides whether a request may be made, and with which secrets.
+#pragma once
+
+#include "helper/gateway/fetch.h"
+
+// The request has its endpoint and its path, and at the broker its first secret. This reads the start of the body, and
+// may wait for the person. An error's code is the status with which to refuse.
+bool judge_request(Fetch *fetch, Error *error);
