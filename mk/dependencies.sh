@@ -7,7 +7,7 @@ set -eu
 
 APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libyaml-dev libexpat1-dev libssh-dev libcurl4-openssl-dev libssl-dev ca-certificates"
 APT_TEST="zsh fish libcmocka-dev python3 python3-pytest git acl iproute2 procps sudo mandoc bubblewrap chromium strace time xfsprogs"
-APT_TEST="$APT_TEST curl openssl openssh-client openssh-server python3-pip tinyproxy-bin"
+APT_TEST="$APT_TEST curl wget openssl openssh-client openssh-server python3-pip tinyproxy-bin"
 APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core sqlite3 less"
 APT_TEST="$APT_TEST chromium-headless-shell default-jdk-headless maven python3-grpcio"
 APT_NODE="nodejs npm"
@@ -44,7 +44,7 @@ build) apt=$APT_BUILD brew=$BREW_BUILD ;;
 test) apt="$APT_BUILD $APT_TEST" brew="$BREW_BUILD $BREW_TEST" ;;
 ci) apt="$APT_BUILD $APT_TEST $APT_EVERYDAY $APT_CI" brew="$BREW_BUILD $BREW_TEST" ;;
 everyday) apt="$APT_BUILD $APT_TEST $APT_EVERYDAY" brew= ;;
-bench) apt="$APT_BUILD $APT_TEST socat ripgrep" brew= ;;
+bench) apt="$APT_BUILD $APT_TEST socat ripgrep nginx-light mitmproxy" brew= ;;
 vm) apt="mmdebstrap qemu-system-x86 e2fsprogs" brew= ;;
 list) echo "$APT_BUILD $APT_TEST $APT_NODE" && exit ;;
 *) echo "usage: $0 build|test|ci|everyday|bench|vm|list" >&2 && exit 2 ;;

@@ -11,3 +11,9 @@ build/tools/everyday/bin/gradle:
 
 test-tools: stage everyday-tools
 	@seq $(PARTS) | xargs -P $(PARTS) -I{} env PART={}/$(PARTS) $(ISOLATED) $(PYTEST) tests/everyday
+
+# The real gh and aws, and the newest Python, which is the strictest about certificates.
+.PHONY: clients
+clients: build/tools/clients/bin/gh
+build/tools/clients/bin/gh:
+	micromamba create -y -q -p $(abspath build/tools/clients) --override-channels -c conda-forge gh awscli 'python>=3.13'

@@ -6,7 +6,7 @@
 #include "lib/audit/event.h"
 #include "lib/base/path.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/network.h"
+#include "lib/policy/route.h"
 
 typedef struct {
     const Denials *denials;
@@ -58,6 +58,9 @@ static void suggest_host(Suggestion *suggestion, const json_t *denial) {
     } else if (decision.verdict != HOST_UNLISTED) {
         AUTO_FREE char *reason = policy_explain_host(decision, host, port);
         add_note(suggestion, string_format("left out: %s", reason));
+    } else if (route_find(policy, host, port).kind != ROUTE_NONE) {
+        // An allow rule would open a way out that the policy has closed on purpose.
+        add_note(suggestion, string_format("left out: %s", json_text_at(denial, "reason")));
     } else if (!ceiling_check_host(&suggestion->loaded->ceiling, host, port, &above)) {
         add_note(suggestion, string_format("left out: %s", above.message));
     } else {

@@ -1,4 +1,4 @@
-// `sandvault why`: whether a session could reach a path or a host, which rule decides, and how to change it.
+// `sandvault why`: whether a session could reach a path, a host or a URL, which rule decides, and how to change it.
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,82 +7,15 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
 #include "cli/policy/current.h"
+#include "cli/policy/ruling.h"
 #include "cli/session/session.h"
 #include "cli/ui/output.h"
-#include "lib/base/descriptor.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
 #include "lib/base/status.h"
-#include "lib/base/tcp.h"
 #include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
-#include "lib/policy/network.h"
-#include "lib/seatbelt/ports.h"
 #include "lib/seatbelt/temporary.h"
-
-typedef struct {
-    bool allowed;
-    const Rule *rule;  // the one that decided, if any did
-    char *explanation; // with the fix, if it is not allowed
-    char *written;     // for a path: why an agent could have written it, or NULL
-    bool is_writable_now;
-} Ruling;
-
-static void add_secret_routes(const Policy *policy, const char *host, uint16_t port, Buffer *text) {
-    for (size_t i = 0; i < policy->secrets.count; i++) {
-        const Secret *secret = &policy->secrets.items[i];
-        if (!secret->url.present)
-            continue;
-        BaseUrl url;
-        if (!base_url_parse(secret->url.text, &url, &(Error){0}))
-            continue;
-        if (strcmp(url.host, host) == 0 && (port == ANY_PORT || port == url.port))
-            text_append(text, "; %s is reached through the broker alone, with the secret %s", secret->url.text,
-                        secret->name);
-    }
-}
-
-static bool is_port_in_use(uint16_t port) {
-    for (size_t i = 0; i < COUNT_OF(tcp_loopbacks); i++) {
-        AUTO_CLOSE int fd = tcp_open(&tcp_loopbacks[i], SOCK_STREAM);
-        struct sockaddr_storage address;
-        socklen_t size = tcp_socket_address(&tcp_loopbacks[i], port, &address);
-        if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, size) != 0 && errno == EADDRINUSE)
-            return true;
-    }
-    return false;
-}
-
-// On macOS a session's own servers are on this machine's loopback, so most ports there need no rule.
-static bool is_free_for_own_server(const LoadedPolicy *loaded, const char *host, uint16_t port) {
-    if (native_can_mount() || port == ANY_PORT || !host_is_localhost(host))
-        return false;
-    PortRules rules = {&loaded->policy, &loaded->ceiling, &(PortsInUse){.is_known = true}};
-    return seatbelt_port_is_open(&rules, port) && !is_port_in_use(port);
-}
-
-static Ruling judge_host(const LoadedPolicy *loaded, const char *host, uint16_t port) {
-    const Policy *policy = &loaded->policy;
-    HostDecision decision = policy_judge_host(policy, host, port == ANY_PORT ? HTTPS_PORT : port);
-    if (port == ANY_PORT && decision.verdict == HOST_UNLISTED)
-        decision = policy_judge_host(policy, host, HTTP_PORT);
-    if (decision.verdict == HOST_UNLISTED && is_free_for_own_server(loaded, host, port))
-        return (Ruling){true, NULL,
-                        string_format("port %u of localhost is open for a session's own servers, unless it is in use "
-                                      "when the session starts",
-                                      port)};
-    Error above = {0};
-    if (decision.verdict == HOST_UNLISTED && !ceiling_check_host(&loaded->ceiling, host, port, &above))
-        return (Ruling){false, NULL, string_copy(above.message)};
-    AUTO_BUFFER Buffer text = {0};
-    AUTO_FREE char *sentence = policy_explain_host(decision, host, port);
-    buffer_append_text(&text, sentence);
-    if (decision.verdict == HOST_UNLISTED && policy->network.unknown.number == UNKNOWN_ASK)
-        buffer_append_text(&text, "; until then a connection waits for your approval");
-    if (decision.verdict == HOST_UNLISTED)
-        add_secret_routes(policy, host, port, &text);
-    return (Ruling){decision.verdict == HOST_ALLOWED, decision.rule, string_copy(text.data)};
-}
 
 // On macOS a session uses this machine's /tmp.
 static bool is_free_in_temporary_folder(const Session *session, const char *path) {
@@ -251,30 +184,8 @@ static bool is_path(const Session *session, const char *target) {
     return !strpbrk(target, ".:") && strcmp(target, "localhost") != 0;
 }
 
-static bool read_host(const char *target, char host[HOST_SIZE], uint16_t *port, Error *error) {
-    const char *authority = strstr(target, "://");
-    if (!authority)
-        return host_split(target, host, port, error);
-    AUTO_FREE char *origin =
-        string_format("%.*s", (int)(authority + 3 - target + strcspn(authority + 3, "/?#")), target);
-    BaseUrl url;
-    if (!base_url_parse(origin, &url, error))
-        return false;
-    memcpy(host, url.host, HOST_SIZE);
-    *port = url.port;
-    return true;
-}
-
-// For a path it draws the plan of a real session, short of starting one.
-static bool find_ruling(Session *session, const char *target, Ruling *ruling, Error *error) {
-    char host[HOST_SIZE];
-    uint16_t port = ANY_PORT;
-    if (!is_path(session, target)) {
-        if (!read_host(target, host, &port, error))
-            return false;
-        *ruling = judge_host(&session->loaded, host, port);
-        return true;
-    }
+// It draws the plan of a real session, short of starting one.
+static bool ruling_for_path(Session *session, const char *target, Ruling *ruling, Error *error) {
     const char *directory = session->place.directory;
     bool is_relative = !strchr("/~", target[0]);
     AUTO_FREE char *whole = directory && is_relative ? string_format("%s/%s", directory, target) : NULL;
@@ -301,20 +212,24 @@ static int why(const Arguments *arguments, Error *error) {
     if (!current_policy_load(arguments, &current, error))
         return COMMAND_FAILED;
     AUTO_SESSION Session session = session_for_inquiry(arguments, &current);
-    const char *target = arguments_word(arguments, 0);
+    const char *method = arguments_word(arguments, 1) ? arguments_word(arguments, 0) : NULL;
+    const char *target = arguments_word(arguments, method ? 1 : 0);
+    bool is_for_path = !method && is_path(&session, target);
     Ruling ruling = {0};
-    if (!find_ruling(&session, target, &ruling, error))
+    bool is_judged = is_for_path ? ruling_for_path(&session, target, &ruling, error)
+                                 : ruling_for_network(&session.loaded, method, target, &ruling, error);
+    if (!is_judged)
         return COMMAND_FAILED;
     AUTO_FREE char *explanation = ruling.explanation;
     AUTO_FREE char *written = ruling.written;
     const Rule *rule = ruling.rule;
     if (arguments_has(arguments, "json")) {
-        AUTO_JSON *result =
-            json_pack("{s:o, s:s, s:b, s:o?, s:o?, s:o}", "target", json_from_text(target), "kind",
-                      is_path(&session, target) ? "path" : "host", "allowed", ruling.allowed, "rule",
-                      rule ? json_from_text(rule->text) : NULL, "layer", rule ? json_from_text(rule->layer.name) : NULL,
-                      "reason", json_from_text(explanation));
+        AUTO_JSON *result = json_pack(
+            "{s:o, s:s, s:b, s:o?, s:o?, s:o}", "target", json_from_text(target), "kind", is_for_path ? "path" : "host",
+            "allowed", ruling.allowed, "rule", rule ? json_from_text(rule->text) : NULL, "layer",
+            rule ? json_from_text(rule->layer.name) : NULL, "reason", json_from_text(explanation));
         json_object_set_new(result, "agent_could_write", written ? json_from_text(written) : json_null());
+        json_object_set_new(result, "needs_approval", json_boolean(ruling.needs_approval));
         output_json(result);
     } else {
         output_line(stdout, COLOUR_NONE, "%s", explanation);
@@ -335,13 +250,14 @@ static const Option why_options[] = {
 
 const Command command_why = {
     .name = "why",
-    .usage = "[OPTIONS] PATH|HOST[:PORT]",
-    .summary = "say whether a session can reach a path or a host, and why",
+    .usage = "[OPTIONS] PATH | HOST[:PORT] | [METHOD] URL",
+    .summary = "say whether a session can reach a path, a host or a URL, and why",
     .details = "It exits 0 if so, and 1 if not, with the rule and how to change it. Give it a session's flags to ask\n"
                "about that session. Where a word could be either, write ./NAME or HOST:PORT. No name is resolved.",
-    .examples = "sandvault why .env\nsandvault why --change deploy/run.sh\nsandvault why db.internal:5432",
+    .examples = "sandvault why .env\nsandvault why --change deploy/run.sh\nsandvault why db.internal:5432\n"
+                "sandvault why PUT https://registry.npmjs.org/left-pad",
     .options = {current_policy_options, why_options, json_options, policy_options},
     .minimum_words = 1,
-    .maximum_words = 1,
+    .maximum_words = 2,
     .run = why,
 };

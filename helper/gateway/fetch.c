@@ -22,7 +22,7 @@ bool fetch_set_path(Fetch *fetch, const char *base, const char *rest, Error *err
         fetch->path = string_format("%s%s", base, normalised);
     // The base is checked too: a policy may have added to the path that a value was stored with.
     if (!normalised || url_path_could_climb(base))
-        return http_error(error, 403, "the path is malformed, or could be read as leaving its folder");
+        return http_error(error, 403, URL_PATH_REFUSAL);
     return true;
 }
 

@@ -14,13 +14,6 @@ static bool is_allowed(const Fetch *fetch) {
     return fetch->route.decision.verdict == HOST_ALLOWED;
 }
 
-// Refuses a request that an allow rule for its host would let through.
-static bool refuse_unless_allowed(const Fetch *fetch, const char *reason, Error *error) {
-    AUTO_FREE char *rule = host_rule_for(fetch->endpoint.host, fetch->endpoint.port);
-    AUTO_FREE char *word = text_quote_word(rule);
-    return http_error(error, 403, "%s; to allow it, add --allow %s", reason, word);
-}
-
 static bool check_route(Fetch *fetch, Error *error) {
     const Endpoint *endpoint = &fetch->endpoint;
     fetch->route = access_find_route(endpoint);
@@ -108,13 +101,12 @@ static bool is_plain_read(const Fetch *fetch) {
 }
 
 static bool refuse_unlisted(const Fetch *fetch, Error *error) {
-    const Route *route = &fetch->route;
-    AUTO_FREE char *access = route_explain(route, fetch->endpoint.host, fetch->endpoint.port);
     WebRequest request = fetch_as_request(fetch);
-    const char *with_body = route->read && request_is_read(&request) ? " with a body or a WebSocket" : "";
-    AUTO_FREE char *reason =
-        string_format("%s %.200s%s is refused, since %s", fetch->head->method, fetch->path, with_body, access);
-    return refuse_unless_allowed(fetch, reason, error);
+    const char *detail = "";
+    if (fetch->route.read && request_is_read(&request))
+        detail = fetch_is_websocket(fetch) ? " as a WebSocket" : " with a body";
+    AUTO_FREE char *reason = route_explain_refusal(&fetch->route, &request, detail);
+    return http_error(error, 403, "%s", reason);
 }
 
 // For a request that carries no secret.
@@ -152,10 +144,13 @@ static bool is_credential_header(const Fetch *fetch, const char *name) {
 }
 
 static bool refuse_credential(const Fetch *fetch, const char *place, const char *name, Error *error) {
-    const char *host_is = fetch->is_read_only ? "is read-only" : "is reached only with your secrets";
-    AUTO_FREE char *reason = string_format("the %s %.100s holds a credential of the session's own, and %s %s", place,
-                                           name, fetch->endpoint.host, host_is);
-    return refuse_unless_allowed(fetch, reason, error);
+    AUTO_FREE char *rule = host_rule_for(fetch->endpoint.host, fetch->endpoint.port);
+    AUTO_FREE char *word = text_quote_word(rule);
+    const char *host_is = fetch->is_read_only ? "is read-only" : "is reached only with the placeholder of a secret";
+    return http_error(error, 403,
+                      "the %s %.100s holds a credential that sandvault did not give, and %s %s; to allow it, add "
+                      "--allow %s",
+                      place, name, rule, host_is, word);
 }
 
 // With a credential of its own, an agent could send the project to an account that is not the person's.

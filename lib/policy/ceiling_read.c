@@ -67,6 +67,19 @@ static bool resolve_patterns(RuleList *rules, const char *key, const char *calle
     return true;
 }
 
+// A ceiling that extends a preset lets a caller allow any of its hosts, also one that the preset only reads. To keep
+// such a host read-only, the ceiling names it in its own network.read.
+static bool add_hosts(Policy *ceiling, const json_t *hosts, bool is_for_reading, Layer layer, Error *error) {
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const char *host = json_string_value(json_array_get(hosts, i));
+        if (is_for_reading && rules_find(&ceiling->network.read, host))
+            continue;
+        if (!policy_add(ceiling, "network.allow", host, layer, error))
+            return false;
+    }
+    return true;
+}
+
 // A preset in the ceiling adds its hosts and nothing else, or its defaults would become everyone's maxima.
 static bool add_preset_hosts(Policy *ceiling, Error *error) {
     for (size_t i = 0; i < ceiling->extends.count; i++) {
@@ -74,8 +87,10 @@ static bool add_preset_hosts(Policy *ceiling, Error *error) {
         AUTO_SOURCE Source preset = {0};
         if (!source_built_in(name->text, &preset, error))
             return error_wrap(error, "extends[%zu]", i);
-        const json_t *hosts = json_object_get(json_object_get(preset.document, "network"), "allow");
-        if (hosts && !policy_add_value(ceiling, "network.allow", hosts, name->layer, error))
+        const json_t *network = json_object_get(preset.document, "network");
+        if (!add_hosts(ceiling, json_object_get(network, "allow"), false, name->layer, error))
+            return false;
+        if (!add_hosts(ceiling, json_object_get(network, "read"), true, name->layer, error))
             return false;
     }
     rules_free(&ceiling->extends);

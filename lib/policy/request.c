@@ -9,6 +9,8 @@
 #include "lib/policy/repository.h"
 #include "lib/policy/url_path.h"
 
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 static bool refuse_rule(const char *text, Error *error) {
     return error_set(error, "'%s' is not a rule on requests; write it like \"DELETE api.example.com/v1/*\"", text);
 }
@@ -18,14 +20,15 @@ bool request_rule_parse(const char *text, RequestRule *rule, Error *error) {
     const char *place = text;
     const char *space = strchr(text, ' ');
     if (space) {
-        size_t length = text[0] == '*' ? 1 : strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        size_t length = text[0] == '*' ? 1 : strspn(text, CAPITALS);
         if (length == 0 || text + length != space || length >= sizeof rule->method)
             return refuse_rule(text, error);
         snprintf(rule->method, sizeof rule->method, "%.*s", (int)length, text);
         place = space + 1;
     }
-    // A rule with a scheme or a query would match nothing, and so hold nothing.
-    if (place[0] == '/' || strstr(place, "://") || strpbrk(place, " \t\r\n?#"))
+    // A method alone, or a rule with a scheme or a query, would match nothing, and so hold nothing.
+    bool is_method_alone = !text[strspn(text, CAPITALS)];
+    if (is_method_alone || place[0] == '/' || strstr(place, "://") || strpbrk(place, " \t\r\n?#"))
         return refuse_rule(text, error);
     size_t host_length = strcspn(place, "/");
     if (place[host_length])

@@ -1,7 +1,6 @@
 #include "lib/policy/route.h"
 
 #include "lib/base/text.h"
-#include "lib/policy/request.h"
 
 static const Secret *find_secret(const Policy *policy, const char *host, uint16_t port) {
     for (size_t i = 0; i < policy->secrets.count; i++)
@@ -68,6 +67,14 @@ char *route_explain(const Route *route, const char *host, uint16_t port) {
         return string_format("%s; it is never decrypted, so the secret %s is not sent at that address", access,
                              route->secret->name);
     return TAKE(access);
+}
+
+char *route_explain_refusal(const Route *route, const WebRequest *request, const char *detail) {
+    AUTO_FREE char *access = explain_access(route, request->host, request->port);
+    AUTO_FREE char *rule = host_rule_for(request->host, request->port);
+    AUTO_FREE char *word = text_quote_word(rule);
+    return string_format("%s %.200s%s is refused, since %s; to allow it, add --allow %s", request->method,
+                         request->path, detail, access, word);
 }
 
 bool route_may_decrypt(const Policy *policy) {

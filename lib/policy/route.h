@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/policy/network.h"
+#include "lib/policy/request.h"
 
 typedef enum {
     ROUTE_NONE,     // no rule leads there; the decision says why
@@ -23,5 +24,7 @@ typedef struct {
 Route route_find(const Policy *policy, const char *host, uint16_t port);
 // A sentence, for any kind but ROUTE_NONE.
 char *route_explain(const Route *route, const char *host, uint16_t port);
+// Why a request is refused that neither network.read nor a secret admits, and the fix. `detail` follows its path.
+char *route_explain_refusal(const Route *route, const WebRequest *request, const char *detail);
 // Whether the policy could have the gateway decrypt anything.
 bool route_may_decrypt(const Policy *policy);

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define URL_PATH_REFUSAL "the path is malformed, or could be read as leaving its folder"
+
 // The one spelling of a path: needless escapes decoded, and no empty, "." or ".." segment. It stops at a query.
 // NULL for a path that some server would still read as climbing, such as /a/..%2fb or /a/..;/b.
 char *url_path_normalise(const char *path);

@@ -42,21 +42,38 @@ static void a_whole_event_is_never_held_back(void **state) {
     assert_string_equal(buffer_text(&clean), "data: sk-\n\n");
 }
 
-static size_t count_passed_at_once(const char *guess) {
+static size_t count_passed_at_once(const char *guess, size_t length) {
     AUTO(scrubber_free) Scrubber scrubber = {0};
     AUTO_BUFFER Buffer clean = {0};
-    AUTO_FREE char *text = string_format("%200s", guess);
+    AUTO_FREE char *text = string_format("%0200d%.*s", 0, (int)length, guess);
     scrubber_add(&scrubber, KEY, "X");
     scrubber_feed(&scrubber, text, strlen(text), false, &clean);
     return clean.length;
 }
 
 static void where_a_reply_is_cut_does_not_tell_a_right_guess_from_a_wrong_one(void **state) {
-    size_t for_a_wrong_guess = count_passed_at_once("?");
-    assert_true(for_a_wrong_guess > 100);
-    for (int length = 1; length < (int)strlen(KEY); length++) {
-        AUTO_FREE char *guess = string_format("%.*s", length, KEY);
-        assert_int_equal(count_passed_at_once(guess), for_a_wrong_guess);
+    for (size_t length = 1; length < strlen(KEY); length++) {
+        size_t for_a_wrong_guess = count_passed_at_once("?????????????????????????", length);
+        assert_true(for_a_wrong_guess > 100);
+        assert_int_equal(count_passed_at_once(KEY, length), for_a_wrong_guess);
+    }
+}
+
+// The search looks at one place in each stretch of the input, so it must not matter where a key starts, or its length.
+static void keys_of_any_length_are_found_at_any_offset(void **state) {
+    static const char alphabet[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ123456789";
+    for (int length = 1; length < (int)sizeof alphabet; length++) {
+        for (int offset = 1; offset < 80; offset++) {
+            AUTO(scrubber_free) Scrubber scrubber = {0};
+            AUTO_FREE char *key = string_format("%.*s", length, alphabet);
+            scrubber_add(&scrubber, key, "<1>");
+            scrubber_add(&scrubber, KEY, "");
+            AUTO_FREE char *text = string_format("%0*d%s0%s%s", offset, 0, key, KEY, key);
+            AUTO_FREE char *expected = string_format("%0*d<1>0*************************<1>", offset, 0);
+            AUTO_BUFFER Buffer clean = {0};
+            scrubber_feed(&scrubber, text, strlen(text), true, &clean);
+            assert_string_equal(clean.data, expected);
+        }
     }
 }
 
@@ -102,6 +119,7 @@ int main(void) {
         cmocka_unit_test(a_key_is_scrubbed_wherever_the_stream_is_cut),
         cmocka_unit_test(a_key_is_scrubbed_from_base64_at_any_offset),
         cmocka_unit_test(a_whole_event_is_never_held_back),
+        cmocka_unit_test(keys_of_any_length_are_found_at_any_offset),
         cmocka_unit_test(where_a_reply_is_cut_does_not_tell_a_right_guess_from_a_wrong_one),
         cmocka_unit_test(each_api_s_tokens_are_counted_once_wherever_the_stream_is_cut),
         cmocka_unit_test(the_placeholder_is_swapped_within_basic_credentials),

@@ -22,6 +22,7 @@ static const char note[] = NOTE_START
     "- To have a host allowed: `sandvault ask --allow HOST 'reason'`. To ask anything else: `sandvault ask "
     "'question'`.\n"
     "  Each waits for the user, and exits 0 for yes.\n"
+    "- Package registries are read-only. A key's placeholder works as the key would, at its usual address.\n"
     "- To show the user a page, or a dev server's: `sandvault open URL`.\n"
     "- `.env` files are your own copies, with placeholders for secrets. Git never commits them.\n"
     "- Your git hooks, and git settings that run programs, apply inside only. To drop such a setting, set it to ''.\n"

@@ -13,10 +13,9 @@ import urllib.parse
 import pytest
 from evidence import records
 from harness import MACOS, needs_namespaces, wait_for
+from keys import KEY, NOTHING_FOUND, search_for
 from origins import OTHER, PRIVATE, CompanyProxy, Server, git_backend
 
-KEY = "sk-real/key+" + os.urandom(12).hex()
-KEY_MADE = time.time() - 1
 PLACEHOLDER = "sandvault-KEY-placeholder"
 CURL = 'curl -sS --path-as-is -H "Authorization: Bearer $KEY"'
 
@@ -47,7 +46,7 @@ def brokered(common, secure):
     return Brokered()
 
 
-def test_the_server_gets_the_key_in_any_header_and_nowhere_else(brokered, secure):
+def test_the_server_gets_the_key_in_credential_headers_and_nowhere_else(brokered, secure):
     script = 'echo $KEY; curl -sS -u "me:$KEY" -H "x-api-key: $KEY" -H "Host: evil.test" -d "$KEY" "$URL/a?k=$KEY"'
     result = brokered.sh(script, url="https://api.test/v1")
     assert (without_token(result.stdout), result.stderr) == (f"{PLACEHOLDER}\nhello from api.test", "")
@@ -76,26 +75,8 @@ def test_offline_allows_no_secret(brokered, secure):
 
 @needs_namespaces("a root of its own, which can be searched whole")
 def test_the_key_is_nowhere_inside(brokered, secure):
-    # Reversed, so that the search does not find itself. The first hit is the control.
-    script = f"""{CURL} $URL >/dev/null; /usr/bin/python3 - <<'END'
-import os, stat
-key = {KEY[::-1]!r}[::-1].encode()
-open("/tmp/planted", "wb").write(key)
-print([name for name, value in os.environb.items() if key in value])
-for folder, folders, files in os.walk("/"):
-    folders[:] = [name for name in folders if os.path.join(folder, name) not in ("/sys", "/proc/sys")]
-    for path in (os.path.join(folder, name) for name in files):
-        try:
-            status = os.lstat(path)
-            # A file that is older than the key cannot hold it.
-            if stat.S_ISREG(status.st_mode) and (status.st_ctime >= {KEY_MADE} or path.startswith("/proc")):
-                with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-                    if key in os.read(file.fileno(), 1 << 26):
-                        print(path)
-        except OSError:
-            pass
-END"""
-    assert brokered.sh(script).stdout == "[]\n/tmp/planted\n"
+    script = f"{CURL} $URL >/dev/null; {CURL} https://api.test >/dev/null; {search_for(KEY)}"
+    assert brokered.sh(script).stdout == NOTHING_FOUND
     assert secure.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
