@@ -56,8 +56,7 @@ void channel_report_denial(const Denial *denial, const char *reason) {
     channel_send(&message);
 }
 
-// Puts the question's number last in `message`.
-static ChannelAnswer ask(Message *message) {
+ChannelAnswer channel_ask(Message *message) {
     Question question = {.number = ++last_number};
     wire_put_number(message, question.number);
     // In the list before it is sent, since the answer may come at once.
@@ -77,20 +76,21 @@ ChannelAnswer channel_ask_host(const Endpoint *endpoint) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_HOST};
     wire_put_text(&message, endpoint->host);
     wire_put_number(&message, endpoint->port);
-    return ask(&message);
+    return channel_ask(&message);
 }
 
 ChannelAnswer channel_ask_text(const char *text) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_TEXT};
     wire_put_text(&message, text);
-    return ask(&message);
+    return channel_ask(&message);
 }
 
-ChannelAnswer channel_ask_value(const char *name, const char *stale) {
+ChannelAnswer channel_ask_value(const char *name, const char *stale, bool was_refused) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_VALUE};
     wire_put_text(&message, name);
     wire_put_text(&message, stale);
-    return ask(&message);
+    wire_put_number(&message, was_refused);
+    return channel_ask(&message);
 }
 
 // One at a time, so that the supervisor never waits for room to write to a guest that has been stopped.
@@ -99,7 +99,7 @@ bool channel_ask_client(uint16_t port) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_CLIENT};
     wire_put_number(&message, port);
     pthread_mutex_lock(&turn);
-    bool is_ours = ask(&message).yes;
+    bool is_ours = channel_ask(&message).yes;
     pthread_mutex_unlock(&turn);
     return is_ours;
 }
@@ -107,7 +107,7 @@ bool channel_ask_client(uint16_t port) {
 int channel_ask_socket(bool ipv6) {
     AUTO_MESSAGE Message message = {.type = GATEWAY_ASK_SOCKET};
     wire_put_number(&message, ipv6);
-    return ask(&message).fd;
+    return channel_ask(&message).fd;
 }
 
 bool channel_take_answer(Message *message, Error *error) {

@@ -26,10 +26,12 @@ void channel_reply(const Error *failure);
 void channel_report_denial(const Denial *denial, const char *reason);
 
 // Each waits for its answer. The main thread delivers those, so it must not ask.
+// The first puts the question's number last in `message`.
+ChannelAnswer channel_ask(Message *message);
 ChannelAnswer channel_ask_host(const Endpoint *endpoint);
 ChannelAnswer channel_ask_text(const char *text);
 // A renewable secret's value. `stale` is the one that has expired or been refused, or "" at the first use.
-ChannelAnswer channel_ask_value(const char *name, const char *stale);
+ChannelAnswer channel_ask_value(const char *name, const char *stale, bool was_refused);
 // Whether the client at this port of 127.0.0.1 is a process of the session.
 bool channel_ask_client(uint16_t port);
 // An unconnected TCP socket of the session's network, or -1.

@@ -26,9 +26,9 @@ static void set_value(BrokeredSecret *brokered, const char *value) {
 }
 
 // Other requests wait for the lock meanwhile, so many at once lead to one question.
-static bool ask_for_value(BrokeredSecret *brokered, Error *error) {
+static bool ask_for_value(BrokeredSecret *brokered, bool was_refused, Error *error) {
     const char *name = brokered->secret->name;
-    ChannelAnswer answer = channel_ask_value(name, present_value(brokered));
+    ChannelAnswer answer = channel_ask_value(name, present_value(brokered), was_refused);
     AUTO_FREE char *value = answer.text;
     if (!answer.yes)
         return http_error(error, 403, "the secret %s has no value: %s", name, answer.reason);
@@ -43,7 +43,7 @@ char *secret_value_get(BrokeredSecret *brokered, Error *error) {
     pthread_mutex_lock(&brokered->value.lock);
     bool is_fresh = brokered->value.recent.count > 0 && clock_now_ms() < brokered->value.expiry;
     if (!is_fresh)
-        is_fresh = ask_for_value(brokered, error);
+        is_fresh = ask_for_value(brokered, false, error);
     char *value = is_fresh ? string_copy(present_value(brokered)) : NULL;
     pthread_mutex_unlock(&brokered->value.lock);
     return value;
@@ -55,7 +55,7 @@ bool secret_value_renew(BrokeredSecret *brokered, const char *stale) {
     pthread_mutex_lock(&brokered->value.lock);
     // Another request may have renewed it already.
     if (strcmp(present_value(brokered), stale) == 0)
-        ask_for_value(brokered, &(Error){0});
+        ask_for_value(brokered, true, &(Error){0});
     bool has_changed = strcmp(present_value(brokered), stale) != 0;
     pthread_mutex_unlock(&brokered->value.lock);
     return has_changed;

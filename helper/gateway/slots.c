@@ -52,6 +52,8 @@ static bool has_finished_sending(const Client *client) {
 }
 
 bool slots_is_abandoned(const Client *client) {
+    if (!client)
+        return false;
     if (is_disconnected(client))
         return true;
     return taken > CROWDED && has_finished_sending(client);

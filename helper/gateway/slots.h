@@ -20,7 +20,7 @@ void slots_take(void);
 void slots_give_back(void);
 // Has the kernel probe a client that stays silent.
 void slots_probe(const Client *client);
-// Whether to stop waiting for this client's server.
+// Whether to stop waiting for this client's server. A request of the gateway's own has NULL, and goes on.
 bool slots_is_abandoned(const Client *client);
 // Waits for input from a server. False at the deadline, or once the client has abandoned the connection.
 bool slots_await_server(const Client *client, int server, int64_t deadline);

@@ -59,7 +59,8 @@ static void set_connection_options(Transfer *transfer, struct curl_slist *no_loo
     SET_OPTION(transfer, CURLOPT_OPENSOCKETDATA, transfer);
     SET_OPTION(transfer, CURLOPT_SOCKOPTFUNCTION, on_socket_options);
     SET_OPTION(transfer, CURLOPT_CONNECTTIMEOUT, (long)HANDSHAKE_TIMEOUT_SECONDS);
-    SET_OPTION(transfer, CURLOPT_TIMEOUT_MS, (long)deadline_length_ms());
+    SET_OPTION(transfer, CURLOPT_TIMEOUT_MS,
+               (long)(transfer->timeout_ms ? transfer->timeout_ms : deadline_length_ms()));
     SET_OPTION(transfer, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_SECONDS);
     SET_OPTION(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     SET_OPTION(transfer, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);

@@ -17,8 +17,9 @@ typedef struct {
     size_t body_position;
     uint64_t bytes_moved; // both ways, when on_progress last saw more
     int64_t last_moved_at;
-    bool lacks_option; // libcurl refused one, so the request must not be made
-    Error failure;     // ours, which says more than libcurl's
+    int64_t timeout_ms; // 0 for that of workflow.http
+    bool lacks_option;  // libcurl refused one, so the request must not be made
+    Error failure;      // ours, which says more than libcurl's
 } Transfer;
 
 // A macro, since an option's value may be of any type.

@@ -157,8 +157,7 @@ static bool await_and_dispatch(int64_t deadline, Error *error) {
     return dispatch_message(channel, gateway_handlers, error);
 }
 
-// Any failure closes the channel, which ends the gateway.
-static bool serve_one(int64_t deadline, Error *error) {
+bool gateway_channel_serve(int64_t deadline, Error *error) {
     if (channel < 0)
         return error_set(error, "the gateway has ended");
     if (await_and_dispatch(deadline, error))
@@ -172,7 +171,7 @@ static void read_from_gateway(void *context) {
     // A call made earlier in this turn of the loop may have taken the message that woke it.
     if (!descriptor_wait(channel, POLLIN, 0))
         return;
-    if (!serve_one(0, &(Error){0}))
+    if (!gateway_channel_serve(0, &(Error){0}))
         supervisor_notice("the gateway has ended, so this session has no network; start a new one");
 }
 
@@ -188,7 +187,7 @@ bool gateway_channel_call(const Message *request, Error *error) {
     gateway_channel_send(request, error);
     int64_t deadline = clock_now_ms() + REPLY_TIMEOUT_MS;
     while (!replied)
-        if (!serve_one(deadline, error))
+        if (!gateway_channel_serve(deadline, error))
             return false;
     *error = refusal;
     return !refusal.message[0];
@@ -200,6 +199,6 @@ void gateway_channel_end(void) {
     shutdown(channel, SHUT_WR);
     int64_t deadline = clock_now_ms() + WIRE_STALL_MS;
     while (clock_now_ms() < deadline)
-        if (!serve_one(deadline, &(Error){0}))
+        if (!gateway_channel_serve(deadline, &(Error){0}))
             return;
 }

@@ -9,6 +9,8 @@ void gateway_channel_begin(int socket);
 bool gateway_channel_send(const Message *message, Error *error);
 // Sends, and serves the gateway until its GATEWAY_REPLY comes.
 bool gateway_channel_call(const Message *request, Error *error);
+// Waits for one message, and handles it. Any failure closes the channel, which ends the gateway.
+bool gateway_channel_serve(int64_t deadline, Error *error);
 // Hangs up, which ends the gateway, and serves it until it has gone.
 void gateway_channel_end(void);
 // A TCP socket of the session's network, from root, or -1.

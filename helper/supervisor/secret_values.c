@@ -37,12 +37,13 @@ void secret_values_refuse(uint64_t question, const char *reason) {
 bool secret_values_take_question(Message *question, Message *reply, Error *error) {
     const char *name = wire_get_text(question);
     const char *stale = wire_get_text(question);
+    bool was_refused = wire_get_number(question, 1);
     uint64_t number = wire_get_number(question, UINT64_MAX);
     if (!wire_finish(question, error))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         if (strcmp(names.items[i], name) == 0) {
-            renewers[i](name, stale, number);
+            renewers[i](name, stale, was_refused, number);
             return true;
         }
     }

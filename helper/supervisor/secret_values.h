@@ -6,8 +6,9 @@
 #include "lib/base/list.h"
 
 // Must lead to one call of secret_values_answer or secret_values_refuse, now or later, and must not block. `stale` is
-// the value that the gateway has, or "" if it has none. The two texts last only for the call.
-typedef void SecretRenewer(const char *name, const char *stale, uint64_t question);
+// the value that the gateway has, or "" if it has none. `was_refused` says that a server has refused that
+// value, and not just that its time is up. The two texts last only for the call.
+typedef void SecretRenewer(const char *name, const char *stale, bool was_refused, uint64_t question);
 
 // Call it before the gateway starts.
 void secret_values_on_renewal(const char *name, SecretRenewer *renew);

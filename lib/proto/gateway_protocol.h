@@ -31,7 +31,12 @@ typedef enum {
     GATEWAY_CONNECTION, // host, port, sent, received, secret ("" for none), method, path, status, tokens
     GATEWAY_DENIED,     // host, port, address, secret, method, path, reason, whether to tell the person
     GATEWAY_ASK_CLIENT, // a client's port on 127.0.0.1: is that client a process of the session?
-    GATEWAY_ASK_VALUE,  // a renewable secret's name, its value that has gone stale or ""
+    GATEWAY_ASK_VALUE,  // a renewable secret's name, its value that has gone stale or "", did a server refuse that?
     // From the supervisor.
     GATEWAY_AUTHORITY, // a socket, on which the gateway replies with its authority in PEM, and a trust store for Java
+    GATEWAY_LOGIN,     // agent, LoginPurpose, the login's profile or ""
+    GATEWAY_REFRESH,   // refresh token, client ID
+    // From the gateway.
+    GATEWAY_REFRESHED, // RefreshOutcome, why not or ""; if it is done, LoginTokens
+    GATEWAY_ASK_STORE, // LoginTokens: store them as the caller's login
 } GatewayMessage;
