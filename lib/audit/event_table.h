@@ -169,4 +169,19 @@ EVENT(AUDIT_PROJECT_MOVED, 33, .name = "project.moved", .reporter = AUDIT_BY_CAL
       .wording = "{project}|, from {path}",
       .section = AUDIT_SECTION_CHANGES)
 
+// agent, url
+EVENT(AUDIT_LOGIN_STORED, 34, .name = "login.stored", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{agent}| for {url}",
+      .section = AUDIT_SECTION_CHANGES)
+
+// agent
+EVENT(AUDIT_LOGIN_REMOVED, 35, .name = "login.removed", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{agent}",
+      .section = AUDIT_SECTION_CHANGES)
+
+// agent, reason
+EVENT(AUDIT_LOGIN_ENDED, 36, .name = "login.ended", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{agent}| ({reason})",
+      .tone = AUDIT_TONE_WARNING, .section = AUDIT_SECTION_CHANGES)
+
 // clang-format on

@@ -27,6 +27,9 @@ enum {
     REQUEST_SECRET_REMOVE,    // name ->
     REQUEST_RECORDER_CONNECT, // -> a socket that takes RECORDER messages
     REQUEST_SESSION_TERMS,    // may it start at once?, as REQUEST_SESSION_START -> Terms, Streams if it has started
+    REQUEST_LOGIN_CHOOSE,     // agent, LoginPurpose -> (for the session that this connection starts)
+    REQUEST_LOGIN_MAKER,      // agent -> the ID of the session that made its stored login, or ""
+    REQUEST_LOGIN_REMOVE,     // agent ->
 };
 
 // While a session runs, the CLI sends CALLER messages and the supervisor sends events. Neither has a reply.
