@@ -7,7 +7,6 @@
 
 #include "cli/fs/caller.h"
 #include "cli/policy/preset.h"
-#include "cli/session/session.h"
 #include "cli/tools/call.h"
 #include "lib/base/layout.h"
 #include "lib/base/text.h"
@@ -37,8 +36,7 @@ static json_t *list_merged_files(const RuleList *carried) {
     return json_from_list(&paths);
 }
 
-// The command runs through sandvault-enter, which prepares the agent's home as the preset says.
-static bool choose_command(Session *session, Error *error) {
+bool agent_set_command(Session *session, Error *error) {
     const RuleList *members = &session->loaded.policy.agent;
     AUTO_JSON *agent = json_object();
     for (size_t i = 0; i < members->count; i++)
@@ -56,8 +54,23 @@ static bool choose_command(Session *session, Error *error) {
     list_add(&session->launch.entry, text);
     list_add(&session->launch.entry, session->options.native_install ? "own" : "any");
     list_add(&session->launch.command, program);
-    list_extend(&session->launch.command, &session->arguments->rest);
     return true;
+}
+
+bool agent_ask_for_login(const Session *session, LoginPurpose purpose, Error *error) {
+    AUTO_MESSAGE Message request = {.type = REQUEST_LOGIN_CHOOSE};
+    wire_put_text(&request, session->preset);
+    wire_put_number(&request, purpose);
+    return service_call(&session->service, &request, NULL, error);
+}
+
+static bool choose_command(Session *session, Error *error) {
+    if (!agent_set_command(session, error))
+        return false;
+    list_extend(&session->launch.command, &session->arguments->rest);
+    if (!rules_find(&session->loaded.policy.agent, "login"))
+        return true;
+    return agent_ask_for_login(session, LOGIN_TO_USE, error);
 }
 
 // The agent may have an option of the same name as one of ours, such as Claude Code's -c.
@@ -93,7 +106,7 @@ static int run_agent(const Arguments *arguments, Error *error) {
     return session_run(&session, error);
 }
 
-static const Option agent_options[] = {
+const Option agent_options[] = {
     {"native-install", 'N', NULL, "install the agent in the sandbox's home if it is not there, and run that copy"},
     {0},
 };
@@ -102,9 +115,10 @@ static const Option agent_options[] = {
     {                                                                                                                  \
         .name = (word), .alias = (short_form), .usage = "[OPTIONS] [DIR] [ARGS...]",                                   \
         .summary = "run " title " in the project's sandbox",                                                           \
-        .details = "Its permission prompts are off. A key in your environment, or a stored secret, is brokered:\n"     \
-                   "the agent holds only a placeholder. `sandvault undo` takes back what it did to the project.\n"     \
-                   "Any option that is not listed here is the agent's, as is all that follows --.",                    \
+        .details =                                                                                                     \
+            "Its permission prompts are off. A key in your environment, a stored secret or a login is brokered:\n"     \
+            "the agent holds only a placeholder. `sandvault undo` takes back what it did to the project.\n"            \
+            "Any option that is not listed here is the agent's, as is all that follows --.",                           \
         .examples = "sandvault " word "\nsandvault " word " ~/code/app --detach\nsandvault " word " " more_examples,   \
         .options = {session_options, policy_options, agent_options}, .maximum_words = 1, .takes_rest = true,           \
         .takes_word = names_folder, .starts_session = true, .run = run_agent, .misused = refuse_misuse,                \

@@ -8,8 +8,10 @@
 #include "lib/base/encoding.h"
 #include "lib/base/file.h"
 #include "lib/base/prompt.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/keys.h"
+#include "lib/proto/login_tokens.h"
 
 // From a terminal, one line that is not shown. Otherwise all of standard input.
 static bool read_input(const char *name, Buffer *bytes, Error *error) {
@@ -79,6 +81,21 @@ static int set(const Arguments *arguments, Error *error) {
     return 0;
 }
 
+// The agent whose login has this name in the list, or NULL if the name is a secret's.
+static char *agent_of_login(const char *name) {
+    if (!text_ends_with(name, LOGIN_SUFFIX))
+        return NULL;
+    return string_format("%.*s", (int)(strlen(name) - strlen(LOGIN_SUFFIX)), name);
+}
+
+static void warn_of_unusable(const char *name) {
+    AUTO_FREE char *agent = agent_of_login(name);
+    if (agent)
+        output_notice("%s has ended, or cannot be opened; run: sandvault login %s", name, agent);
+    else
+        output_notice("%s cannot be opened; store it again, or remove it", name);
+}
+
 static int list(const Arguments *arguments, Error *error) {
     AUTO_SERVICE Service service = NO_SERVICE;
     if (!service_connect(&service, error))
@@ -93,7 +110,7 @@ static int list(const Arguments *arguments, Error *error) {
         time_t when = (time_t)wire_get_number(&reply, INT64_MAX); // 0 for an organisation's
         AUTO_FREE char *saved = units_format_time(when);
         if (!url[0])
-            output_notice("%s cannot be opened; store it again, or remove it", name);
+            warn_of_unusable(name);
         json_array_append_new(rows, json_pack("{s:s, s:s?, s:s?}", "name", name, "url", url[0] ? url : NULL, "saved",
                                               when ? saved : NULL));
     }
@@ -103,6 +120,11 @@ static int list(const Arguments *arguments, Error *error) {
 
 static int remove_one(const Arguments *arguments, Error *error) {
     const char *name = arguments_word(arguments, 0);
+    AUTO_FREE char *agent = agent_of_login(name);
+    if (agent) {
+        error_set(error, "%s is a login; to remove it, run: sandvault logout %s", name, agent);
+        return COMMAND_FAILED;
+    }
     if (!key_check_variable(name, NULL, error))
         return COMMAND_FAILED;
     AUTO_SERVICE Service service = NO_SERVICE;
@@ -137,7 +159,7 @@ static const Command command_set = {
 static const Command command_list = {
     .name = "list",
     .usage = "[--json]",
-    .summary = "list your stored keys' names and URLs",
+    .summary = "list the names and URLs of your stored keys and logins",
     .examples = "sandvault secret list",
     .options = {json_options},
     .run = list,

@@ -100,8 +100,7 @@ static bool unseal(const Buffer *key, const char *binding, const Buffer *file, B
     return true;
 }
 
-// Returns the folder, locked, or -1.
-static int lock_folder(const SecretStore *store, Error *error) {
+int secret_store_lock(const SecretStore *store, Error *error) {
     mkdir(store->folder, 0700);
     int folder = lock_open(AT_FDCWD, store->folder, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
     if (folder < 0) {
@@ -130,7 +129,7 @@ bool secret_store_set(const SecretStore *store, const char *name, const char *ur
     AUTO_BUFFER Buffer key = {0}, file = {0};
     if (!read_key(store, &key, error))
         return false;
-    AUTO_CLOSE int folder = lock_folder(store, error);
+    AUTO_CLOSE int folder = secret_store_lock(store, error);
     if (folder < 0)
         return false;
     if (!check_room(store, name, error))
@@ -186,6 +185,44 @@ void secret_store_names(const SecretStore *store, StringList *names) {
         if (check_name(name, &(Error){0}))
             list_add(names, name);
     list_sort(names);
+}
+
+bool sealed_file_open(const SecretStore *store, const char *name, SealedFile *file, Error *error) {
+    AUTO_BUFFER Buffer key = {0};
+    if (!read_key(store, &key, error))
+        return false;
+    *file = (SealedFile){.store = store, .name = string_copy(name)};
+    crypto_generichash((unsigned char *)buffer_reserve(&file->key, KEY_BYTES), KEY_BYTES, (Bytes)name, strlen(name),
+                       (Bytes)buffer_text(&key), KEY_BYTES);
+    buffer_commit(&file->key, KEY_BYTES);
+    return true;
+}
+
+bool sealed_file_read(const SealedFile *file, size_t limit, Buffer *plain, Error *error) {
+    AUTO_FREE char *path = string_format("%s/%s", file->store->folder, file->name);
+    AUTO_BUFFER Buffer sealed = {0};
+    if (!file_read(AT_FDCWD, path, limit + HEADING_SIZE + NONCE_BYTES + TAG_BYTES, &sealed, error))
+        return false;
+    AUTO_FREE char *binding = binding_of(file->store, file->name);
+    if (!unseal(&file->key, binding, &sealed, plain))
+        return error_set(error, "%s is damaged, or was sealed with another key", file->name);
+    return true;
+}
+
+bool sealed_file_write(const SealedFile *file, int folder, const Buffer *plain, Error *error) {
+    AUTO_FREE char *binding = binding_of(file->store, file->name);
+    AUTO_BUFFER Buffer sealed = {0};
+    seal(&file->key, binding, plain, &sealed);
+    if (!file_replace(folder, file->name, sealed.data, sealed.length, 0600, error))
+        return false;
+    // Otherwise a power cut could bring the old file back. Not every file system can do this, so it may fail.
+    fsync(folder);
+    return true;
+}
+
+void sealed_file_free(SealedFile *file) {
+    memory_release(&file->name);
+    buffer_free(&file->key);
 }
 
 void stored_secret_free(StoredSecret *secret) {

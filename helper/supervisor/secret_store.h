@@ -34,3 +34,22 @@ bool secret_store_remove(const SecretStore *store, const char *name, Error *erro
 // Sorted.
 void secret_store_names(const SecretStore *store, StringList *names);
 void stored_secret_free(StoredSecret *secret);
+// Makes the folder if need be. Returns it, locked against other writers, or -1. Hold it only for a moment.
+int secret_store_lock(const SecretStore *store, Error *error);
+
+// A file of the store that a running session reads and rewrites. Root gives the caller's key only before a session
+// starts. So such a file has a key of its own, derived from that one, and a session that holds it can open nothing
+// else.
+typedef struct {
+    const SecretStore *store;
+    char *name; // has a dot, which no secret's name has
+    Buffer key;
+} SealedFile;
+
+// The file need not exist.
+bool sealed_file_open(const SecretStore *store, const char *name, SealedFile *file, Error *error);
+// A missing file is an error with code ENOENT.
+bool sealed_file_read(const SealedFile *file, size_t limit, Buffer *plain, Error *error);
+// `folder` is from secret_store_lock.
+bool sealed_file_write(const SealedFile *file, int folder, const Buffer *plain, Error *error);
+void sealed_file_free(SealedFile *file);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "helper/supervisor/audit.h"
+#include "helper/supervisor/login_store.h"
 #include "lib/base/layout.h"
 #include "lib/policy/ceiling.h"
 #include "lib/proto/fleet_secrets.h"
@@ -15,7 +16,7 @@ static int open_key(Error *error) {
     return wire_take_descriptor(&reply);
 }
 
-static const SecretStore *secrets_of_caller(void) {
+const SecretStore *secrets_of_caller(void) {
     static SecretStore store = {.open_key = open_key};
     if (!store.folder) {
         store.folder = string_format(LAYOUT_SECRETS "/%u", (unsigned)supervisor.caller_uid);
@@ -74,6 +75,18 @@ static void put_listing(Message *reply, const char *name, const char *url, uint6
     wire_put_number(reply, saved);
 }
 
+static void list_logins(Message *reply) {
+    AUTO_LIST StringList agents = {0};
+    login_store_agents(secrets_of_caller(), &agents);
+    for (size_t i = 0; i < agents.count; i++) {
+        AUTO_STORED_LOGIN StoredLogin login = {0};
+        bool is_usable =
+            login_store_look(secrets_of_caller(), agents.items[i], &login, &(Error){0}) && !login.has_ended;
+        AUTO_FREE char *name = string_format("%s" LOGIN_SUFFIX, agents.items[i]);
+        put_listing(reply, name, is_usable ? login.url : "", login.made);
+    }
+}
+
 bool secrets_list(Message *request, Message *reply, Error *error) {
     if (!wire_finish(request, error))
         return false;
@@ -84,6 +97,7 @@ bool secrets_list(Message *request, Message *reply, Error *error) {
         bool opened = secret_store_get(secrets_of_caller(), names.items[i], &secret, &(Error){0});
         put_listing(reply, names.items[i], opened ? secret.url : "", secret.saved);
     }
+    list_logins(reply);
     // The caller's own secret hides the organisation's of the same name.
     AUTO_MESSAGE Message organisations = {0};
     fleet_secrets_read(&organisations, &(Error){0});

@@ -4,6 +4,7 @@
 #include "helper/supervisor/secret_store.h"
 #include "helper/supervisor/supervisor.h"
 
+const SecretStore *secrets_of_caller(void);
 // The caller's own, or else the organisation's. If neither has one of that name, the error's code is ENOENT.
 bool secrets_find(const char *name, StoredSecret *secret, Error *error);
 

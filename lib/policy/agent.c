@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/policy/keys.h"
+#include "lib/policy/login.h"
 
 typedef bool MemberCheck(const json_t *value, Error *error);
 
@@ -13,7 +14,7 @@ static bool check_program(const json_t *value, Error *error) {
     return true;
 }
 
-static bool check_words(const json_t *value, Error *error) {
+bool agent_check_words(const json_t *value, Error *error) {
     bool is_valid = json_is_array(value);
     for (size_t i = 0; i < json_array_size(value); i++)
         is_valid &= json_is_string(json_array_get(value, i));
@@ -22,7 +23,7 @@ static bool check_words(const json_t *value, Error *error) {
     return true;
 }
 
-static bool check_home_path(const char *path, Error *error) {
+bool agent_check_home_path(const char *path, Error *error) {
     bool is_relative = path && path[0] && !strchr("/~", path[0]);
     if (!is_relative || strstr(path, ".."))
         return error_set(error, "must name a file in the home, such as \".tool/settings.json\"");
@@ -36,7 +37,7 @@ static bool check_object(const json_t *value, Error *error) {
 }
 
 static bool check_file(const json_t *value, Error *error) {
-    return check_home_path(json_string_value(value), error);
+    return agent_check_home_path(json_string_value(value), error);
 }
 
 static bool check_settings(const json_t *value, Error *error) {
@@ -45,7 +46,7 @@ static bool check_settings(const json_t *value, Error *error) {
     const char *path = NULL;
     json_t *object = NULL;
     json_object_foreach((json_t *)value, path, object) {
-        if (!check_home_path(path, error))
+        if (!agent_check_home_path(path, error))
             return error_wrap(error, "%s", path);
         if (!check_object(object, error))
             return error_wrap(error, "%s", path);
@@ -82,12 +83,17 @@ static bool check_cases(const json_t *value, Error *error) {
     return true;
 }
 
+static bool check_login(const json_t *value, Error *error) {
+    return login_rules_read(value, &(LoginRules){0}, error);
+}
+
 static const struct {
     const char *name;
     MemberCheck *check;
 } members[] = {
-    {"program", check_program}, {"folders", check_words},     {"install", check_words}, {"instructions", check_file},
-    {"arguments", check_words}, {"settings", check_settings}, {"when", check_cases},    {"subcommands", check_words},
+    {"program", check_program},   {"folders", agent_check_words},     {"install", agent_check_words},
+    {"instructions", check_file}, {"arguments", agent_check_words},   {"settings", check_settings},
+    {"when", check_cases},        {"subcommands", agent_check_words}, {"login", check_login},
 };
 
 bool agent_check(const char *name, const json_t *value, Error *error) {

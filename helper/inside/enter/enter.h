@@ -14,6 +14,16 @@ json_t *expand_variables(const json_t *value);
 void settings_apply(const char *program, const StringList *carried, json_t *always, json_t *for_now);
 // Adds the note about the sandbox at the top of a file in the home, or updates the note where it stands.
 void settings_add_note(const char *name);
+// The whole path of a file in the home.
+char *settings_path(const char *path);
+// A JSON object. A missing file reads as an empty one.
+json_t *settings_read(const char *path, Error *error);
+// For the account alone.
+bool settings_write(const char *path, const json_t *object, Error *error);
+
+// credentials.c: puts the stored login's placeholders in the agent's credentials file, or takes them out after a
+// logout. `login` is the preset's agent.login.
+void credentials_apply(const json_t *login);
 
 // main.c: prints a line for the person. A failure to write settings is only printed, and the agent starts anyway.
 void enter_print(const char *message);

@@ -96,6 +96,9 @@ static void apply_preset(const json_t *preset, const char *name, StringList *arg
     AUTO_LIST StringList carried = {0};
     agent_add_words(&carried, json_object_get(preset, "carried"));
     settings_apply(name, &carried, json_object_get(expanded, "settings"), for_now);
+    const json_t *login = json_object_get(preset, "login");
+    if (login)
+        credentials_apply(login);
     const char *instructions = json_text_at(preset, "instructions");
     if (instructions[0])
         settings_add_note(instructions);

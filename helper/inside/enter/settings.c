@@ -28,7 +28,7 @@ static const char note[] = NOTE_START
     "- Your git hooks, and git settings that run programs, apply inside only. To drop such a setting, set it to ''.\n"
     "- /tmp goes when the session ends. Put git worktrees in $SANDVAULT_WORKTREES.\n" NOTE_END;
 
-static char *in_home(const char *path) {
+char *settings_path(const char *path) {
     const char *home = getenv("HOME");
     return string_format("%s/%s", home ? home : "", path);
 }
@@ -51,7 +51,7 @@ static json_t *parse(const char *path, const Buffer *text, Error *error) {
     return json_incref(source.document);
 }
 
-static json_t *read_object(const char *path, Error *error) {
+json_t *settings_read(const char *path, Error *error) {
     AUTO_BUFFER Buffer text = {0};
     if (!read_if_there(path, &text, error))
         return NULL;
@@ -65,7 +65,7 @@ static json_t *read_object(const char *path, Error *error) {
     return TAKE(object);
 }
 
-static bool write_object(const char *path, const json_t *object, Error *error) {
+bool settings_write(const char *path, const json_t *object, Error *error) {
     AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2));
     return seed_file_write(path, 0600, &(Buffer){.data = text, .length = strlen(text)}, error);
 }
@@ -116,8 +116,8 @@ typedef struct {
 } Layers;
 
 static bool update_file(const char *name, const Layers *layers, Error *error) {
-    AUTO_FREE char *path = in_home(name);
-    AUTO_JSON *before = read_object(path, error);
+    AUTO_FREE char *path = settings_path(name);
+    AUTO_JSON *before = settings_read(path, error);
     if (!before)
         return false;
     AUTO_JSON *after = json_deep_copy(before);
@@ -130,15 +130,15 @@ static bool update_file(const char *name, const Layers *layers, Error *error) {
     merge(after, json_object_get(layers->for_now, name));
     if (json_equal(before, after))
         return true;
-    return write_object(path, after, error);
+    return settings_write(path, after, error);
 }
 
 static json_t *read_carried(const StringList *names) {
     json_t *carried = json_object();
     for (size_t i = 0; i < names->count; i++) {
         AUTO_FREE char *name = path_join(AGENT_CARRIED_FOLDER, names->items[i]);
-        AUTO_FREE char *path = in_home(name);
-        AUTO_JSON *object = read_object(path, &(Error){0});
+        AUTO_FREE char *path = settings_path(name);
+        AUTO_JSON *object = settings_read(path, &(Error){0});
         if (json_object_size(object) > 0)
             json_object_set(carried, names->items[i], object);
     }
@@ -149,8 +149,8 @@ void settings_apply(const char *program, const StringList *carried_names, json_t
     Error error = {0};
     // This file remembers `for_now`, and what was carried, from one start to the next.
     AUTO_FREE char *state_name = string_format(".local/state/sandvault-enter/%s.json", program);
-    AUTO_FREE char *state_path = in_home(state_name);
-    AUTO_JSON *old_state = read_object(state_path, &error);
+    AUTO_FREE char *state_path = settings_path(state_name);
+    AUTO_JSON *old_state = settings_read(state_path, &error);
     AUTO_JSON *carried = read_carried(carried_names);
     Layers layers = {json_object_get(old_state, "carried"), carried, json_object_get(old_state, "settings"), always,
                      for_now};
@@ -166,7 +166,7 @@ void settings_apply(const char *program, const StringList *carried_names, json_t
             enter_print(error.message);
     }
     AUTO_JSON *new_state = json_pack("{s:i, s:O, s:O}", "version", 1, "settings", for_now, "carried", carried);
-    if (!write_object(state_path, new_state, &error))
+    if (!settings_write(state_path, new_state, &error))
         enter_print(error.message);
 }
 
@@ -182,7 +182,7 @@ static void append_with_note(Buffer *text, const char *old) {
 }
 
 void settings_add_note(const char *name) {
-    AUTO_FREE char *path = in_home(name);
+    AUTO_FREE char *path = settings_path(name);
     AUTO_BUFFER Buffer old = {0}, new = {0};
     Error error = {0};
     if (!read_if_there(path, &old, &error)) {
