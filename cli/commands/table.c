@@ -20,6 +20,8 @@
     EACH(policy)                                                                                                       \
     EACH(why)                                                                                                          \
     EACH(secret)                                                                                                       \
+    EACH(login)                                                                                                        \
+    EACH(logout)                                                                                                       \
     EACH(approvals)                                                                                                    \
     EACH(approve)                                                                                                      \
     EACH(deny)                                                                                                         \

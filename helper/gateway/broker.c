@@ -6,6 +6,7 @@
 #include "helper/gateway/credential.h"
 #include "helper/gateway/git_push.h"
 #include "helper/gateway/judge.h"
+#include "helper/gateway/login.h"
 #include "helper/gateway/settings.h"
 
 static bool shows(const HttpHead *head, const char *placeholder) {
@@ -91,8 +92,15 @@ static bool refuse(Fetch *fetch, const Error *error) {
 
 static bool judge_and_fetch(Fetch *fetch, Fetcher *fetcher) {
     Error error = {0};
+    if (!login_check_request(fetch, &error))
+        return refuse(fetch, &error);
     if (!judge_request(fetch, &error))
         return refuse(fetch, &error);
+    if (login_is_for_token_endpoint(fetch)) {
+        if (!login_answer(fetch, &error))
+            refuse(fetch, &error);
+        return false;
+    }
     if (fetcher_run(fetcher, fetch, &error))
         return !http_is_last_request(fetch->head);
     // What was denied on the way has been reported already.

@@ -20,6 +20,7 @@
 #include "helper/gateway/fetcher.h"
 #include "helper/gateway/java_store.h"
 #include "helper/gateway/listener.h"
+#include "helper/gateway/login.h"
 #include "helper/gateway/settings.h"
 #include "helper/gateway/upstream_proxy.h"
 #include "lib/base/clock.h"
@@ -160,6 +161,10 @@ static bool handle_next_message(Error *error) {
         return handle_grant(&message, error);
     case GATEWAY_AUTHORITY:
         return handle_authority(&message, error);
+    case GATEWAY_LOGIN:
+        return login_take_settings(&message, error);
+    case GATEWAY_REFRESH:
+        return login_take_refresh_order(&message, error);
     case GATEWAY_ANSWER:
         return channel_take_answer(&message, error);
     default:

@@ -6,6 +6,8 @@
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway_channel.h"
 #include "helper/supervisor/gateway_environment.h"
+#include "helper/supervisor/login.h"
+#include "helper/supervisor/login_refresh.h"
 #include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
@@ -73,7 +75,9 @@ static bool start_gateway(Error *error) {
         return false;
     gateway_channel_begin(wire_take_descriptor(&reply));
     error_set(&network.not_captured, "%s", wire_get_text(&reply));
-    return configure_gateway(error);
+    if (!configure_gateway(error))
+        return false;
+    return login_tell_gateway(error);
 }
 
 static bool ensure_started(Error *error) {
@@ -322,6 +326,7 @@ void gateway_close(void) {
         ensure_started(&(Error){0});
     if (!network.started)
         return;
+    login_refresh_finish();
     gateway_channel_end();
     AUTO_MESSAGE Message event = {.type = EVENT_TRAFFIC};
     AUTO_FREE char *totals = json_dumps(traffic_totals(), JSON_COMPACT);

@@ -4,6 +4,8 @@
 
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway.h"
+#include "helper/supervisor/login.h"
+#include "helper/supervisor/login_refresh.h"
 #include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/traffic.h"
@@ -148,6 +150,8 @@ static const HandlerEntry gateway_handlers[] = {
     {GATEWAY_DENIED, traffic_take_denial},
     {GATEWAY_ASK_CLIENT, ask_client},
     {GATEWAY_ASK_VALUE, secret_values_take_question},
+    {GATEWAY_ASK_STORE, login_take_new},
+    {GATEWAY_REFRESHED, login_refresh_take_outcome},
     {0},
 };
 
@@ -164,6 +168,7 @@ bool gateway_channel_serve(int64_t deadline, Error *error) {
         return true;
     loop_unwatch(channel, POLLIN);
     descriptor_close(&channel);
+    login_refresh_abandon();
     return false;
 }
 

@@ -6,6 +6,7 @@
 
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway.h"
+#include "helper/supervisor/login.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/text.h"
@@ -162,6 +163,11 @@ bool open_url_ask(InsideCall *call, Message *request, Error *error) {
     }
     *slot = (OpenRequest){.call = call, .port = port};
     memcpy(slot->url, url, strlen(url) + 1); // check_spelling has bounded it
+    // The person has asked for the vendor's page, by running `sandvault login`.
+    if (login_is_being_made() && origin.tls) {
+        take_answer(true, 0, "", slot);
+        return true;
+    }
     AUTO_FREE char *text = port ? string_format("publish port %u, and open in your browser: %s", port, url)
                                 : string_format("open in your browser: %s", url);
     inside_on_hang_up(call, abandon);

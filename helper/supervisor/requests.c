@@ -1,5 +1,6 @@
 // What a caller can ask before a session runs.
 #include "helper/supervisor/audit.h"
+#include "helper/supervisor/login.h"
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
@@ -95,6 +96,9 @@ static const HandlerEntry request_handlers[] = {
     {REQUEST_SECRET_LIST, secrets_list},
     {REQUEST_SECRET_REMOVE, secrets_remove},
     {REQUEST_RECORDER_CONNECT, audit_connect_caller},
+    {REQUEST_LOGIN_CHOOSE, login_choose},
+    {REQUEST_LOGIN_MAKER, login_name_maker},
+    {REQUEST_LOGIN_REMOVE, login_remove},
     {0},
 };
 

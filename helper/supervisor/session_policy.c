@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "helper/supervisor/login.h"
 #include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/supervisor.h"
@@ -176,6 +177,8 @@ static bool find_values(const StringList *given, Error *error) {
     for (size_t i = policy->secrets.count; i > 0; i--) {
         Secret *secret = &policy->secrets.items[i - 1];
         if (!offline) {
+            if (login_has_secret(secret))
+                continue;
             if (find_value(secret, variables_get(given, secret->name), error))
                 continue;
             if (!do_without(secret, error))
@@ -196,7 +199,9 @@ bool session_policy_accept(const StringList *values, Error *error) {
     // The secrets come first: a stored one may bring a URL of its own, which the ceiling must judge too.
     if (!find_values(values, error))
         return false;
-    return apply_ceiling(&supervisor.policy, &supervisor.plan, error);
+    if (!apply_ceiling(&supervisor.policy, &supervisor.plan, error))
+        return false;
+    return login_accept(error);
 }
 
 void session_policy_warn(void) {
