@@ -32,6 +32,8 @@ NOT_RUN = {
     "sandvault run --preset swiftpm": "needs a Mac",
     "sandvault run --preset xcode": "needs a Mac",
     "sandvault claude --preset ios": "needs a Mac",
+    "sandvault login": "needs the vendor; test_login.py has a mock of it",
+    "sandvault logout": "needs a login; test_login.py makes one",
     "xcrun simctl": "needs a Mac; test_ios.py has each command",
     "xcodebuild": "needs a Mac",
     "sandvault run --preset node -- npm install": "needs the npm registry",
