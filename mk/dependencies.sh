@@ -8,7 +8,7 @@ set -eu
 APT_BUILD="gcc make libc6-dev libsodium-dev libjansson-dev libpcre2-dev libyaml-dev libexpat1-dev libssh-dev libcurl4-openssl-dev libssl-dev ca-certificates"
 APT_TEST="zsh fish libcmocka-dev python3 python3-pytest git acl iproute2 procps sudo mandoc bubblewrap chromium strace time xfsprogs"
 APT_TEST="$APT_TEST curl wget openssl openssh-client openssh-server python3-pip tinyproxy-bin"
-APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core sqlite3 less"
+APT_TEST="$APT_TEST openssh-sftp-server rsync ansible-core sqlite3 less zstd"
 APT_TEST="$APT_TEST chromium-headless-shell default-jdk-headless maven python3-grpcio"
 APT_NODE="nodejs npm"
 command -v npm >/dev/null || APT_TEST="$APT_TEST $APT_NODE"

@@ -65,7 +65,9 @@ static bool find_carried_secrets(Fetch *fetch, Error *error) {
     WebRequest request = fetch_as_request(fetch);
     for (size_t i = 0; i < brokered_secret_count; i++) {
         BrokeredSecret *brokered = &brokered_secrets[i];
-        if (!secret_is_for_url(brokered->secret, &request) || !is_carried(fetch, brokered))
+        bool is_for_request = fetch->is_at_broker ? brokered == fetch->secrets[0].brokered
+                                                  : secret_is_for_url(brokered->secret, &request);
+        if (!is_for_request || !is_carried(fetch, brokered))
             continue;
         SecretUse *use = add_secret(fetch, brokered);
         if (!use)

@@ -30,9 +30,9 @@ static bool ask_for_value(BrokeredSecret *brokered, bool was_refused, Error *err
     const char *name = brokered->secret->name;
     ChannelAnswer answer = channel_ask_value(name, present_value(brokered), was_refused);
     AUTO_FREE char *value = answer.text;
-    if (!answer.yes)
+    if (!answer.yes || !value)
         return http_error(error, 403, "the secret %s has no value: %s", name, answer.reason);
-    if (!secret_check_value(value ? value : "", error))
+    if (!secret_check_value(value, error))
         return http_error(error, 403, "the secret %s: %s", name, error->message);
     set_value(brokered, value);
     brokered->value.expiry = answer.lasts_ms ? clock_now_ms() + (int64_t)answer.lasts_ms : NO_DEADLINE;

@@ -294,7 +294,7 @@ bool gateway_open(Error *error) {
     bool grpc_needs_ipv6 = network.listens_on_ipv6 && !seatbelt_ports_are_strict(policy, session_ceiling());
     if (!network.isolated && !policy->unconfined.number)
         gateway_environment_add_runtimes(&supervisor.launch.environment, network.port, network.token, grpc_needs_ipv6);
-    trust_set_variables(&supervisor.launch.environment);
+    trust_set_variables(&supervisor.launch.environment, network.isolated);
     return true;
 }
 

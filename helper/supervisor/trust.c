@@ -5,6 +5,8 @@
 #include "helper/supervisor/supervisor.h"
 #include "lib/policy/route.h"
 
+#define NODE_VARIABLE "NODE_EXTRA_CA_CERTS"
+
 bool trust_has_authority(void) {
     return route_may_decrypt(session_policy());
 }
@@ -22,22 +24,29 @@ static void put_first(StringList *environment, const char *variable, const char 
     variables_set(environment, variable, value);
 }
 
-void trust_set_variables(StringList *environment) {
-    if (!trust_has_authority() && !supervisor.upstream.certificates[0])
+void trust_set_variables(StringList *environment, bool can_mount) {
+    bool has_callers = supervisor.upstream.certificates[0] != '\0';
+    if (!trust_has_authority() && !has_callers)
         return;
-    for (const char *const *name = upstream_bundle_variables; *name; name++)
-        point_to(environment, *name, UPSTREAM_BUNDLE);
+    // Node has roots of its own. It gets the system's too only if the caller's Node does, since it parses them at every
+    // start.
+    bool node_has_enough = !has_callers && !variables_get(environment, NODE_VARIABLE);
+    for (const char *const *name = upstream_bundle_variables; *name; name++) {
+        // The guest has the session's bundle mounted over the system's, so a variable that names that can stay.
+        const char *own = variables_get(environment, *name);
+        bool can_stay = own && can_mount && trust_has_authority() && upstream_is_system_bundle(own);
+        if (!can_stay)
+            point_to(environment, *name, UPSTREAM_BUNDLE);
+    }
     if (!trust_has_authority())
         return;
-    // Node has roots of its own, and would parse the system's at every start.
-    if (!supervisor.upstream.certificates[0])
-        point_to(environment, "NODE_EXTRA_CA_CERTS", SESSION_AUTHORITY);
+    if (node_has_enough)
+        point_to(environment, NODE_VARIABLE, SESSION_AUTHORITY);
     AUTO_FREE char *store = string_format("-Djavax.net.ssl.trustStore=%s/" SESSION_JAVA_STORE, supervisor.agent_root);
     put_first(environment, "JAVA_TOOL_OPTIONS", store, " ");
-#ifdef __APPLE__
-    // Without this, Go asks the keychain unless its module is for Go 1.27 or later.
-    put_first(environment, "GODEBUG", "x509sslcertoverrideplatform=1", ",");
-#endif
+    // Without this, Go on macOS asks the keychain unless its module is for Go 1.27 or later.
+    if (!can_mount)
+        put_first(environment, "GODEBUG", "x509sslcertoverrideplatform=1", ",");
 }
 
 // If the gateway cannot answer, the guest sees the socket close, and does without.

@@ -7,7 +7,7 @@
 
 // Whether the session is to trust an authority of the gateway's.
 bool trust_has_authority(void);
-// Adds the variables that name the files.
-void trust_set_variables(StringList *environment);
+// Adds the variables that name the files. `can_mount` is false on macOS.
+void trust_set_variables(StringList *environment, bool can_mount);
 
 Handler trust_take_request; // GUEST_AUTHORITY

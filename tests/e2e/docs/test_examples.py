@@ -45,6 +45,7 @@ NOT_RUN = {
 STATUSES = {
     "sandvault why .env": 1,
     "sandvault why api.example.com": 1,
+    "sandvault why POST": 1,
     "sandvault why ~": 1,
     "sandvault audit log -f": 130,
 }
@@ -192,7 +193,7 @@ def check_mcp_settings(desk, text):
 
 def check_refusal(desk, text):
     policy = desk.user.write("once.json", (desk / "policy.json").read_text().replace("500", "1"))
-    script = 'for _ in 1 2; do curl -s -d "" "$DEMO_URL/v1/answer"; done'
+    script = 'for _ in 1 2; do curl -s -d "" https://api.example.com/v1/answer; done'
     desk.compare(text, desk.sh(script, "--policy", policy, env=desk.env).stdout)
 
 

@@ -56,7 +56,7 @@ def test_a_yes_for_a_host_lasts_for_the_session_or_for_the_time_given(common, al
             assert (row["text"], row["kind"]) == (f"allow {host}; the agent says: for docs", "host")
             alice.sv("approve", row["id"], *lasts, check=True)
             assert session.stdout.readline() == "0\n"
-        for host in "A.example", "b.example:22", "pypi.org":
+        for host in "A.example", "b.example:22", "proxy.golang.org":
             ask(session, f"--allow {host}")
             assert session.stdout.readline() == "0\n"
         ask(session, "--allow c.example")

@@ -93,7 +93,8 @@ def test_show_does_not_cancel_the_administrators_hide(project, alice):
 
 def test_defaults_are_clamped_quietly(common):
     def hosts():
-        return {rule["value"] for rule in common.json("policy", "show") if rule["key"] == "network.allow"}
+        rules = common.json("policy", "show")
+        return {rule["value"] for rule in rules if rule["key"] in ("network.allow", "network.read")}
 
     everything = hosts()
     with ceiling(network={"allow": ["pypi.org", "a.example"]}):

@@ -36,7 +36,7 @@ def test_layers_apply_in_order_and_show_names_each(project, config):
     rules = project.json("policy", "show", *flags, env=config.env)
     layers = [rule["layer"] for rule in rules if rule["key"].startswith("env.set.")]
     assert layers == [str(own.parent / "presets/mine.json"), str(own), str(local), str(named), "flags"]
-    assert {"key": "network.allow", "value": "pypi.org", "layer": "base", "kind": "base"} in rules
+    assert {"key": "network.read", "value": "pypi.org", "layer": "base", "kind": "base"} in rules
 
 
 def test_a_project_file_grants_nothing_until_trusted_or_once_the_agent_edits_it(project):
@@ -161,8 +161,9 @@ def test_why_agrees_with_what_a_session_can_read_and_change(project, alice):
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
-        (["pypi.org"], 0, '"pypi.org" in network.allow (base)'),
-        (["https://PyPI.org/simple?x"], 0, "pypi.org is allowed"),
+        (["proxy.golang.org"], 0, '"proxy.golang.org" in network.allow (base)'),
+        (["pypi.org"], 0, '"pypi.org" in network.read (base)'),
+        (["https://PyPI.org/simple?x"], 0, "GET /simple is allowed"),
         (["pypi.org:22"], 1, "add --allow pypi.org:22"),
         (["--offline", "pypi.org"], 1, "offline"),
         (["github.com"], 1, "add --allow github.com"),

@@ -164,9 +164,11 @@ def test_the_callers_umask_holds_inside(common):
     assert common.sh("umask", umask=0o027).stdout == "0027\n"
 
 
-def test_a_variable_that_names_the_systems_certificates_passes_as_it_is(common):
+def test_a_variable_that_names_the_systems_certificates_still_leads_to_them_all(common):
     bundle = next(path for path in ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem") if os.path.exists(path))
-    result = common.sh(
-        'echo "$NODE_EXTRA_CA_CERTS"; head -c 1 "$NODE_EXTRA_CA_CERTS"', env={"NODE_EXTRA_CA_CERTS": bundle}
-    )
-    assert result.returncode == 0 and result.stdout.startswith(bundle + "\n")
+    script = 'grep -c BEGIN "$NODE_EXTRA_CA_CERTS"'
+    outside = int(common.call("grep", "-c", "BEGIN", bundle).stdout)
+    assert int(common.sh(script, "--offline", env={"NODE_EXTRA_CA_CERTS": bundle}).stdout) == outside
+    # The one more is the session's own.
+    assert int(common.sh(script, env={"NODE_EXTRA_CA_CERTS": bundle}).stdout) == outside + 1
+    assert int(common.sh(script).stdout) == 1
