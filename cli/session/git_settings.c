@@ -116,8 +116,11 @@ bool session_read_git_settings(Session *session, Error *error) {
     AUTO_FREE char *repository = project[0] ? git_folder_of(project) : NULL;
     UserConfig config = {.repository = repository, .filter = &filter};
     git_read_user_config(&config);
+    // Before the files that the repository names, which must have no say in what runs outside.
+    session_prepare_git_bridge(session, repository, &config.for_outside);
     for (size_t i = 0; i < session->git.outside_configs.count; i++)
         git_read_included_config(&config, session->git.outside_configs.items[i]);
+    list_free(&config.for_outside);
     session->git.settings = config.settings;
     session->git.ignores = config.ignores;
     session->git.attributes = config.attributes;
@@ -166,6 +169,7 @@ static void add_seed_files(const Session *session, SeedFiles *files) {
     lead_to_own_hooks(session, &settings, files);
     buffer_append(&settings, git->settings.data, git->settings.length);
     git_config_append(&settings, "safe.directory", "*");
+    session_add_git_bridge_defaults(session, &settings);
     AUTO_BUFFER Buffer ignores = {0};
     buffer_append(&ignores, git->ignores.data, git->ignores.length);
     ignore_masked_files(session, &ignores);
@@ -179,6 +183,13 @@ static void add_seed_files(const Session *session, SeedFiles *files) {
     seed_files_add(files, "@/gitconfig", 0644, &settings);
 }
 
+void session_include_git_overrides(SeedFiles *files, const char *name) {
+    const char *earlier = variables_get(&files->variables, "GIT_CONFIG_PARAMETERS");
+    AUTO_FREE char *parameters =
+        string_format("%s%s'include.path=" SEED_FOLDER "/%s'", earlier ? earlier : "", earlier ? " " : "", name);
+    variables_set(&files->variables, "GIT_CONFIG_PARAMETERS", parameters);
+}
+
 bool session_seed_git(Session *session, Error *error) {
     SeedFiles *files = &session->launch.seed_files;
     GitState *git = &session->git;
@@ -190,10 +201,8 @@ bool session_seed_git(Session *session, Error *error) {
     }
     add_seed_files(session, files);
     variables_set(&files->variables, "GIT_CONFIG_SYSTEM", "@/gitconfig");
-    const char *earlier = variables_get(&files->variables, "GIT_CONFIG_PARAMETERS");
-    AUTO_FREE char *parameters = string_format("%s%s'include.path=" SEED_FOLDER "/" KEPT_OVERRIDES "'",
-                                               earlier ? earlier : "", earlier ? " " : "");
-    variables_set(&files->variables, "GIT_CONFIG_PARAMETERS", parameters);
+    session_include_git_overrides(files, KEPT_OVERRIDES);
+    session_seed_git_bridge(session);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "helper/supervisor/approvals.h"
+#include "helper/supervisor/git_calls.h"
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/open_url.h"
 #include "helper/supervisor/simulator.h"
@@ -58,7 +59,7 @@ static const struct {
     InsideHandler *handle;
 } inside_handlers[] = {
     {INSIDE_ASK, ask},           {INSIDE_TOOL, workflow_pass_call},    {INSIDE_LIMITS, limits_tell},
-    {INSIDE_OPEN, open_url_ask}, {INSIDE_SIMCTL, simulator_pass_call},
+    {INSIDE_OPEN, open_url_ask}, {INSIDE_SIMCTL, simulator_pass_call}, {INSIDE_GIT, git_calls_pass},
 };
 
 static void hang_up(void *context) {

@@ -13,7 +13,9 @@ void secret_list_repositories(const Secret *secret, const BaseUrl *url, StringLi
 }
 
 bool repository_takes_request(const char *repository, const char *method, const char *path) {
-    static const char *const requests[] = {"GET /info/refs", "POST /git-upload-pack", "POST /git-receive-pack"};
+    static const char *const requests[] = {
+        "GET /info/refs",      "POST /git-upload-pack", "POST /git-receive-pack",      "POST /info/lfs/objects/batch",
+        "GET /info/lfs/locks", "POST /info/lfs/locks",  "POST /info/lfs/locks/verify", "POST /info/lfs/locks/*/unlock"};
     size_t length = strlen(repository);
     if (text_ends_with(repository, ".git"))
         length -= strlen(".git");
