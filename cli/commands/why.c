@@ -7,6 +7,7 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/native.h"
 #include "cli/policy/current.h"
+#include "cli/policy/git_ruling.h"
 #include "cli/policy/ruling.h"
 #include "cli/session/session.h"
 #include "cli/ui/output.h"
@@ -214,11 +215,12 @@ static int why(const Arguments *arguments, Error *error) {
     AUTO_SESSION Session session = session_for_inquiry(arguments, &current);
     const char *method = arguments_word(arguments, 1) ? arguments_word(arguments, 0) : NULL;
     const char *target = arguments_word(arguments, method ? 1 : 0);
-    bool is_for_path = !method && is_path(&session, target);
     Ruling ruling = {0};
-    bool is_judged = is_for_path ? ruling_for_path(&session, target, &ruling, error)
-                                 : ruling_for_network(&session.loaded, method, target, &ruling, error);
-    if (!is_judged)
+    bool is_remote = !method && ruling_for_git_remote(&session.loaded, target, &ruling);
+    bool is_for_path = !method && !is_remote && is_path(&session, target);
+    if (is_for_path && !ruling_for_path(&session, target, &ruling, error))
+        return COMMAND_FAILED;
+    if (!is_for_path && !is_remote && !ruling_for_network(&session.loaded, method, target, &ruling, error))
         return COMMAND_FAILED;
     AUTO_FREE char *explanation = ruling.explanation;
     AUTO_FREE char *written = ruling.written;

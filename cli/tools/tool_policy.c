@@ -20,7 +20,7 @@ bool tool_withholds_variable(const char *name) {
 bool tool_uses_network(const Tool *tool) {
     const Policy *own = &tool->policy;
     return !own->network.offline.number && (own->network.allow.count || own->network.read.count || own->secrets.count ||
-                                            own->network.unknown.number == UNKNOWN_ASK);
+                                            own->git.remotes.count || own->network.unknown.number == UNKNOWN_ASK);
 }
 
 static void withhold(RuleList *variables) {
@@ -38,6 +38,8 @@ static void drop_grants(Policy *policy) {
     rules_free(&policy->network.tunnel);
     rules_free(&policy->network.publish);
     policy_remove_secrets(policy);
+    rules_free(&policy->git.remotes);
+    policy->git.sign = (Setting){0};
     policy->network.unknown = (Setting){0};
     policy->nesting = (Setting){0};
     policy->unconfined = (Setting){0};

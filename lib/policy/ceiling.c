@@ -8,6 +8,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/policy/files.h"
+#include "lib/policy/git_remote.h"
 #include "lib/policy/network.h"
 #include "lib/policy/value.h"
 
@@ -95,10 +96,11 @@ static bool clamp_host(const RuleList *caps, const Rule *rule, RuleList *kept) {
 }
 
 // The same for an entry of any list.
-static bool clamp_rule(const RuleList *caps, const Rule *rule, RuleList *kept) {
+static bool clamp_rule(const PolicyKey *key, const RuleList *caps, const Rule *rule, RuleList *kept) {
     if (rule->host)
         return clamp_host(caps, rule, kept);
-    if (!rules_find(caps, rule->text))
+    bool is_remote = key->check == git_remote_check_entry;
+    if (is_remote ? !git_remotes_find(caps, rule->text) : !rules_find(caps, rule->text))
         return false;
     rules_append(kept, rule);
     return true;
@@ -151,7 +153,7 @@ static bool cap_list(const PolicyKey *key, const RuleList *caps, RuleList *rules
     AUTO(rules_free) RuleList kept = {0};
     for (size_t i = 0; i < rules->count; i++) {
         const Rule *rule = &rules->items[i];
-        bool is_whole = clamp_rule(caps, rule, &kept);
+        bool is_whole = clamp_rule(key, caps, rule, &kept);
         if (!is_whole && layer_is_explicit(rule->layer))
             return refuse(key->name, rule->text, rule->layer, error);
     }

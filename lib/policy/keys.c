@@ -5,6 +5,7 @@
 
 #include "lib/policy/agent.h"
 #include "lib/policy/carry.h"
+#include "lib/policy/git_remote.h"
 #include "lib/policy/pattern.h"
 #include "lib/policy/request.h"
 
@@ -143,6 +144,9 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(env.pass, KEY_LIST, EFFECT_SETS, "The caller's variables to pass in.", key_check_variable),
     POLICY_KEY(env.set, KEY_MAP, EFFECT_SETS, "Variables to set.", check_assignment),
     POLICY_KEY(secrets, KEY_SECRETS, EFFECT_SETS, "Keys that the gateway adds to requests, by variable."),
+    POLICY_KEY(git.remotes, KEY_LIST, EFFECT_GRANTS, "Repositories that git may reach with the caller's own ssh.",
+               git_remote_check_entry),
+    POLICY_KEY(git.sign, KEY_SWITCH, EFFECT_LIMITS, "Sign commits and tags outside, with the caller's own key."),
     POLICY_KEY(limits.time, KEY_DURATION, EFFECT_LIMITS, "How long the session may last."),
     POLICY_KEY(limits.grace, KEY_DURATION, EFFECT_LIMITS, "How long a command has to end before it is killed."),
     POLICY_KEY(limits.memory, KEY_SIZE, EFFECT_LIMITS, "Memory for all its processes together."),

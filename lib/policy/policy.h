@@ -85,6 +85,10 @@ typedef struct {
     } env;
     SecretList secrets;
     struct {
+        RuleList remotes; // what lib/policy/git_remote.h parses
+        Setting sign;
+    } git;
+    struct {
         Setting time, grace, memory, processes, cpus, cpu_time, disk, files, output, lease, approval;
     } limits;
     struct {
