@@ -16,7 +16,7 @@ from pathlib import Path
 LIBRARY = [
     ["lib/base"],
     ["lib/proto"],
-    ["lib/policy", "lib/audit", "lib/seatbelt", "lib/confine", "lib/dotenv"],
+    ["lib/policy", "lib/git", "lib/audit", "lib/seatbelt", "lib/confine", "lib/dotenv"],
 ]
 CLI = [
     ["cli/fs", "cli/ui", "cli/client"],
@@ -34,7 +34,7 @@ CLI = [
         "cli/simulator",
     ],
     ["cli/session"],
-    ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet", "cli/doctor"],
+    ["cli/tools", "cli/mcp", "cli/verify", "cli/remote", "cli/admin", "cli/fleet", "cli/doctor", "cli/git_bridge"],
     ["cli/commands"],
     ["cli"],
 ]

@@ -41,6 +41,9 @@
     EACH(link)                                                                                                         \
     EACH(simctl)                                                                                                       \
     EACH(simctl_bridge)                                                                                                \
+    EACH(git_ssh)                                                                                                      \
+    EACH(git_sign)                                                                                                     \
+    EACH(git_bridge)                                                                                                   \
     EACH(fleet)                                                                                                        \
     EACH(ssh_config)                                                                                                   \
     EACH(status)                                                                                                       \

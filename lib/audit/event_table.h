@@ -184,4 +184,24 @@ EVENT(AUDIT_LOGIN_ENDED, 36, .name = "login.ended", .reporter = AUDIT_BY_SERVICE
       .wording = "{agent}| ({reason})",
       .tone = AUDIT_TONE_WARNING, .section = AUDIT_SECTION_CHANGES)
 
+// repository, program (what runs on the server), host, port
+EVENT(AUDIT_GIT_SSH, 37, .name = "git.ssh", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{program}| for {repository}",
+      .section = AUDIT_SECTION_PROGRAMS)
+
+// repository, text (as the question has it)
+EVENT(AUDIT_GIT_PUSH, 38, .name = "git.push", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{text}",
+      .section = AUDIT_SECTION_CHANGES, .shows_session = true)
+
+// type, target, name, author, subject, format, key, sha256
+EVENT(AUDIT_GIT_SIGNED, 39, .name = "git.signed", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{type}| {name}| by {author}|: {subject}",
+      .section = AUDIT_SECTION_CHANGES, .shows_session = true)
+
+// request, repository, reason
+EVENT(AUDIT_GIT_DENIED, 40, .name = "git.denied", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{request}| for {repository}|: {reason}",
+      .tone = AUDIT_TONE_DENIAL, .section = AUDIT_SECTION_DENIALS)
+
 // clang-format on

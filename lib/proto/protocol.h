@@ -47,6 +47,7 @@ enum {
     EVENT_OPEN,        // a URL that the person has approved, for their browser
     EVENT_SIMCTL,      // simctl's words, the socket of the program that asks, a socket to the supervisor
     EVENT_MISSING,     // with --learn: a path that the session looked for in vain
+    EVENT_GIT,         // the socket of git's stub, a socket to the supervisor
 };
 
 // Another CLI of the same caller, to a running session's supervisor.
@@ -97,4 +98,5 @@ enum {
     INSIDE_LIMITS,     // -> processes killed for memory, forks refused, the grace in milliseconds, limits.output
     INSIDE_OPEN,       // URL -> opened?, why not
     INSIDE_SIMCTL,     // simctl's words -> then the connection is the bridge's: see simctl_protocol.h
+    INSIDE_GIT,        // GitCallKind -> then the connection is the bridge's: see git_protocol.h
 };
