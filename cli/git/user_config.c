@@ -27,8 +27,13 @@ typedef struct {
 // Of an included file only the settings that the filter keeps get inside, so more names are safe there.
 static const char *const usual_includes[] = {"*gitconfig*", ".git*", "config[-._]*", "*.inc", NULL};
 static const char *const usual_ignore_files[] = {"*gitignore*", "*ignore", "*ignore[-._]global", "*excludes", NULL};
-static const char *const usual_other_files[] = {"*gitattributes*", "attributes", "*gitmessage*",
-                                                "*hooks",          "*template*", NULL};
+static const char *const usual_other_files[] = {"*gitattributes*", "attributes", "*gitmessage*", "*hooks", "*template*",
+                                                "*signers",        NULL};
+
+static const char *const outside_keys[] = {"user.name",      "user.email",   "user.signingkey",
+                                           "gpg.format",     "gpg.*program", "gpg.ssh.defaultkeycommand",
+                                           "commit.gpgsign", "tag.gpgsign",  "tag.forcesignannotated",
+                                           "core.sshcommand"};
 
 static bool read_text(const char *path, Buffer *text) {
     Error error;
@@ -163,6 +168,8 @@ static bool sends_to_ssh(const char *key) {
 static void carry_setting(const Reader *reader, const char *file, const GitSetting *setting) {
     UserConfig *config = reader->config;
     const char *value = setting->value ? setting->value : "true";
+    if (wildcard_any_matches(outside_keys, COUNT_OF(outside_keys), setting->key, 0))
+        variables_set(&config->for_outside, setting->key, value);
     if (sends_to_ssh(setting->key) || config->settings.length > MAX_BYTES)
         return;
     bool names_file = field_filter_names_file(config->filter, setting->key) && strchr("~/", value[0]) && value[0];

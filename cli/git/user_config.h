@@ -10,6 +10,7 @@ typedef struct {
     FieldFilter *filter;    // says which settings are carried, and brings the files that they name
     Buffer settings;
     Buffer ignores, attributes; // the contents of the global files
+    StringList for_outside;     // KEY=VALUE for the settings that say how to sign and how to run ssh
 } UserConfig;
 
 // Reads the global configuration as git would for the repository.

@@ -25,7 +25,8 @@ static const char *const trusted_keys[] = {
 
 typedef struct {
     size_t files;
-    bool has_suspect; // some host's value for a trusted key names an agent's file
+    bool has_suspect;  // some host's value for a trusted key names an agent's file
+    StringList *hosts; // gets the words of each Host line; may be NULL
 } Scan;
 
 // ssh takes its home from the user database.
@@ -98,6 +99,9 @@ static bool scan_line(Scan *scan, char *line, Error *error) {
     AUTO_FREE char *value = expand_home(line + strspn(line, " \t="));
     if (strcasecmp(key, "include") == 0)
         return scan_includes(scan, value, error);
+    if (strcasecmp(key, "host") == 0 && scan->hosts)
+        for (char *rest = value; rest;)
+            list_add(scan->hosts, strsep(&rest, " \t\""));
     // `Match exec` runs its command for every host.
     if (strcasecmp(key, "match") == 0)
         return program_check_command(value, error);
@@ -134,6 +138,10 @@ static bool scan_configuration(Scan *scan, Error *error) {
 
 bool ssh_files_check_configuration(Error *error) {
     return scan_configuration(&(Scan){0}, error);
+}
+
+bool ssh_files_list_hosts(StringList *hosts, Error *error) {
+    return scan_configuration(&(Scan){.hosts = hosts}, error);
 }
 
 static bool check_host(const char *host, const char *user, const char *port, int jumps_left, Error *error);

@@ -5,5 +5,7 @@
 
 // Fails if an agent could have written a file that ssh reads to learn its settings, or a program that it runs to do so.
 bool ssh_files_check_configuration(Error *error);
-// The same, and for the proxy and the lists of host keys that those settings give this destination.
+// The same, and adds each word of its Host lines.
+bool ssh_files_list_hosts(StringList *hosts, Error *error);
+// The same as the first, and for the proxy and the lists of host keys that those settings give this destination.
 bool ssh_files_check(const Destination *destination, Error *error);

@@ -220,6 +220,7 @@ static SessionStep *const steps[] = {
     session_start,
     show_banner,
     session_name_simulator,
+    session_name_unsigned_commits,
     session_name_masks,
     session_name_set_id_files,
     list_shares_and_hosts,
@@ -298,6 +299,7 @@ static void git_state_free(GitState *git) {
     list_free(&git->kept_worktrees);
     json_decref(git->told);
     kept_free(&git->kept);
+    git_bridge_free(&git->bridge);
     list_free(&git->own_hooks);
     list_free(&git->outside_configs);
     list_free(&git->lost_worktrees);

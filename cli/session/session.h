@@ -35,6 +35,14 @@ typedef struct {
 // start.c: how far the CLI has come in asking what sharing and view it can have.
 typedef enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } TermsState;
 
+// git_bridge.c
+typedef struct {
+    StringList settings;  // UserConfig's for_outside
+    char *settings_fault; // why an agent could have written those, or NULL
+    char *repository;     // the project's, or NULL
+    bool project_signs;   // its own settings, or a submodule's, ask for signing
+} GitBridge;
+
 // git.c
 typedef struct {
     Guard guard;
@@ -50,6 +58,7 @@ typedef struct {
     Buffer ignores, attributes;
     StringList lost_worktrees; // the entries of .git/worktrees whose folder will not last, or was gone at the start
     size_t worktree_warnings;
+    GitBridge bridge;
 } GitState;
 
 // channel.c

@@ -64,6 +64,16 @@ SessionStep session_share_git_data;
 SessionStep session_read_git_settings, session_seed_git;
 // Sends them again, once something has been kept or a file has got a stand-in.
 void session_update_git(Session *session);
+// Has git read the seed file `name` after a repository's own settings.
+void session_include_git_overrides(SeedFiles *files, const char *name);
+
+// git_bridge.c: git.remotes, git.sign and EVENT_GIT.
+void session_prepare_git_bridge(Session *session, const char *repository, const StringList *settings);
+void session_add_git_bridge_defaults(const Session *session, Buffer *settings);
+void session_seed_git_bridge(Session *session);
+SessionStep session_name_unsigned_commits;
+void session_pass_git_call(Session *session, Message *event);
+void git_bridge_free(GitBridge *bridge);
 
 // worktrees.c: warns of a worktree that will not outlast the session. `entry` is its folder in .git/worktrees.
 void session_check_worktree_lasts(Session *session, const char *entry);
