@@ -4,10 +4,13 @@
 
 #include "helper/gateway/access.h"
 #include "helper/gateway/credential.h"
+#include "helper/gateway/git_lfs.h"
 #include "helper/gateway/git_push.h"
 #include "helper/gateway/judge.h"
+#include "helper/gateway/lfs_tickets.h"
 #include "helper/gateway/login.h"
 #include "helper/gateway/settings.h"
+#include "lib/base/text.h"
 
 static bool shows(const HttpHead *head, const char *placeholder) {
     for (size_t i = 0; i < head->values.count; i++)
@@ -45,7 +48,10 @@ static BrokeredSecret *find_secret(const Fetch *fetch, const char *name, size_t 
 static bool direct_to_secret(Fetch *fetch, const char *target, Error *error) {
     const char *name = target[0] == '/' ? target + 1 : target;
     size_t length = strcspn(name, "/?");
-    BrokeredSecret *brokered = find_secret(fetch, name, length, error);
+    // git-lfs adds ".git" to the address of a secret whose url is one repository. No secret has a dot in its name.
+    size_t name_length = strcspn(name, "./?");
+    BrokeredSecret *brokered =
+        find_secret(fetch, name, text_starts_with(name + name_length, ".git/") ? name_length : length, error);
     if (!brokered)
         return false;
     fetch->secrets[fetch->secret_count++] = (SecretUse){.brokered = brokered};
@@ -78,7 +84,7 @@ static bool direct_to_host(Fetch *fetch, const Target *target, Error *error) {
 }
 
 static void send_refusal(Fetch *fetch, const Error *error) {
-    if (!git_push_refuse(fetch, error))
+    if (!git_push_refuse(fetch, error) && !git_lfs_refuse(fetch, error))
         client_refuse(fetch->body.client, error, !http_is_from_git(fetch->head));
 }
 
@@ -87,6 +93,16 @@ static bool refuse(Fetch *fetch, const Error *error) {
     if (error->code == 403)
         fetch_report_denial(fetch, error->message);
     send_refusal(fetch, error);
+    return false;
+}
+
+static bool make_request(Fetch *fetch, Fetcher *fetcher) {
+    Error error = {0};
+    if (fetcher_run(fetcher, fetch, &error))
+        return !http_is_last_request(fetch->head);
+    // What was denied on the way has been reported already.
+    if (error.code != 0)
+        send_refusal(fetch, &error);
     return false;
 }
 
@@ -101,15 +117,21 @@ static bool judge_and_fetch(Fetch *fetch, Fetcher *fetcher) {
             refuse(fetch, &error);
         return false;
     }
-    if (fetcher_run(fetcher, fetch, &error))
-        return !http_is_last_request(fetch->head);
-    // What was denied on the way has been reported already.
-    if (error.code != 0)
-        send_refusal(fetch, &error);
-    return false;
+    return make_request(fetch, fetcher);
+}
+
+static bool serve_ticket(Client *client, Fetcher *fetcher, const HttpHead *head, const char *target) {
+    AUTO(ticket_request_free) TicketRequest request = {0};
+    AUTO(fetch_free) Fetch fetch = {.head = head, .body = request_body_start(client, head)};
+    Error error = {0};
+    if (!lfs_tickets_admit(&fetch, target, &request, &error))
+        return refuse(&fetch, &error);
+    return make_request(&fetch, fetcher);
 }
 
 bool broker_serve_named(Client *client, Fetcher *fetcher, const HttpHead *head, const char *target) {
+    if (text_starts_with(target, LFS_TICKET_PATH))
+        return serve_ticket(client, fetcher, head, target);
     AUTO(fetch_free) Fetch fetch = {.head = head, .body = request_body_start(client, head), .is_at_broker = true};
     Error error = {0};
     if (!direct_to_secret(&fetch, target, &error))

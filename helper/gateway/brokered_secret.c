@@ -6,7 +6,6 @@
 #include "helper/gateway/settings.h"
 #include "lib/base/clock.h"
 #include "lib/policy/keys.h"
-#include "lib/policy/repository.h"
 #include "lib/proto/gateway_protocol.h"
 
 BrokeredSecret *brokered_secrets;
@@ -36,9 +35,6 @@ static bool load_secret(BrokeredSecret *brokered, const Secret *secret, Error *e
     brokered->placeholder = secret->placeholder.present ? secret->placeholder.text : brokered->usual_placeholder;
     if (!base_url_parse(secret->url.text, &brokered->url, error))
         return false;
-    secret_list_repositories(secret, &brokered->url, &brokered->repositories);
-    brokered->push_approved_until =
-        memory_allocate(brokered->repositories.count, sizeof *brokered->push_approved_until);
     return load_value(brokered, error);
 }
 

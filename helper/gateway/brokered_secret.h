@@ -14,9 +14,7 @@ typedef struct {
     char *usual_placeholder; // which holds the session's token, if there is one
     const char *placeholder; // the policy's own, or else the usual one. Either stands for the value
     BaseUrl url;
-    StringList repositories;              // their whole paths
-    _Atomic uint64_t requests, tokens;    // used so far, of its budget
-    _Atomic int64_t *push_approved_until; // for each repository, when its `approve --for` runs out
+    _Atomic uint64_t requests, tokens; // used so far, of its budget
     // For secret_value.c alone.
     struct {
         pthread_mutex_t lock;

@@ -38,6 +38,8 @@ static bool is_held_by(const Rule *rule, const Fetch *fetch) {
     if (may_name_another_method(fetch))
         request.method = "*";
     bool changes_nothing = request_method_is_safe(request.method) && !fetch_is_websocket(fetch);
+    if (fetch->is_lfs && !may_name_another_method(fetch))
+        changes_nothing = true;
     if (request_needs_confirming(rule, &request, changes_nothing))
         return true;
     request.path = fetch_path_to_send(fetch);

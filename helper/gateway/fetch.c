@@ -99,6 +99,7 @@ void fetch_free(Fetch *fetch) {
     buffer_free(&fetch->body_start);
     free(fetch->written_path);
     free(fetch->path);
+    json_decref(fetch->editor_notes);
     for (size_t i = 0; i < fetch->secret_count; i++)
         free(fetch->secrets[i].value);
 }

@@ -17,7 +17,16 @@ typedef struct {
     char *value;     // if so, once the request has been admitted
 } SecretUse;
 
+typedef struct Fetch Fetch;
+
+// Changes a reply on its way to the client.
 typedef struct {
+    char *(*edit_header)(const Fetch *fetch, const char *name, const char *value); // optional; NULL drops the header
+    bool (*holds_body)(unsigned status);
+    void (*edit_body)(const Fetch *fetch, Buffer *body); // gets a held body whole, before it is scrubbed
+} ReplyEditor;
+
+struct Fetch {
     const HttpHead *head;
     RequestBody body;
     Buffer body_start; // read ahead
@@ -34,9 +43,13 @@ typedef struct {
     Route route;
     SecretUse secrets[FETCH_MAX_SECRETS];
     size_t secret_count;
-    bool is_read_only; // network.read alone admits it
-    bool is_guarded;   // the agent may bring no credential of its own
-} Fetch;
+    bool is_read_only;         // network.read alone admits it
+    bool is_guarded;           // the agent may bring no credential of its own
+    bool has_ticket;           // an LFS server has named its address
+    bool is_lfs;               // it is one of LFS's, and either changes nothing or has been approved
+    const ReplyEditor *editor; // or NULL
+    json_t *editor_notes;
+};
 
 // Sets the paths and the query. `rest` is a path and a query, to go below `base`. False, with code 403, for a path
 // that cannot be judged.

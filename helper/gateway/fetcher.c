@@ -30,6 +30,8 @@ static PrivateAddresses choose_private_addresses(const Fetch *fetch) {
     // Over TLS a secret's host proves itself, whatever its address.
     if (fetch->secret_count > 0 && (fetch->tls || endpoint_is_loopback(&fetch->endpoint)))
         return PRIVATE_ALWAYS;
+    if (fetch->has_ticket && fetch->tls)
+        return PRIVATE_ALWAYS;
     return fetch->is_read_only ? PRIVATE_IF_READ : PRIVATE_IF_ALLOWED;
 }
 

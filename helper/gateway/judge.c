@@ -6,6 +6,7 @@
 #include "helper/gateway/access.h"
 #include "helper/gateway/confirm.h"
 #include "helper/gateway/credential.h"
+#include "helper/gateway/git_lfs.h"
 #include "helper/gateway/git_push.h"
 #include "helper/gateway/secret_value.h"
 #include "lib/base/text.h"
@@ -203,9 +204,15 @@ bool judge_request(Fetch *fetch, Error *error) {
         return false;
     if (!git_push_approve(fetch, error))
         return false;
+    if (!git_lfs_approve(fetch, error))
+        return false;
     if (!confirm_request(fetch, error))
         return false;
     // Last, so that a request that is refused costs nothing.
+    return judge_take_secrets(fetch, error);
+}
+
+bool judge_take_secrets(Fetch *fetch, Error *error) {
     for (size_t i = 0; i < fetch->secret_count; i++)
         if (!take_secret(&fetch->secrets[i], error))
             return false;

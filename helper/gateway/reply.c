@@ -10,7 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-enum { ESTIMATED_BYTES_PER_TOKEN = 4, MAX_UNSENT_BYTES = 128 << 10 };
+enum { ESTIMATED_BYTES_PER_TOKEN = 4, MAX_UNSENT_BYTES = 128 << 10, MAX_HELD_BYTES = 8 << 20 };
 
 // A server may give back in any reply what an earlier request gave it, so all of the host's secrets count.
 void broker_reply_list_secrets(const Fetch *fetch, Scrubber *scrubber, bool keeps_length) {
@@ -27,7 +27,8 @@ void broker_reply_list_secrets(const Fetch *fetch, Scrubber *scrubber, bool keep
 
 void broker_reply_start(BrokerReply *reply) {
     broker_reply_list_secrets(reply->fetch, &reply->scrubber, false);
-    reply->is_verbatim = reply->scrubber.spellings.count == 0 && reply->fetch->secret_count == 0;
+    reply->is_verbatim =
+        reply->scrubber.spellings.count == 0 && reply->fetch->secret_count == 0 && !reply->fetch->editor;
 }
 
 static void send_to_client(BrokerReply *reply, const Buffer *bytes) {
@@ -117,6 +118,13 @@ static void add_header(BrokerReply *reply, char *line) {
     note_header(reply, name, value);
     if (is_dropped(reply, name))
         return;
+    const ReplyEditor *editor = reply->fetch->editor;
+    if (editor && editor->edit_header) {
+        AUTO_FREE char *edited = editor->edit_header(reply->fetch, name, value);
+        if (edited)
+            text_append(&reply->head, "%s: %s\r\n", name, edited);
+        return;
+    }
     bool is_rewritten = reply->fetch->is_at_broker && strcasecmp(name, "location") == 0;
     AUTO_FREE char *location = is_rewritten ? rewrite_location(reply, value) : NULL;
     text_append(&reply->head, "%s: %s\r\n", name, location ? location : value);
@@ -226,8 +234,16 @@ static bool has_token_budget(const BrokerReply *reply) {
     return false;
 }
 
+static bool holds_body(const BrokerReply *reply) {
+    return reply->fetch->editor && reply->fetch->editor->holds_body(reply->status);
+}
+
 bool broker_reply_take_body(BrokerReply *reply, const char *bytes, size_t size, bool more_follows) {
     reply->log->received += size;
+    if (holds_body(reply)) {
+        buffer_append(&reply->held, bytes, size);
+        return reply->held.length <= MAX_HELD_BYTES;
+    }
     broker_reply_count_tokens(reply, bytes, size, false);
     scrubber_feed(&reply->scrubber, bytes, size, false, &reply->unsent);
     if (!more_follows || reply->unsent.length >= MAX_UNSENT_BYTES)
@@ -240,13 +256,16 @@ void broker_reply_finish(BrokerReply *reply, bool is_whole) {
     // Chat Completions reports no count in a stream unless the request asks it to, so one is estimated.
     if (reply->is_event_stream && reply->tokens == 0 && has_token_budget(reply))
         charge_tokens(reply, (reply->log->sent + reply->log->received) / ESTIMATED_BYTES_PER_TOKEN);
+    if (is_whole && holds_body(reply) && reply->held.length > 0)
+        reply->fetch->editor->edit_body(reply->fetch, &reply->held);
     if (is_whole)
-        scrubber_feed(&reply->scrubber, "", 0, true, &reply->unsent);
+        scrubber_feed(&reply->scrubber, buffer_text(&reply->held), reply->held.length, true, &reply->unsent);
     if (reply->has_begun)
         send_body(reply, is_whole);
     scrubber_free(&reply->scrubber);
     token_usage_free(&reply->usage);
     buffer_free(&reply->head);
+    buffer_free(&reply->held);
     buffer_free(&reply->unsent);
     buffer_free(&reply->framed);
 }

@@ -4,6 +4,7 @@
 
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/gateway.h"
+#include "helper/supervisor/git_gateway.h"
 #include "helper/supervisor/login.h"
 #include "helper/supervisor/login_refresh.h"
 #include "helper/supervisor/secret_values.h"
@@ -152,6 +153,9 @@ static const HandlerEntry gateway_handlers[] = {
     {GATEWAY_ASK_VALUE, secret_values_take_question},
     {GATEWAY_ASK_STORE, login_take_new},
     {GATEWAY_REFRESHED, login_refresh_take_outcome},
+    {GATEWAY_ASK_GIT_CHANGE, git_gateway_ask_change},
+    {GATEWAY_ASK_LFS_HOST, git_gateway_check_host},
+    {GATEWAY_ASK_LFS_TICKET, git_gateway_open_ticket},
     {0},
 };
 

@@ -75,6 +75,10 @@ static void redirect_git(StringList *environment, const Secret *secret, const ch
     AUTO_FREE char *key = string_format("http.%s.extraHeader", broker);
     AUTO_FREE char *header = string_format("Authorization: Basic %s", encoded);
     add_git_setting(environment, key, header);
+    // git-lfs adds ".git" to an address that lacks it.
+    AUTO_FREE char *key_for_lfs = string_format("http.%s.git.extraHeader", broker);
+    if (text_ends_with(url.path, ".git"))
+        add_git_setting(environment, key_for_lfs, header);
 }
 
 static void add_secret(StringList *environment, const Secret *secret, const char *gateway, const char *token) {

@@ -37,6 +37,9 @@ typedef enum {
     GATEWAY_LOGIN,     // agent, LoginPurpose, the login's profile or ""
     GATEWAY_REFRESH,   // refresh token, client ID
     // From the gateway.
-    GATEWAY_REFRESHED, // RefreshOutcome, why not or ""; if it is done, LoginTokens
-    GATEWAY_ASK_STORE, // LoginTokens: store them as the caller's login
+    GATEWAY_REFRESHED,      // RefreshOutcome, why not or ""; if it is done, LoginTokens
+    GATEWAY_ASK_STORE,      // LoginTokens: store them as the caller's login
+    GATEWAY_ASK_GIT_CHANGE, // repository, GitChange, text
+    GATEWAY_ASK_LFS_HOST,   // host, port: does it pass network.deny and the ceiling?
+    GATEWAY_ASK_LFS_TICKET, // a ticket that a bridge has sealed; a yes is followed by its contents
 } GatewayMessage;

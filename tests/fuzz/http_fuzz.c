@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "helper/gateway/git_push.h"
 #include "helper/gateway/request_body.h"
-#include "helper/gateway/smart_http.h"
 #include "helper/gateway/target.h"
 #include "lib/base/descriptor.h"
+#include "lib/git/push.h"
 #include "lib/policy/url_path.h"
 #include "lib/proto/tunnel_reply.h"
 #include "tests/fuzz/fuzz.h"
@@ -19,7 +20,7 @@ static void check_target(const HttpHead *head) {
         return;
     AUTO_FREE char *again = url_path_normalise(path);
     fuzz_require(again && strcmp(again, path) == 0 && !strstr(path, "/../") && !strstr(path, "//"));
-    smart_http_is_push(head->method, path);
+    git_push_is_request(head->method, path);
 }
 
 static bool read_request(Client *client) {
@@ -35,7 +36,7 @@ static bool read_request(Client *client) {
     ssize_t count = 0;
     while ((count = request_body_read(&body, buffer_reserve(&whole, 64), 64)) > 0)
         buffer_commit(&whole, (size_t)count);
-    smart_http_parse_push(buffer_text(&whole), whole.length, &changes);
+    push_read_list(buffer_text(&whole), whole.length, &changes, &(size_t){0});
     return count == 0;
 }
 

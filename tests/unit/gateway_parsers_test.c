@@ -3,10 +3,11 @@
 #include <stdlib.h>
 
 #include "helper/gateway/dns.h"
-#include "helper/gateway/smart_http.h"
+#include "helper/gateway/git_push.h"
 #include "helper/gateway/target.h"
 #include "helper/gateway/tls.h"
 #include "lib/base/text.h"
+#include "lib/git/push.h"
 #include "lib/policy/repository.h"
 #include "lib/policy/url_path.h"
 
@@ -183,12 +184,12 @@ static void a_malformed_query_names_nothing(void **state) {
 
 static void a_push_is_described_ref_by_ref(void **state) {
     AUTO_LIST StringList changes = {0}, cut = {0};
-    assert_true(smart_http_parse_push(BYTES(push), &changes));
+    assert_int_equal(push_read_list(BYTES(push), &changes, &(size_t){0}), PUSH_LIST_WHOLE);
     AUTO_FREE char *text = list_join(&changes, ", ");
     assert_string_equal(text, "update refs/heads/a from 111111111111 to 222222222222, delete refs/tags/v1");
     for (size_t size = 0; size < sizeof push - 1 - strlen("PACK"); size++)
-        assert_false(smart_http_parse_push(push, size, &cut));
-    assert_true(smart_http_is_push("POST", "/a.git%2FGIT-receive-pack"));
+        assert_int_equal(push_read_list(push, size, &cut, &(size_t){0}), PUSH_LIST_INCOMPLETE);
+    assert_true(git_push_is_request("POST", "/a.git%2FGIT-receive-pack"));
     assert_true(repository_takes_request("/acme/app.git", "GET", "/acme/app/info/refs"));
     assert_false(repository_takes_request("/acme/app", "GET", "/acme/app2/info/refs"));
 }
@@ -208,7 +209,7 @@ static void parse_every_way(const char *bytes, size_t size) {
     if (dns_parse_query(bytes, size, &parsed) == DNS_OK)
         assert_true(parsed.question + parsed.question_size <= bytes + size);
     tls_parse_hello(bytes, size, host);
-    smart_http_parse_push(bytes, size, &changes);
+    push_read_list(bytes, size, &changes, &(size_t){0});
 }
 
 static void damaged_input_never_upsets_a_parser(void **state) {
