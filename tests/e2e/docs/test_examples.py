@@ -227,6 +227,8 @@ OTHER_BLOCKS = {
         r"""printf '{\n\n"network": {"alow": []}}' >.sandvault.json; sandvault run true; rm .sandvault.json"""
     ),
     "push to github.com": "needs a code host; test_a_push_waits_for_approval reads the question",
+    "upload to github.com": "needs a code host; test_git_lfs.py reads the question",
+    "git@github.com:acme": "needs a code host; test_every_spelling_of_a_listed_remote_matches has these forms",
     "It overlaps session": "needs two sessions at once; the tests in changes/ read these lines",
     "Apply of": "needs an agent's session; test_strict.py reads these lines",
     "sandvault ──connect": "is a diagram",
