@@ -221,6 +221,8 @@ OTHER_BLOCKS = {
     '"policy":': check_tool_policy,
     '{"ok"': check_tool_answer,
     "sandvault: these changes": printed_by("sandvault run --snapshot -- touch .npmrc mise.local.toml"),
+    "request 1: DELETE": "needs an answer; test_requests.py reads the question",
+    "sandvault: blocked: the gateway": "needs a client of HTTP/2; test_decrypt.py reads the notice",
     "sandvault: blocked": printed_by("sandvault run -- curl -s example.org"),
     "sandvault: /home/ann/app/.git/config": printed_by("sandvault run -- git config core.hooksPath .husky/_"),
     "sandvault: /home/ada/app/.sandvault.json": printed_by(
