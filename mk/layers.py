@@ -23,6 +23,7 @@ CLI = [
     ["cli/redact"],
     [
         "cli/carry",
+        "cli/secrets",
         "cli/git",
         "cli/project",
         "cli/policy",

@@ -18,6 +18,3 @@ bool filter_from_arguments(const Arguments *arguments, Filter *filter, Error *er
 // Parses a line that the query selected. NULL if the rest of the filter leaves it out, or it is not JSON.
 json_t *filter_take(const Filter *filter, const char *line, size_t size);
 void filter_free(Filter *filter);
-
-// "2030-01-31" or RFC 3339, in UTC unless it says otherwise. As the end of a range, a date takes in its whole day.
-bool filter_parse_date(const char *text, bool is_end, int64_t *milliseconds);

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/audit/filter.h"
 #include "cli/audit/html.h"
+#include "lib/base/date.h"
 #include "lib/base/path.h"
 
 enum { MAX_TICKS = 8, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MAX_TRACKS = 6 };
@@ -18,7 +18,7 @@ typedef struct {
 
 static int64_t milliseconds_of(const char *time) {
     int64_t milliseconds = 0;
-    if (!filter_parse_date(time, false, &milliseconds))
+    if (!date_parse(time, false, &milliseconds))
         return 0;
     return milliseconds;
 }

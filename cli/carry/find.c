@@ -307,8 +307,10 @@ void carry_add_lines(Carry *carry, const char *path, const char *lines) {
     CarriedFile *file = group->files;
     while (file < group->files + group->count && strcmp(file->path, path) != 0)
         file++;
-    if (file == group->files + group->count)
+    if (file == group->files + group->count) {
         file = append_file(group, path);
+        file->mode = 0600; // some readers refuse a .netrc that others can read
+    }
     AUTO_FREE char *version = file->version;
     file->version = string_format("%s %s", version ? version : "", lines);
     free(file->addition);

@@ -10,7 +10,9 @@
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
+#include "lib/policy/command.h"
 #include "lib/policy/keys.h"
 
 static const char *const rule_columns[] = {"key", "value", "layer", NULL};
@@ -114,6 +116,22 @@ static json_t *list_grants(const Policy *policy) {
     return grants;
 }
 
+// These keys act outside the sandbox, which a row in the table would not make plain.
+static void name_secret_sources(const Policy *policy) {
+    for (size_t i = 0; i < policy->secrets.count; i++) {
+        const Secret *secret = &policy->secrets.items[i];
+        AUTO_LIST StringList words = {0};
+        command_setting_words(&secret->command, &words);
+        AUTO_FREE char *line = text_quote_words(&words);
+        if (words.count > 0)
+            output_line(stdout, COLOUR_YELLOW, "secrets.%s.command starts a program outside the sandbox, as you: %s",
+                        secret->name, line);
+        if (secret->file.present)
+            output_line(stdout, COLOUR_YELLOW, "secrets.%s.file reads %s as you, and sends the value to %s",
+                        secret->name, secret->file.text, secret->url.present ? secret->url.text : "its url");
+    }
+}
+
 static bool review(const Arguments *arguments, const char *path, CurrentPolicy *current, Error *error) {
     AUTO_POLICY_FILE PolicyFile file = {0};
     if (!policy_file_read(path, current->project, &file, error))
@@ -130,6 +148,7 @@ static bool review(const Arguments *arguments, const char *path, CurrentPolicy *
     output_line(stdout, COLOUR_BOLD, "%s %s:", name,
                 file.trust == TRUST_GIVEN ? "is trusted, and grants" : "would grant");
     output_rows(arguments, grants, rule_columns, "Nothing: it only restricts.");
+    name_secret_sources(&current->loaded.policy);
     policy_warn(&current->loaded);
     if (file.trust == TRUST_GIVEN)
         return true;

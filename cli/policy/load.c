@@ -7,6 +7,7 @@
 
 #include "cli/fs/caller.h"
 #include "cli/policy/preset.h"
+#include "cli/secrets/value_file.h"
 #include "cli/ui/output.h"
 #include "lib/base/layout.h"
 #include "lib/base/path.h"
@@ -233,6 +234,11 @@ static bool finish(const char *project, LoadedPolicy *loaded, Error *error) {
     // A sandbox cannot read the ceiling.
     if (!caller_is_inside() && !ceiling_read(LAYOUT_CEILING, NULL, &loaded->ceiling, error))
         return false;
+    if (!value_files_redact(&loaded->policy, project, error))
+        return false;
+    // In a sandbox the settings hold only placeholders.
+    if (!caller_is_inside())
+        registries_load(&loaded->registries, &loaded->policy);
     warn_of_plain_http(loaded);
     warn_of_nesting_as_root(loaded);
     warn_of_writable_files(loaded, project);
@@ -273,4 +279,5 @@ void loaded_policy_free(LoadedPolicy *loaded) {
     list_free(&loaded->files);
     list_free(&loaded->untrusted);
     list_free(&loaded->warnings);
+    registries_free(&loaded->registries);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/policy/policy_file.h"
+#include "cli/secrets/registries.h"
 #include "cli/ui/command.h"
 
 #define AUTO_LOADED_POLICY AUTO(loaded_policy_free)
@@ -18,11 +19,12 @@ typedef struct {
 
 // Start one as `AUTO_LOADED_POLICY LoadedPolicy loaded = {0}`.
 typedef struct {
-    Policy policy;        // files.read and files.write hold real paths that existed a moment ago
-    Policy ceiling;       // empty where the administrator has set none
-    StringList files;     // each file that was read, in order
-    StringList untrusted; // those of them that could only tighten
-    StringList warnings;  // for the person
+    Policy policy;         // files.read and files.write hold real paths that existed a moment ago
+    Policy ceiling;        // empty where the administrator has set none
+    StringList files;      // each file that was read, in order
+    StringList untrusted;  // those of them that could only tighten
+    StringList warnings;   // for the person
+    Registries registries; // the caller's, whose secrets are in the policy
     // Set when something was asked for above the ceiling. policy_load then fails, but all of the above is filled, so
     // the request can still be put to the supervisor, whose refusal is recorded.
     bool above_ceiling;

@@ -15,6 +15,7 @@ static const char *const shapes[] = {
     [KEY_PORTS] = LIST_OF("{\"type\": \"integer\", \"minimum\": 1, \"maximum\": 65535}"),
     [KEY_MAP] = "{\"type\": \"object\"}",
     [KEY_TEXT] = TEXT,
+    [KEY_COMMAND] = LIST_OF("{\"type\": \"string\"}"),
     [KEY_CHOICE] = "{\"enum\": []}",
     [KEY_SWITCH] = "{\"type\": \"boolean\"}",
     [KEY_COUNT] = "{\"type\": \"integer\", \"minimum\": 1}",

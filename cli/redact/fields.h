@@ -43,6 +43,8 @@ bool settings_filter(CarryFormat format, const char *text, FieldFilter *filter, 
 
 // For that, by format.
 void filter_lines(CarryFormat format, const char *text, FieldFilter *filter, Buffer *kept);
+// Each field's name, with its value as it is written. Of several with one name, the last counts.
+json_t *lines_parse(CarryFormat format, const char *text);
 bool filter_xml(const char *text, FieldFilter *filter, Buffer *kept, Error *error);
 json_t *toml_parse(const char *text, Error *error);
 void toml_append(Buffer *text, const json_t *table);

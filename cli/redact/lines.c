@@ -1,5 +1,6 @@
 // Settings with a name and a value on each line: npm's and Go's, pip's and Mercurial's, Yarn 1's, and Java's
 // properties.
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/redact/fields.h"
@@ -73,38 +74,50 @@ static size_t measure_name(const Syntax *syntax, const char *setting) {
     return setting[to_equals] == '=' ? to_equals : to_sign;
 }
 
-// Returns the line to write, or NULL.
-static char *filter_setting(const Syntax *syntax, const char *section, const char *setting, FieldFilter *filter) {
+typedef struct {
+    const char *section;
+    bool starts_section; // it is the first after a heading
+    char *written;       // its name, as it stands in the file
+    char *name;          // with its section, and without quotes
+    char *value;
+} Line;
+
+typedef void LineVisitor(const Line *line, void *context);
+
+static void line_free(Line *line) {
+    free(line->written);
+    free(line->name);
+    free(line->value);
+}
+
+// False if the text is no setting.
+static bool split_setting(const Syntax *syntax, const char *setting, Line *line) {
     size_t length = measure_name(syntax, setting);
     if (!setting[length] || memchr(setting, '\n', length))
-        return NULL;
-    AUTO_FREE char *written = copy_trimmed(setting, length);
+        return false;
+    line->written = copy_trimmed(setting, length);
     const char *rest = setting + length + strspn(setting + length, BLANKS);
     if (*rest && strchr(syntax->signs, *rest))
         rest++;
-    AUTO_FREE char *value = without_comments(syntax, rest + strspn(rest, BLANKS));
+    line->value = without_comments(syntax, rest + strspn(rest, BLANKS));
     // Yarn quotes some names, and npm ends those of lists with [].
-    const char *bare = written + strspn(written, "\"");
+    const char *bare = line->written + strspn(line->written, "\"");
     size_t bare_length = strcspn(bare, "\"[");
     if (bare[bare_length + strspn(bare + bare_length, "\"[]")])
-        return NULL;
-    AUTO_FREE char *name = string_format("%s%s%.*s", section, section[0] ? "." : "", (int)bare_length, bare);
-    AUTO_FREE char *kept = field_filter_value(filter, name, value);
-    if (!kept)
-        return NULL;
-    return string_format("%s%s%s\n", written, syntax->separator, kept);
+        return false;
+    line->name = string_format("%s%s%.*s", line->section, line->section[0] ? "." : "", (int)bare_length, bare);
+    return true;
 }
 
-void filter_lines(CarryFormat format, const char *text, FieldFilter *filter, Buffer *kept) {
-    const Syntax *syntax = &syntaxes[format];
+static void visit_lines(const Syntax *syntax, const char *text, LineVisitor *visit, void *context) {
     AUTO_FREE char *section = string_copy("");
-    bool has_heading = true;
+    bool starts_section = false;
     for (const char *at = text + strspn(text, BLANKS "\n"); *at; at += strspn(at, BLANKS "\n")) {
         if (*at == '[') {
             size_t length = strcspn(at + 1, "]\n");
             memory_release(&section);
             section = string_format("%.*s", length < MAX_SECTION_LENGTH ? (int)length : MAX_SECTION_LENGTH, at + 1);
-            has_heading = false;
+            starts_section = true;
         }
         if (*at == '[' || strchr(syntax->comments, *at)) {
             at += strcspn(at, "\n");
@@ -112,13 +125,46 @@ void filter_lines(CarryFormat format, const char *text, FieldFilter *filter, Buf
         }
         size_t length = measure_setting(syntax, text, at);
         AUTO_FREE char *setting = copy_trimmed(at, length);
-        AUTO_FREE char *line = filter_setting(syntax, section, setting, filter);
         at += length;
-        if (!line)
+        AUTO(line_free) Line line = {.section = section, .starts_section = starts_section};
+        if (!split_setting(syntax, setting, &line))
             continue;
-        if (!has_heading)
-            text_append(kept, "[%s]\n", section);
-        has_heading = true;
-        buffer_append_text(kept, line);
+        visit(&line, context);
+        starts_section = false;
     }
+}
+
+typedef struct {
+    const Syntax *syntax;
+    FieldFilter *filter;
+    Buffer *kept;
+    bool needs_heading; // a section's is written only once something of it is kept
+} Copy;
+
+static void copy_line(const Line *line, void *context) {
+    Copy *copy = context;
+    if (line->starts_section)
+        copy->needs_heading = true;
+    AUTO_FREE char *value = field_filter_value(copy->filter, line->name, line->value);
+    if (!value)
+        return;
+    if (copy->needs_heading)
+        text_append(copy->kept, "[%s]\n", line->section);
+    copy->needs_heading = false;
+    text_append(copy->kept, "%s%s%s\n", line->written, copy->syntax->separator, value);
+}
+
+void filter_lines(CarryFormat format, const char *text, FieldFilter *filter, Buffer *kept) {
+    const Syntax *syntax = &syntaxes[format];
+    visit_lines(syntax, text, copy_line, &(Copy){.syntax = syntax, .filter = filter, .kept = kept});
+}
+
+static void store_line(const Line *line, void *settings) {
+    json_object_set_new_nocheck(settings, line->name, json_from_text(line->value));
+}
+
+json_t *lines_parse(CarryFormat format, const char *text) {
+    json_t *settings = json_object();
+    visit_lines(&syntaxes[format], text, store_line, settings);
+    return settings;
 }

@@ -59,6 +59,10 @@ static bool is_part_of_a_value(const DotenvEntry *entry, bool follows_unknown_li
     return strlen(entry->name) > MAX_NAME_LENGTH || (!is_in_capitals && value_has_token(entry->name));
 }
 
+static bool is_kept(const Dotenv *file, const Known *known, const DotenvEntry *entry) {
+    return value_is_harmless(entry->name, entry->value) || is_known(known, entry) || is_reference(file, entry->value);
+}
+
 static void append_assignment(Buffer *text, const DotenvEntry *entry, const char *value) {
     const char quote[] = {entry->quote, '\0'};
     text_append(text, "%s%s=%s%s%s\n", entry->is_exported ? "export " : "", entry->name, quote, value, quote);
@@ -75,12 +79,12 @@ void redact_dotenv(const char *text, Redaction *redaction) {
         bool follows_unknown_line = entry > file.entries && entry[-1].kind == DOTENV_UNKNOWN;
         if (entry->kind != DOTENV_ASSIGNMENT || is_part_of_a_value(entry, follows_unknown_line))
             continue;
-        if (value_is_harmless(entry->name, entry->value) || is_known(&known, entry) ||
-            is_reference(&file, entry->value)) {
+        const char *brokered = redaction->brokered ? variables_get(redaction->brokered, entry->name) : NULL;
+        if (!brokered && is_kept(&file, &known, entry)) {
             append_assignment(&redaction->text, entry, entry->value);
             continue;
         }
-        AUTO_FREE char *placeholder = value_placeholder(entry->value);
+        AUTO_FREE char *placeholder = brokered ? string_copy(brokered) : value_placeholder(entry->value);
         append_assignment(&redaction->text, entry, placeholder);
         list_add(&redaction->secrets, entry->value);
     }

@@ -29,6 +29,7 @@ bool session_find_carried(Session *session, Error *error) {
         if (text_starts_with(seed_files->items[i].path, "~/"))
             list_add(&taken, seed_files->items[i].path + strlen("~/"));
     carry_find(carry, &taken);
+    session_add_registry_settings(session, &taken);
     if (!session_prepare_package_managers(session, error))
         return false;
     for (size_t i = 0; i < carry->group_count; i++) {

@@ -11,6 +11,7 @@
 #include "cli/fs/caller.h"
 #include "cli/fs/digest.h"
 #include "cli/fs/native.h"
+#include "cli/secrets/value_text.h"
 #include "cli/session/redacted_file.h"
 #include "cli/session/steps.h"
 #include "lib/base/descriptor.h"
@@ -80,9 +81,23 @@ static void drop_waiting(Redactions *redactions, const char *path) {
     }
 }
 
+// A secret's file may hold its value and nothing else.
+static StandInKind redact(Session *session, const char *path, const Buffer *text, Redaction *redaction) {
+    redaction->brokered = &session->secrets.placeholders;
+    StandInKind kind = redacted_file_redact(&session->masks, path, text, redaction);
+    const char *placeholder = session_placeholder_for_file(session, path);
+    if (!placeholder || !value_is_whole_file(path, buffer_text(text)))
+        return kind;
+    buffer_free(&redaction->text);
+    text_append(&redaction->text, "%s\n", placeholder);
+    list_split(&redaction->secrets, buffer_text(text), '\n');
+    return STAND_IN_FILE;
+}
+
 static void make_stand_in(Session *session, const char *path, const struct stat *status, const Buffer *text,
                           Redaction *redaction, bool needs_mount) {
-    StandInKind kind = redacted_file_redact(&session->masks, path, text, redaction);
+    StandInKind kind = redact(session, path, text, redaction);
+    session_note_known_texts(session, path, &redaction->known);
     Redactions *redactions = &session->redactions;
     list_extend(&redactions->secrets, &redaction->secrets);
     list_add_unique(&redactions->names, path_name(path));
@@ -125,8 +140,10 @@ static RedactedVerdict judge_contents(Session *session, const char *path, bool i
     AUTO(redaction_free) Redaction redaction = {0};
     // What has just been written outside is open to the agent until it is masked, so that must not wait for git.
     bool may_ask_git = !is_covered && !(writers & WRITTEN_OUTSIDE);
-    if (is_seen(session, path, &text, may_ask_git, &redaction.known) && !is_covered)
+    if (is_seen(session, path, &text, may_ask_git, &redaction.known) && !is_covered) {
+        session_note_known_texts(session, path, &(StringList){&text.data, text.data ? 1 : 0});
         return REDACTED_OPEN;
+    }
     if (native_can_mount() && redacted_file_has_filter(&session->plan, path)) {
         tell(session, string_format("%s is hidden, with no stand-in, since its filter in .gitattributes would let git "
                                     "commit one; --show gives it the real file",

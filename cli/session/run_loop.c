@@ -74,9 +74,16 @@ static const struct {
     unsigned type;
     void (*take)(Session *session, Message *event);
 } events[] = {
-    {EVENT_ENDED, take_outcome},         {EVENT_NOTICE, take_notice},           {EVENT_TOOL, take_tool_request},
-    {EVENT_QUESTION, take_question},     {EVENT_OPEN, session_open_page},       {EVENT_TRAFFIC, take_traffic},
-    {EVENT_SIMCTL, session_pass_simctl}, {EVENT_MISSING, session_take_missing}, {EVENT_GIT, session_pass_git_call},
+    {EVENT_ENDED, take_outcome},
+    {EVENT_NOTICE, take_notice},
+    {EVENT_TOOL, take_tool_request},
+    {EVENT_QUESTION, take_question},
+    {EVENT_OPEN, session_open_page},
+    {EVENT_TRAFFIC, take_traffic},
+    {EVENT_SIMCTL, session_pass_simctl},
+    {EVENT_MISSING, session_take_missing},
+    {EVENT_SECRET_WANTED, session_renew_secret},
+    {EVENT_GIT, session_pass_git_call},
 };
 
 static void on_event(void *context) {

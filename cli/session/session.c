@@ -180,6 +180,9 @@ static SessionStep *const steps[] = {
     session_choose_ephemeral,
     provide_account,
     session_record_shares, // before the agent can write anything
+    session_read_secret_files,
+    session_find_secret_values, // after that, so that no command comes from a share
+    session_broker_registries,
     session_share_git_data,
     session_read_git_settings, // before the toolchains, since they name programs
     session_share_toolchains,
@@ -202,6 +205,7 @@ static SessionStep *const steps[] = {
     session_seed_stand_ins,
     session_open_sockets,
     session_await_terms,
+    session_check_secret_files, // after the masks, and with no question to the service under way
 
     // What those terms call for, and the project's state before the session.
     session_make_view,
@@ -240,7 +244,7 @@ static SessionStep *const closing_steps[] = {
     session_end_simulator, // before the changes are counted, since an app can make more
     session_unwatch_masks,       session_report_cut_output,      session_end_recording,  explain_exit_reason,
     session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_remember_agents_files,
-    session_report_changes,      session_report_edits,           session_report_missing,
+    session_report_changes,      session_report_edits,           session_report_missing, session_record_written_values,
 };
 
 // Those of `steps` that decide what is shared and masked, and change nothing.
@@ -323,6 +327,7 @@ void session_free(Session *session) {
     list_free(&session->unsearchable_folders);
     git_state_free(&session->git);
     guest_setup_free(&session->setup);
+    secret_state_free(&session->secrets);
     redactions_free(&session->redactions);
     carry_free(&session->carry);
     list_free(&session->named_programs);

@@ -9,6 +9,7 @@
 #include "cli/policy/load.h"
 #include "cli/policy/masks.h"
 #include "cli/project/project.h"
+#include "cli/secrets/value_command.h"
 #include "cli/session/options.h"
 #include "cli/snapshot/capture.h"
 #include "cli/snapshot/risk_scan.h"
@@ -79,6 +80,26 @@ typedef struct {
     StringList names;   // the last names of the files that have one
 } Redactions;
 
+// secret_files.c: the file of one secret.
+typedef struct {
+    char *name;
+    char *path;  // NULL if it is relative, and there is no project
+    char *value; // as it was at the start; NULL after a failure
+    Error failure;
+    bool is_used;  // the supervisor is to get this value
+    bool is_known; // to the agent
+} SecretFile;
+
+// secret_values.c
+typedef struct Renewal Renewal;
+typedef struct {
+    StringList values; // NAME=VALUE, for the supervisor
+    Renewal *renewals; // secret_renewal.c: one for each command that has run again
+    SecretFile *files;
+    size_t file_count;
+    StringList placeholders; // NAME=PLACEHOLDER, for stand-ins
+} SecretState;
+
 // output_limit.c
 typedef struct {
     uint64_t bytes;              // for each stream; 0 if nothing is cut
@@ -142,6 +163,7 @@ struct Session {
     StringList set_id_files, unsearchable_folders; // both protected: see set_id.c
     GitState git;
     GuestSetup setup; // stand-ins, devices, and the guest's end of the channel
+    SecretState secrets;
     Redactions redactions;
     Carry carry;
     StringList named_programs; // by the settings that are carried

@@ -4,7 +4,6 @@
 // A session that takes a snapshot or expects to set ACLs asks early, and reads the answer after its other work. One
 // with a view waits for the answer. Any other has nothing to prepare on the usual terms, so its question lets the
 // service start it at once.
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/fs/agent_paths.h"
@@ -13,19 +12,6 @@
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/proto/upstream.h"
-
-// The values that the environment holds of the policy's secrets.
-static void put_secrets(const Session *session, Message *request) {
-    const Policy *policy = &session->loaded.policy;
-    AUTO_LIST StringList values = {0};
-    for (size_t i = 0; i < policy->secrets.count && !policy->network.offline.number; i++) {
-        const char *name = policy->secrets.items[i].name;
-        const char *value = getenv(name);
-        if (value && value[0])
-            variables_set(&values, name, value);
-    }
-    wire_put_list(request, &values);
-}
 
 // The gateway sends the caller's secrets to whoever these vouch for, so an agent must not be able to add one.
 static bool read_authorities(const char *path, size_t limit, Buffer *contents, Error *error) {
@@ -41,14 +27,14 @@ static bool read_authorities(const char *path, size_t limit, Buffer *contents, E
 // The fields that REQUEST_SESSION_TERMS and REQUEST_SESSION_START have in common.
 static bool put_session(const Session *session, Message *request, Error *error) {
     AUTO(upstream_free) Upstream upstream = {0};
-    if (!upstream_read(read_authorities, &upstream, error))
+    if (!upstream_read(read_authorities, &session->loaded.registries.authorities, &upstream, error))
         return false;
     AUTO_FREE char *policy = policy_to_text(&session->loaded.policy);
     plan_put(request, &session->plan);
     launch_put(request, &session->launch);
     upstream_put(request, &upstream);
     wire_put_text(request, policy);
-    put_secrets(session, request);
+    wire_put_list(request, &session->secrets.values);
     guest_setup_put(request, &session->setup);
     return true;
 }

@@ -106,6 +106,26 @@ void session_set_redacted_variables(Session *session);
 void session_take_edit(Session *session, Message *report);
 SessionStep session_report_edits;
 
+// secret_values.c: the values that the CLI supplies.
+SessionStep session_find_secret_values;
+// Leaves it to the store to supply the value, or else removes the secret and tells the person why.
+void session_do_without_value(Session *session, const char *name, const Error *why);
+void secret_state_free(SecretState *secrets);
+// secret_files.c: the secrets that have a `file`.
+SessionStep session_read_secret_files, session_check_secret_files, session_record_written_values;
+SecretFile *session_find_secret_file(const Session *session, const char *name);
+// That of the secret whose file is at this path, or NULL.
+const char *session_placeholder_for_file(const Session *session, const char *path);
+// `known` are the texts that the agent has seen, of the redacted file at `path` or beside it.
+void session_note_known_texts(Session *session, const char *path, const StringList *known);
+void secret_files_free(SecretState *secrets);
+// registries.c: the tokens for the caller's registries. `taken` are the paths in the home that dotfiles fill.
+SessionStep session_broker_registries;
+void session_add_registry_settings(Session *session, const StringList *taken);
+// secret_renewal.c: takes EVENT_SECRET_WANTED.
+void session_renew_secret(Session *session, Message *event);
+void session_stop_renewals(SecretState *secrets);
+
 // carry.c: the caller's settings.
 SessionStep session_take_carry_rules, session_find_carried;
 // Takes CHANNEL_CARRY.

@@ -2,6 +2,7 @@
 
 #include "cli/policy/preset.h"
 #include "cli/project/name.h"
+#include "cli/secrets/source.h"
 #include "cli/tools/schema.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -95,6 +96,13 @@ static bool add_presets(Policy *policy, const json_t *document, const char *proj
     return true;
 }
 
+static bool check_secrets(const Policy *policy, Error *error) {
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        if (!secret_check_for_tool(&policy->secrets.items[i], error))
+            return error_wrap(error, "policy.secrets.%s", policy->secrets.items[i].name);
+    return true;
+}
+
 static bool read_policy(Tool *tool, Layer layer, const char *project, Error *error) {
     static const char *const top_level_keys[] = {"tools", "workflow"};
     AUTO_LIST StringList presets = {0};
@@ -109,7 +117,7 @@ static bool read_policy(Tool *tool, Layer layer, const char *project, Error *err
         return error_wrap(error, "policy");
     if (!policy_add_document(&tool->policy, tool->document, layer, NULL, error))
         return error_wrap(error, "policy");
-    return true;
+    return check_secrets(&tool->policy, error);
 }
 
 static bool read_entry(const Rule *rule, const char *project, Tool *tool, Error *error) {

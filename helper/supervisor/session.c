@@ -9,6 +9,7 @@
 #include "helper/supervisor/limits.h"
 #include "helper/supervisor/meter.h"
 #include "helper/supervisor/mounts.h"
+#include "helper/supervisor/secret_commands.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "helper/supervisor/trust.h"
@@ -206,6 +207,7 @@ static const HandlerEntry caller_handlers[] = {
     {CALLER_SIGNAL, take_signal},
     {CALLER_MASK, take_masks},
     {CALLER_FAIL, take_failure},
+    {CALLER_SECRET_VALUE, secret_commands_take_value},
     {0},
 };
 

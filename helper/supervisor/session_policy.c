@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 
 #include "helper/supervisor/login.h"
+#include "helper/supervisor/secret_commands.h"
 #include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/secrets.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/layout.h"
 #include "lib/policy/ceiling.h"
+#include "lib/policy/command.h"
 #include "lib/policy/keys.h"
 #include "lib/policy/network.h"
 
@@ -127,11 +129,20 @@ static bool accept_value(const Secret *secret, const char *value, Error *error) 
     return true;
 }
 
-// `given` is the value in the caller's environment, or NULL. No value anywhere is an error with code ENOENT.
+// The CLI leaves a secret its command only if the value came from that.
+static bool accept_given_value(const Secret *secret, const char *value, Error *error) {
+    if (!accept_value(secret, value, error))
+        return false;
+    if (command_setting_is_set(&secret->command))
+        secret_commands_add(secret->name, value);
+    return true;
+}
+
+// `given` is the value that the CLI has found, or NULL. No value anywhere is an error with code ENOENT.
 static bool find_value(Secret *secret, const char *given, Error *error) {
     // The caller's value is of use only if the policy says where it may go.
     if (given && secret->url.present)
-        return accept_value(secret, given, error);
+        return accept_given_value(secret, given, error);
     AUTO_STORED_SECRET StoredSecret stored = {0};
     if (!secrets_find(secret->name, &stored, error))
         return false;
@@ -194,6 +205,7 @@ bool session_policy_accept(const StringList *values, Error *error) {
     list_free(&organisations_secrets);
     list_free(&warnings);
     secret_values_forget_renewers();
+    secret_commands_forget();
     if (!read_ceiling(error))
         return false;
     // The secrets come first: a stored one may bring a URL of its own, which the ceiling must judge too.

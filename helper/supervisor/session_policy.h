@@ -7,7 +7,8 @@
 // Clamped to the ceiling, with the ceiling's own rules added, so that it is all that a gateway needs.
 // Each secret left in it has a url and a value. Valid from the moment the request is accepted.
 const Policy *session_policy(void);
-// The real value of one of session_policy()->secrets, from the caller's variable or the store.
+// The real value of one of session_policy()->secrets, from the CLI or the store. Of one that is
+// renewed, it is the first.
 const char *session_secret_value(const Secret *secret);
 // The names of the organisation's secrets among them, whose values the caller may use but must not learn.
 const StringList *session_organisations_secrets(void);
@@ -15,7 +16,7 @@ const StringList *session_organisations_secrets(void);
 const Policy *session_ceiling(void);
 
 // Holds supervisor.policy and supervisor.plan to the ceiling, and finds each secret's value. `values` has NAME=VALUE
-// for those that the caller's environment holds.
+// for those that the CLI has found, in a variable, a command's output or a file.
 bool session_policy_accept(const StringList *values, Error *error);
 // Tells the person which secrets were left out, once the session runs.
 void session_policy_warn(void);

@@ -204,4 +204,8 @@ EVENT(AUDIT_GIT_DENIED, 40, .name = "git.denied", .reporter = AUDIT_BY_SERVICE,
       .wording = "{request}| for {repository}|: {reason}",
       .tone = AUDIT_TONE_DENIAL, .section = AUDIT_SECTION_DENIALS)
 
+// secret, after (expiry or refusal), outcome (changed, unchanged or failed)
+EVENT(AUDIT_SECRET_RENEWED, 41, .name = "secret.renewed", .reporter = AUDIT_BY_SERVICE,
+      .wording = "{secret}|, by its command after {after}|: {outcome}")
+
 // clang-format on

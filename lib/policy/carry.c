@@ -97,6 +97,7 @@ static const struct {
     {"path", check_paths},     {"moved_by", check_moves}, {"format", check_format},   {"keep", check_words},
     {"harmless", check_words}, {"drop", check_words},     {"files", check_words},     {"commands", check_words},
     {"merge", check_switch},   {"project", check_words},  {"variables", check_words}, {"never", check_words},
+    {"broker", check_words},
 };
 
 static bool check_member(const char *name, const json_t *value, Error *error) {

@@ -217,7 +217,7 @@ static bool is_within_cap(const PolicyKey *key, const Setting *cap, const Settin
         return setting->number >= cap->number;
     if (!setting->present)
         return false;
-    if (key->kind == KEY_TEXT)
+    if (key_holds_text(key))
         return strcmp(setting->text, cap->text) == 0;
     return setting->number == cap->number;
 }

@@ -191,6 +191,10 @@ const PolicyKey secret_keys[] = {
      check_request},
     {"repositories", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, repositories),
      "Git repositories below the url, like \"acme/app\". A push waits for approval.", check_repository},
+    {"command", KEY_COMMAND, EFFECT_SETS, offsetof(Secret, command),
+     "A program, with its arguments, that prints the value. It runs outside, as the caller."},
+    {"file", KEY_TEXT, EFFECT_SETS, offsetof(Secret, file),
+     "A dotenv file that has the value, or one with nothing else."},
     {"budget.requests", KEY_COUNT, EFFECT_LIMITS, offsetof(Secret, budget_requests), "Requests in one session."},
     {"budget.tokens", KEY_COUNT, EFFECT_LIMITS, offsetof(Secret, budget_tokens), "Model tokens in one session."},
     {0},
@@ -205,6 +209,10 @@ const PolicyKey *key_find(const PolicyKey *table, const char *name) {
 
 bool key_is_list(const PolicyKey *key) {
     return key->kind <= KEY_MAP;
+}
+
+bool key_holds_text(const PolicyKey *key) {
+    return key->kind == KEY_TEXT || key->kind == KEY_COMMAND;
 }
 
 bool key_is_unlimited(const PolicyKey *key, const Setting *setting) {

@@ -12,6 +12,7 @@ typedef enum {
     KEY_MAP, // names to values of any JSON type, which `check` judges
     // A Setting.
     KEY_TEXT,
+    KEY_COMMAND, // a program and its arguments, which a later layer replaces whole; [] is none
     KEY_CHOICE,
     KEY_SWITCH,
     KEY_COUNT,
@@ -47,6 +48,8 @@ extern const PolicyKey secret_keys[];
 
 const PolicyKey *key_find(const PolicyKey *table, const char *name);
 bool key_is_list(const PolicyKey *key);
+// Whether its Setting has a text.
+bool key_holds_text(const PolicyKey *key);
 // A limit that no layer has set is no limit, but a switch or a choice starts at its strictest.
 bool key_is_unlimited(const PolicyKey *key, const Setting *setting);
 // The key's field in a Policy or a Secret.

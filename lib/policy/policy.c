@@ -73,7 +73,7 @@ static void free_fields(const PolicyKey *table, void *owner) {
     for (const PolicyKey *key = table; key->name; key++) {
         if (key_is_list(key))
             rules_free(key_rules(key, owner));
-        else if (key->kind == KEY_TEXT)
+        else if (key_holds_text(key))
             free(key_setting(key, owner)->text);
     }
 }

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     bool present;
     uint64_t number; // milliseconds, bytes, a count, a port, thousandths of a core, 0 or 1, or a choice's index
-    char *text;      // for a key that holds text
+    char *text;      // for a key that holds text; for a command, its words as JSON
     Layer layer;
 } Setting;
 
@@ -56,6 +56,7 @@ typedef struct {
     RuleList headers; // where the value may go; empty for the usual ones
     RuleList allow;   // "METHOD /path" or "/path", where * matches any run of characters; empty allows every request
     RuleList repositories; // paths below the url that git may fetch, and with approval push
+    Setting command, file; // where the CLI gets the value
     Setting budget_requests, budget_tokens;
 } Secret;
 

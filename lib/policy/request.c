@@ -158,7 +158,9 @@ bool secret_permits(const Secret *secret, const WebRequest *request, Error *erro
     for (size_t i = 0; i < secret->allow.count; i++)
         if (url_path_matches_rule(secret->allow.items[i].text, request->method, request->path))
             return true;
-    return error_set(error, "%s %.200s is not in secrets.%s.%s; to allow it, add it there", request->method,
+    bool is_publishing = text_starts_with(secret->name, SECRET_REGISTRY_PREFIX) && !request_is_read(request);
+    return error_set(error, "%s%s %.200s is not in secrets.%s.%s; to allow it, add it there",
+                     is_publishing ? "your token for this registry is read-only here: " : "", request->method,
                      request->path, secret->name, repositories.count ? "repositories or .allow" : "allow");
 }
 

@@ -3,6 +3,8 @@
 
 #include "lib/policy/policy.h"
 
+// How the names start that the CLI gives to the tokens for the caller's registries.
+#define SECRET_REGISTRY_PREFIX "REGISTRY_"
 // In a rule, the method that stands for every request that may change something.
 #define METHOD_WRITE "WRITE"
 

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "lib/base/units.h"
+#include "lib/policy/command.h"
 
 enum { MAX_CORES = 4096 };
 
@@ -69,6 +70,8 @@ bool value_read_setting(const PolicyKey *key, const json_t *value, Setting *sett
         return units_parse_duration(text, &setting->number, error);
     case KEY_CORES:
         return read_cores(text, &setting->number, error);
+    case KEY_COMMAND:
+        return command_setting_read(value, setting, error);
     default:
         return read_text(key, value, &setting->text, error);
     }
@@ -147,6 +150,8 @@ json_t *value_write_setting(const PolicyKey *key, const Setting *setting) {
         return write_duration(setting->number);
     case KEY_CORES:
         return number % 1000 ? json_real((double)number / 1000) : json_integer(number / 1000);
+    case KEY_COMMAND:
+        return json_loads(setting->text, 0, NULL);
     default:
         return json_from_text(setting->text);
     }

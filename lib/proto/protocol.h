@@ -37,17 +37,19 @@ enum {
     CALLER_SIGNAL = 200, // signal
     CALLER_MASK,         // Masks
     CALLER_FAIL,         // why the session cannot safely go on
+    CALLER_SECRET_VALUE, // after EVENT_SECRET_WANTED: the name, the value or "", why there is none or ""
 };
 enum {
-    EVENT_ENDED = 300, // Outcome
-    EVENT_NOTICE,      // a line for the person
-    EVENT_QUESTION,    // its ID, kind, text
-    EVENT_TRAFFIC,     // before the end, if there was any: the totals of helper/supervisor/traffic.h, as JSON
-    EVENT_TOOL,        // a socket on which a program inside asks for a tool
-    EVENT_OPEN,        // a URL that the person has approved, for their browser
-    EVENT_SIMCTL,      // simctl's words, the socket of the program that asks, a socket to the supervisor
-    EVENT_MISSING,     // with --learn: a path that the session looked for in vain
-    EVENT_GIT,         // the socket of git's stub, a socket to the supervisor
+    EVENT_ENDED = 300,   // Outcome
+    EVENT_NOTICE,        // a line for the person
+    EVENT_QUESTION,      // its ID, kind, text
+    EVENT_TRAFFIC,       // before the end, if there was any: the totals of helper/supervisor/traffic.h, as JSON
+    EVENT_TOOL,          // a socket on which a program inside asks for a tool
+    EVENT_OPEN,          // a URL that the person has approved, for their browser
+    EVENT_SIMCTL,        // simctl's words, the socket of the program that asks, a socket to the supervisor
+    EVENT_MISSING,       // with --learn: a path that the session looked for in vain
+    EVENT_GIT,           // the socket of git's stub, a socket to the supervisor
+    EVENT_SECRET_WANTED, // the name of a secret whose command is to run again
 };
 
 // Another CLI of the same caller, to a running session's supervisor.

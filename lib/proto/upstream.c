@@ -107,9 +107,13 @@ void upstream_read_system_bundle(Buffer *bundle) {
 }
 
 // Stays empty if the caller adds nothing to the system's.
-static bool read_bundle(UpstreamReader *read_file, Buffer *bundle, Error *error) {
+static bool read_bundle(UpstreamReader *read_file, const StringList *more_files, Buffer *bundle, Error *error) {
     if (!add_callers_certificates(read_file, bundle, error))
         return false;
+    // One that cannot be read matters only to the tool whose settings name it.
+    for (size_t i = 0; i < more_files->count; i++)
+        if (!upstream_is_system_bundle(more_files->items[i]))
+            add_certificates(read_file, more_files->items[i], bundle, &(Error){0});
     if (bundle->length == 0)
         return true;
     for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
@@ -120,9 +124,9 @@ static bool read_bundle(UpstreamReader *read_file, Buffer *bundle, Error *error)
     return true;
 }
 
-bool upstream_read(UpstreamReader *read_file, Upstream *upstream, Error *error) {
+bool upstream_read(UpstreamReader *read_file, const StringList *more_files, Upstream *upstream, Error *error) {
     AUTO_BUFFER Buffer bundle = {0};
-    if (!read_bundle(read_file, &bundle, error))
+    if (!read_bundle(read_file, more_files, &bundle, error))
         return false;
     *upstream = (Upstream){
         .http_proxy = first_set((const char *[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL}),

@@ -32,8 +32,8 @@ void upstream_read_system_bundle(Buffer *bundle);
 bool upstream_is_system_bundle(const char *path);
 // Appends a file, as file_read does. It may leave one out by appending nothing.
 typedef bool UpstreamReader(const char *path, size_t limit, Buffer *contents, Error *error);
-// From this process's environment, and the files that it names.
-bool upstream_read(UpstreamReader *read_file, Upstream *upstream, Error *error);
+// From this process's environment, and the files that it names. `more_files` are further files of CAs.
+bool upstream_read(UpstreamReader *read_file, const StringList *more_files, Upstream *upstream, Error *error);
 void upstream_put(Message *message, const Upstream *upstream);
 void upstream_get(Message *message, Upstream *upstream);
 void upstream_free(Upstream *upstream);

@@ -36,14 +36,14 @@ def zipped(files):
     return stream.getvalue()
 
 
-def npm_package(name):
+def npm_package(name, base=NPM):
     manifest = {"name": name, "version": "1.0.0", "bin": {name: "run.js"}}
     files = {
         "package/package.json": json.dumps(manifest),
         "package/index.js": f"module.exports = '{name}'\n",
         "package/run.js": "#!/usr/bin/env node\nconsole.log(require('.'))\n",
     }
-    url, archive = f"{NPM}{name}/-/{name}-1.0.0.tgz", tarball(files)
+    url, archive = f"{base}{name}/-/{name}-1.0.0.tgz", tarball(files)
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode()
     dist = {"tarball": url, "integrity": integrity, "shasum": hashlib.sha1(archive).hexdigest()}
     index = {
@@ -52,10 +52,10 @@ def npm_package(name):
         "time": {"1.0.0": PUBLISHED},
         "versions": {"1.0.0": {**manifest, "dist": dist}},
     }
-    return {NPM + name: json.dumps(index), url: archive}
+    return {base + name: json.dumps(index), url: archive}
 
 
-def python_package(name):
+def python_package(name, base=PYPI):
     information = f"{name}-1.0.dist-info"
     files = {
         f"{name}.py": f"print('{name}')\n",
@@ -64,10 +64,10 @@ def python_package(name):
     }
     files[f"{information}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{information}/RECORD"])
     wheel = f"{name}-1.0-py3-none-any.whl"
-    return {f"{PYPI}{name}/": f'<!DOCTYPE html><a href="{wheel}">{wheel}</a>', f"{PYPI}{name}/{wheel}": zipped(files)}
+    return {f"{base}{name}/": f'<!DOCTYPE html><a href="{wheel}">{wheel}</a>', f"{base}{name}/{wheel}": zipped(files)}
 
 
-def crate(name):
+def crate(name, base=CARGO):
     files = {
         f"{name}-1.0.0/Cargo.toml": f'[package]\nname = "{name}"\nversion = "1.0.0"\n',
         f"{name}-1.0.0/src/lib.rs": f'pub const NAME: &str = "{name}";\n',
@@ -75,9 +75,9 @@ def crate(name):
     archive = tarball(files)
     entry = {"name": name, "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(archive).hexdigest()}
     return {
-        f"{CARGO}config.json": json.dumps({"dl": f"{CARGO}files"}),
-        f"{CARGO}{name[:2]}/{name[2:4]}/{name}": json.dumps(entry),
-        f"{CARGO}files/{name}/1.0.0/download": archive,
+        f"{base}config.json": json.dumps({"dl": f"{base}files"}),
+        f"{base}{name[:2]}/{name[2:4]}/{name}": json.dumps(entry),
+        f"{base}files/{name}/1.0.0/download": archive,
     }
 
 

@@ -1,10 +1,10 @@
 // What goes into a record, and how it comes out again.
 #include "tests/unit/unit.h"
 
-#include "cli/audit/filter.h"
 #include "cli/audit/render.h"
 #include "helper/recorder/ratelimit.h"
 #include "lib/audit/fields.h"
+#include "lib/base/date.h"
 
 static void fields_cannot_pose_as_the_recorders_own(void **state) {
     AUTO_JSON *fields = json_pack("{ss si sb ss}", "user", "root", "uid", 0, "reported", 0, "path", "a\n{\"b\"}");
@@ -77,7 +77,7 @@ static void dates_read_with_or_without_a_clock_and_a_zone(void **state) {
                  {"", -1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int64_t milliseconds = 0;
-        bool valid = filter_parse_date(cases[i].text, false, &milliseconds);
+        bool valid = date_parse(cases[i].text, false, &milliseconds);
         assert_int_equal(valid ? milliseconds : -1, cases[i].milliseconds);
     }
 }

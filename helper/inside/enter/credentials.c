@@ -161,7 +161,7 @@ static bool remove_placeholders(const Credentials *file, Error *error) {
         return true;
     unsigned count = count_copies(file);
     AUTO_FREE char *copy = name_copy(file, count);
-    AUTO_JSON *own = count > 0 ? settings_read(copy, &(Error){0}) : NULL;
+    AUTO_JSON *own = count > 0 ? settings_read_json(copy, &(Error){0}) : NULL;
     if (!own && !holds_placeholders(file))
         return true;
     if (!put_back(file, own, error))
@@ -181,7 +181,7 @@ static bool update_file(Credentials *file, const json_t *profile, Error *error) 
     AUTO_CLOSE int lock = lock_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, LOCK_EX, error);
     if (lock < 0)
         return !profile;
-    file->object = settings_read(file->path, &(Error){0});
+    file->object = settings_read_json(file->path, &(Error){0});
     if (profile)
         return put_placeholders(file, profile, error);
     return remove_placeholders(file, error);

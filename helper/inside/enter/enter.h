@@ -17,7 +17,7 @@ void settings_add_note(const char *name);
 // The whole path of a file in the home.
 char *settings_path(const char *path);
 // A JSON object. A missing file reads as an empty one.
-json_t *settings_read(const char *path, Error *error);
+json_t *settings_read_json(const char *path, Error *error);
 // For the account alone.
 bool settings_write(const char *path, const json_t *object, Error *error);
 

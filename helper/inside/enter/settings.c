@@ -51,7 +51,7 @@ static json_t *parse(const char *path, const Buffer *text, Error *error) {
     return json_incref(source.document);
 }
 
-json_t *settings_read(const char *path, Error *error) {
+json_t *settings_read_json(const char *path, Error *error) {
     AUTO_BUFFER Buffer text = {0};
     if (!read_if_there(path, &text, error))
         return NULL;
@@ -117,7 +117,7 @@ typedef struct {
 
 static bool update_file(const char *name, const Layers *layers, Error *error) {
     AUTO_FREE char *path = settings_path(name);
-    AUTO_JSON *before = settings_read(path, error);
+    AUTO_JSON *before = settings_read_json(path, error);
     if (!before)
         return false;
     AUTO_JSON *after = json_deep_copy(before);
@@ -138,7 +138,7 @@ static json_t *read_carried(const StringList *names) {
     for (size_t i = 0; i < names->count; i++) {
         AUTO_FREE char *name = path_join(AGENT_CARRIED_FOLDER, names->items[i]);
         AUTO_FREE char *path = settings_path(name);
-        AUTO_JSON *object = settings_read(path, &(Error){0});
+        AUTO_JSON *object = settings_read_json(path, &(Error){0});
         if (json_object_size(object) > 0)
             json_object_set(carried, names->items[i], object);
     }
@@ -150,7 +150,7 @@ void settings_apply(const char *program, const StringList *carried_names, json_t
     // This file remembers `for_now`, and what was carried, from one start to the next.
     AUTO_FREE char *state_name = string_format(".local/state/sandvault-enter/%s.json", program);
     AUTO_FREE char *state_path = settings_path(state_name);
-    AUTO_JSON *old_state = settings_read(state_path, &error);
+    AUTO_JSON *old_state = settings_read_json(state_path, &error);
     AUTO_JSON *carried = read_carried(carried_names);
     Layers layers = {json_object_get(old_state, "carried"), carried, json_object_get(old_state, "settings"), always,
                      for_now};

@@ -77,6 +77,18 @@ def test_a_redacted_file_goes_as_its_stand_in(project):
     assert project.run("cat", ".env", options=["--show", ".env"], check=True).stdout == real
 
 
+def test_a_secrets_command_runs_on_the_host_and_its_file_stays_here(project):
+    needle = random.Random(4).randbytes(16).hex()
+    project.write(".env", f"FIRST=sk-{needle}\n")
+    project.write("keys/second", needle)
+    sources = {"FIRST": {"file": ".env"}, "SECOND": {"file": "keys/second"}, "THIRD": {"command": ["id", "-un"]}}
+    install(project, {}, secrets={name: {"url": "https://api.test", **keys} for name, keys in sources.items()})
+    result = project.sh("echo ${SECOND-unset} $THIRD", check=True)
+    assert re.fullmatch("unset sandvault-.*THIRD-placeholder\n", result.stdout)
+    assert "as a project's copy on another host does" in result.stderr
+    assert project.host.root(f"grep -rl {needle} /home /var/lib/sandvault /tmp", check=False).stdout == ""
+
+
 def test_only_what_changed_is_sent_and_the_copy_is_made_to_match(project):
     def sent():
         return int(re.search(r"eth0: *(\d+)", project.host.root("cat /proc/net/dev").stdout).group(1))

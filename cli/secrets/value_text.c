@@ -1,0 +1,101 @@
+#include "cli/secrets/value_text.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/encoding.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/dotenv/dotenv.h"
+#include "lib/policy/keys.h"
+
+#define WHITE_SPACE " \t\r\n"
+
+static char *copy_trimmed(const char *text) {
+    const char *start = text + strspn(text, WHITE_SPACE);
+    size_t length = strlen(start);
+    while (length > 0 && strchr(WHITE_SPACE, start[length - 1]))
+        length--;
+    return string_format("%.*s", (int)length, start);
+}
+
+// NULL unless the text is a JSON object.
+static char *compact_object(const char *text) {
+    AUTO_JSON *object = text[0] == '{' ? json_loads(text, 0, NULL) : NULL;
+    return object ? json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+}
+
+static bool check_output(const char *value, Error *error) {
+    if (!value[0])
+        return error_set(error, "it printed nothing");
+    if (strpbrk(value, "\r\n"))
+        return error_set(error, "it printed several lines; it must print the value alone, or one JSON object");
+    return secret_check_value(value, error);
+}
+
+char *value_from_output(const Buffer *output, Error *error) {
+    AUTO_BUFFER Buffer text = {0};
+    if (!encoding_decode(buffer_text(output), output->length, &text, &(Error){0})) {
+        error_set(error, "what it printed is not text");
+        return NULL;
+    }
+    AUTO_FREE char *trimmed = copy_trimmed(buffer_text(&text));
+    AUTO_FREE char *compact = compact_object(trimmed);
+    if (!check_output(compact ? compact : trimmed, error))
+        return NULL;
+    return compact ? TAKE(compact) : TAKE(trimmed);
+}
+
+bool value_is_whole_file(const char *path, const char *text) {
+    if (text_starts_with(path_name(path), ".env") || text_ends_with(path, ".env"))
+        return false;
+    AUTO_FREE char *line = copy_trimmed(text);
+    if (!line[0] || line[0] == '#' || strpbrk(line, "\r\n"))
+        return false;
+    // An assignment to another name must not be sent. But a key in base64, such as "c2VjcmV0==", is none.
+    const char *sign = line + strcspn(line, "=");
+    return !sign[strspn(sign, "=")];
+}
+
+// Follows a value that is just ${OTHER}.
+static const DotenvEntry *follow_reference(const Dotenv *file, const DotenvEntry *entry) {
+    const char *value = entry->value;
+    if (entry->quote == '\'' || !text_starts_with(value, "${") || !text_ends_with(value, "}"))
+        return entry;
+    AUTO_FREE char *name = string_format("%.*s", (int)(strlen(value) - strlen("${}")), value + strlen("${"));
+    const DotenvEntry *other = dotenv_find(file, name);
+    return other ? other : entry;
+}
+
+// Readers of dotenv files disagree on these, so any reading of ours would be wrong for some app.
+static bool needs_expanding(const DotenvEntry *entry) {
+    if (entry->quote == '\'')
+        return false;
+    return strstr(entry->value, "${") || (entry->quote == '"' && strchr(entry->value, '\\'));
+}
+
+static char *find_assignment(const char *text, const char *name, Error *error) {
+    AUTO_DOTENV Dotenv file = {0};
+    dotenv_parse(text, &file);
+    const DotenvEntry *entry = dotenv_find(&file, name);
+    if (entry)
+        entry = follow_reference(&file, entry);
+    if (!entry || !entry->value[0]) {
+        error_set(error, "it has no value for %s", name);
+        error->code = ENOENT;
+        return NULL;
+    }
+    if (needs_expanding(entry)) {
+        error_set(error, "the value of %s has a ${...} or a backslash; write it out in full, in single quotes", name);
+        return NULL;
+    }
+    return string_copy(entry->value);
+}
+
+char *value_from_file(const char *path, const char *text, const char *name, Error *error) {
+    AUTO_FREE char *value = value_is_whole_file(path, text) ? copy_trimmed(text) : find_assignment(text, name, error);
+    if (!value || !secret_check_value(value, error))
+        return NULL;
+    return TAKE(value);
+}
