@@ -163,6 +163,10 @@ SessionStep session_protect_set_id_files, session_name_set_id_files, session_exp
 
 // environment.c and home.c: what the command finds around it.
 SessionStep session_build_environment, session_seed_home;
+
+// aws.c. The first gives a secret's value from that of the caller's variable, to which AWS's key needs two more.
+char *session_join_aws_credential(const Secret *secret, const char *value, Error *error);
+void session_set_aws_region(const Policy *policy, StringList *environment);
 // dotfiles.c
 SessionStep session_seed_dotfiles;
 // Adds the caller's file or folder at `source`, as the seed file or files at `copy`, less any credential in them.

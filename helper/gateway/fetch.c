@@ -96,6 +96,7 @@ void fetch_report_denial(const Fetch *fetch, const char *reason) {
 }
 
 void fetch_free(Fetch *fetch) {
+    aws_state_free(&fetch->aws);
     buffer_free(&fetch->body_start);
     free(fetch->written_path);
     free(fetch->path);

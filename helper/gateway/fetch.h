@@ -2,6 +2,7 @@
 // judge.h decides on it, and fetcher.h makes it.
 #pragma once
 
+#include "helper/gateway/aws_state.h"
 #include "helper/gateway/brokered_secret.h"
 #include "helper/gateway/request_body.h"
 #include "helper/gateway/target.h"
@@ -49,6 +50,7 @@ struct Fetch {
     bool is_lfs;               // it is one of LFS's, and either changes nothing or has been approved
     const ReplyEditor *editor; // or NULL
     json_t *editor_notes;
+    AwsState aws;
 };
 
 // Sets the paths and the query. `rest` is a path and a query, to go below `base`. False, with code 403, for a path

@@ -109,6 +109,7 @@ static bool check_repository(const char *text, const json_t *value, Error *error
 }
 
 static const char *const unknown_choices[] = {[UNKNOWN_DENY] = "deny", [UNKNOWN_ASK] = "ask", NULL};
+static const char *const signing_choices[] = {[SIGNING_NONE] = "none", [SIGNING_AWS] = "aws", NULL};
 
 // A key's name is the path of its field in Policy. After the description may come a check.
 #define POLICY_KEY(field, kind, effect, ...)                                                                           \
@@ -187,6 +188,8 @@ const PolicyKey secret_keys[] = {
      "The headers that may carry it, in place of the usual ones.", check_header},
     {"placeholder", KEY_TEXT, EFFECT_SETS, offsetof(Secret, placeholder),
      "What the variable holds inside, for a program that checks a key's shape.", check_placeholder},
+    {"signing", KEY_CHOICE, EFFECT_SETS, offsetof(Secret, signing),
+     "With aws, the value signs each request, and goes into no header.", .choices = signing_choices},
     {"allow", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, allow), "Requests that may carry it, like \"POST /v1/*\".",
      check_request},
     {"repositories", KEY_LIST, EFFECT_GRANTS, offsetof(Secret, repositories),

@@ -58,6 +58,7 @@ typedef struct {
     RuleList repositories; // paths below the url that git may fetch, and with approval push
     Setting command, file; // where the CLI gets the value
     Setting budget_requests, budget_tokens;
+    Setting signing; // a SIGNING_ value
 } Secret;
 
 typedef struct {
@@ -66,6 +67,7 @@ typedef struct {
 } SecretList;
 
 enum { UNKNOWN_DENY, UNKNOWN_ASK };
+enum { SIGNING_NONE, SIGNING_AWS };
 
 typedef struct {
     struct {

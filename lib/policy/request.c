@@ -164,6 +164,10 @@ bool secret_permits(const Secret *secret, const WebRequest *request, Error *erro
                      request->path, secret->name, repositories.count ? "repositories or .allow" : "allow");
 }
 
+bool secret_signs_for_aws(const Secret *secret) {
+    return secret->signing.number == SIGNING_AWS;
+}
+
 bool secret_judges_paths(const Secret *secret) {
     BaseUrl url;
     return !read_url(secret, &url) || url.path[0] || secret->allow.count > 0 || secret->repositories.count > 0;

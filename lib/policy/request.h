@@ -43,5 +43,7 @@ bool secret_is_for_host(const Secret *secret, const char *host, uint16_t port);
 bool secret_is_for_url(const Secret *secret, const WebRequest *request);
 // Whether the secret's `allow` and `repositories` let the request through. If not, the error says how to change that.
 bool secret_permits(const Secret *secret, const WebRequest *request, Error *error);
+// Whether its value signs requests as AWS wants, in place of going into a header.
+bool secret_signs_for_aws(const Secret *secret);
 // Whether any rule of the secret depends on a request's path.
 bool secret_judges_paths(const Secret *secret);
