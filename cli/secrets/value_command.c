@@ -19,6 +19,7 @@
 #include "lib/base/prompt.h"
 #include "lib/base/text.h"
 #include "lib/policy/command.h"
+#include "lib/policy/request.h"
 
 enum {
     PROMPTING_LIMIT_SECONDS = 120,
@@ -78,6 +79,9 @@ static bool start(ValueCommand *command, const Secret *secret, int terminal, Err
     // GnuPG's agent would open the terminal by this name, and read keys that are meant for the session.
     if (!may_prompt)
         variables_set(&variables, "GPG_TTY", "");
+    // With no other credential, the aws command would wait for an instance's metadata service.
+    if (secret_signs_for_aws(secret) && !getenv("AWS_EC2_METADATA_DISABLED"))
+        variables_set(&variables, "AWS_EC2_METADATA_DISABLED", "true");
     Spawn spawn = spawn_new((const char *const *)words.items);
     spawn.variables = &variables;
     spawn.fds[STDIN_FILENO] = may_prompt ? terminal : SPAWN_NULL;

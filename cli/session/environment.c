@@ -68,6 +68,7 @@ bool session_build_environment(Session *session, Error *error) {
         pass(&launch->environment, policy->env.pass.items[i].text);
     for (size_t i = 0; i < policy->env.set.count; i++)
         set_from_rule(launch, &policy->env.set.items[i]);
+    session_set_aws_region(policy, &launch->environment);
     // A umask can be read only by setting it.
     launch->umask = umask(0);
     umask((mode_t)launch->umask);

@@ -77,6 +77,14 @@ static bool use_file(Session *session, const char *name, Error *error) {
     return true;
 }
 
+static bool use_variable(Session *session, const Secret *secret, const char *variable, Error *error) {
+    AUTO_FREE char *value = session_join_aws_credential(secret, variable, error);
+    if (!value)
+        return false;
+    variables_set(&session->secrets.values, secret->name, value);
+    return true;
+}
+
 static bool find_value(Session *session, Secret *secret, Error *error) {
     if (session->launch.is_tool && !secret_check_for_tool(secret, error))
         return false;
@@ -89,8 +97,8 @@ static bool find_value(Session *session, Secret *secret, Error *error) {
         return run_command(session, secret, error);
     drop_command(secret);
     if (has_variable)
-        variables_set(&session->secrets.values, secret->name, variable);
-    else if (source == SECRET_FROM_FILE)
+        return use_variable(session, secret, variable, error);
+    if (source == SECRET_FROM_FILE)
         return use_file(session, secret->name, error);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "helper/gateway/access.h"
+#include "helper/gateway/aws.h"
 #include "helper/gateway/credential.h"
 #include "helper/gateway/git_lfs.h"
 #include "helper/gateway/git_push.h"
@@ -84,8 +85,13 @@ static bool direct_to_host(Fetch *fetch, const Target *target, Error *error) {
 }
 
 static void send_refusal(Fetch *fetch, const Error *error) {
+    if (aws_refuse(fetch, error))
+        return;
+    // gh shows the status line of a refusal in text, and nothing of our JSON.
+    const char *agent = http_header(fetch->head, "user-agent");
+    bool wants_text = http_is_from_git(fetch->head) || (agent && strstr(agent, "GitHub CLI"));
     if (!git_push_refuse(fetch, error) && !git_lfs_refuse(fetch, error))
-        client_refuse(fetch->body.client, error, !http_is_from_git(fetch->head));
+        client_refuse(fetch->body.client, error, !wants_text);
 }
 
 // Returns false.

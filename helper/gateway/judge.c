@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "helper/gateway/access.h"
+#include "helper/gateway/aws.h"
 #include "helper/gateway/confirm.h"
 #include "helper/gateway/credential.h"
 #include "helper/gateway/git_lfs.h"
@@ -66,6 +67,8 @@ static bool find_carried_secrets(Fetch *fetch, Error *error) {
     WebRequest request = fetch_as_request(fetch);
     for (size_t i = 0; i < brokered_secret_count; i++) {
         BrokeredSecret *brokered = &brokered_secrets[i];
+        if (secret_signs_for_aws(brokered->secret))
+            continue;
         bool is_for_request = fetch->is_at_broker ? brokered == fetch->secrets[0].brokered
                                                   : secret_is_for_url(brokered->secret, &request);
         if (!is_for_request || !is_carried(fetch, brokered))
@@ -120,6 +123,8 @@ static bool find_other_rule(Fetch *fetch, Error *error) {
         fetch->is_read_only = true;
         return true;
     }
+    if (!aws_check_unclaimed(fetch, error))
+        return false;
     if (!find_secret_for_url(fetch))
         return refuse_unlisted(fetch, error);
     return true;
@@ -174,6 +179,11 @@ static bool admit(Fetch *fetch, Error *error) {
         return false;
     if (http_is_trace(fetch->head))
         return http_error(error, 403, "%s is never brokered, since its reply repeats the request", fetch->head->method);
+    if (aws_claims(fetch)) {
+        if (!aws_admit(fetch, error))
+            return false;
+        return check_secrets_rules(fetch, error);
+    }
     if (!find_carried_secrets(fetch, error))
         return false;
     if (fetch->secret_count == 0 && !find_other_rule(fetch, error))
@@ -202,6 +212,8 @@ bool judge_request(Fetch *fetch, Error *error) {
         return false;
     if (!fetch_read_body_start(fetch, error))
         return false;
+    if (!aws_judge_call(fetch, error))
+        return false;
     if (!git_push_approve(fetch, error))
         return false;
     if (!git_lfs_approve(fetch, error))
@@ -216,5 +228,5 @@ bool judge_take_secrets(Fetch *fetch, Error *error) {
     for (size_t i = 0; i < fetch->secret_count; i++)
         if (!take_secret(&fetch->secrets[i], error))
             return false;
-    return true;
+    return aws_sign(fetch, error);
 }

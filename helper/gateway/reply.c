@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "helper/gateway/aws.h"
 #include "helper/gateway/secret_value.h"
 #include "helper/gateway/settings.h"
 #include "lib/base/text.h"
@@ -20,15 +21,19 @@ void broker_reply_list_secrets(const Fetch *fetch, Scrubber *scrubber, bool keep
             continue;
         AUTO_LIST StringList values = {0};
         secret_value_list_recent(brokered, &values);
-        for (size_t j = 0; j < values.count; j++)
+        for (size_t j = 0; j < values.count; j++) {
             scrubber_add(scrubber, values.items[j], keeps_length ? "" : brokered->placeholder);
+            aws_scrub_value(scrubber, values.items[j]);
+        }
     }
 }
 
 void broker_reply_start(BrokerReply *reply) {
-    broker_reply_list_secrets(reply->fetch, &reply->scrubber, false);
-    reply->is_verbatim =
-        reply->scrubber.spellings.count == 0 && reply->fetch->secret_count == 0 && !reply->fetch->editor;
+    // AWS's clients check a body's length and checksum, and take an object in the encoding that it was stored in.
+    bool is_for_aws = reply->fetch->aws.is_admitted;
+    broker_reply_list_secrets(reply->fetch, &reply->scrubber, is_for_aws);
+    bool has_no_secret = reply->scrubber.spellings.count == 0 && reply->fetch->secret_count == 0;
+    reply->is_verbatim = (is_for_aws || has_no_secret) && !reply->fetch->editor;
 }
 
 static void send_to_client(BrokerReply *reply, const Buffer *bytes) {
