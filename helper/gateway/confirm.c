@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "helper/gateway/body_json.h"
 #include "helper/gateway/channel.h"
+#include "helper/gateway/excerpt.h"
+#include "helper/gateway/request_effect.h"
 #include "helper/gateway/settings.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -33,13 +36,13 @@ static bool may_name_another_method(const Fetch *fetch) {
 }
 
 // Some servers resolve "." and ".." and some do not, so the rule is tried on both spellings of the path.
-static bool is_held_by(const Rule *rule, const Fetch *fetch) {
+static bool is_held_by(const Rule *rule, const Fetch *fetch, const RequestEffect *effect) {
     WebRequest request = fetch_as_request(fetch);
-    if (may_name_another_method(fetch))
+    bool changes_nothing = effect->changes_nothing;
+    if (may_name_another_method(fetch)) {
         request.method = "*";
-    bool changes_nothing = request_method_is_safe(request.method) && !fetch_is_websocket(fetch);
-    if (fetch->is_lfs && !may_name_another_method(fetch))
-        changes_nothing = true;
+        changes_nothing = false;
+    }
     if (request_needs_confirming(rule, &request, changes_nothing))
         return true;
     request.path = fetch_path_to_send(fetch);
@@ -47,10 +50,13 @@ static bool is_held_by(const Rule *rule, const Fetch *fetch) {
 }
 
 // The index of the first rule that holds the request and has no approval running, or -1.
-static ssize_t find_rule(const Fetch *fetch) {
+static ssize_t find_rule(const Fetch *fetch, const RequestEffect *effect) {
+    // The person has just seen its refs: see git_push.h.
+    if (effect->is_push && fetch->secret_count > 0)
+        return -1;
     const RuleList *rules = &gateway_settings.policy.network.confirm;
     for (size_t i = 0; i < rules->count; i++)
-        if (approved_until[i] <= clock_now_ms() && is_held_by(&rules->items[i], fetch))
+        if (approved_until[i] <= clock_now_ms() && is_held_by(&rules->items[i], fetch, effect))
             return (ssize_t)i;
     return -1;
 }
@@ -74,6 +80,19 @@ static bool append_body_start(Buffer *question, const Buffer *body) {
     return true;
 }
 
+// Of a long body in JSON, every member is shown if that fits, and not just the start. False if it does not.
+static bool append_json_outline(Buffer *question, const Fetch *fetch) {
+    const Buffer *body = &fetch->body_start;
+    if (body->length <= SHOWN_BODY_BYTES || !fetch_has_whole_body(fetch))
+        return false;
+    AUTO_JSON *document = body_json_parse(body, &(Error){0});
+    AUTO_FREE char *outline = document ? excerpt_of_json(document) : NULL;
+    if (!outline || question->length + strlen(outline) > APPROVAL_MAX_BYTES)
+        return false;
+    buffer_append_text(question, outline);
+    return true;
+}
+
 static void describe_body(const Fetch *fetch, Buffer *question) {
     const Buffer *body = &fetch->body_start;
     if (body->length == 0)
@@ -86,27 +105,68 @@ static void describe_body(const Fetch *fetch, Buffer *question) {
     if (http_header(fetch->head, "content-encoding"))
         buffer_append_text(question, " that are compressed");
     buffer_append_text(question, ": ");
+    if (append_json_outline(question, fetch))
+        return;
     if (!append_body_start(question, body) || !fetch_has_whole_body(fetch))
         buffer_append_text(question, "...");
 }
 
-bool confirm_request(const Fetch *fetch, Error *error) {
-    ssize_t rule = fetch->route.confirm ? find_rule(fetch) : -1;
-    if (rule < 0)
-        return true;
+// All that it does is shown, or it is refused.
+static bool describe_graphql(const RequestEffect *effect, Buffer *question, Error *error) {
+    if (!effect->is_understood)
+        return http_error(error, 403, "this GraphQL request cannot be shown for approval, since %s",
+                          effect->problem.message);
+    AUTO_FREE char *changes = list_join(&effect->graphql.changes, ", ");
+    text_append(question, ", GraphQL that runs %s: %s", changes[0] ? changes : "only queries",
+                buffer_text(&effect->graphql.outline));
+    if (question->length > APPROVAL_MAX_BYTES)
+        return http_error(error, 403, "this GraphQL request is too long to show for approval; send less at a time");
+    return true;
+}
+
+// Most services name the operation in a header, which is not shown.
+static void describe_aws_call(const AwsState *aws, Buffer *question) {
+    AUTO_FREE char *operations = list_join(&aws->call.operations, " and ");
+    if (operations[0])
+        text_append(question, ", which calls %s %s", aws->scope.service, operations);
+    if (aws->call.verdict == AWS_CALL_WAITS)
+        buffer_append_text(question, ", and may give the session a secret or lasting access");
+}
+
+static bool write_question(const Fetch *fetch, const RequestEffect *effect, Buffer *question, Error *error) {
     AUTO_FREE char *url = fetch_url(fetch);
     if (strlen(url) > MAX_URL_BYTES)
         return http_error(error, 403, "the URL is over the limit of %d bytes that can be shown for approval",
                           MAX_URL_BYTES);
     // Equal questions would share one answer. With a number, each yes lets one request through.
-    AUTO_BUFFER Buffer question = {0};
-    text_append(&question, "request %" PRIu64 ": %s %s", ++question_count, fetch->head->method, url);
+    text_append(question, "request %" PRIu64 ": %s %s", ++question_count, fetch->head->method, url);
     if (fetch_is_websocket(fetch))
-        buffer_append_text(&question, ", as a WebSocket, whose messages are not shown");
-    describe_body(fetch, &question);
+        buffer_append_text(question, ", as a WebSocket, whose messages are not shown");
+    describe_aws_call(&fetch->aws, question);
+    if (effect->is_graphql)
+        return describe_graphql(effect, question, error);
+    describe_body(fetch, question);
+    return true;
+}
+
+bool confirm_request(const Fetch *fetch, Error *error) {
+    bool always_waits = fetch->aws.call.verdict == AWS_CALL_WAITS;
+    if (!fetch->route.confirm && !always_waits)
+        return true;
+    AUTO(request_effect_free) RequestEffect effect = {0};
+    request_effect_find(fetch, &effect);
+    ssize_t rule = find_rule(fetch, &effect);
+    if (rule < 0 && !always_waits)
+        return true;
+    AUTO_BUFFER Buffer question = {0};
+    if (!write_question(fetch, &effect, &question, error))
+        return false;
     ChannelAnswer answer = channel_ask_text(question.data);
-    if (!answer.yes)
+    if (!answer.yes) {
+        AUTO_FREE char *url = fetch_url(fetch);
         return http_error(error, 403, "%s %.200s was not approved: %s", fetch->head->method, url, answer.reason);
-    approved_until[rule] = clock_now_ms() + (int64_t)answer.lasts_ms;
+    }
+    if (rule >= 0)
+        approved_until[rule] = clock_now_ms() + (int64_t)answer.lasts_ms;
     return true;
 }
