@@ -8,6 +8,8 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/repository.h"
+#include "lib/policy/request.h"
+#include "lib/policy/route.h"
 #include "lib/proto/gateway_protocol.h"
 
 // A client that does not understand one of these forms passes it over.
@@ -39,25 +41,54 @@ static void rewrite_remote(StringList *environment, const BaseUrl *url, const ch
     add_git_setting(environment, key, by_ssh);
 }
 
-// `path` is a repository at or below the secret's `url`, and `broker` is what stands for that URL on the gateway. Git
+// `path` is a repository at or below the secret's `url`, and `base` is where git is to reach that URL. Git
 // rewrites a prefix, so one without the ".git" matches a remote that is written either way.
 static void redirect_repository(StringList *environment, const BaseUrl *url, const char *origin, const char *path,
-                                const char *broker) {
+                                const char *base) {
     int suffix_length = text_ends_with(path, ".git") ? (int)strlen(".git") : 0;
     AUTO_FREE char *prefix = string_format("%.*s", (int)strlen(path) - suffix_length, path);
     const char *below = path + strlen(url->path);
     if (below[0]) {
-        AUTO_FREE char *target = string_format("%s%.*s", broker, (int)strlen(below) - suffix_length, below);
+        AUTO_FREE char *target = string_format("%s%.*s", base, (int)strlen(below) - suffix_length, below);
         rewrite_remote(environment, url, origin, prefix, target);
         return;
     }
-    rewrite_remote(environment, url, origin, prefix, broker);
+    rewrite_remote(environment, url, origin, prefix, base);
     // The secret's url has the ".git" already, so a remote must lose its own. Of two prefixes, git takes the longer.
-    rewrite_remote(environment, url, origin, path, broker);
+    rewrite_remote(environment, url, origin, path, base);
 }
 
-// Sends git to the gateway, with the placeholder as its password, for each repository that the secret is for.
-static void redirect_git(StringList *environment, const Secret *secret, const char *broker, const char *placeholder) {
+static void give_git_placeholder(StringList *environment, const char *url, const char *placeholder) {
+    AUTO_FREE char *credentials = string_format(GATEWAY_GIT_USER ":%s", placeholder);
+    AUTO_FREE char *encoded = base64_encode(credentials);
+    AUTO_FREE char *key = string_format("http.%s.extraHeader", url);
+    AUTO_FREE char *header = string_format("Authorization: Basic %s", encoded);
+    add_git_setting(environment, key, header);
+}
+
+// Git compares whole segments of a path here, so a repository needs both of its names.
+static void give_placeholder_for_repository(StringList *environment, const char *origin, const char *path,
+                                            const char *placeholder) {
+    int suffix_length = text_ends_with(path, ".git") ? (int)strlen(".git") : 0;
+    AUTO_FREE char *bare = string_format("%s%.*s", origin, (int)strlen(path) - suffix_length, path);
+    AUTO_FREE char *with_suffix = string_format("%s.git", bare);
+    give_git_placeholder(environment, bare, placeholder);
+    give_git_placeholder(environment, with_suffix, placeholder);
+}
+
+// A program dials a loopback address itself, so the gateway never sees that.
+static bool is_decrypted(const Policy *policy, const BaseUrl *url) {
+    Address address;
+    bool is_loopback = address_parse(url->host, &address) && address_is_loopback(&address);
+    if (!url->tls || is_loopback || host_is_localhost(url->host) || text_ends_with(url->host, ".localhost"))
+        return false;
+    return route_find(policy, url->host, url->port).kind == ROUTE_INSPECT;
+}
+
+// Has git reach each repository of the secret over HTTP, with the placeholder as its password. That is at the real
+// address where it can be, since gh and others find the repository by what `git remote -v` shows.
+static void redirect_git(StringList *environment, const Policy *policy, const Secret *secret, const char *broker,
+                         const char *placeholder) {
     const char *text = secret->url.text;
     BaseUrl url;
     if (!base_url_parse(text, &url, &(Error){0}))
@@ -68,26 +99,46 @@ static void redirect_git(StringList *environment, const Secret *secret, const ch
         return;
     size_t scheme_length = strlen(url.tls ? "https://" : "http://");
     AUTO_FREE char *origin = string_format("%.*s", (int)(scheme_length + strcspn(text + scheme_length, "/")), text);
-    for (size_t i = 0; i < paths.count; i++)
-        redirect_repository(environment, &url, origin, paths.items[i], broker);
-    AUTO_FREE char *credentials = string_format(GATEWAY_GIT_USER ":%s", placeholder);
-    AUTO_FREE char *encoded = base64_encode(credentials);
-    AUTO_FREE char *key = string_format("http.%s.extraHeader", broker);
-    AUTO_FREE char *header = string_format("Authorization: Basic %s", encoded);
-    add_git_setting(environment, key, header);
+    AUTO_FREE char *real = string_format("%s%s", origin, url.path);
+    bool is_at_real_address = is_decrypted(policy, &url);
+    for (size_t i = 0; i < paths.count; i++) {
+        redirect_repository(environment, &url, origin, paths.items[i], is_at_real_address ? real : broker);
+        if (is_at_real_address)
+            give_placeholder_for_repository(environment, origin, paths.items[i], placeholder);
+    }
+    // For a remote that is written with the broker's address, too.
+    give_git_placeholder(environment, broker, placeholder);
     // git-lfs adds ".git" to an address that lacks it.
-    AUTO_FREE char *key_for_lfs = string_format("http.%s.git.extraHeader", broker);
+    AUTO_FREE char *broker_for_lfs = string_format("%s.git", broker);
     if (text_ends_with(url.path, ".git"))
-        add_git_setting(environment, key_for_lfs, header);
+        give_git_placeholder(environment, broker_for_lfs, placeholder);
 }
 
-static void add_secret(StringList *environment, const Secret *secret, const char *gateway, const char *token) {
+// gh's token serves git as well, as it does outside after `gh auth setup-git`. A credential helper is asked only when
+// a server demands a password, so this gives way to a secret that names the repository.
+static void give_git_the_token_of_gh(StringList *environment, const Policy *policy) {
+    const Secret *secret = policy_find_secret(policy, "GH_TOKEN");
+    if (!secret || secret->repositories.count > 0 || !secret_is_for_host(secret, "github.com", HTTPS_PORT))
+        return;
+    if (route_find(policy, "github.com", HTTPS_PORT).kind != ROUTE_INSPECT)
+        return;
+    add_git_setting(environment, "credential.https://github.com.helper",
+                    "!printf 'username=" GATEWAY_GIT_USER "\\npassword=%s\\n' \"$GH_TOKEN\"; :");
+    // A person who lists remotes for SSH wants SSH.
+    if (policy->git.remotes.count > 0)
+        return;
+    add_git_setting(environment, "url.https://github.com/.insteadOf", "git@github.com:");
+    add_git_setting(environment, "url.https://github.com/.insteadOf", "ssh://git@github.com/");
+}
+
+static void add_secret(StringList *environment, const Policy *policy, const Secret *secret, const char *gateway,
+                       const char *token) {
     AUTO_FREE char *placeholder = string_format(GATEWAY_PLACEHOLDER_FORMAT, token, secret->name);
     AUTO_FREE char *broker = string_format("%s/%s", gateway, secret->name);
     variables_set(environment, secret->name, secret->placeholder.present ? secret->placeholder.text : placeholder);
     if (secret->url_env.text)
         variables_set(environment, secret->url_env.text, broker);
-    redirect_git(environment, secret, broker, placeholder);
+    redirect_git(environment, policy, secret, broker, placeholder);
 }
 
 // All that means this machine. On Linux the session has a host name of its own.
@@ -120,7 +171,8 @@ void gateway_environment_add(StringList *environment, const Policy *policy, cons
     if (token[0])
         variables_set(environment, "NODE_USE_ENV_PROXY", "1");
     for (size_t i = 0; i < policy->secrets.count; i++)
-        add_secret(environment, &policy->secrets.items[i], gateway, token);
+        add_secret(environment, policy, &policy->secrets.items[i], gateway, token);
+    give_git_the_token_of_gh(environment, policy);
 }
 
 static void set_default(StringList *environment, const char *name, const char *value) {
