@@ -11,7 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-enum { ESTIMATED_BYTES_PER_TOKEN = 4, MAX_UNSENT_BYTES = 128 << 10, MAX_HELD_BYTES = 8 << 20 };
+enum { ESTIMATED_BYTES_PER_TOKEN = 4, MAX_UNSENT_BYTES = 64 << 10, MAX_HELD_BYTES = 8 << 20 };
 
 // A server may give back in any reply what an earlier request gave it, so all of the host's secrets count.
 void broker_reply_list_secrets(const Fetch *fetch, Scrubber *scrubber, bool keeps_length) {
@@ -36,11 +36,14 @@ void broker_reply_start(BrokerReply *reply) {
     reply->is_verbatim = (is_for_aws || has_no_secret) && !reply->fetch->editor;
 }
 
+static void queue_for_client(BrokerReply *reply, const char *bytes, size_t size) {
+    if (!reply->client_has_gone && !client_queue(reply->fetch->body.client, bytes, size))
+        reply->client_has_gone = true;
+}
+
 static void send_to_client(BrokerReply *reply, const Buffer *bytes) {
-    Client *client = reply->fetch->body.client;
-    if (reply->client_has_gone)
-        return;
-    if (!client_queue(client, bytes->data, bytes->length) || !client_flush(client))
+    queue_for_client(reply, bytes->data, bytes->length);
+    if (!reply->client_has_gone && !client_flush(reply->fetch->body.client))
         reply->client_has_gone = true;
 }
 
@@ -195,15 +198,18 @@ bool broker_reply_take_header(BrokerReply *reply, const char *line, size_t size)
     return reply->head.length <= HTTP_MAX_HEAD_BYTES;
 }
 
-// Both buffers hold only what has been scrubbed, so they are emptied without being wiped.
 static void send_body(BrokerReply *reply, bool is_last) {
-    if (reply->chunked && reply->unsent.length > 0)
-        http_append_chunk(&reply->framed, reply->unsent.data, reply->unsent.length);
+    Buffer *unsent = &reply->unsent;
+    if (reply->chunked && unsent->length > 0) {
+        AUTO_FREE char *size_line = string_format("%zx\r\n", unsent->length);
+        queue_for_client(reply, size_line, strlen(size_line));
+        buffer_append_text(unsent, "\r\n");
+    }
     if (reply->chunked && is_last)
-        http_append_chunk(&reply->framed, "", 0);
-    send_to_client(reply, reply->chunked ? &reply->framed : &reply->unsent);
-    reply->unsent.length = 0;
-    reply->framed.length = 0;
+        http_append_chunk(unsent, "", 0);
+    send_to_client(reply, unsent);
+    // It holds only what has been scrubbed, so it is emptied without being wiped.
+    unsent->length = 0;
 }
 
 void broker_reply_flush(BrokerReply *reply) {
@@ -272,5 +278,4 @@ void broker_reply_finish(BrokerReply *reply, bool is_whole) {
     buffer_free(&reply->head);
     buffer_free(&reply->held);
     buffer_free(&reply->unsent);
-    buffer_free(&reply->framed);
 }

@@ -21,8 +21,8 @@ typedef struct {
     bool chunked;
     bool client_has_gone;
     Scrubber scrubber;
-    Buffer unsent, framed; // the body that waits for more, and room to frame it in
-    Buffer held;           // the body, while the request's editor waits for all of it
+    Buffer unsent; // the body that waits for more
+    Buffer held;   // the body, while the request's editor waits for all of it
     TokenUsage usage;
     uint64_t tokens; // of `usage`, that have been charged
 } BrokerReply;

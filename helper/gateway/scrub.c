@@ -132,13 +132,12 @@ static size_t stretch_length(const Scrubber *scrubber) {
     return length < MAX_STRETCH_BYTES ? length : MAX_STRETCH_BYTES;
 }
 
-// The filter holds every sample near the start of a spelling. So one look shows, for nearly every stretch, that no
-// spelling starts in it.
-static bool is_clear_stretch(const Scrubber *scrubber, size_t start, size_t length) {
-    size_t sample = start + length - 1;
-    if (scrubber->shortest < SAMPLE_BYTES || sample + SAMPLE_BYTES > scrubber->held.length)
+// The filter holds every sample near the start of a spelling. So one look shows, for nearly every place in the input,
+// that it is not near the start of one.
+static bool is_clear_at(const Scrubber *scrubber, size_t place) {
+    if (scrubber->shortest < SAMPLE_BYTES || place + SAMPLE_BYTES > scrubber->held.length)
         return false;
-    return !scrubber->filter[filter_slot(scrubber->held.data + sample)];
+    return !scrubber->filter[filter_slot(scrubber->held.data + place)];
 }
 
 // The first spelling that starts at `*at` or later, and before `end`. Moves `*at` to it, or else to `end` and returns
@@ -147,9 +146,11 @@ static size_t find_spelling(const Scrubber *scrubber, size_t *at, size_t end, co
     const Buffer *held = &scrubber->held;
     size_t stretch = stretch_length(scrubber);
     for (size_t start = *at; start < end; start += stretch) {
-        if (is_clear_stretch(scrubber, start, stretch))
+        if (is_clear_at(scrubber, start + stretch - 1))
             continue;
         for (*at = start; *at < start + stretch && *at < end; (*at)++) {
+            if (is_clear_at(scrubber, *at))
+                continue;
             size_t length = match(scrubber, held->data + *at, held->length - *at, replacement);
             if (length > 0)
                 return length;

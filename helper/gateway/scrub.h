@@ -10,7 +10,7 @@ typedef struct {
     StringList spellings, replacements; // one of the second for each of the first
     size_t shortest, longest;           // of the spellings
     bool is_in_a_spelling[256];         // for each byte
-    bool filter[SCRUB_FILTER_SIZE];     // see is_clear_stretch
+    bool filter[SCRUB_FILTER_SIZE];     // see is_clear_at
     Buffer held;                        // input that may be the start of a spelling
 } Scrubber;
 

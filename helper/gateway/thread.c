@@ -1,6 +1,7 @@
 #include "helper/gateway/thread.h"
 
-enum { STACK_BYTES = 512 << 10 };
+// jansson recurses once for each level of a document, and allows 2,048. Only the pages that are touched take memory.
+enum { STACK_BYTES = 4 << 20 };
 
 bool gateway_thread_start(pthread_t *thread, void *(*work)(void *), void *context) {
     pthread_attr_t attributes;

@@ -61,12 +61,21 @@ static bool read_report(TokenUsage *usage, const char *text, size_t size) {
     return read_counts(usage, text + at, size - at);
 }
 
+// A NUL follows the bytes. All of a download goes through this, and memchr is several times as fast as memmem.
+static const char *find_key(const char *bytes, size_t size) {
+    const char *end = bytes + size;
+    for (const char *at = bytes; (at = memchr(at, KEY_START[0], (size_t)(end - at))); at++)
+        if (at[1] == KEY_START[1] && strncmp(at, KEY_START, strlen(KEY_START)) == 0)
+            return at;
+    return NULL;
+}
+
 void token_usage_feed(TokenUsage *usage, const char *bytes, size_t size) {
     Buffer *window = &usage->window;
     buffer_append(window, bytes, size);
     size_t at = 0;
     for (;;) {
-        const char *key = memmem(window->data + at, window->length - at, KEY_START, strlen(KEY_START));
+        const char *key = find_key(window->data + at, window->length - at);
         if (!key)
             break;
         at = (size_t)(key - window->data);
