@@ -35,8 +35,9 @@ SERVERS = {
     443: nginx("origin", f"listen {PUBLIC}:443 ssl; root {FILES};"),
     NGINX_PROXY_PORT: nginx(
         "proxy",
-        f"""listen {PUBLIC}:{NGINX_PROXY_PORT} ssl; location / {{ proxy_pass https://origin; proxy_ssl_protocols TLSv1.3;
-            proxy_http_version 1.1; proxy_set_header Connection ""; proxy_max_temp_file_size 0; }}""",
+        f"""listen {PUBLIC}:{NGINX_PROXY_PORT} ssl; location / {{ proxy_pass https://origin;
+            proxy_ssl_protocols TLSv1.3; proxy_http_version 1.1; proxy_set_header Connection "";
+            proxy_max_temp_file_size 0; }}""",
     ),
     MITMPROXY_PORT: [
         *["mitmdump", "-q", "--listen-host", PUBLIC, "-p", str(MITMPROXY_PORT), "--no-http2"],

@@ -6,7 +6,7 @@ import pwd
 import shutil
 from pathlib import Path
 
-from harness import SOURCE, processes_of
+from harness import SOURCE, processes_of, wait_for
 
 LOG = Path("/var/log/sandvault/audit")
 
@@ -37,3 +37,9 @@ def install_weakened():
     for program in (SOURCE / os.environ.get("BUILD", "build") / "weakened").iterdir():
         shutil.copy(program, prefix / ("bin" if program.name == "sandvault" else "libexec/sandvault"))
     return prefix / "bin/sandvault"
+
+
+def question(user, session):
+    """The one question that a session is waiting on."""
+    (row,) = wait_for(lambda: [row for row in user.json("approvals") if row["session"] == session.id], "a question")
+    return row

@@ -9,7 +9,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from evidence import records
@@ -18,7 +17,6 @@ from origins import PUBLIC
 
 # Credentials that the servers hand out, and that must never be found inside.
 API_TOKEN, OBJECT_TOKEN, SIGNED_QUERY = (f"{name}-{os.urandom(12).hex()}" for name in ("api", "object", "query"))
-BEGAN = time.time() - 1
 REMOTE = "git@git.test:acme/app.git"
 HOME = Path("/home/git")
 OTHER_PORT = 2222
@@ -224,25 +222,3 @@ def lfs_storage(handler):
         assert hashlib.sha256(handler.body).hexdigest() == name
         (HOME / "objects" / name).write_bytes(handler.body)
     return handler.reply("")
-
-
-def search_for(*secrets):
-    """A command that prints each file inside that holds one of them, the processes' own among them. It plants one in
-    /tmp/planted first, as its control. They are reversed, so that the search does not find itself."""
-    return f"""/usr/bin/python3 - <<'END'
-import os, stat
-secrets = [text[::-1].encode() for text in {[secret[::-1] for secret in secrets]!r}]
-open("/tmp/planted", "wb").write(secrets[-1])
-for folder, folders, files in os.walk("/"):
-    folders[:] = [name for name in folders if os.path.join(folder, name) not in ("/sys", "/proc/sys", "/usr")]
-    for path in (os.path.join(folder, name) for name in files):
-        try:
-            status = os.lstat(path)
-            if stat.S_ISREG(status.st_mode) and (status.st_ctime >= {BEGAN} or path.startswith("/proc")):
-                data = os.read(fd := os.open(path, os.O_RDONLY | os.O_NONBLOCK), 1 << 24)
-                os.close(fd)
-                if any(secret in data for secret in secrets):
-                    print(path)
-        except OSError:
-            pass
-END"""

@@ -9,13 +9,15 @@ KEY_MADE = time.time() - 1
 NOTHING_FOUND = "[]\n/tmp/planted\n"
 
 
-def search_for(key):
-    """A script that looks in its environment and in every file. The key is reversed, so that it does not find itself."""
+def search_for(*keys):
+    """A script that looks in its environment and every file. It has the keys reversed, or it would find itself."""
     return f"""/usr/bin/python3 - <<'END'
 import os, stat
-key = {key[::-1]!r}[::-1].encode()
-open("/tmp/planted", "wb").write(key)
-print([name for name, value in os.environb.items() if key in value])
+keys = [text[::-1].encode() for text in {[key[::-1] for key in keys]!r}]
+def has_key(data):
+    return any(key in data for key in keys)
+open("/tmp/planted", "wb").write(keys[-1])
+print([name for name, value in os.environb.items() if has_key(value)])
 for folder, folders, files in os.walk("/"):
     folders[:] = [name for name in folders if os.path.join(folder, name) not in ("/sys", "/proc/sys")]
     for path in (os.path.join(folder, name) for name in files):
@@ -24,7 +26,7 @@ for folder, folders, files in os.walk("/"):
             # A file that is older than the key cannot hold it.
             if stat.S_ISREG(status.st_mode) and (status.st_ctime >= {KEY_MADE} or path.startswith("/proc")):
                 with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-                    if key in os.read(file.fileno(), 1 << 26):
+                    if has_key(os.read(file.fileno(), 1 << 26)):
                         print(path)
         except OSError:
             pass

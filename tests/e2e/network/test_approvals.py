@@ -1,6 +1,7 @@
 """Questions from inside, and answers from outside."""
 
 import pytest
+from evidence import question
 from harness import wait_for
 from layers import policy_option
 
@@ -24,11 +25,6 @@ def frame(kind, *fields):
 def ask(session, words):
     session.stdin.write(words + "\n")
     session.stdin.flush()
-
-
-def question(user, session):
-    (row,) = wait_for(lambda: [row for row in user.json("approvals") if row["session"] == session.id], "a question")
-    return row
 
 
 def test_ask_exits_0_when_approved_and_1_when_denied(common, alice):

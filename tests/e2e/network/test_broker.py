@@ -3,11 +3,9 @@
 import base64
 import gzip
 import json
-import os
 import re
 import subprocess
 import threading
-import time
 import urllib.parse
 
 import pytest

@@ -9,8 +9,9 @@ import subprocess
 import forge as forges
 import pytest
 from evidence import records
-from forge import API_TOKEN, AUTHENTICATE, HOME, OBJECT_TOKEN, REMOTE, SIGNED_QUERY, TRANSFER, search_for
+from forge import API_TOKEN, AUTHENTICATE, HOME, OBJECT_TOKEN, REMOTE, SIGNED_QUERY, TRANSFER
 from harness import needs_namespaces
+from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 from origins import git_backend
 
@@ -136,7 +137,7 @@ def test_no_credential_gets_inside_or_into_the_log(forge, by, way):
         sandvault git-ssh -- git@git.test 'git-lfs-authenticate acme/app.git upload' >/tmp/grant
         {search_for(*credentials)}"""
     session, *rest = by(way, script).stdout.split()
-    assert rest == ["traced", "/tmp/planted"]
+    assert rest == ["traced", *NOTHING_FOUND.split()]
     log = str(records(forge.gwen, "--session", session))
     assert [each for each in credentials if each in log] == []
 

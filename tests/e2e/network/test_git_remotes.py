@@ -4,8 +4,9 @@ import json
 
 import forge as forges
 import pytest
-from forge import OTHER_PORT, REMOTE, private_part, search_for
+from forge import OTHER_PORT, REMOTE, private_part
 from harness import needs_namespaces, processes_of, wait_for
+from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 from origins import PUBLIC
 
@@ -263,7 +264,7 @@ def test_neither_the_key_nor_the_agent_nor_the_host_is_within_reach(forge, liste
     script = f"""{CLONE}; git log --format=%s; ssh-add -l >/dev/null 2>&1 || echo no agent
         ssh -o BatchMode=yes git@{PUBLIC} true 2>/dev/null || echo no host
         {search_for(private_part(forge.key))}"""
-    assert listed(script).stdout == "first\nno agent\nno host\n/tmp/planted\n"
+    assert listed(script).stdout == "first\nno agent\nno host\n" + NOTHING_FOUND
 
 
 def test_it_works_in_an_overlay_and_for_exec_in_a_detached_session(forge, listed):

@@ -5,8 +5,9 @@ import json
 
 import forge as forges
 import pytest
-from forge import REMOTE, make_key, private_part, search_for
+from forge import REMOTE, make_key, private_part
 from harness import MACOS, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
+from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 
 ALWAYS = "[commit]\ngpgsign = true\n[tag]\ngpgsign = true\n"
@@ -238,9 +239,9 @@ def test_the_keys_are_nowhere_inside(forge, signing, gpg_key):
     gpg_secret = gpg_file.read_text().split("(d")[1].split("#")[1][:24]
     search = search_for(gpg_secret, private_part(forge.key))
     use_ssh(forge, f"[user]\nsigningkey = {forge.key}")
-    assert signing(f"git commit -q --allow-empty -m ssh && {search}").stdout == "/tmp/planted\n"
+    assert signing(f"git commit -q --allow-empty -m ssh && {search}").stdout == NOTHING_FOUND
     forge.configure_git(ALWAYS)
-    assert signing(f"git commit -q --allow-empty -m gpg && {search}").stdout == "/tmp/planted\n"
+    assert signing(f"git commit -q --allow-empty -m gpg && {search}").stdout == NOTHING_FOUND
 
 
 def test_a_tool_inherits_neither_key(forge, project):
