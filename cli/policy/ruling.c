@@ -82,6 +82,8 @@ static const Secret *find_secret(const Policy *policy, const WebRequest *request
 static Ruling admit_request(const Policy *policy, const Route *route, const WebRequest *request) {
     Error refusal = {0};
     const Secret *secret = find_secret(policy, request, &refusal);
+    if (secret && route_limits_secret(route, secret) && !request_is_read(request))
+        return (Ruling){false, route->read, route_explain_refusal(route, request, "")};
     if (secret)
         return (Ruling){true, NULL,
                         string_format("%s %s is allowed, with the secret %s (%s)", request->method, request->path,

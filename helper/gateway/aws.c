@@ -50,6 +50,8 @@ static bool check_signature(const Fetch *fetch, const BrokeredSecret *brokered, 
     return true;
 }
 
+// aws_claims has turned the request down, so its signature fails the check, whose error then says what is wrong with
+// it.
 bool aws_check_unclaimed(const Fetch *fetch, Error *error) {
     for (size_t i = 0; i < brokered_secret_count; i++)
         if (is_signing_for(&brokered_secrets[i], fetch))
@@ -163,11 +165,6 @@ static char *describe_payload(const Fetch *fetch) {
     return string_copy(sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
 }
 
-static void add_header(HttpHead *head, const char *name, const char *value) {
-    list_add(&head->names, name);
-    list_add(&head->values, value);
-}
-
 // All of the client's head but its signature. The time is ours, since the request may have waited for the person. No
 // encoding is asked for, since a reply that repeats the token must be one that can be scrubbed.
 static void copy_head(const Fetch *fetch, const char *token, HttpHead *copy) {
@@ -180,17 +177,17 @@ static void copy_head(const Fetch *fetch, const char *token, HttpHead *copy) {
     copy->names = copy->values = (StringList){0};
     for (size_t i = 0; i < head->names.count; i++)
         if (!http_name_in(head->names.items[i], replaced))
-            add_header(copy, head->names.items[i], head->values.items[i]);
+            http_add_header(copy, head->names.items[i], head->values.items[i]);
     AUTO_FREE char *host = endpoint_format(&fetch->endpoint, fetch->tls ? HTTPS_PORT : HTTP_PORT);
-    add_header(copy, "Host", host);
+    http_add_header(copy, "Host", host);
     char date[sizeof "20200101T000000Z"];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
-    add_header(copy, "X-Amz-Date", date);
+    http_add_header(copy, "X-Amz-Date", date);
     AUTO_FREE char *payload = describe_payload(fetch);
-    add_header(copy, "X-Amz-Content-SHA256", payload);
+    http_add_header(copy, "X-Amz-Content-SHA256", payload);
     if (token[0])
-        add_header(copy, "X-Amz-Security-Token", token);
+        http_add_header(copy, "X-Amz-Security-Token", token);
 }
 
 // Two of the three go into headers.
@@ -230,7 +227,7 @@ static bool sign_with(Fetch *fetch, const json_t *credential, Error *error) {
         error->code = 403;
         return false;
     }
-    add_header(&aws->signed_head, "Authorization", authorization);
+    http_add_header(&aws->signed_head, "Authorization", authorization);
     fetch->head = &aws->signed_head;
     return true;
 }

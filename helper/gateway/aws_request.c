@@ -16,14 +16,6 @@
 enum { KEY_ID, DATE, REGION, SERVICE, TERMINATOR, SCOPE_FIELDS };
 enum { SHA256_DIGITS = 64 };
 
-static size_t count_headers(const HttpHead *head, const char *name) {
-    size_t count = 0;
-    for (size_t i = 0; i < head->names.count; i++)
-        if (strcasecmp(head->names.items[i], name) == 0)
-            count++;
-    return count;
-}
-
 // libcurl takes the region and the service in one text, with colons between.
 static bool is_scope_name(const char *name) {
     return strlen(name) <= AWS_MAX_SCOPE_BYTES && !name[strspn(name, SCOPE_CHARACTERS)];
@@ -32,7 +24,7 @@ static bool is_scope_name(const char *name) {
 bool aws_request_read_scope(const HttpHead *head, AwsScope *scope) {
     static const char start[] = AWS_ALGORITHM " Credential=";
     const char *value = http_header(head, "authorization");
-    if (count_headers(head, "authorization") != 1 || !text_starts_with(value, start))
+    if (http_header_count(head, "authorization") != 1 || !text_starts_with(value, start))
         return false;
     value += strlen(start);
     AUTO_FREE char *credential = string_format("%.*s", (int)strcspn(value, ", "), value);
@@ -63,7 +55,7 @@ static bool check_payload(const HttpHead *head, Error *error) {
     const char *payload = http_header(head, "x-amz-content-sha256");
     if (!payload)
         return true;
-    if (count_headers(head, "x-amz-content-sha256") > 1)
+    if (http_header_count(head, "x-amz-content-sha256") > 1)
         return http_error(error, 403, "the request has two x-amz-content-sha256 headers");
     if (text_starts_with(payload, "STREAMING-AWS4-"))
         return http_error(error, 403,

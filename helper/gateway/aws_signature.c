@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "helper/gateway/transfer.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/tcp.h"
 #include "lib/base/text.h"
@@ -102,10 +103,6 @@ static void rehearsal_free(Rehearsal *rehearsal) {
     buffer_free(&rehearsal->sent);
 }
 
-static void release_lines(struct curl_slist **lines) {
-    curl_slist_free_all(*lines);
-}
-
 static void release_handle(CURL **curl) {
     curl_easy_cleanup(*curl);
 }
@@ -118,7 +115,7 @@ static char *ask_libcurl(const AwsSignedParts *parts, const char *secret_key, Di
         return NULL;
     AUTO_FREE char *url = write_url(parts, dialect, port);
     AUTO_FREE char *scope = string_format("aws:amz:%s:%s", parts->region, parts->service);
-    AUTO(release_lines) struct curl_slist *headers = list_headers(parts->headers, dialect);
+    AUTO(transfer_release_lines) struct curl_slist *headers = list_headers(parts->headers, dialect);
     AUTO(release_handle) CURL *curl = curl_easy_init();
     if (!url || !curl)
         return NULL;

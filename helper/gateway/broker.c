@@ -10,6 +10,7 @@
 #include "helper/gateway/judge.h"
 #include "helper/gateway/lfs_tickets.h"
 #include "helper/gateway/login.h"
+#include "helper/gateway/request_headers.h"
 #include "helper/gateway/settings.h"
 #include "lib/base/text.h"
 
@@ -74,8 +75,12 @@ static bool direct_to_host(Fetch *fetch, const Target *target, Error *error) {
         return false;
     if (strcmp(fetch->head->method, "CONNECT") == 0)
         return http_error(error, 403, "CONNECT is not sent to %s, whose requests are judged", fetch->endpoint.host);
-    bool has_body = fetch->head->chunked || fetch->head->length > 0;
-    if (fetch_is_websocket(fetch) && (has_body || strcmp(fetch->head->method, "GET") != 0))
+    if (request_headers_override_method(fetch->head))
+        return http_error(error, 403,
+                          "a header that overrides a POST's method is not sent to %s, whose requests are "
+                          "judged; use the method itself",
+                          fetch->endpoint.host);
+    if (fetch_is_websocket(fetch) && (http_has_body(fetch->head) || strcmp(fetch->head->method, "GET") != 0))
         return http_error(error, 400, "a WebSocket starts with a GET that has no body");
     const char *named = target->endpoint.host;
     if (named[0] && strcmp(named, fetch->endpoint.host) != 0)

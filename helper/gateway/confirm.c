@@ -1,5 +1,6 @@
 #include "helper/gateway/confirm.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@
 #include "lib/base/text.h"
 #include "lib/policy/url_path.h"
 
+#define METHOD_FIELD "_method"
+
 // The person sees the whole URL, so a longer one is refused.
 enum { MAX_URL_BYTES = 2048, SHOWN_BODY_BYTES = 1024 };
 
@@ -23,16 +26,32 @@ void confirm_load(void) {
     approved_until = memory_allocate(gateway_settings.policy.network.confirm.count, sizeof *approved_until);
 }
 
-// Rails, Laravel and others take a POST for the method that its "_method" parameter names.
+static bool names_method(const char *bytes, size_t size) {
+    // A file in a form may hold a NUL, which would end the search.
+    AUTO_FREE char *text = memory_allocate(size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        text[i] = (char)(bytes[i] ? bytes[i] : ' ');
+    AUTO_FREE char *decoded = url_path_decode(text);
+    for (const char *at = decoded; (at = strstr(at, METHOD_FIELD)); at++) {
+        bool starts_name = at == decoded || strchr("?&;=\"'", at[-1]);
+        char next = at[strlen(METHOD_FIELD)];
+        if (starts_name && next != '_' && !isalnum((unsigned char)next))
+            return true;
+    }
+    return false;
+}
+
+// Rails, Laravel and others take a POST for the method that its "_method" field names.
 static bool may_name_another_method(const Fetch *fetch) {
-    AUTO_FREE char *query = url_path_decode(fetch->query);
-    if (strstr(query, "?_method=") || strstr(query, "&_method="))
+    if (names_method(fetch->query, strlen(fetch->query)))
         return true;
-    const char *type = http_header(fetch->head, "content-type");
-    if (!type || !strcasestr(type, "form"))
+    if (strcmp(fetch->head->method, "POST") != 0)
         return false;
-    AUTO_FREE char *form = url_path_decode(buffer_text(&fetch->body_start));
-    return text_starts_with(form, "_method=") || strstr(form, "&_method=") || strstr(form, "\"_method\"");
+    // The field may lie in the part that has not been read. With no type, a body counts as a form.
+    const char *type = http_header(fetch->head, "content-type");
+    if (!fetch_has_whole_body(fetch) && (!type || strcasestr(type, "form")))
+        return true;
+    return names_method(buffer_text(&fetch->body_start), fetch->body_start.length);
 }
 
 // Some servers resolve "." and ".." and some do not, so the rule is tried on both spellings of the path.
@@ -52,7 +71,7 @@ static bool is_held_by(const Rule *rule, const Fetch *fetch, const RequestEffect
 // The index of the first rule that holds the request and has no approval running, or -1.
 static ssize_t find_rule(const Fetch *fetch, const RequestEffect *effect) {
     // The person has just seen its refs: see git_push.h.
-    if (effect->is_push && fetch->secret_count > 0)
+    if (effect->is_push && fetch->secret_count > 0 && !effect->is_push_probe)
         return -1;
     const RuleList *rules = &gateway_settings.policy.network.confirm;
     for (size_t i = 0; i < rules->count; i++)

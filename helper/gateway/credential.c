@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/audit/credentials.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/base/wildcard.h"
@@ -11,6 +12,9 @@
 
 // A header holds a key once or twice. With no limit, a header full of placeholders could use a great deal of memory.
 enum { MAX_SWAPS = 4 };
+enum { MIN_KEY_BYTES = 20 };
+
+#define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-"
 
 // Servers take a credential from these, and neither store it nor send it back.
 static const char *const usual_headers[] = {"authorization",
@@ -51,10 +55,10 @@ bool credential_header_is_for(const Secret *secret, const char *name) {
 bool credential_header_is_likely(const char *name) {
     static const char *const likely[] = {"*key",    "*token",       "*auth",     "*authorization", "*authentication",
                                          "*secret", "*credential*", "*password", "*[-_]otp",       "cookie"};
-    // These name a request or a page, and open nothing.
-    static const char *const harmless[] = {"*idempotency*", "sec-websocket-key",  "*cache*",
-                                           "*page*",        "*continuation*",     "*partitionkey",
-                                           "*client-token", "proxy-authorization"};
+    // These name a request or a page, or are stored with an object. They open nothing.
+    static const char *const harmless[] = {"*idempotency*", "sec-websocket-key", "*cache*",
+                                           "*page*",        "*continuation*",    "*partitionkey",
+                                           "*client-token", "*[-_]meta[-_]*",    "proxy-authorization"};
     if (http_name_in(name, usual_headers))
         return true;
     return wildcard_any_matches(likely, COUNT_OF(likely), name, FNM_CASEFOLD) &&
@@ -121,6 +125,12 @@ static bool is_harmless_word(const char *text) {
     return is_placeholder(text, length);
 }
 
+// By a well-known shape, or by a prefix such as sk_live_. A user's name is seldom so long, unless it is an address.
+static bool looks_like_key(const char *user, size_t length) {
+    bool has_prefix = length >= MIN_KEY_BYTES && memchr(user, '_', length) && !memchr(user, '@', length);
+    return has_prefix || credentials_find(user, length, 0, &(Credential){0});
+}
+
 // Either half of USER:PASSWORD may be the key. Beside a key as the user, the password must be one of the usual fillers.
 static bool is_harmless_pair(const char *pair) {
     static const char *const fillers[] = {"", "x", "x-oauth-basic", "api_token", NULL};
@@ -128,17 +138,19 @@ static bool is_harmless_pair(const char *pair) {
     if (!colon)
         return is_harmless_word(pair);
     const char *password = colon + 1;
+    // Some servers take the user for the key, and ignore the password.
+    size_t user_length = (size_t)(colon - pair);
     if (is_placeholder(password, strlen(password)))
-        return true;
-    return is_placeholder(pair, (size_t)(colon - pair)) && http_name_in(password, fillers);
+        return is_placeholder(pair, user_length) || !looks_like_key(pair, user_length);
+    return is_placeholder(pair, user_length) && http_name_in(password, fillers);
 }
 
 // The harmless forms are [SCHEME ]WORD, [SCHEME ]NAME=WORD, [SCHEME ]USER:WORD, and Basic credentials.
 bool credential_is_foreign(const char *header) {
     if (is_harmless_word(header) || strcasecmp(header, "Bearer") == 0)
         return false;
-    size_t scheme_length = strcspn(header, " ");
-    const char *word = header[scheme_length] ? header + scheme_length + 1 : header;
+    size_t scheme_length = strspn(header, SCHEME_CHARACTERS);
+    const char *word = header[scheme_length] == ' ' ? header + scheme_length + 1 : header;
     if (is_harmless_word(word))
         return false;
     AUTO_FREE char *pair = http_decode_basic(header);
@@ -148,6 +160,12 @@ bool credential_is_foreign(const char *header) {
         return true;
     const char *separator = strpbrk(word, "=:");
     return !separator || !separator[1] || !is_harmless_word(separator + 1);
+}
+
+// A browser can set no header on a WebSocket, so some APIs take their key as a subprotocol.
+bool credential_is_in_protocols(const char *protocols) {
+    static const char *const words[] = {"*key*", "*token*", "*bearer*", "*auth*"};
+    return wildcard_any_matches(words, COUNT_OF(words), protocols, FNM_CASEFOLD);
 }
 
 static bool is_credential_parameter(const char *name, bool counts_plain_words) {

@@ -19,6 +19,8 @@ char *credential_swap(const BrokeredSecret *brokered, const char *value, const c
 
 // Whether a header's value could be a credential other than a placeholder of one of the session's secrets.
 bool credential_is_foreign(const char *header);
+// Whether the value of Sec-WebSocket-Protocol speaks of a credential.
+bool credential_is_in_protocols(const char *protocols);
 // The name of a query's first parameter that holds such a credential, or NULL. With `counts_plain_words`, so do
 // parameters named just "key" or "token", which download addresses use for their own ends.
 char *credential_find_in_query(const char *query, bool counts_plain_words);

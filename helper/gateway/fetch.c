@@ -66,23 +66,28 @@ bool fetch_refuse_body(Error *error) {
     return http_error(error, 400, "the request's body is malformed, cut short or has stalled");
 }
 
-bool fetch_read_body_start(Fetch *fetch, Error *error) {
+void fetch_invite_body(Fetch *fetch) {
     if (http_header_lists(fetch->head, "expect", "100-continue"))
         client_send_text(fetch->body.client, "HTTP/1.1 100 Continue\r\n\r\n");
+}
+
+bool fetch_read_body_start(Fetch *fetch, Error *error) {
+    fetch_invite_body(fetch);
     while (fetch->body_start.length < BODY_START_BYTES) {
         ssize_t count = request_body_read(&fetch->body, buffer_reserve(&fetch->body_start, READ_BYTES), READ_BYTES);
         if (count < 0)
             return fetch_refuse_body(error);
         buffer_commit(&fetch->body_start, (size_t)count);
-        if (count == 0)
+        if (count == 0) {
+            fetch->has_read_to_end = true;
             break;
+        }
     }
     return true;
 }
 
 bool fetch_has_whole_body(const Fetch *fetch) {
-    return fetch->body_start.length < BODY_START_BYTES ||
-           (fetch->head->has_length && fetch->body_start.length == fetch->head->length);
+    return fetch->has_read_to_end || (fetch->head->has_length && fetch->body_start.length == fetch->head->length);
 }
 
 void fetch_report_denial(const Fetch *fetch, const char *reason) {

@@ -30,7 +30,8 @@ typedef struct {
 struct Fetch {
     const HttpHead *head;
     RequestBody body;
-    Buffer body_start; // read ahead
+    Buffer body_start;    // read ahead
+    bool has_read_to_end; // in reading ahead
 
     // Where it goes.
     Endpoint endpoint;
@@ -66,7 +67,9 @@ bool fetch_is_websocket(const Fetch *fetch);
 // Whether the secret's value may go into this header.
 bool fetch_may_carry(const Fetch *fetch, const BrokeredSecret *brokered, const char *header);
 
-// Reads the start of the body, so that it can be judged, and sent again if need be.
+// Tells a client that waits for it to send the body.
+void fetch_invite_body(Fetch *fetch);
+// Does that, and reads the start of the body, so that it can be judged, and sent again if need be.
 bool fetch_read_body_start(Fetch *fetch, Error *error);
 // Whether `body_start` is the whole body.
 bool fetch_has_whole_body(const Fetch *fetch);

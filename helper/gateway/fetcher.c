@@ -151,6 +151,9 @@ static bool conclude(Transfer *transfer, CURLcode result, Error *error) {
     if (!transfer->reply.has_begun)
         return explain_failure(transfer, result, error);
     *error = (Error){0};
+    if (result == CURLE_BAD_CONTENT_ENCODING)
+        fetch_report_denial(fetch,
+                            "a reply was cut off, since it is in an encoding that cannot be searched for the key");
     if (result != CURLE_OK) {
         client_cut_off(fetch->body.client);
         return false;
@@ -162,8 +165,8 @@ static bool conclude(Transfer *transfer, CURLcode result, Error *error) {
     return request_body_skip(&fetch->body);
 }
 
-// `*is_repeated` says whether the request may be sent again with a renewed secret, and then whether it is to be.
-static bool try_request(Fetcher *fetcher, Fetch *fetch, bool *is_repeated, Error *error) {
+// With `may_repeat`, a reply that refuses a secret which has been renewed since is dropped, and `*must_repeat` is set.
+static bool try_request(Fetcher *fetcher, Fetch *fetch, bool may_repeat, bool *must_repeat, Error *error) {
     prepare_for(fetcher, fetch);
     bool has_secret = fetch->secret_count > 0;
     ConnectionLog own_log = has_secret ? log_for_secret(fetch, 0) : (ConnectionLog){0};
@@ -174,7 +177,7 @@ static bool try_request(Fetcher *fetcher, Fetch *fetch, bool *is_repeated, Error
         .curl = fetcher->handle,
         .log = log,
         .last_moved_at = clock_now_ms(),
-        .reply = {.fetch = fetch, .log = log, .may_repeat = *is_repeated},
+        .reply = {.fetch = fetch, .log = log, .may_repeat = may_repeat},
     };
     if (fetcher->outbound.plain_http && !fetcher->outbound.direct)
         transfer.proxy = upstream_proxy_for(&fetch->endpoint, true);
@@ -186,17 +189,16 @@ static bool try_request(Fetcher *fetcher, Fetch *fetch, bool *is_repeated, Error
     if (has_secret)
         connection_log_end(log);
     log_further_secrets(fetch, transfer.reply.status);
-    *is_repeated = transfer.reply.is_repeated;
-    if (*is_repeated)
+    *must_repeat = transfer.reply.is_repeated;
+    if (*must_repeat)
         return false;
     return conclude(&transfer, result, error);
 }
 
 bool fetcher_run(Fetcher *fetcher, Fetch *fetch, Error *error) {
-    bool is_repeated = fetch_has_whole_body(fetch);
-    bool can_go_on = try_request(fetcher, fetch, &is_repeated, error);
-    if (!is_repeated)
+    bool must_repeat = false;
+    bool can_go_on = try_request(fetcher, fetch, fetch_has_whole_body(fetch), &must_repeat, error);
+    if (!must_repeat)
         return can_go_on;
-    is_repeated = false;
-    return try_request(fetcher, fetch, &is_repeated, error);
+    return try_request(fetcher, fetch, false, &must_repeat, error);
 }

@@ -8,6 +8,7 @@
 #include "helper/gateway/lfs_api.h"
 #include "helper/gateway/settings.h"
 #include "lib/base/text.h"
+#include "lib/policy/repository.h"
 
 static LfsKey key;
 
@@ -69,6 +70,17 @@ static bool is_from_git_lfs(const HttpHead *head) {
     return agent && text_starts_with(agent, "git-lfs/");
 }
 
+// Whether the server is known to be a code host, which may name any host as its store of objects.
+static bool is_code_host(const Fetch *fetch) {
+    const BrokeredSecret *brokered = fetch->secrets[0].brokered;
+    AUTO_LIST StringList repositories = {0};
+    secret_list_repositories(brokered->secret, &brokered->url, &repositories);
+    for (size_t i = 0; i < repositories.count; i++)
+        if (repository_takes_request(repositories.items[i], fetch->head->method, fetch->path))
+            return true;
+    return strcmp(fetch->endpoint.host, "github.com") == 0;
+}
+
 // Other clients of this API, such as Hugging Face's, use transfers that no ticket covers. They are left alone where
 // the policy names no repository and holds no request.
 static bool is_left_alone(const Fetch *fetch) {
@@ -85,6 +97,8 @@ bool git_lfs_approve(Fetch *fetch, Error *error) {
     AUTO_FREE char *repository = string_format("%s%.*s", fetch->endpoint.host, (int)(api - fetch->path), fetch->path);
     AUTO_JSON *claims = json_pack("{so ss}", "repository", json_from_text(repository), "secret",
                                   fetch->secrets[0].brokered->secret->name);
+    if (!is_code_host(fetch))
+        json_object_set_new(claims, "only_host", json_from_text(fetch->endpoint.host));
     return git_lfs_approve_at(fetch, path, claims, error);
 }
 

@@ -109,8 +109,7 @@ static bool parse_header(char *line, HttpHead *head, Error *error) {
     const char *value = trim_blanks(line + name_length + 1);
     if (strcasecmp(name, "host") == 0 && http_header(head, "host"))
         return http_error(error, 400, "the request has two Host headers");
-    list_add(&head->names, name);
-    list_add(&head->values, value);
+    http_add_header(head, name, value);
     return note_framing(head, name, value, error);
 }
 
@@ -165,6 +164,23 @@ const char *http_header(const HttpHead *head, const char *name) {
         if (strcasecmp(head->names.items[i], name) == 0)
             return head->values.items[i];
     return NULL;
+}
+
+size_t http_header_count(const HttpHead *head, const char *name) {
+    size_t count = 0;
+    for (size_t i = 0; i < head->names.count; i++)
+        if (strcasecmp(head->names.items[i], name) == 0)
+            count++;
+    return count;
+}
+
+void http_add_header(HttpHead *head, const char *name, const char *value) {
+    list_add(&head->names, name);
+    list_add(&head->values, value);
+}
+
+bool http_has_body(const HttpHead *head) {
+    return head->chunked || head->length > 0;
 }
 
 bool http_header_lists(const HttpHead *head, const char *name, const char *word) {

@@ -28,6 +28,9 @@ ParseResult http_parse_head(const char *bytes, size_t size, HttpHead *head, Erro
 void http_head_free(HttpHead *head);
 // The first header of that name, or NULL.
 const char *http_header(const HttpHead *head, const char *name);
+size_t http_header_count(const HttpHead *head, const char *name);
+void http_add_header(HttpHead *head, const char *name, const char *value);
+bool http_has_body(const HttpHead *head);
 // Whether a header of that name lists `word` among its comma-separated values.
 bool http_header_lists(const HttpHead *head, const char *name, const char *word);
 // Whether the client wants the connection closed after this request.

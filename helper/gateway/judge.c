@@ -9,6 +9,8 @@
 #include "helper/gateway/credential.h"
 #include "helper/gateway/git_lfs.h"
 #include "helper/gateway/git_push.h"
+#include "helper/gateway/lfs_api.h"
+#include "helper/gateway/login.h"
 #include "helper/gateway/secret_value.h"
 #include "lib/base/text.h"
 
@@ -102,8 +104,7 @@ static bool is_plain_read(const Fetch *fetch) {
     WebRequest request = fetch_as_request(fetch);
     if (fetch_is_websocket(fetch) || !request_is_read(&request))
         return false;
-    bool has_body = fetch->head->chunked || fetch->head->length > 0;
-    return !has_body || request_is_registry_query(&request);
+    return !http_has_body(fetch->head) || request_is_registry_query(&request);
 }
 
 static bool refuse_unlisted(const Fetch *fetch, Error *error) {
@@ -132,9 +133,13 @@ static bool find_other_rule(Fetch *fetch, Error *error) {
 
 static bool check_secrets_rules(const Fetch *fetch, Error *error) {
     WebRequest request = fetch_as_request(fetch);
-    for (size_t i = 0; i < fetch->secret_count; i++)
-        if (!secret_permits(fetch->secrets[i].brokered->secret, &request, error))
+    for (size_t i = 0; i < fetch->secret_count; i++) {
+        const Secret *secret = fetch->secrets[i].brokered->secret;
+        if (!secret_permits(secret, &request, error))
             return http_error(error, 403, "%s", error->message);
+        if (route_limits_secret(&fetch->route, secret) && !is_plain_read(fetch))
+            return refuse_unlisted(fetch, error);
+    }
     return true;
 }
 
@@ -151,6 +156,12 @@ static bool is_credential_header(const Fetch *fetch, const char *name) {
     return credential_header_is_likely(name);
 }
 
+static bool holds_foreign_credential(const Fetch *fetch, const char *name, const char *value) {
+    if (strcasecmp(name, "sec-websocket-protocol") == 0 && !is_credential_header(fetch, name))
+        return credential_is_in_protocols(value);
+    return is_credential_header(fetch, name) && credential_is_foreign(value);
+}
+
 static bool refuse_credential(const Fetch *fetch, const char *place, const char *name, Error *error) {
     AUTO_FREE char *rule = host_rule_for(fetch->endpoint.host, fetch->endpoint.port);
     AUTO_FREE char *word = text_quote_word(rule);
@@ -165,7 +176,7 @@ static bool refuse_credential(const Fetch *fetch, const char *place, const char 
 static bool check_credentials(const Fetch *fetch, Error *error) {
     const HttpHead *head = fetch->head;
     for (size_t i = 0; i < head->names.count; i++)
-        if (is_credential_header(fetch, head->names.items[i]) && credential_is_foreign(head->values.items[i]))
+        if (holds_foreign_credential(fetch, head->names.items[i], head->values.items[i]))
             return refuse_credential(fetch, "header", head->names.items[i], error);
     AUTO_FREE char *parameter = credential_find_in_query(fetch->query, !fetch->is_read_only);
     if (parameter)
@@ -207,10 +218,20 @@ static bool take_secret(SecretUse *use, Error *error) {
     return use->value != NULL;
 }
 
+// A body with no length may be a stream, whose client waits for the server. So none of it is read ahead, unless
+// something must judge it.
+static bool may_stream(const Fetch *fetch) {
+    if (!fetch->head->chunked || fetch->route.confirm || fetch->aws.is_admitted || login_is_for_token_endpoint(fetch))
+        return false;
+    return !git_push_is_request(fetch->head->method, fetch->path) && !strstr(fetch->path, LFS_API_PATH);
+}
+
 bool judge_request(Fetch *fetch, Error *error) {
     if (!admit(fetch, error))
         return false;
-    if (!fetch_read_body_start(fetch, error))
+    if (may_stream(fetch))
+        fetch_invite_body(fetch);
+    else if (!fetch_read_body_start(fetch, error))
         return false;
     if (!aws_judge_call(fetch, error))
         return false;

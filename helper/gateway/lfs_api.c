@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "helper/gateway/body_json.h"
 #include "lib/base/text.h"
 #include "lib/policy/url_path.h"
 
@@ -34,7 +35,7 @@ static bool read_batch(const Reading *reading) {
     for (size_t i = 0; i < json_array_size(objects); i++) {
         const char *oid = NULL;
         json_int_t size = 0;
-        if (json_unpack(json_array_get(objects, i), "{ss sI}", "oid", &oid, "size", &size) != 0)
+        if (json_unpack(json_array_get(objects, i), "{ss sI !}", "oid", &oid, "size", &size) != 0)
             return false;
         if (!lfs_batch_add(&batch, oid, (uint64_t)size))
             return false;
@@ -67,17 +68,21 @@ static bool read_unlock(const Reading *reading) {
     return true;
 }
 
+// It only lists the locks, so it leads to no question.
+static bool read_verify(const Reading *reading) {
+    json_t *unread = NULL;
+    return json_unpack(reading->body, "{s?o s?o s?o !}", "ref", &unread, "cursor", &unread, "limit", &unread) == 0;
+}
+
 typedef struct {
     const char *method, *pattern, *what;
-    bool (*read)(const Reading *reading); // NULL if it only looks
+    bool (*read)(const Reading *reading); // NULL if it has no body
 } ApiEndpoint;
 
 static const ApiEndpoint *find_endpoint(const char *method, const char *path) {
     static const ApiEndpoint endpoints[] = {
-        {"POST", "objects/batch", "the upload", read_batch},
-        {"GET", "locks"},
-        {"POST", LOCKS "verify"},
-        {"POST", "locks", "the lock", read_lock},
+        {"POST", "objects/batch", "the upload", read_batch},        {"GET", "locks"},
+        {"POST", LOCKS "verify", "the list of locks", read_verify}, {"POST", "locks", "the lock", read_lock},
         {"POST", LOCKS "*" UNLOCK, "the unlock", read_unlock},
     };
     for (size_t i = 0; i < COUNT_OF(endpoints); i++)
@@ -92,10 +97,7 @@ bool lfs_api_knows(const char *method, const char *path) {
 
 // A server may take parameters from the query too, or read a body of another type as a form.
 static bool is_plain_json(const HttpHead *head, const char *query) {
-    size_t types = 0;
-    for (size_t i = 0; i < head->names.count; i++)
-        types += strcasecmp(head->names.items[i], "content-type") == 0;
-    if (types != 1 || query[0] || http_header(head, "content-encoding"))
+    if (http_header_count(head, "content-type") != 1 || query[0] || http_header(head, "content-encoding"))
         return false;
     const char *type = http_header(head, "content-type");
     return strcmp(type, LFS_MEDIA_TYPE) == 0 || strcasecmp(type, LFS_MEDIA_TYPE "; charset=utf-8") == 0;
@@ -109,7 +111,7 @@ bool lfs_api_read_request(const HttpHead *head, const char *path, const char *qu
     if (!endpoint->read)
         return true;
     request->what = endpoint->what;
-    AUTO_JSON *parsed = json_loadb(buffer_text(body), body->length, JSON_REJECT_DUPLICATES, NULL);
+    AUTO_JSON *parsed = body_json_parse(body, &(Error){0});
     if (!is_plain_json(head, query) || !endpoint->read(&(Reading){path, repository, parsed, request}))
         return http_error(error, 403, "the LFS request is not as git-lfs writes one, or has over %d objects",
                           LFS_MAX_BATCH_OBJECTS);

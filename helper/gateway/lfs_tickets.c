@@ -126,8 +126,7 @@ static void add_header(HttpHead *head, const char *name, const char *value) {
     // A line end would start another header.
     if (!value || strpbrk(name, ": \r\n") || strpbrk(value, "\r\n") || http_header(head, name))
         return;
-    list_add(&head->names, name);
-    list_add(&head->values, value);
+    http_add_header(head, name, value);
 }
 
 static void replace_head(Fetch *fetch, const json_t *ticket, HttpHead *head) {
@@ -166,10 +165,16 @@ static void attach_secret(Fetch *fetch, const json_t *ticket, HttpHead *head) {
 }
 
 // Over TLS a host proves its name. In the clear it might be anything on this machine or its network.
-static bool check_host(Fetch *fetch, Error *error) {
+static bool check_host(Fetch *fetch, const json_t *ticket, Error *error) {
     if (!git_channel_check_host(&fetch->endpoint, error))
         return false;
     fetch->route = access_find_route(&fetch->endpoint);
+    const char *only_host = json_text_at(ticket, "only_host");
+    if (only_host[0] && strcmp(only_host, fetch->endpoint.host) != 0 && fetch->route.decision.verdict != HOST_ALLOWED)
+        return http_error(error, 403,
+                          "the LFS server keeps its objects at %s, which is not allowed; name the repository in the "
+                          "secret's \"repositories\"",
+                          fetch->endpoint.host);
     if (fetch->tls || fetch->route.decision.verdict == HOST_ALLOWED || fetch->route.secret)
         return true;
     AUTO_FREE char *reason = policy_explain_host(fetch->route.decision, fetch->endpoint.host, fetch->endpoint.port);
@@ -216,7 +221,7 @@ bool lfs_tickets_admit(Fetch *fetch, const char *target, TicketRequest *request,
     attach_secret(fetch, ticket, &request->head);
     fetch->has_ticket = true;
     fetch->is_guarded = true;
-    if (!check_host(fetch, error))
+    if (!check_host(fetch, ticket, error))
         return false;
     if (!fetch_read_body_start(fetch, error))
         return false;

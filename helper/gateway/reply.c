@@ -31,7 +31,8 @@ void broker_reply_list_secrets(const Fetch *fetch, Scrubber *scrubber, bool keep
 void broker_reply_start(BrokerReply *reply) {
     // AWS's clients check a body's length and checksum, and take an object in the encoding that it was stored in.
     bool is_for_aws = reply->fetch->aws.is_admitted;
-    broker_reply_list_secrets(reply->fetch, &reply->scrubber, is_for_aws);
+    if (!reply->fetch->is_read_only)
+        broker_reply_list_secrets(reply->fetch, &reply->scrubber, is_for_aws);
     bool has_no_secret = reply->scrubber.spellings.count == 0 && reply->fetch->secret_count == 0;
     reply->is_verbatim = (is_for_aws || has_no_secret) && !reply->fetch->editor;
 }

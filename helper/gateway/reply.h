@@ -11,7 +11,7 @@ typedef struct {
     ConnectionLog *log;
     bool may_repeat; // the request may be sent again
 
-    bool is_verbatim; // the host has no secret, or is AWS, so the body keeps its length and its encoding
+    bool is_verbatim; // no secret is in play, or the host is AWS, so the body keeps its length and its encoding
     bool is_repeated; // the reply is dropped, since the server refused a secret that has been renewed since
     unsigned status;
     Buffer head;    // for the client, held until the server's is whole

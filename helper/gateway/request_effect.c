@@ -4,6 +4,7 @@
 
 #include "helper/gateway/aws_signature.h"
 #include "lib/base/text.h"
+#include "lib/git/pkt_line.h"
 #include "lib/policy/url_path.h"
 
 enum { PACKET_LENGTH_DIGITS = 4 };
@@ -16,8 +17,8 @@ static bool is_plain_post(const Fetch *fetch) {
 
 static bool is_git_request(const Fetch *fetch, const char *ending, const char *type) {
     const char *sent_type = http_header(fetch->head, "content-type");
-    return is_plain_post(fetch) && text_ends_with(fetch->path, ending) && sent_type &&
-           text_starts_with(sent_type, type);
+    bool has_type = http_header_count(fetch->head, "content-type") == 1 && strcmp(sent_type, type) == 0;
+    return is_plain_post(fetch) && text_ends_with(fetch->path, ending) && has_type;
 }
 
 // An API may ignore the content's type, so the body must be one that it cannot read. Git compresses a long one.
@@ -56,11 +57,14 @@ static bool changes_nothing(const Fetch *fetch, const RequestEffect *effect) {
     }
     if (fetch->aws.is_admitted)
         return fetch->aws.call.changes_nothing;
-    return is_safe || is_git_fetch(fetch) || fetch->is_lfs;
+    // A ticket has judged where its request goes.
+    bool is_lfs = fetch->is_lfs && (fetch->has_ticket || is_plain_post(fetch));
+    return is_safe || is_git_fetch(fetch) || effect->is_push_probe || is_lfs;
 }
 
 void request_effect_find(const Fetch *fetch, RequestEffect *effect) {
     effect->is_push = is_git_request(fetch, "/git-receive-pack", "application/x-git-receive-pack-request");
+    effect->is_push_probe = effect->is_push && strcmp(buffer_text(&fetch->body_start), PKT_LINE_FLUSH) == 0;
     effect->is_graphql = may_be_graphql(fetch);
     if (effect->is_graphql)
         effect->is_understood = read_graphql(fetch, &effect->graphql, &effect->problem);

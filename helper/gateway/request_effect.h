@@ -6,7 +6,8 @@
 
 typedef struct {
     bool changes_nothing;
-    bool is_push; // exactly as git sends one
+    bool is_push;       // exactly as git sends one
+    bool is_push_probe; // with no ref: git tries its credentials so
     bool is_graphql;
     bool is_understood; // if it is GraphQL. Otherwise `problem` says why not
     Error problem;

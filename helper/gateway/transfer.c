@@ -25,6 +25,14 @@ static int on_progress(void *context, curl_off_t reply_size, curl_off_t received
     return slots_is_abandoned(transfer->fetch->body.client);
 }
 
+// When a kept connection dies with no reply, libcurl sends the request again on a new one. But the server may have
+// acted on it, and only the client knows whether twice does harm.
+static bool would_repeat_change(const Transfer *transfer) {
+    long sent = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_REQUEST_SIZE, &sent);
+    return sent > 0 && !request_method_is_safe(transfer->fetch->head->method);
+}
+
 // libcurl neither resolves nor connects: it is handed a connection that the gateway has judged.
 static curl_socket_t on_open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address) {
     Transfer *transfer = context;
@@ -32,6 +40,10 @@ static curl_socket_t on_open_socket(void *context, curlsocktype purpose, struct 
     // libcurl may ask again after a failure, which must not be reported twice.
     if (transfer->failure.code != 0)
         return CURL_SOCKET_BAD;
+    if (would_repeat_change(transfer)) {
+        http_error(&transfer->failure, 502, "%s closed the connection with no reply", fetcher->outbound.endpoint.host);
+        return CURL_SOCKET_BAD;
+    }
     AUTO_CLOSE int fd = outbound_connect(&fetcher->outbound, &transfer->failure);
     if (fd < 0)
         return CURL_SOCKET_BAD;

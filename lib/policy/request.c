@@ -168,7 +168,11 @@ bool secret_signs_for_aws(const Secret *secret) {
     return secret->signing.number == SIGNING_AWS;
 }
 
+bool secret_has_rules(const Secret *secret) {
+    return secret->allow.count > 0 || secret->repositories.count > 0;
+}
+
 bool secret_judges_paths(const Secret *secret) {
     BaseUrl url;
-    return !read_url(secret, &url) || url.path[0] || secret->allow.count > 0 || secret->repositories.count > 0;
+    return !read_url(secret, &url) || url.path[0] || secret_has_rules(secret);
 }

@@ -45,5 +45,7 @@ bool secret_is_for_url(const Secret *secret, const WebRequest *request);
 bool secret_permits(const Secret *secret, const WebRequest *request, Error *error);
 // Whether its value signs requests as AWS wants, in place of going into a header.
 bool secret_signs_for_aws(const Secret *secret);
+// Whether it has `allow` or `repositories`.
+bool secret_has_rules(const Secret *secret);
 // Whether any rule of the secret depends on a request's path.
 bool secret_judges_paths(const Secret *secret);

@@ -16,6 +16,14 @@ static bool has_explicit_rule(const RuleList *rules, const char *host, uint16_t 
     return false;
 }
 
+// One that names the very host comes before a wildcard.
+static const Rule *find_read_rule(const RuleList *rules, const char *host, uint16_t port) {
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].host->kind == HOST_NAME && host_rule_matches(rules->items[i].host, host, port))
+            return &rules->items[i];
+    return rules_find_host(rules, host, port);
+}
+
 static RouteKind choose_kind(const Route *route) {
     bool is_allowed = route->decision.verdict == HOST_ALLOWED;
     if (!is_allowed && !route->read && !route->secret)
@@ -32,12 +40,18 @@ Route route_find(const Policy *policy, const char *host, uint16_t port) {
     if (route.decision.verdict != HOST_ALLOWED && route.decision.verdict != HOST_UNLISTED)
         return route;
     route.is_allowed_by_name = has_explicit_rule(&policy->network.allow, host, port);
-    route.read = rules_find_host(&policy->network.read, host, port);
+    route.read = find_read_rule(&policy->network.read, host, port);
     route.tunnel = rules_find_host(&policy->network.tunnel, host, port);
     route.confirm = request_find_confirm_for_host(policy, host, port);
     route.secret = find_secret(policy, host, port);
     route.kind = choose_kind(&route);
     return route;
+}
+
+bool route_limits_secret(const Route *route, const Secret *secret) {
+    if (!route->read || route->decision.verdict == HOST_ALLOWED || secret_has_rules(secret))
+        return false;
+    return layer_is_explicit(route->read->layer) && route->read->host->kind == HOST_NAME;
 }
 
 static char *explain_access(const Route *route, const char *host, uint16_t port) {

@@ -22,6 +22,9 @@ typedef struct {
 
 // `host` is normalised. With ANY_PORT it says whether some port has a route, which is what a resolver needs.
 Route route_find(const Policy *policy, const char *host, uint16_t port);
+// Whether network.read holds a request that uses this secret, too. It does if the person has named the very host there,
+// and has not said in the secret's own rules what else it may do.
+bool route_limits_secret(const Route *route, const Secret *secret);
 // A sentence, for any kind but ROUTE_NONE.
 char *route_explain(const Route *route, const char *host, uint16_t port);
 // Why a request is refused that neither network.read nor a secret admits, and the fix. `detail` follows its path.

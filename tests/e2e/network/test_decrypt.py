@@ -10,10 +10,10 @@ import threading
 
 import pytest
 from evidence import records
-from harness import needs_namespaces
+from harness import needs_namespaces, wait_for
 from keys import KEY
 from layers import ceiling
-from origins import OTHER, PRIVATE, CompanyProxy, Server
+from origins import OTHER, PRIVATE, CompanyProxy, Handler, Server
 
 CURL = 'curl -sS --path-as-is -H "Authorization: Bearer $KEY"'
 STATUS = "-o /dev/null -w '%{http_code} '"
@@ -97,7 +97,9 @@ def test_headers_takes_the_place_of_the_usual_ones(ruled, secure, address):
 
 
 def test_at_the_brokers_address_a_header_that_is_named_like_a_credential_still_gets_the_key(ruled, secure):
-    script = 'for url in $URL https://api.test; do curl -sS -H "X-Acme-Token: $KEY" -H "X-Note: $KEY" $url; done'
+    script = (
+        'for url in $URL https://api.test; do curl -sS -H "X-Acme-Token: $KEY" -H "X-Amz-Meta-Key: $KEY" $url; done'
+    )
     ruled.sh(script, secrets=secret(url_env="URL"))
     holders = [[name for name, value in request.headers.items() if KEY in value] for request in secure.requests]
     assert holders == [["X-Acme-Token"], []]
@@ -112,7 +114,10 @@ FOREIGN = [
     '-H "Authorization: Bearer $KEY" -b session=mine',
     '-H "Authorization: Bearer $KEY" --url-query access_token=mine',
     '-H "Authorization: Bearer $KEY" --url-query key=mine',
+    '-b "session=mine; a=$KEY"',
+    '-H "Authorization: Bearer $KEY" -H "Sec-WebSocket-Protocol: realtime, insecure-api-key.mine"',
     "-u me:mine",
+    '-u "sk_live_mine0123456789abc:$KEY"',
     '-u "$KEY:mine-as-the-password"',
 ]
 
@@ -195,6 +200,7 @@ def test_further_hosts_get_neither_a_stored_value_nor_past_the_ceiling(ruled, se
         ("--request-target http://evil.test/ https://api.test", "names another host, evil.test"),
         ("--connect-to evil.test:443:api.test:443 -k https://evil.test", "its TLS hello names another host"),
         ("-X CONNECT --request-target api.test:443 https://api.test", "CONNECT is not sent"),
+        ("-d x -H 'X_HTTP_METHOD_OVERRIDE: DELETE' https://api.test", "overrides a POST's method"),
         ("-X TRACE https://api.test", "TRACE is never brokered"),
     ],
 )
@@ -249,6 +255,45 @@ def test_a_stream_is_not_buffered(ruled, secure, keys, event):
         assert session.stdout.read(len(event)) == event
         seen.set()
         assert session.stdout.read() == "last"
+
+
+def test_nor_is_a_request_that_is_a_stream(ruled, secure):
+    def first_chunk(handler):
+        handler.rfile.readline()
+        seen.append(handler.rfile.readline())
+        return b""
+
+    seen = []
+    secure.RequestHandlerClass = type("Streaming", (Handler,), {"read_body": first_chunk})
+    with ruled.session(f"(echo one; read _) | {CURL} -T - https://api.test", secrets=secret()):
+        assert wait_for(lambda: seen) == [b"one\n"]
+
+
+@pytest.mark.parametrize(("method", "times"), [("GET", 2), ("POST", 1)])
+def test_only_a_read_is_sent_again_when_a_kept_connection_dies(ruled, secure, method, times):
+    secure.routes["/pay"] = lambda handler: setattr(handler, "close_connection", True)
+    script = f"{CURL} {STATUS} https://api.test/first --next -sS {STATUS} -X {method} https://api.test/pay"
+    assert ruled.sh(script, secrets=secret()).stdout == "200 502 "
+    assert secure.paths.count("/pay") == times
+
+
+def test_a_reply_that_cannot_be_searched_is_cut_off_with_a_notice(ruled, secure):
+    secure.routes["/"] = lambda handler: handler.reply("hidden", content_encoding="unheard-of")
+    result = ruled.sh(f"{CURL} https://api.test", secrets=secret())
+    assert "hidden" not in result.stdout
+    assert "encoding" in result.stderr
+    assert ruled.sh("curl -sS https://api.test", secrets=secret(), network={"read": ["api.test"]}).stdout == "hidden"
+
+
+def test_a_read_rule_for_a_secrets_host_keeps_the_secret_to_reading(ruled, secure):
+    script = "; ".join(f"{curl} {STATUS} https://api.test" for curl in (CURL, f"{CURL} -d x", "curl -s -d x"))
+    assert ruled.sh(script, secrets=secret(), network={"read": ["api.test"]}).stdout == "200 403 403 "
+    assert secure.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    for keys in (
+        {"secrets": secret(allow=["/*"]), "network": {"read": ["api.test"]}},
+        {"secrets": secret(), "network": {"read": ["*"]}},
+    ):
+        assert ruled.sh(script, **keys).stdout == "200 200 200 "
 
 
 def test_a_reply_that_is_cut_short_is_not_taken_for_a_whole_one(ruled, secure):

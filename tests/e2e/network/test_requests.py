@@ -163,7 +163,9 @@ def test_padding_does_not_hide_the_start_of_a_large_body(ruled, secure, alice, c
     assert len(secure.requests[0].body) == 1_005_014
 
 
-def test_another_spelling_of_a_request_is_held_too(ruled, secure, web):
+def test_another_spelling_of_a_request_is_held_too(ruled, secure, web, common):
+    common.write("binary", "a\0b")
+    common.write("padded", "a=" + "a" * 300_000 + "&_method=DELETE")
     paths = ["/v1/a", "/V1/a", "/%761/a", "//v1/a", "/x/../v1/a", "/v1/../x", "/v1;x=y/a", "/v1%2fa", "/v1"]
     requests = [f"-X DELETE 'https://api.test{path}'" for path in paths]
     requests += [
@@ -172,10 +174,61 @@ def test_another_spelling_of_a_request_is_held_too(ruled, secure, web):
         "-X DELETE http://api.test/v1/a",
     ]
     requests += ["-d _method=DELETE https://api.test/v1/a", "-d x https://api.test/v1/a?_method=DELETE"]
+    forms = ["-F f=@binary -F _method=DELETE", "-d @padded", "-H Content-Type: -d %5fmethod=DELETE"]
+    requests += [f"{form} https://api.test/v1/a" for form in [*forms, """--json '{"_method":"DELETE"}'"""]]
     script = "; ".join(f"{STATUS} {request}" for request in requests)
     assert statuses(ruled.sh(script, network=CONFIRM, limits={"approval": "1ms"})) == [403] * len(requests)
     assert (secure.requests, web.requests) == ([], [])
     assert statuses(ruled.sh(script, network={**CONFIRM, "confirm": ["PUT api.test/v2"]})) == [200] * len(requests)
+
+
+def test_a_field_that_only_ends_in_method_is_not_held(ruled):
+    script = f"{STATUS} -d 'payment_method=1&_methods=2' https://api.test/v1/a"
+    assert statuses(ruled.sh(script, network=CONFIRM, limits={"approval": "1ms"})) == [200]
+
+
+LFS = "-H 'Content-Type: application/vnd.git-lfs+json'"
+FETCH = "-H 'Content-Type: application/x-git-upload-pack-request'"
+
+
+@pytest.mark.parametrize(
+    ("genuine", "disguised"),
+    [
+        (f"{LFS} -d {{}} URL/info/lfs/locks/verify", f"{LFS} -d {{}} URL/info/lfs/locks/verify?op=drop"),
+        (f"{LFS} -d {{}} URL/info/lfs/locks/verify", f"{LFS} -d {{}} URL/x/../info/lfs/locks/verify"),
+        (f"{FETCH} -d 0000 URL/git-upload-pack", f"{FETCH} {LFS} -d 0000 URL/git-upload-pack"),
+    ],
+)
+def test_a_write_does_not_pass_for_one_of_gits_reads(ruled, genuine, disguised):
+    script = f"{STATUS} {genuine}; {STATUS} {disguised}".replace("URL", "https://api.test/app")
+    keys = {"secrets": {"KEY": {"url": "https://api.test"}}, "limits": {"approval": "1ms"}}
+    assert statuses(ruled.sh(script, network={"confirm": ["WRITE api.test"]}, **keys)) == [200, 403]
+
+
+def test_a_push_of_nothing_is_no_write_but_a_rule_on_every_request_holds_it(ruled):
+    script = f"{STATUS} {FETCH.replace('upload', 'receive')} -d 0000 https://api.test/app/git-receive-pack"
+    keys = {"secrets": {"KEY": {"url": "https://api.test"}}, "limits": {"approval": "1ms"}}
+    assert statuses(ruled.sh(script, network={"confirm": ["WRITE api.test"]}, **keys)) == [200]
+    assert statuses(ruled.sh(script, network={"confirm": ["api.test"]}, **keys)) == [403]
+
+
+def test_only_a_code_host_can_name_a_store_that_no_rule_allows(ruled, secure):
+    wanted = {"oid": "a" * 64, "size": 1}
+    offered = {**wanted, "actions": {"download": {"href": "https://evil.test/object"}}}
+    secure.routes["/app"] = lambda handler: handler.reply({"objects": [offered]})
+
+    def download(batch_object, **secret):
+        batch = json.dumps({"operation": "download", "objects": [batch_object]})
+        script = f"""cd $TMPDIR; curl -sS -A git-lfs/3 {LFS} -d '{batch}' https://api.test/app/info/lfs/objects/batch >r
+            field() {{ sed 's/.*"'$1'":"\\([^"]*\\)".*/\\1/' r; }}
+            grep -q href r && curl -sS -H "Authorization: $(field Authorization)" "$(field href)" || cat r"""
+        return ruled.sh(script, secrets={"KEY": {"url": "https://api.test", **secret}}).stdout
+
+    assert "keeps its objects at evil.test" in download(wanted)
+    # A server that echoes its input would offer whatever the agent wrote.
+    assert "not as git-lfs writes one" in download(offered, repositories=["app"])
+    assert "/object" not in secure.paths
+    assert download(wanted, repositories=["app"]) == "hello from evil.test"
 
 
 def test_a_rule_holds_at_the_brokers_address_and_on_any_port(ruled, secure, internet):
