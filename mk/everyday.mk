@@ -13,7 +13,12 @@ test-tools: stage everyday-tools
 	@seq $(PARTS) | xargs -P $(PARTS) -I{} env PART={}/$(PARTS) $(ISOLATED) $(PYTEST) tests/everyday
 
 # The real gh and aws, and the newest Python, which is the strictest about certificates.
+# The tests see this tree at another path, so the aws script must not name its interpreter by this one.
 .PHONY: clients
-clients: build/tools/clients/bin/gh
-build/tools/clients/bin/gh:
+clients: build/tools/clients/bin/aws.py
+build/tools/clients/bin/aws.py:
+	rm -rf build/tools/clients
 	micromamba create -y -q -p $(abspath build/tools/clients) --override-channels -c conda-forge gh awscli 'python>=3.13'
+	mv $(@D)/aws $@
+	printf '#!/bin/sh\nexec "$${0%%/*}/python" "$$0.py" "$$@"\n' >$(@D)/aws
+	chmod 755 $(@D)/aws

@@ -235,6 +235,14 @@ def test_a_call_that_hands_out_a_secret_waits(common, aws):
         assert "s3cret" in session.stdout.readline()
 
 
+def test_so_does_a_rest_call_whose_path_speaks_of_one(inside, aws):
+    urls = [f"https://lambda.{REGION}.amazonaws.com/workspaces/w/{path}" for path in ("tokens", "tags")]
+    urls.append(f"{BUCKET}/tokens.txt")
+    script = "; ".join(f"{curl(service)} {url}" for service, url in zip(["grafana", "grafana", "s3"], urls))
+    inside(script, limits={"approval": "1ms"})
+    assert aws.paths == ["/workspaces/w/tags", "/tokens.txt"]
+
+
 def test_a_rule_on_writes_goes_by_the_operation(common, aws):
     policy = options(common, {"network": {"confirm": ["WRITE *.amazonaws.com"]}})
     script = "aws dynamodb list-tables >/dev/null; aws dynamodb delete-table --table-name orders"
