@@ -61,9 +61,12 @@ void event_source_summarise_callers(void) {
         event_source_summarise(source);
 }
 
-// A session has one end, and only a person can say yes to a question. No flood may turn either into a mere count.
+// No flood may turn these into a mere count. Each has a bound of its own: a session has one end, only a person can say
+// yes to a question, and the supervisor limits the signatures, and the pushes that pass with no question.
 static bool is_exempt(AuditEvent event, const json_t *fields) {
-    return event == AUDIT_SESSION_END || (event == AUDIT_APPROVAL_ANSWERED && json_is_true_at(fields, "approved"));
+    if (event == AUDIT_APPROVAL_ANSWERED)
+        return json_is_true_at(fields, "approved");
+    return event == AUDIT_SESSION_END || event == AUDIT_GIT_SIGNED || event == AUDIT_GIT_PUSH;
 }
 
 void event_source_record(EventSource *source, AuditEvent event, const AuditSubject *subject, json_t *fields) {

@@ -7,6 +7,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
+// Every change is written to the audit log. Past this many under `approve --for`, each needs a yes of its own.
+enum { MAX_UNASKED_CHANGES = 10000 };
+
 typedef struct Wait {
     struct Wait *next;
     char *repository, *question;
@@ -64,7 +67,10 @@ static void take_answer(bool approved, uint64_t lasts_ms, const char *reason, vo
 
 void git_approvals_ask(const char *repository, GitChange change, const char *question, ApprovalHandler *handler,
                        void *context) {
-    if (is_approved(repository, GIT_CHANGE_PUSH) || is_approved(repository, change)) {
+    static int unasked_changes;
+    bool is_covered = is_approved(repository, GIT_CHANGE_PUSH) || is_approved(repository, change);
+    if (is_covered && unasked_changes < MAX_UNASKED_CHANGES) {
+        unasked_changes++;
         record_change(repository, question);
         handler(true, 0, "", context);
         return;

@@ -16,6 +16,8 @@
 
 // git-lfs opens eight connections at once, and a rebase signs each of its commits.
 enum { MAX_RUNNING = 32, MAX_PER_MINUTE = 3000, MINUTE_MS = 60000 };
+// Every signature is written to the audit log, which limits the rate of most other records.
+enum { MAX_SIGNATURES = 10000 };
 
 // One running call.
 typedef struct {
@@ -132,6 +134,14 @@ static bool find_offer(Bridge *bridge, Message *request) {
     return wire_reply(bridge->socket, &found, NULL);
 }
 
+static bool count_signature(Error *error) {
+    static int count;
+    if (count == MAX_SIGNATURES)
+        return error_set(error, "the session has reached its limit of %d signatures; start another", MAX_SIGNATURES);
+    count++;
+    return true;
+}
+
 static bool take_signature(Bridge *bridge, Message *request) {
     static const char *const names[] = {"type", "target", "name", "author", "subject", "format", "key", "sha256"};
     AUTO_JSON *fields = json_object();
@@ -142,6 +152,10 @@ static bool take_signature(Bridge *bridge, Message *request) {
     }
     if (!wire_finish(request, &(Error){0}))
         return false;
+    // Here, and not at the start of a call, since the stub may have said that it wanted ssh.
+    Error error = {0};
+    if (!count_signature(&error))
+        return reply(bridge, &error);
     audit_record(AUDIT_GIT_SIGNED, TAKE(fields));
     return reply(bridge, NULL);
 }

@@ -6,9 +6,9 @@
 
 #define AUTO_GIT_OBJECT AUTO(git_object_free)
 
-enum { GIT_OBJECT_MAX_BYTES = 1 << 20 };
+enum { GIT_OBJECT_MAX_BYTES = 1 << 20, GIT_OBJECT_MAX_FIELD_BYTES = 200 };
 
-// What the audit log says of one. Start one as {0}.
+// What the audit log says of one. Each text is cut to GIT_OBJECT_MAX_FIELD_BYTES. Start one as {0}.
 typedef struct {
     const char *type; // "commit" or "tag"
     char *target;     // the ID of a commit's tree, or of what a tag names

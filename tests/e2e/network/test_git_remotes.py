@@ -154,6 +154,16 @@ def test_a_plain_yes_covers_one_push_and_a_lasting_one_one_repository(forge, lis
         assert session.stdout.readline() == "0\n"
 
 
+def test_no_flood_hides_a_push(forge, listed, place):
+    # Their records are well over the log's limit for other events.
+    script = f"""{CLONE}; name=$(printf %0200d 0)
+        for i in $(seq 90); do git push -q origin $(seq -f main:refs/heads/$i/%g$name 15) || exit; done; echo done"""
+    with listed(script, start=place.session) as session:
+        forge.answer("approve", "--for", "10m")
+        assert session.stdout.readline() == "done\n"
+    assert len(forge.events(session.id, "git.push")) == 90
+
+
 def test_a_push_that_is_given_up_leaves_no_question_and_no_ssh(forge, listed, place):
     def running_ssh():
         return [row for row in processes_of(forge.gwen.uid) if "git-receive-pack" in row[3] or "git-bridge" in row[3]]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 
 import forge as forges
 import pytest
@@ -255,3 +256,31 @@ def test_a_tool_inherits_neither_key(forge, project):
     project.sv("policy", "trust", "--yes", check=True)
     outputs = [json.loads(project.sv("tool", "call", name, env=forge.env).stdout)["stdout"] for name in tools]
     assert outputs == ["", "fetched\nsigned\n"]
+
+
+def test_no_flood_hides_a_signature_and_long_texts_are_cut(forge, signing):
+    use_ssh(forge)
+    # Each control character takes six bytes in the log, so these records are far over the limit for other events.
+    long = "\x01" * 199 + "é" * 1000
+    payload = f"object {TREE}\ntype tree\ntag {long}\ntagger {long} <a@b> 1 +0000\n\n{long}\n"
+    script = """echo $SANDVAULT_SESSION; cat >payload
+        for i in $(seq 150); do sandvault git-sign -- -bsau key <payload >/dev/null; done
+        git commit -q --allow-empty -m last"""
+    session = signing(script, input=payload, check=True).stdout.strip()
+    *tags, commit = forge.events(session, "git.signed")
+    assert len(tags) == 150
+    assert {tags[-1][field] for field in ("name", "author", "subject")} == {long[:199]}
+    assert commit["subject"] == "last"
+
+
+@pytest.mark.skipif(not os.environ.get("SLOW"), reason="takes over three minutes; set SLOW=1")
+def test_a_session_has_a_limit_of_signatures(forge, signing):
+    program = forge.gwen.write(forge.gwen.folder() / "sign", '#!/bin/sh\necho signature >"$7.sig"\n', 0o755)
+    use_ssh(forge, more=f'[gpg "ssh"]\nprogram = {program}\n')
+    script = """echo $SANDVAULT_SESSION; cat >payload
+        until grep -qs 'start another' errors; do
+            sandvault git-sign -- -bsau key <payload 2>errors || sleep 1
+        done"""
+    session, *signatures = signing(script, input=COMMIT, timeout=900).stdout.split()
+    assert len(signatures) == 10000
+    assert len(forge.events(session, "git.signed")) == 10000
