@@ -173,6 +173,8 @@ static RedactedVerdict judge(const char *path, const struct stat *status, bool i
                                           (json_int_t)native_changed(status), "is_open", verdict == REDACTED_OPEN));
     if (verdict == REDACTED_OPEN && !session->masks.started)
         list_add_unique(&session->setup.unredacted, path);
+    if (verdict == REDACTED_OPEN && session->masks.started)
+        session_note_written_file(session, path);
     return verdict;
 }
 

@@ -72,12 +72,22 @@ bool redacted_file_has_filter(const Plan *plan, const char *path) {
     return false;
 }
 
-// Only one that the agent can read itself counts. It may have written it too, which lets it test one guess of a value.
-static void add_examples(const MaskSearch *search, const char *path, StringList *known) {
+void redacted_file_list_examples(const char *path, StringList *examples) {
     for (size_t i = 0; i < COUNT_OF(example_names); i++) {
         const char *name = example_names[i];
-        AUTO_FREE char *example = name[0] == '%' ? string_format("%s%s", path, name + strlen("%s"))
-                                                 : string_format("%.*s%s", (int)(path_name(path) - path), path, name);
+        if (name[0] == '%')
+            list_adopt(examples, string_format("%s%s", path, name + strlen("%s")));
+        else
+            list_adopt(examples, string_format("%.*s%s", (int)(path_name(path) - path), path, name));
+    }
+}
+
+// Only one that the agent can read itself counts. It may have written it too, which lets it test one guess of a value.
+static void add_examples(const MaskSearch *search, const char *path, StringList *known) {
+    AUTO_LIST StringList examples = {0};
+    redacted_file_list_examples(path, &examples);
+    for (size_t i = 0; i < examples.count; i++) {
+        const char *example = examples.items[i];
         struct stat status = {0};
         AUTO_BUFFER Buffer text = {0};
         if (!redacted_file_read(search->plan, example, &status, &text, &(Error){0}) || status.st_nlink != 1)

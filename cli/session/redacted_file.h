@@ -15,3 +15,5 @@ bool redacted_file_is_in_git(const Plan *plan, const char *path, const Buffer *t
 bool redacted_file_has_filter(const Plan *plan, const char *path);
 // Makes the stand-in's text, in which the values of example files are kept. Returns the kind of stand-in that it is.
 StandInKind redacted_file_redact(const MaskSearch *search, const char *path, const Buffer *text, Redaction *redaction);
+// Adds the paths at which an example of the file may lie, such as .env.example.
+void redacted_file_list_examples(const char *path, StringList *examples);

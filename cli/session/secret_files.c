@@ -13,6 +13,7 @@
 #include "cli/fs/native.h"
 #include "cli/redact/values.h"
 #include "cli/secrets/value_file.h"
+#include "cli/session/redacted_file.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
@@ -24,6 +25,9 @@
 
 // In the caller's state: an empty file for each value that a session wrote, named by a digest.
 #define WRITTEN_FOLDER "written-values"
+
+// For each secret, while the session runs. It keeps an agent from filling the caller's disk with records.
+enum { MAX_NOTED_VALUES = 1000 };
 
 // A placeholder with the key's shape gets a mark near its end, where it spoils neither a prefix nor base64's padding.
 enum { MARK_LENGTH = 8, MARK_DISTANCE = 12, MIN_SHAPED_LENGTH = 24 };
@@ -111,6 +115,21 @@ static void choose_placeholder(Secret *secret, const char *value) {
     };
 }
 
+// Whichever of them this session reads, a later one may read the other.
+static void list_places(const Session *session, const Secret *secret, SecretFile *file) {
+    const Place *place = &session->place;
+    const char *folders[] = {place->project[0] ? place->project : NULL, place->worktree};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_FREE char *path = value_file_locate(secret, folders[i]);
+        if (!path || list_contains(&file->places, path))
+            continue;
+        list_add(&file->places, path);
+        char *value = value_file_read(path, file->name, &(Error){0});
+        if (value)
+            list_adopt(&file->first_values, value);
+    }
+}
+
 static bool add_file(Session *session, Secret *secret, Error *error) {
     SecretState *state = &session->secrets;
     state->files = memory_resize(state->files, state->file_count + 1, sizeof *state->files);
@@ -118,10 +137,12 @@ static bool add_file(Session *session, Secret *secret, Error *error) {
     *file = (SecretFile){.name = string_copy(secret->name), .path = locate(session, secret)};
     read_value(session, file);
     choose_placeholder(secret, file->value);
-    if (!file->path)
-        return true;
+    list_places(session, secret, file);
     const char *project = session->place.project[0] ? session->place.project : NULL;
-    return value_file_redact(&session->loaded.policy, secret, project, file->path, error);
+    for (size_t i = 0; i < file->places.count; i++)
+        if (!value_file_redact(&session->loaded.policy, secret, project, file->places.items[i], error))
+            return false;
+    return true;
 }
 
 // A preset names every key that its agent might use, and the project's own key of that name is another.
@@ -211,16 +232,17 @@ static bool could_write(const Session *session, const char *path) {
     return native_can_mount() || !files_judge(&session->masks.rules, path, false).hidden;
 }
 
-static bool was_written_outside(const Session *session, const char *path) {
-    return json_integer_value(json_object_get(session->channel.writers, path)) & WRITTEN_OUTSIDE;
+// The value at `path`, if the session could have written it and it was not the person's at the start. Else NULL.
+static char *read_new_value(const Session *session, const SecretFile *file, const char *path) {
+    if (!could_write(session, path))
+        return NULL;
+    AUTO_FREE char *value = value_file_read(path, file->name, &(Error){0});
+    if (!value || list_contains(&file->first_values, value))
+        return NULL;
+    return TAKE(value);
 }
 
-static bool record_if_written(const Session *session, const SecretFile *file, Error *error) {
-    if (!file->path || !could_write(session, file->path) || was_written_outside(session, file->path))
-        return true;
-    AUTO_FREE char *value = value_file_read(file->path, file->name, &(Error){0});
-    if (!value || (file->value && strcmp(value, file->value) == 0))
-        return true;
+static bool record_value(const SecretFile *file, const char *value, Error *error) {
     AUTO_CLOSE int folder = caller_lock_state(WRITTEN_FOLDER, error);
     if (folder < 0)
         return false;
@@ -228,11 +250,48 @@ static bool record_if_written(const Session *session, const SecretFile *file, Er
     return file_replace(folder, name, "", 0, 0600, error);
 }
 
+// Without this the value would pass for the person's once they had edited another line, or if sandvault were killed.
+void session_note_written_file(Session *session, const char *path) {
+    for (size_t i = 0; i < session->secrets.file_count; i++) {
+        SecretFile *file = &session->secrets.files[i];
+        if (!list_contains(&file->places, path) || file->noted_count == MAX_NOTED_VALUES)
+            continue;
+        AUTO_FREE char *value = read_new_value(session, file, path);
+        // The writers are asked for after the reading, so a value that the person has just saved is not blamed.
+        if (!value || session_find_writers(session, path) != WRITTEN_INSIDE)
+            continue;
+        file->noted_count++;
+        // A failure is reported at the end, when this is tried again.
+        record_value(file, value, &(Error){0});
+    }
+}
+
+static bool record_if_written(const Session *session, const SecretFile *file, const char *path, Error *error) {
+    if (json_integer_at(session->channel.writers, path) & WRITTEN_OUTSIDE)
+        return true;
+    AUTO_FREE char *value = read_new_value(session, file, path);
+    if (value && !record_value(file, value, error))
+        return error_wrap(error, "cannot note that the session wrote %s", path);
+    return true;
+}
+
+// An example counts, since the person may copy it, and a later session could then empty it.
+static bool record_written_values(const Session *session, const SecretFile *file, Error *error) {
+    AUTO_LIST StringList paths = {0};
+    list_extend(&paths, &file->places);
+    for (size_t i = 0; i < file->places.count; i++)
+        redacted_file_list_examples(file->places.items[i], &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        if (!record_if_written(session, file, paths.items[i], error))
+            return false;
+    return true;
+}
+
 // For a file that was missing or shown, and so had no mask on it.
 bool session_record_written_values(Session *session, Error *error) {
     for (size_t i = 0; i < session->secrets.file_count; i++)
-        if (!record_if_written(session, &session->secrets.files[i], error))
-            return error_wrap(error, "cannot note that the session wrote %s", session->secrets.files[i].path);
+        if (!record_written_values(session, &session->secrets.files[i], error))
+            return false;
     return true;
 }
 
@@ -241,6 +300,8 @@ void secret_files_free(SecretState *secrets) {
         free(secrets->files[i].name);
         free(secrets->files[i].path);
         free(secrets->files[i].value);
+        list_free(&secrets->files[i].places);
+        list_free(&secrets->files[i].first_values);
     }
     free(secrets->files);
     list_free(&secrets->placeholders);

@@ -86,8 +86,11 @@ typedef struct {
     char *path;  // NULL if it is relative, and there is no project
     char *value; // as it was at the start; NULL after a failure
     Error failure;
-    bool is_used;  // the supervisor is to get this value
-    bool is_known; // to the agent
+    StringList places;       // where a session looks for it: in the project, and in the worktree
+    StringList first_values; // what those held at the start
+    size_t noted_count;      // the values that the agent has been seen to write
+    bool is_used;            // the supervisor is to get this value
+    bool is_known;           // to the agent
 } SecretFile;
 
 // secret_values.c

@@ -118,6 +118,8 @@ SecretFile *session_find_secret_file(const Session *session, const char *name);
 const char *session_placeholder_for_file(const Session *session, const char *path);
 // `known` are the texts that the agent has seen, of the redacted file at `path` or beside it.
 void session_note_known_texts(Session *session, const char *path, const StringList *known);
+// While the session runs, for a redacted file that has changed.
+void session_note_written_file(Session *session, const char *path);
 void secret_files_free(SecretState *secrets);
 // registries.c: the tokens for the caller's registries. `taken` are the paths in the home that dotfiles fill.
 SessionStep session_broker_registries;

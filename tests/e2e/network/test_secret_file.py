@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from harness import MACOS, User, needs_namespaces, numbers
+from harness import MACOS, User, needs_namespaces, numbers, wait_for
 from keys import NOTHING_FOUND, search_for
 from layers import policy_option
 from values import API, bearers, grep_for, new_key
@@ -259,3 +259,46 @@ def test_the_value_is_in_no_file_inside(project, secure, key):
     result = project.sh(f"{CALL} >/dev/null; {search_for(key)}", *from_file(project), env=secure.trust)
     assert result.stdout == NOTHING_FOUND
     assert bearers(secure) == [key]
+
+
+def check_that_only_the_persons_value_is_used(project, secure, key, file=".env", folder=None):
+    folder = folder or project.path
+    project.sh(CALL, *from_file(project, file), env=secure.trust, cwd=folder)
+    assert set(bearers(secure)) <= {key}
+    secure.requests.clear()
+    project.user.write(folder / file, f"KEY={key}\n")
+    project.sh(CALL, *from_file(project, file), env=secure.trust, cwd=folder)
+    assert bearers(secure) == [key]
+
+
+@needs_namespaces("an agent that can make a redacted file")
+@pytest.mark.parametrize("file", [".env", "keys/token.env"])
+def test_the_agent_cannot_choose_the_value_by_a_worktrees_own_file(project, secure, key, file):
+    project.call("git", "-c", "user.name=A", "-c", "user.email=a@a.test", "commit", "-qm.", "--allow-empty", check=True)
+    project.write(file, f"KEY={key}\n")
+    worktree = project.user.folder("worktree")
+    project.call("git", "worktree", "add", "-q", worktree, check=True)
+    project.sh(f"mkdir keys; echo KEY={new_key()} >{file}", *from_file(project, file), cwd=worktree, check=True)
+    check_that_only_the_persons_value_is_used(project, secure, key, file, worktree)
+
+
+@needs_namespaces("an agent that can make a redacted file")
+@pytest.mark.parametrize("ending", ["edited", "killed"])
+def test_nor_by_a_file_that_the_person_edits_or_a_session_that_is_killed(project, secure, key, ending):
+    folder = project.user.home / ".local/state/sandvault/written-values"
+    earlier = set(folder.glob("*"))
+    with project.session(f"echo KEY={new_key()} >.env; read _", *from_file(project)) as session:
+        wait_for(lambda: set(folder.glob("*")) - earlier, "the record of the value")
+        if ending == "edited":
+            project.call("sh", "-c", "echo PORT=3000 >>.env", check=True)
+        else:
+            session.kill()
+        session.communicate("\n")
+    check_that_only_the_persons_value_is_used(project, secure, key)
+
+
+def test_nor_by_an_example_that_it_empties_once_that_is_copied(project, secure, key):
+    project.sh(f"echo KEY={new_key()} >.env.example", *from_file(project), check=True)
+    project.call("cp", ".env.example", ".env", check=True)
+    project.sh("echo KEY= >.env.example", *from_file(project), check=True)
+    check_that_only_the_persons_value_is_used(project, secure, key)
