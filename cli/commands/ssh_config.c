@@ -124,7 +124,7 @@ static bool escape_for_ssh(const char *command, Buffer *line, Error *error) {
 static void warn_of_earlier_settings(const char *name, const char *command) {
     static const char *const keys[] = {"ForwardAgent", "ForwardX11", "ProxyCommand", "ProxyJump"};
     AUTO_LIST StringList settings = {0};
-    if (ssh_files_check_configuration(&(Error){0}))
+    if (ssh_files_check_configuration(NULL, &(Error){0}))
         openssh_settings(program_start, name, "", "", &settings);
     for (size_t i = 0; i < settings.count; i++) {
         char *value = settings.items[i];

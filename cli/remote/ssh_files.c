@@ -129,19 +129,33 @@ static bool scan_file(Scan *scan, const char *path, Error *error) {
     return true;
 }
 
-static bool scan_configuration(Scan *scan, Error *error) {
+// The usual files are scanned even beside `named`, since a wrapper of ssh may not pass -F on.
+static bool scan_configuration(Scan *scan, const char *named, Error *error) {
+    if (named && !scan_file(scan, named, error))
+        return false;
     // An account with no home has no configuration, and no agent can make it one.
     if (access(caller_account_home(), F_OK) != 0)
         return true;
     return scan_pattern(scan, "config", error);
 }
 
-bool ssh_files_check_configuration(Error *error) {
-    return scan_configuration(&(Scan){0}, error);
+bool ssh_files_check_configuration(const char *named, Error *error) {
+    return scan_configuration(&(Scan){0}, named, error);
 }
 
-bool ssh_files_list_hosts(StringList *hosts, Error *error) {
-    return scan_configuration(&(Scan){.hosts = hosts}, error);
+bool ssh_files_list_hosts(const char *named, StringList *hosts, Error *error) {
+    return scan_configuration(&(Scan){.hosts = hosts}, named, error);
+}
+
+static bool check_trusted_keys(const StringList *settings, Error *error) {
+    for (size_t i = 0; i < COUNT_OF(trusted_keys); i++) {
+        const char *given = variables_get(settings, trusted_keys[i]);
+        AUTO_FREE char *value = expand_home(given ? given : "");
+        Error why;
+        if (variables_name_agents_file(value, &why))
+            return refuse(trusted_keys[i], &why, error);
+    }
+    return true;
 }
 
 static bool check_host(const char *host, const char *user, const char *port, int jumps_left, Error *error);
@@ -167,23 +181,37 @@ static bool check_host(const char *host, const char *user, const char *port, int
     if (!openssh_settings(program_start, host, user, port, &settings))
         return error_set(error, "your SSH configuration names a file that an agent could have written, and `ssh -G` "
                                 "cannot tell whether that is for this host");
-    for (size_t i = 0; i < COUNT_OF(trusted_keys); i++) {
-        const char *given = variables_get(&settings, trusted_keys[i]);
-        AUTO_FREE char *value = expand_home(given ? given : "");
-        Error why;
-        if (variables_name_agents_file(value, &why))
-            return refuse(trusted_keys[i], &why, error);
-    }
+    if (!check_trusted_keys(&settings, error))
+        return false;
     const char *jumps = variables_get(&settings, "proxyjump");
     return !jumps || check_jumps(jumps, jumps_left, error);
 }
 
 bool ssh_files_check(const Destination *destination, Error *error) {
     Scan scan = {0};
-    if (!scan_configuration(&scan, error))
+    if (!scan_configuration(&scan, NULL, error))
         return false;
     AUTO_FREE char *usual_hosts = string_format("%s/.ssh/known_hosts", caller_account_home());
     if (!scan.has_suspect && !variables_name_agents_file(usual_hosts, &(Error){0}))
         return true;
     return check_host(destination->host, destination->user, destination->port, MAX_JUMPS, error);
+}
+
+bool ssh_files_check_settings(const char *named, const StringList *settings, Error *error) {
+    if (!check_trusted_keys(settings, error))
+        return false;
+    const char *jumps = variables_get(settings, "proxyjump");
+    if (!jumps)
+        return true;
+    Scan scan = {0};
+    if (!scan_configuration(&scan, named, error))
+        return false;
+    if (!scan.has_suspect)
+        return true;
+    if (named)
+        return error_set(error,
+                         "will not follow a ProxyJump with %s, since your SSH configuration names a file that an "
+                         "agent could have written; keep a copy of that elsewhere",
+                         named);
+    return check_jumps(jumps, MAX_JUMPS, error);
 }

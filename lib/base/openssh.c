@@ -42,6 +42,18 @@ static bool run_ssh(SpawnStarter *start, const StringList *words, Buffer *output
     return is_whole && status == 0;
 }
 
+void openssh_parse_settings(const char *printed, StringList *settings) {
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, printed, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        char *blank = strchr(lines.items[i], ' ');
+        if (blank) {
+            *blank = '=';
+            list_add(settings, lines.items[i]);
+        }
+    }
+}
+
 bool openssh_settings(SpawnStarter *start, const char *host, const char *user, const char *port, StringList *settings) {
     AUTO_LIST StringList words = {0};
     list_split(&words, "ssh -G", ' ');
@@ -54,14 +66,6 @@ bool openssh_settings(SpawnStarter *start, const char *host, const char *user, c
     AUTO_BUFFER Buffer output = {0};
     if (!run_ssh(start, &words, &output))
         return false;
-    AUTO_LIST StringList lines = {0};
-    list_split(&lines, buffer_text(&output), '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        char *blank = strchr(lines.items[i], ' ');
-        if (blank) {
-            *blank = '=';
-            list_add(settings, lines.items[i]);
-        }
-    }
+    openssh_parse_settings(buffer_text(&output), settings);
     return variables_get(settings, "hostname") != NULL;
 }

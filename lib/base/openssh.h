@@ -7,3 +7,5 @@
 // there is no ssh, or it refuses its configuration.
 // `start` is how the calling program starts others.
 bool openssh_settings(SpawnStarter *start, const char *host, const char *user, const char *port, StringList *settings);
+// The same, from what another's `ssh -G` has printed.
+void openssh_parse_settings(const char *printed, StringList *settings);

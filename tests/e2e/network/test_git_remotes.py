@@ -285,3 +285,33 @@ def test_it_works_in_an_overlay_and_for_exec_in_a_detached_session(forge, listed
         assert "refs/heads/main" in project.sv("exec", session, "--", "git", "ls-remote", REMOTE).stdout
     finally:
         project.sv("stop", session, check=True)
+
+
+NAMING_A_PROGRAM = {
+    "proxy": ("ssh -F ~/.ssh/work", "ProxyCommand {}"),
+    "match": ('ssh -4F"$HOME/.ssh/work"', "Match exec {}"),
+    "jump": ("ssh -F ~/.ssh/work", "Host git.test\nProxyJump hop\nHost hop\nProxyCommand {}"),
+    "wrapper": ("~/.ssh/wrapper", "ProxyCommand {}"),
+}
+
+
+@pytest.mark.parametrize(("command", "settings"), NAMING_A_PROGRAM.values(), ids=NAMING_A_PROGRAM)
+def test_a_configuration_that_the_command_names_runs_no_program_of_an_agents(forge, listed, place, command, settings):
+    proof = forge.gwen.folder() / "proof"
+    script = f"#!/bin/sh\ntouch {proof}\n"
+    forge.gwen.write(".ssh/wrapper", '#!/bin/sh\nexec ssh -F ~/.ssh/work "$@"\n', 0o755)
+    forge.gwen.call("git", "config", "--global", "core.sshCommand", command, check=True)
+    forge.gwen.write(".ssh/work", settings.format(place.write("program", script, 0o755)))
+    assert "an agent could have" in listed(f"git ls-remote {REMOTE}").stderr
+    assert not proof.exists()
+    forge.gwen.write(".ssh/work", settings.format(forge.gwen.write(".ssh/program", script, 0o755)))
+    listed(f"git ls-remote {REMOTE}")
+    assert proof.exists()
+
+
+def test_a_configuration_that_the_command_names_has_its_aliases_followed(forge, listed):
+    forge.gwen.write(".ssh/work", "Host work\nHostName git.test\nUser git\n")
+    forge.configure_git("[core]\nsshCommand = ssh -F ~/.ssh/work\n")
+    assert reached(listed, "work:acme/app") == ["work:acme/app"]
+    forge.configure_git("[core]\nsshCommand = ssh -F /dev/null\n")
+    assert reached(listed, "work:acme/app", REMOTE) == [REMOTE]
