@@ -7,6 +7,8 @@
 #include "cli/commands/agents.h"
 #include "cli/fs/programs.h"
 #include "cli/fs/variables.h"
+#include "cli/policy/preset.h"
+#include "cli/project/logouts.h"
 #include "cli/ui/output.h"
 #include "lib/base/path.h"
 #include "lib/policy/agent.h"
@@ -130,6 +132,14 @@ static int log_in(const Arguments *arguments, Error *error) {
     return status == 0 ? 1 : status;
 }
 
+static bool note_logout(const ProjectList *projects, const char *agent, Error *error) {
+    AUTO_POLICY_FILE PolicyFile preset = {0};
+    if (!preset_read(agent, NULL, &preset, error))
+        return false;
+    const json_t *login = json_object_get(json_object_get(preset.source.document, "agent"), "login");
+    return !login || logouts_add(projects, agent, login, error);
+}
+
 static int log_out(const Arguments *arguments, Error *error) {
     const char *agent = name_agent(arguments);
     AUTO_SERVICE Service service = NO_SERVICE;
@@ -142,6 +152,9 @@ static int log_out(const Arguments *arguments, Error *error) {
             error_set(error, "no login for %s is stored; see: sandvault secret list", agent);
         return COMMAND_FAILED;
     }
+    Error why;
+    if (!note_logout(&service.projects, agent, &why))
+        output_notice("a project's own login comes back only at its next `sandvault %s`: %s", agent, why.message);
     output_line(stdout, COLOUR_NONE, "Removed the login for %s, from running sessions too.", agent);
     output_line(stdout, COLOUR_DIM, "The vendor was not told. To revoke it there, use your account's settings.");
     return 0;

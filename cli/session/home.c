@@ -9,6 +9,7 @@
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
+#include "cli/project/logouts.h"
 #include "cli/session/steps.h"
 #include "lib/base/embedded.h"
 #include "lib/base/layout.h"
@@ -88,10 +89,33 @@ static void add_opener(Session *session) {
     variables_set(&session->launch.seed_files.variables, "BROWSER", "@/bin/" LAYOUT_OPENER);
 }
 
+// The first session after `sandvault logout` starts by way of sandvault-enter, which puts the project's own login back.
+static void add_login_restorer(Session *session) {
+    AUTO_FREE char *logouts =
+        session->plan.ephemeral || session->launch.is_tool ? NULL : logouts_read(&session->project);
+    if (!logouts)
+        return;
+    StringList entry = {0};
+    list_add(&entry, LAYOUT_PROGRAMS "/sandvault-enter");
+    list_add(&entry, logouts);
+    list_add(&entry, "restore");
+    list_extend(&entry, &session->launch.entry);
+    list_free(&session->launch.entry);
+    session->launch.entry = entry;
+    session->restores_logins = true;
+}
+
+bool session_clear_logouts(Session *session, Error *error) {
+    if (session->restores_logins)
+        logouts_clear(&session->project);
+    return true;
+}
+
 bool session_seed_home(Session *session, Error *error) {
     add_opener(session);
     add_terminal_description(session);
     if (session->is_shell)
         add_prompt(session);
+    add_login_restorer(session);
     return true;
 }

@@ -222,6 +222,7 @@ static SessionStep *const steps[] = {
     session_add_stand_ins,
     session_open_channel,
     session_start,
+    session_clear_logouts,
     show_banner,
     session_name_simulator,
     session_name_unsigned_commits,

@@ -169,6 +169,7 @@ struct Session {
     SecretState secrets;
     Redactions redactions;
     Carry carry;
+    bool restores_logins;      // see cli/project/logouts.h
     StringList named_programs; // by the settings that are carried
 
     // How its changes to the project will be told.

@@ -164,7 +164,7 @@ SessionStep session_find_masks, session_recheck_masks, session_name_masks, sessi
 SessionStep session_protect_set_id_files, session_name_set_id_files, session_explain_set_id_failure;
 
 // environment.c and home.c: what the command finds around it.
-SessionStep session_build_environment, session_seed_home;
+SessionStep session_build_environment, session_seed_home, session_clear_logouts;
 
 // aws.c. The first gives a secret's value from that of the caller's variable, to which AWS's key needs two more.
 char *session_join_aws_credential(const Secret *secret, const char *value, Error *error);

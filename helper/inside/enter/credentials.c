@@ -107,9 +107,10 @@ static bool keep_own_login(const Credentials *file, Error *error) {
     AUTO_FREE char *copy = name_copy(file, count_copies(file) + 1);
     if (linkat(AT_FDCWD, file->path, AT_FDCWD, copy, AT_SYMLINK_FOLLOW) != 0)
         return error_errno(error, "cannot keep the project's own login as %s, so it stays in place of yours", copy);
-    AUTO_FREE char *notice = string_format("your stored login takes the place of this project's own, which is kept as "
-                                           "%s and comes back after `sandvault logout`",
-                                           copy);
+    AUTO_FREE char *notice = string_format(
+        "your stored login takes the place of this project's own, which is kept as "
+        "%s and comes back after `sandvault logout`; until then the agent has no login in `shell` or `run`",
+        copy);
     enter_print(notice);
     return true;
 }
@@ -187,13 +188,7 @@ static bool update_file(Credentials *file, const json_t *profile, Error *error) 
     return remove_placeholders(file, error);
 }
 
-void credentials_apply(const json_t *login) {
-    // This session goes without the login, but another in the same home may be using the placeholders.
-    if (getenv(AGENT_LOGIN_UNUSED_VARIABLE))
-        return;
-    const char *variable = getenv(AGENT_LOGIN_VARIABLE);
-    AUTO_JSON *profile = variable ? json_loads(variable, 0, NULL) : NULL;
-    unsetenv(AGENT_LOGIN_VARIABLE);
+static void update(const json_t *login, const json_t *profile) {
     AUTO(credentials_free) Credentials file = {0};
     Error error = {0};
     if (!login_rules_read(login, &file.rules, &error)) {
@@ -203,4 +198,18 @@ void credentials_apply(const json_t *login) {
     file.path = settings_path(file.rules.file);
     if (!update_file(&file, profile, &error))
         enter_print(error.message);
+}
+
+void credentials_apply(const json_t *login) {
+    // This session goes without the login, but another in the same home may be using the placeholders.
+    if (getenv(AGENT_LOGIN_UNUSED_VARIABLE))
+        return;
+    const char *variable = getenv(AGENT_LOGIN_VARIABLE);
+    AUTO_JSON *profile = variable ? json_loads(variable, 0, NULL) : NULL;
+    unsetenv(AGENT_LOGIN_VARIABLE);
+    update(login, profile);
+}
+
+void credentials_restore(const json_t *login) {
+    update(login, NULL);
 }

@@ -24,6 +24,8 @@ bool settings_write(const char *path, const json_t *object, Error *error);
 // credentials.c: puts the stored login's placeholders in the agent's credentials file, or takes them out after a
 // logout. `login` is the preset's agent.login.
 void credentials_apply(const json_t *login);
+// Takes them out, whichever session this is.
+void credentials_restore(const json_t *login);
 
 // main.c: prints a line for the person. A failure to write settings is only printed, and the agent starts anyway.
 void enter_print(const char *message);

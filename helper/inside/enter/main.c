@@ -1,5 +1,8 @@
 // Usage: sandvault-enter AGENT_JSON own|any PROGRAM [ARGUMENT...]
 // With "own" it runs the account's own copy of the program, installing that first if need be.
+//
+// Or: sandvault-enter LOGOUTS_JSON restore PROGRAM [ARGUMENT...]
+// That puts the project's own logins back, and runs any program. cli/project/logouts.h describes the JSON.
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -130,6 +133,14 @@ static void explain_failure(const Error *cause, void *context) {
     fail(STATUS_NOT_FOUND, error.message);
 }
 
+static _Noreturn void become(Agent *agent, const char *const *words) {
+    Spawn spawn = spawn_new(words);
+    spawn.keeps_signals = true; // the guest has just reset them
+    spawn.on_failure = explain_failure;
+    spawn.context = agent;
+    spawn_become(&spawn);
+}
+
 static _Noreturn void become_agent(Agent *agent, char **command) {
     AUTO_LIST StringList arguments = {0}, words = {0};
     apply_preset(agent->preset, command[0], &arguments);
@@ -138,11 +149,17 @@ static _Noreturn void become_agent(Agent *agent, char **command) {
         list_extend(&words, &arguments);
     for (char **word = command + 1; *word; word++)
         list_add(&words, *word);
-    Spawn spawn = spawn_new((const char *const *)words.items);
-    spawn.keeps_signals = true; // the guest has just reset them
-    spawn.on_failure = explain_failure;
-    spawn.context = agent;
-    spawn_become(&spawn);
+    become(agent, (const char *const *)words.items);
+}
+
+static _Noreturn void restore_and_become(Agent *agent, char **command) {
+    const char *name = NULL;
+    json_t *login = NULL;
+    json_object_foreach((json_t *)agent->preset, name, login) {
+        credentials_restore(login);
+    }
+    agent->program = command[0];
+    become(agent, (const char *const *)command);
 }
 
 int main(int argc, char **argv) {
@@ -154,6 +171,8 @@ int main(int argc, char **argv) {
         fail(STATUS_REFUSED, misuse);
     agent_add_words(&agent.installer, json_object_get(agent.preset, "install"));
     char **command = argv + 3;
+    if (strcmp(argv[2], "restore") == 0)
+        restore_and_become(&agent, command);
     Error error = {0};
     if (strcmp(argv[2], "own") != 0)
         agent.program = command[0];

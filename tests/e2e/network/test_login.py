@@ -643,3 +643,18 @@ def test_a_mistake_in_a_presets_login_is_named(lena):
     preset = {"agent": {"program": "mine", "login": {**login, "token_url": "http://example.test/token"}}}
     lena.user.write(".config/sandvault/presets/mine.json", json.dumps(preset))
     assert "agent.login: token_url: must be an https URL" in lena.sv("login", "mine").stderr
+
+
+def test_the_projects_own_login_comes_back_for_run_too(lena, vendor):
+    own = {"claudeAiOauth": {"accessToken": vendor.issue("claude", 99)["access_token"]}}
+    lena.claude(f"echo '{json.dumps(own)}' >~/{FILE}", check=True)
+    lena.log_in()
+    assert "no login in `shell` or `run`" in lena.claude("true").stderr
+    assert PLACEHOLDER in lena.project.sh(f"cat ~/{FILE}").stdout
+    lena.sv("logout", "claude", check=True)
+    assert lena.project.run("true", options=["--ephemeral"]).returncode == 0
+    assert json.loads(lena.project.sh(f"cat ~/{FILE}").stdout) == own
+    assert lena.sv("run", "--preset", "claude", "--", "claude", "x", "status").stdout == "200\n"
+    lena.log_in()
+    lena.claude("true", check=True)
+    assert PLACEHOLDER in lena.project.sh(f"cat ~/{FILE}").stdout
