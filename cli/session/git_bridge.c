@@ -5,7 +5,7 @@
 
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/programs.h"
-#include "cli/git/layout.h"
+#include "cli/git/signing.h"
 #include "cli/git/user_config.h"
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
@@ -18,68 +18,17 @@
 #define SIGNING_STUB "git/sign"
 #define PROJECT_SIGNING "git/project-signing"
 
-// The settings by which git signs unasked.
-static const char *const signing_switches[] = {"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"};
-
 static bool may_sign(const Session *session) {
     return session->loaded.policy.git.sign.number;
 }
 
-// `value` is NULL for a name that stands alone.
-static bool is_true(const char *value) {
-    static const char *const falsehoods[] = {"", "false", "no", "off", "0"};
-    return !value || !wildcard_any_matches(falsehoods, COUNT_OF(falsehoods), value, FNM_CASEFOLD);
-}
-
-static bool asks_for_signing(const char *key, const char *value) {
-    bool is_switch = wildcard_any_matches(signing_switches, COUNT_OF(signing_switches), key, 0);
-    return (is_switch || strcmp(key, "push.gpgsign") == 0) && is_true(value);
-}
-
-// Whether a repository's `file` asks for signing. A team often keeps such settings in a file that it includes.
-static bool file_asks_for_signing(const char *repository, const char *file, bool follows_includes) {
-    AUTO_BUFFER Buffer text = {0};
-    AUTO_GIT_CONFIG GitConfig config = {0};
-    if (!agent_paths_read(file, GIT_CONFIG_MAX_BYTES, &text, &(Error){0}) || !git_config_parse(&text, &config))
-        return false;
-    for (const GitSetting *setting = config.items; setting < config.items + config.count; setting++) {
-        if (asks_for_signing(setting->key, setting->value))
-            return true;
-        if (!follows_includes || !setting->value || !git_key_includes(repository, setting->key, file))
-            continue;
-        bool is_relative = !strchr("/~", setting->value[0]);
-        AUTO_FREE char *included = is_relative ? path_join(repository, setting->value) : string_copy(setting->value);
-        if (file_asks_for_signing(repository, included, false))
-            return true;
-    }
-    return false;
-}
-
-static bool project_asks_for_signing(const char *repository) {
-    AUTO_LIST StringList repositories = {0};
-    git_list_with_submodules(repository, &repositories);
-    for (size_t i = 0; i < repositories.count; i++) {
-        AUTO_FREE char *file = path_join(repositories.items[i], "config");
-        if (file_asks_for_signing(repositories.items[i], file, true))
-            return true;
-    }
-    return false;
-}
-
-static bool caller_signs(const GitBridge *bridge, const char *key) {
-    const char *value = variables_get(&bridge->settings, key);
-    return value && is_true(value);
-}
-
-void session_prepare_git_bridge(Session *session, const char *repository, const StringList *settings) {
+void session_prepare_git_bridge(Session *session, const StringList *settings) {
     GitBridge *bridge = &session->git.bridge;
     list_extend(&bridge->settings, settings);
     // An agent may change the settings later, but the bridge gets them as they are now.
     Error why;
     if ((may_sign(session) || session->loaded.policy.git.remotes.count > 0) && git_user_config_is_agents(&why))
         bridge->settings_fault = string_copy(why.message);
-    bridge->repository = repository ? string_copy(repository) : NULL;
-    bridge->project_signs = repository && project_asks_for_signing(repository);
 }
 
 static void lead_to_signing_stub(Buffer *settings) {
@@ -93,9 +42,9 @@ void session_add_git_bridge_defaults(const Session *session, Buffer *settings) {
     if (!may_sign(session))
         return;
     lead_to_signing_stub(settings);
-    for (size_t i = 0; i < COUNT_OF(signing_switches); i++)
-        if (caller_signs(&session->git.bridge, signing_switches[i]))
-            git_config_append(settings, signing_switches[i], "true");
+    for (size_t i = 0; i < GIT_SIGNING_SWITCH_COUNT; i++)
+        if (git_setting_is_true(&session->git.bridge.settings, git_signing_switches[i]))
+            git_config_append(settings, git_signing_switches[i], "true");
 }
 
 // What the project's own repositories say of signing names programs and keys that are not inside.
@@ -105,46 +54,100 @@ static void seed_project_signing(const Session *session, SeedFiles *files) {
     if (may_sign(session))
         lead_to_signing_stub(&settings);
     else
-        for (size_t i = 0; i < COUNT_OF(signing_switches); i++)
-            git_config_append(&settings, signing_switches[i], "false");
+        for (size_t i = 0; i < GIT_SIGNING_SWITCH_COUNT; i++)
+            git_config_append(&settings, git_signing_switches[i], "false");
     seed_files_add(files, "@/" PROJECT_SIGNING, 0644, &settings);
 }
 
-// Git reads GIT_CONFIG_PARAMETERS after a repository's settings, and before those of `git -c`. Other repositories
-// than the project's keep their own, so that a test suite can sign with a key that it has made.
-static void override_project_signing(const Session *session, SeedFiles *files) {
-    seed_project_signing(session, files);
-    AUTO_BUFFER Buffer includes = {0};
-    kept_append_include(&includes, session->git.bridge.repository, PROJECT_SIGNING);
+// Inside, these are the account's global settings, which win over our defaults. Returns whether there is such a file.
+static bool read_dotfiles(const SeedFiles *files, StringList *settings) {
+    static const char *const patterns[] = {"~/.gitconfig*", "~/.config/git/config*"};
+    bool has_any = false;
+    for (const SeedFile *file = files->items; file < files->items + files->count; file++) {
+        if (!wildcard_any_matches(patterns, COUNT_OF(patterns), file->path, 0))
+            continue;
+        git_signing_parse(&file->contents, settings);
+        has_any = true;
+    }
+    return has_any;
+}
+
+static bool would_try_to_sign(const StringList *settings) {
+    return git_signs_unasked(settings) || git_setting_is_true(settings, "push.gpgsign");
+}
+
+static void lay_over(StringList *settings, const StringList *later) {
+    for (size_t i = 0; i < GIT_SIGNING_SWITCH_COUNT; i++) {
+        const char *value = variables_get(later, git_signing_switches[i]);
+        if (value)
+            variables_set(settings, git_signing_switches[i], value);
+    }
+}
+
+// Its worktrees get it too, and so do the submodules that it has, or will have.
+static void include_for_repository(const char *repository, Buffer *includes) {
+    kept_append_include(includes, repository, PROJECT_SIGNING);
     AUTO_BUFFER Buffer pattern = {0};
-    wildcard_append_literal(&pattern, session->git.bridge.repository);
+    wildcard_append_literal(&pattern, repository);
     AUTO_FREE char *submodules = string_format("includeIf.gitdir:%s/**/modules/.path", buffer_text(&pattern));
     if (!strchr(submodules, '\n'))
-        git_config_append(&includes, submodules, SEED_FOLDER "/" PROJECT_SIGNING);
+        git_config_append(includes, submodules, SEED_FOLDER "/" PROJECT_SIGNING);
+}
+
+// Adds the settings that give the override to each of the project's repositories that needs it. Other repositories
+// keep their own, so that a test suite can sign with a key that it has made.
+static void include_for_repositories(Session *session, const StringList *global, Buffer *includes) {
+    AUTO_LIST StringList repositories = {0};
+    if (session->place.project[0])
+        git_list_project_repositories(session->place.project, &repositories);
+    for (size_t i = 0; i < repositories.count; i++) {
+        AUTO_LIST StringList own = {0};
+        git_signing_read(repositories.items[i], &own);
+        if (may_sign(session) || would_try_to_sign(&own))
+            include_for_repository(repositories.items[i], includes);
+        AUTO_LIST StringList merged = {0};
+        list_extend(&merged, global);
+        lay_over(&merged, &own);
+        if (git_signs_unasked(&merged))
+            list_add(&session->git.bridge.signing_repositories, repositories.items[i]);
+    }
+}
+
+// Git reads GIT_CONFIG_PARAMETERS after all files of settings, and before those of `git -c`.
+static void override_signing(Session *session, SeedFiles *files) {
+    AUTO_LIST StringList dotfiles = {0};
+    bool has_dotfiles = read_dotfiles(files, &dotfiles);
+    AUTO_LIST StringList global = {0};
+    list_extend(&global, &session->git.bridge.settings);
+    lay_over(&global, &dotfiles);
+    AUTO_BUFFER Buffer includes = {0};
+    include_for_repositories(session, &global, &includes);
+    // The dotfiles hold for every repository, and so must what overrides them.
+    if (may_sign(session) ? has_dotfiles : would_try_to_sign(&dotfiles))
+        git_config_append(&includes, "include.path", SEED_FOLDER "/" PROJECT_SIGNING);
+    if (includes.length == 0)
+        return;
+    seed_project_signing(session, files);
     seed_files_add(files, "@/" PROJECT_SIGNING "-includes", 0644, &includes);
     session_include_git_overrides(files, PROJECT_SIGNING "-includes");
 }
 
-void session_seed_git_bridge(Session *session) {
+bool session_seed_git_bridge(Session *session, Error *error) {
     SeedFiles *files = &session->launch.seed_files;
-    const GitBridge *bridge = &session->git.bridge;
     // The variable wins over a repository's own core.sshCommand, which names a key that is not inside.
     if (session->loaded.policy.git.remotes.count > 0)
         variables_set(&files->variables, "GIT_SSH_COMMAND", SSH_STUB);
     if (may_sign(session))
         seed_files_add_text(files, "@/" SIGNING_STUB, 0755,
                             "#!/bin/sh\nexec " LAYOUT_PROGRAMS "/sandvault git-sign -- \"$@\"\n");
-    if (bridge->repository && (may_sign(session) || bridge->project_signs))
-        override_project_signing(session, files);
+    override_signing(session, files);
+    return true;
 }
 
 bool session_name_unsigned_commits(Session *session, Error *error) {
     const GitBridge *bridge = &session->git.bridge;
     const Setting *sign = &session->loaded.policy.git.sign;
-    bool is_asked_for = bridge->project_signs;
-    for (size_t i = 0; i < COUNT_OF(signing_switches); i++)
-        if (bridge->repository && caller_signs(bridge, signing_switches[i]))
-            is_asked_for = true;
+    bool is_asked_for = bridge->signing_repositories.count > 0;
     // Whoever has written "sign": false knows.
     bool is_declined = sign->present && sign->layer.kind != LAYER_CEILING && sign->layer.kind != LAYER_UNTRUSTED;
     if (!is_asked_for || is_declined || may_sign(session) || session->read_only || session->collector)
@@ -189,5 +192,5 @@ void session_pass_git_call(Session *session, Message *event) {
 void git_bridge_free(GitBridge *bridge) {
     list_free(&bridge->settings);
     memory_release(&bridge->settings_fault);
-    memory_release(&bridge->repository);
+    list_free(&bridge->signing_repositories);
 }

@@ -117,7 +117,7 @@ bool session_read_git_settings(Session *session, Error *error) {
     UserConfig config = {.repository = repository, .filter = &filter};
     git_read_user_config(&config);
     // Before the files that the repository names, which must have no say in what runs outside.
-    session_prepare_git_bridge(session, repository, &config.for_outside);
+    session_prepare_git_bridge(session, &config.for_outside);
     for (size_t i = 0; i < session->git.outside_configs.count; i++)
         git_read_included_config(&config, session->git.outside_configs.items[i]);
     list_free(&config.for_outside);
@@ -202,7 +202,6 @@ bool session_seed_git(Session *session, Error *error) {
     add_seed_files(session, files);
     variables_set(&files->variables, "GIT_CONFIG_SYSTEM", "@/gitconfig");
     session_include_git_overrides(files, KEPT_OVERRIDES);
-    session_seed_git_bridge(session);
     return true;
 }
 

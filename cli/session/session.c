@@ -201,6 +201,7 @@ static SessionStep *const steps[] = {
     session_seed_git, // after the masks: git is told to ignore hidden files
     session_seed_home,
     session_seed_dotfiles,
+    session_seed_git_bridge, // after the dotfiles, which may ask git to sign
     session_find_carried,
     session_seed_stand_ins,
     session_open_sockets,

@@ -38,10 +38,9 @@ typedef enum { TERMS_NOT_ASKED, TERMS_ASKED, TERMS_AGREED } TermsState;
 
 // git_bridge.c
 typedef struct {
-    StringList settings;  // UserConfig's for_outside
-    char *settings_fault; // why an agent could have written those, or NULL
-    char *repository;     // the project's, or NULL
-    bool project_signs;   // its own settings, or a submodule's, ask for signing
+    StringList settings;             // UserConfig's for_outside
+    char *settings_fault;            // why an agent could have written those, or NULL
+    StringList signing_repositories; // those of the project in which git would sign unasked
 } GitBridge;
 
 // git.c

@@ -68,10 +68,9 @@ void session_update_git(Session *session);
 void session_include_git_overrides(SeedFiles *files, const char *name);
 
 // git_bridge.c: git.remotes, git.sign and EVENT_GIT.
-void session_prepare_git_bridge(Session *session, const char *repository, const StringList *settings);
+void session_prepare_git_bridge(Session *session, const StringList *settings);
 void session_add_git_bridge_defaults(const Session *session, Buffer *settings);
-void session_seed_git_bridge(Session *session);
-SessionStep session_name_unsigned_commits;
+SessionStep session_seed_git_bridge, session_name_unsigned_commits;
 void session_pass_git_call(Session *session, Message *event);
 void git_bridge_free(GitBridge *bridge);
 

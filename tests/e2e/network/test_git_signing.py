@@ -284,3 +284,28 @@ def test_a_session_has_a_limit_of_signatures(forge, signing):
     session, *signatures = signing(script, input=COMMIT, timeout=900).stdout.split()
     assert len(signatures) == 10000
     assert len(forge.events(session, "git.signed")) == 10000
+
+
+@pytest.mark.parametrize(("is_repository", "inner"), [(False, "app"), (False, "src/acme/app"), (True, "app")])
+def test_a_repository_in_the_project_that_demands_signing_takes_commits(forge, is_repository, inner):
+    project = forge.gwen.project(git=is_repository)
+    script = f"git init -q {inner}; cd {inner}; git config commit.gpgsign true; git config gpg.format ssh"
+    project.call("sh", "-ec", script, check=True)
+    commit = f"cd {inner}; git commit -q --allow-empty -m a && git log -1 --format=%G?"
+    assert project.call("sh", "-c", commit).returncode != 0
+    result = project.sh(commit)
+    assert (result.stdout, result.stderr.count(UNSIGNED)) == ("N\n", 1)
+    use_ssh(forge)
+    assert project.sh(commit, *policy_option(forge.gwen, git={"sign": True}), env=forge.env).stdout == "G\n"
+
+
+def test_settings_among_the_dotfiles_stop_no_commit(forge, project, signing):
+    use_ssh(forge)
+    dotfile = forge.gwen.write(".config/sandvault/home/.gitconfig", (forge.gwen.home / ".gitconfig").read_text())
+    count = "git commit -q --allow-empty -m a && git cat-file commit HEAD | grep -c ^gpgsig"
+    script = f"{count}; cd $TMPDIR; git init -q; {count}"
+    try:
+        assert project.sh(script).stdout == "0\n0\n"
+        assert signing(script).stdout == "1\n1\n"
+    finally:
+        dotfile.unlink()
