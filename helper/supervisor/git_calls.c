@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "helper/supervisor/audit.h"
 #include "helper/supervisor/gateway.h"
@@ -18,6 +19,7 @@
 enum { MAX_RUNNING = 32, MAX_PER_MINUTE = 3000, MINUTE_MS = 60000 };
 // Every signature is written to the audit log, which limits the rate of most other records.
 enum { MAX_SIGNATURES = 10000 };
+enum { MAX_EXPLANATIONS = 10 };
 
 // One running call.
 typedef struct {
@@ -42,7 +44,18 @@ const LfsKey *git_calls_lfs_key(void) {
     return &key;
 }
 
+// Git shows nothing of what a signing program says. It does show what ssh says.
+static void explain_unsigned(const char *reason) {
+    static StringList told;
+    if (told.count == MAX_EXPLANATIONS || list_contains(&told, reason))
+        return;
+    list_add(&told, reason);
+    supervisor_notice("git got no signature: %s", reason);
+}
+
 static void record_denial(const char *request, const char *repository, const char *reason) {
+    if (strcmp(request, "sign") == 0)
+        explain_unsigned(reason);
     audit_record(AUDIT_GIT_DENIED,
                  json_pack("{ss so* so}", "request", request, "repository",
                            repository ? json_from_text(repository) : NULL, "reason", json_from_text(reason)));

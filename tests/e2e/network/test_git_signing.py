@@ -309,3 +309,11 @@ def test_settings_among_the_dotfiles_stop_no_commit(forge, project, signing):
         assert signing(script).stdout == "1\n1\n"
     finally:
         dotfile.unlink()
+
+
+def test_the_person_is_told_once_why_git_got_no_signature(forge, signing):
+    script = "for i in 1 2 3; do git commit -q --allow-empty -m a 2>/dev/null; done"
+    use_ssh(forge, "[user]\nsigningkey = relative.pub")
+    assert signing(script).stderr.count("git got no signature: your user.signingKey is a relative path") == 1
+    use_ssh(forge)
+    assert signing(script).stderr == ""
