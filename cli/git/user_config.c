@@ -264,7 +264,7 @@ static bool is_used_by_clone(const char *key) {
     return wildcard_any_matches(keys, COUNT_OF(keys), key, 0);
 }
 
-bool git_user_config_is_agents(Error *why) {
+static bool is_agents(bool counts_programs, Error *why) {
     AUTO_LIST StringList files = {0};
     list_global_files(&files);
     // The list grows as includes are found. Each counts, whatever its condition.
@@ -285,9 +285,18 @@ bool git_user_config_is_agents(Error *why) {
                 continue;
             if (fnmatch("include*.path", setting->key, 0) == 0)
                 list_adopt(&files, expand(setting->value, file));
-            else if (is_used_by_clone(setting->key) && variables_name_agents_file(setting->value, why))
+            else if (counts_programs && is_used_by_clone(setting->key) &&
+                     variables_name_agents_file(setting->value, why))
                 return true;
         }
     }
     return false;
+}
+
+bool git_user_config_is_agents(Error *why) {
+    return is_agents(true, why);
+}
+
+bool git_user_config_files_are_agents(Error *why) {
+    return is_agents(false, why);
 }

@@ -22,3 +22,5 @@ void git_read_included_config(UserConfig *config, const char *file);
 // Whether an agent could have written the global configuration, a file that it may include, or a program
 // that it has `git clone` run.
 bool git_user_config_is_agents(Error *why);
+// The same for the files alone, for a caller that checks each program as it runs it.
+bool git_user_config_files_are_agents(Error *why);

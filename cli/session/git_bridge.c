@@ -27,7 +27,7 @@ void session_prepare_git_bridge(Session *session, const StringList *settings) {
     list_extend(&bridge->settings, settings);
     // An agent may change the settings later, but the bridge gets them as they are now.
     Error why;
-    if ((may_sign(session) || session->loaded.policy.git.remotes.count > 0) && git_user_config_is_agents(&why))
+    if ((may_sign(session) || session->loaded.policy.git.remotes.count > 0) && git_user_config_files_are_agents(&why))
         bridge->settings_fault = string_copy(why.message);
 }
 

@@ -315,3 +315,12 @@ def test_a_configuration_that_the_command_names_has_its_aliases_followed(forge, 
     assert reached(listed, "work:acme/app") == ["work:acme/app"]
     forge.configure_git("[core]\nsshCommand = ssh -F /dev/null\n")
     assert reached(listed, "work:acme/app", REMOTE) == [REMOTE]
+
+
+def test_an_ssh_command_that_an_agent_could_write_is_not_run(forge, listed, place):
+    script = '#!/bin/sh\nexec ssh "$@"\n'
+    forge.configure_git(f"[core]\nsshCommand = {place.write('ssh', script, 0o755)}\n")
+    assert reached(listed, REMOTE) == []
+    own = forge.gwen.write(".ssh/wrapper", script, 0o755)
+    forge.configure_git(f"[core]\nsshCommand = {own}\nhooksPath = {place.path}/hooks\n")
+    assert reached(listed, REMOTE) == [REMOTE]

@@ -317,3 +317,9 @@ def test_the_person_is_told_once_why_git_got_no_signature(forge, signing):
     assert signing(script).stderr.count("git got no signature: your user.signingKey is a relative path") == 1
     use_ssh(forge)
     assert signing(script).stderr == ""
+
+
+def test_a_setting_that_signing_does_not_use_may_name_a_project(forge, project, signing):
+    use_ssh(forge, more=f"[core]\nhooksPath = {project.path}/hooks\n")
+    signing(COMMIT_AND_TAG, check=True)
+    assert verify_outside(project) == [0, 0]
