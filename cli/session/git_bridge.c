@@ -144,21 +144,6 @@ bool session_seed_git_bridge(Session *session, Error *error) {
     return true;
 }
 
-bool session_name_unsigned_commits(Session *session, Error *error) {
-    const GitBridge *bridge = &session->git.bridge;
-    const Setting *sign = &session->loaded.policy.git.sign;
-    bool is_asked_for = bridge->signing_repositories.count > 0;
-    // Whoever has written "sign": false knows.
-    bool is_declined = sign->present && sign->layer.kind != LAYER_CEILING && sign->layer.kind != LAYER_UNTRUSTED;
-    if (!is_asked_for || is_declined || may_sign(session) || session->read_only || session->collector)
-        return true;
-    const Setting *cap = &session->loaded.ceiling.git.sign;
-    output_notice("git's settings ask for signing, but commits and tags made inside will be unsigned; %s",
-                  cap->present && !cap->number ? "the administrator's ceiling forbids git.sign"
-                                               : "to have them signed outside, set git.sign in the policy");
-    return true;
-}
-
 static bool start_bridge(const GitBridge *bridge, Message *event, Error *error) {
     int stub = wire_get_descriptor(event);
     int supervisor = wire_get_descriptor(event);
@@ -193,4 +178,5 @@ void git_bridge_free(GitBridge *bridge) {
     list_free(&bridge->settings);
     memory_release(&bridge->settings_fault);
     list_free(&bridge->signing_repositories);
+    buffer_free(&bridge->ref_stamps);
 }

@@ -214,6 +214,7 @@ static SessionStep *const steps[] = {
     session_begin_guard,   // after the ACLs, as the snapshot is
     session_take_snapshot, // after the ACLs: setting one moves a file's times, which is not the session's work
     session_scan_risks,
+    session_stamp_refs,
 
     // The start.
     session_begin_recording,
@@ -226,7 +227,6 @@ static SessionStep *const steps[] = {
     session_clear_logouts,
     show_banner,
     session_name_simulator,
-    session_name_unsigned_commits,
     session_name_masks,
     session_name_set_id_files,
     list_shares_and_hosts,
@@ -244,9 +244,19 @@ static SessionStep *const steps[] = {
 static SessionStep *const closing_steps[] = {
     session_end_guard,     // session_run_loop has done it, unless a step failed before that
     session_end_simulator, // before the changes are counted, since an app can make more
-    session_unwatch_masks,       session_report_cut_output,      session_end_recording,  explain_exit_reason,
-    session_explain_git_failure, session_explain_set_id_failure, session_report_network, session_remember_agents_files,
-    session_report_changes,      session_report_edits,           session_report_missing, session_record_written_values,
+    session_unwatch_masks,
+    session_report_cut_output,
+    session_end_recording,
+    explain_exit_reason,
+    session_explain_git_failure,
+    session_explain_set_id_failure,
+    session_report_network,
+    session_remember_agents_files,
+    session_report_changes,
+    session_report_edits,
+    session_report_missing,
+    session_record_written_values,
+    session_name_unsigned_commits,
 };
 
 // Those of `steps` that decide what is shared and masked, and change nothing.

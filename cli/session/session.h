@@ -41,6 +41,7 @@ typedef struct {
     StringList settings;             // UserConfig's for_outside
     char *settings_fault;            // why an agent could have written those, or NULL
     StringList signing_repositories; // those of the project in which git would sign unasked
+    Buffer ref_stamps;               // unsigned_commits.c: how their refs stood at the start
 } GitBridge;
 
 // git.c

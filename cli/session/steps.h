@@ -70,9 +70,11 @@ void session_include_git_overrides(SeedFiles *files, const char *name);
 // git_bridge.c: git.remotes, git.sign and EVENT_GIT.
 void session_prepare_git_bridge(Session *session, const StringList *settings);
 void session_add_git_bridge_defaults(const Session *session, Buffer *settings);
-SessionStep session_seed_git_bridge, session_name_unsigned_commits;
+SessionStep session_seed_git_bridge;
 void session_pass_git_call(Session *session, Message *event);
 void git_bridge_free(GitBridge *bridge);
+// unsigned_commits.c
+SessionStep session_stamp_refs, session_name_unsigned_commits;
 
 // worktrees.c: warns of a worktree that will not outlast the session. `entry` is its folder in .git/worktrees.
 void session_check_worktree_lasts(Session *session, const char *entry);

@@ -16,7 +16,7 @@ COMMIT_AND_TAG = "git commit -q --allow-empty -m 'the subject' && git tag -m rel
 TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 PERSON = "Gwen <gwen@example.com> 1700000000 +0100"
 COMMIT = f"tree {TREE}\nauthor {PERSON}\ncommitter {PERSON}\n\nmessage\n"
-UNSIGNED = "commits and tags made inside will be unsigned"
+UNSIGNED = "commits and tags made inside are unsigned"
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +198,7 @@ def test_the_ceiling_can_forbid_it(forge, project, signing):
     use_ssh(forge)
     with ceiling(git={"sign": False}):
         assert "git.sign is true" in signing("true").stderr
-        assert "ceiling forbids git.sign" in project.sh("true").stderr
+        assert "ceiling forbids git.sign" in project.sh(COMMIT_AND_TAG).stderr
 
 
 @pytest.mark.parametrize("where", ["global", "repository", "included"])
@@ -227,11 +227,20 @@ def test_a_submodule_that_demands_signing_takes_commits(forge, project):
     assert (result.returncode, result.stderr.count(UNSIGNED)) == (0, 1)
 
 
-def test_there_is_no_notice_unless_signing_is_asked_for_and_not_declined(forge, project):
-    assert project.sh(COMMIT_AND_TAG).stderr == ""
+def test_there_is_no_notice_unless_a_commit_wanted_a_signature(forge, project):
+    commit = "git commit -q --allow-empty -m a"
+    assert project.sh(commit).stderr == ""
+    project.call("git", "config", "push.gpgsign", "if-asked", check=True)
+    assert project.sh(commit).stderr == ""
     forge.configure_git(ALWAYS)
-    assert UNSIGNED in project.sh("true").stderr
-    assert project.sh("true", *policy_option(forge.gwen, git={"sign": False})).stderr == ""
+    assert UNSIGNED in project.sh(commit).stderr
+    assert UNSIGNED in project.sh("git tag -m a v1").stderr
+    assert project.sh("git status --short; git log >/dev/null").stderr == ""
+    assert project.sh(commit, "--quiet").stderr == ""
+    assert project.sh(commit, *policy_option(forge.gwen, git={"sign": False})).stderr == ""
+    for key in "commit.gpgsign", "tag.gpgsign":
+        project.call("git", "config", key, "false", check=True)
+    assert project.sh(commit).stderr == ""
 
 
 @needs_namespaces("a root of its own, which can be searched whole")
