@@ -130,9 +130,9 @@ static int connect_outside(const SshWords *asked, Error *error) {
 }
 
 int git_stub_ssh(const StringList *words, Error *error) {
-    // So git asks whether a command takes OpenSSH's options.
+    // So git asks whether a command takes OpenSSH's options. A program in GIT_SSH may not, and answers for itself.
     if (words->count > 0 && strcmp(words->items[0], "-G") == 0)
-        return 0;
+        return getenv("GIT_SSH") ? run_own_ssh(words, error) : 0;
     AUTO(ssh_words_free) SshWords asked = {0};
     if (!ssh_words_parse(words, &asked))
         return run_own_ssh(words, error);

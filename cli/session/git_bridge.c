@@ -38,7 +38,6 @@ static void lead_to_signing_stub(Buffer *settings) {
 }
 
 void session_add_git_bridge_defaults(const Session *session, Buffer *settings) {
-    git_config_append(settings, "core.sshcommand", SSH_STUB);
     if (!may_sign(session))
         return;
     lead_to_signing_stub(settings);

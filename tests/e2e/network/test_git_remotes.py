@@ -91,9 +91,8 @@ def test_another_repository_user_port_or_host_does_not(forge, listed):
     assert reached(listed, REMOTE, other_port, remotes=[other_port]) == [other_port]
 
 
-@pytest.mark.parametrize("remotes", [[], [REMOTE]], ids=["no remotes", "another remote"])
-def test_a_refusal_names_the_key(listed, remotes):
-    result = listed("git ls-remote git@git.test:acme/other.git", remotes=remotes)
+def test_a_refusal_names_the_key(listed):
+    result = listed("git ls-remote git@git.test:acme/other.git")
     assert result.returncode == 128
     assert "git@git.test:acme/other.git is not in git.remotes" in result.stderr
 
@@ -324,3 +323,19 @@ def test_an_ssh_command_that_an_agent_could_write_is_not_run(forge, listed, plac
     own = forge.gwen.write(".ssh/wrapper", script, 0o755)
     forge.configure_git(f"[core]\nsshCommand = {own}\nhooksPath = {place.path}/hooks\n")
     assert reached(listed, REMOTE) == [REMOTE]
+
+
+@pytest.mark.parametrize("remotes", [[], [REMOTE]], ids=["no remotes", "another remote"])
+def test_a_simple_program_in_git_ssh_gets_no_options(forge, listed, remotes):
+    project = forge.gwen.project()
+    project.write("simple", '#!/bin/sh\n[ "$1" = somehost ] && exec sh -c "$2"\n', 0o755)
+    script = "export GIT_SSH=$PWD/simple; git ls-remote somehost:$PWD"
+    assert listed(script, remotes=remotes, start=project.sh).returncode == 0
+    result = listed(f"export GIT_SSH=$PWD/simple; git ls-remote {REMOTE}", remotes=remotes, start=project.sh)
+    assert (result.returncode == 0) == bool(remotes)
+
+
+def test_with_no_remotes_git_has_no_ssh_command_of_ours(listed):
+    script = "git config core.sshCommand; printenv GIT_SSH_COMMAND"
+    assert listed(script, remotes=[]).stdout == ""
+    assert "git-ssh" in listed(script).stdout
