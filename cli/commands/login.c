@@ -14,12 +14,26 @@
 #include "lib/policy/agent.h"
 #include "lib/policy/login.h"
 
-// The client gets its program and the network, and nothing of the caller's: no settings, key or writable folder.
+// What a preset lets the client read stays, since it may need that to start.
+static void drop_explicit(RuleList *rules) {
+    for (size_t i = rules->count; i-- > 0;)
+        if (layer_is_explicit(rules->items[i].layer))
+            rules_remove(rules, &rules->items[i]);
+}
+
+// The client gets its program and the network, and nothing of the caller's: no settings, key, folder or socket.
 static void drop_grants(Session *session, const LoginRules *rules) {
     Policy *policy = &session->loaded.policy;
     rules_free(&policy->carry);
     rules_free(&policy->tools);
     rules_free(&policy->files.write);
+    drop_explicit(&policy->files.read);
+    rules_free(&policy->files.sockets);
+    rules_free(&policy->files.devices);
+    rules_free(&policy->git.remotes);
+    policy->git.sign = (Setting){0};
+    policy->simulator = (Setting){0};
+    session->without_dotfiles = true;
     rules_free(&policy->network.publish);
     for (size_t i = policy->secrets.count; i-- > 0;)
         if (strcmp(policy->secrets.items[i].name, rules->secret) != 0)

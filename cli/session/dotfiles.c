@@ -92,7 +92,7 @@ static bool add_dotfiles(Dotfiles *dotfiles, const char *source, const char *cop
 
 bool session_seed_dotfiles(Session *session, Error *error) {
     AUTO_FREE char *folder = string_format("%s/home", caller_config_path());
-    if (access(folder, F_OK) != 0)
+    if (session->without_dotfiles || access(folder, F_OK) != 0)
         return true;
     Dotfiles dotfiles = {.session = session, .room = SEED_FILES_MAX_BYTES};
     return add_dotfiles(&dotfiles, folder, "~", 0, error);

@@ -139,6 +139,7 @@ struct Session {
     bool is_shell;              // the command is the caller's shell, with no arguments
     bool has_policy;            // the command has filled `loaded` itself
     bool is_inquiry;            // it is only planned: see session_for_inquiry
+    bool without_dotfiles;      // it gets none of the caller's
     bool read_only;             // the project is; --read-only sets it, and `adjust` may
 
     // Hooks by which the layers above take part. Each may be NULL.

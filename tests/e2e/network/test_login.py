@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import signal
+import socket
 import threading
 import time
 from pathlib import Path
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 import vendors
 from agents import KEY, mount_modules, real
-from harness import PATIENCE, User, numbers, processes, temporary_file, wait_for
+from harness import MACOS, PATIENCE, User, numbers, processes, temporary_file, wait_for
+from layers import policy_option
 
 slow = pytest.mark.skipif(bool(os.environ.get("SANITIZE")), reason="slow, so left to the plain run")
 CEILING = "/etc/sandvault/policy.json"
@@ -658,3 +660,25 @@ def test_the_projects_own_login_comes_back_for_run_too(lena, vendor):
     lena.log_in()
     lena.claude("true", check=True)
     assert PLACEHOLDER in lena.project.sh(f"cat ~/{FILE}").stdout
+
+
+def test_the_login_gets_no_grant_of_the_policy_and_no_dotfile(lena):
+    shared = lena.user.write(lena.user.folder() / "notes", "shared-text\n")
+    lena.user.write(".config/sandvault/home/.claude/CLAUDE.md", "dotfile-text\n")
+    path = lena.user.folder() / "socket"
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        os.chown(path, lena.user.home.stat().st_uid, -1)
+        files = {"read": [str(shared.parent)], "sockets": [str(path)]}
+        option = policy_option(lena.user, git={"sign": True, "remotes": ["git@git.test:a/b"]}, files=files)
+        script = f"""cat {shared} ~/.claude/CLAUDE.md; echo $GIT_SSH_COMMAND; git config gpg.program
+            /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("{path}"); print("has-socket")'
+            true"""
+        marks = ["shared-text", "dotfile-text", "git-ssh", "git/sign"]
+        # With the macOS back end, even the ordinary session does not reach this socket at its own path.
+        marks += [] if MACOS else ["has-socket"]
+        ordinary = lena.claude(script, *option).stdout
+        login = lena.sv("login", "claude", *option, vendors.CODE, script, check=True).stdout
+    assert [mark for mark in marks if mark in ordinary] == marks
+    assert [mark for mark in marks if mark in login] == []
