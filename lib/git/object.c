@@ -138,8 +138,9 @@ bool git_object_parse(const Buffer *payload, GitObject *object, Error *error) {
     bool has_headers = is_tag ? take_tag_headers(&at, object) : take_commit_headers(&at, object);
     if (has_nul || !has_headers || *at != '\n')
         return error_set(error, "only a well-formed commit or tag is signed, and this is neither");
-    const char *message = at + 1;
-    object->subject = string_format("%.*s", (int)strcspn(message, "\n"), message);
+    // Git passes over blank lines too.
+    const char *subject = at + strspn(at, " \t\r\n");
+    object->subject = string_format("%.*s", (int)strcspn(subject, "\n"), subject);
     cut(object->subject);
     cut(object->author);
     cut(object->name);

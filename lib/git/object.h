@@ -14,7 +14,7 @@ typedef struct {
     char *target;     // the ID of a commit's tree, or of what a tag names
     char *name;       // of a tag; else NULL
     char *author;     // a commit's author or a tag's tagger, as "Name <address>"
-    char *subject;    // the first line of the message
+    char *subject;    // the message's first line that is not blank
 } GitObject;
 
 // How many digits the ID at the start of `text` has: 40 or 64, or 0 if there is none.

@@ -332,3 +332,11 @@ def test_a_setting_that_signing_does_not_use_may_name_a_project(forge, project, 
     use_ssh(forge, more=f"[core]\nhooksPath = {project.path}/hooks\n")
     signing(COMMIT_AND_TAG, check=True)
     assert verify_outside(project) == [0, 0]
+
+
+@pytest.mark.parametrize("start", ["", "\n", " \t\r\n\n"])
+def test_the_recorded_subject_is_the_first_line_that_is_not_blank(forge, signing, start):
+    use_ssh(forge)
+    script = "echo $SANDVAULT_SESSION; git commit -q --allow-empty --cleanup=verbatim -F -"
+    session = signing(script, input=f"{start}the subject\n\nmore\n").stdout.strip()
+    assert forge.events(session, "git.signed")[0]["subject"] == "the subject"
