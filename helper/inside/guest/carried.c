@@ -171,6 +171,10 @@ static bool receive_file(Offer *offer, CopyState state, bool *is_whole, Error *e
     }
     if (!failure && !put_in_place(&draft, path, offer, state))
         failure = errno;
+    // Other files hold settings. This one holds the account's own logins, whose loss would be a riddle.
+    if (!failure && state == COPY_EDITED && strcmp(offer->entry.path, ".netrc") == 0)
+        guest_notice("the account's own ~/.netrc has made way for your registries' placeholders, and is kept as "
+                     "~/.netrc" REPLACED_SUFFIX "; add its lines to the new file to use them");
     if (!failure)
         return true;
     if (*is_whole)

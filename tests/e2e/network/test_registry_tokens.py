@@ -197,3 +197,15 @@ def test_the_token_is_in_no_file_inside(project, token, secure):
     result = project.sh(f"{CURL} https://api.test/npm/a >/dev/null; {search_for(token)}", env=secure.trust)
     assert result.stdout == NOTHING_FOUND
     assert bearers(secure) == [token]
+
+
+@pytest.mark.parametrize("has_own", [True, False])
+def test_the_person_is_told_once_when_the_accounts_own_netrc_makes_way(project, has_own):
+    own = "machine web.test login me password own\n" * has_own
+    if has_own:
+        project.sh("cat >~/.netrc", input=own, check=True)
+    index = {"PIP_INDEX_URL": "https://u:hush@api.test/simple"}
+    first, second = (project.sh("cat ~/.netrc.replaced 2>/dev/null", env=index) for _ in range(2))
+    assert first.stdout == own
+    assert ("is kept as ~/.netrc.replaced" in first.stderr) == has_own
+    assert second.stderr == ""
