@@ -47,15 +47,30 @@ char *value_from_output(const Buffer *output, Error *error) {
     return compact ? TAKE(compact) : TAKE(trimmed);
 }
 
-bool value_is_whole_file(const char *path, const char *text) {
+// The only line of a file that is not named as a dotenv file, or NULL.
+static char *find_only_line(const char *path, const char *text) {
     if (text_starts_with(path_name(path), ".env") || text_ends_with(path, ".env"))
-        return false;
+        return NULL;
     AUTO_FREE char *line = copy_trimmed(text);
     if (!line[0] || line[0] == '#' || strpbrk(line, "\r\n"))
+        return NULL;
+    return TAKE(line);
+}
+
+// An assignment to another name must not be sent, whether it is dotenv's, a shell's or PowerShell's.
+static bool could_be_assignment(const char *line) {
+    size_t length = strcspn(line, "=");
+    const char *sign = line + length;
+    // A key in base64, such as "c2VjcmV0==", is none.
+    if (!sign[strspn(sign, "=")])
         return false;
-    // An assignment to another name must not be sent. But a key in base64, such as "c2VjcmV0==", is none.
-    const char *sign = line + strcspn(line, "=");
-    return !sign[strspn(sign, "=")];
+    // Nor is a URL, a query or a login, with a character before the sign that no name has.
+    return strcspn(line, "/?&:+@") >= length || strcspn(line, " \t$") < length;
+}
+
+bool value_is_whole_file(const char *path, const char *text) {
+    AUTO_FREE char *line = find_only_line(path, text);
+    return line && !could_be_assignment(line);
 }
 
 // Follows a value that is just ${OTHER}.
@@ -75,14 +90,19 @@ static bool needs_expanding(const DotenvEntry *entry) {
     return strstr(entry->value, "${") || (entry->quote == '"' && strchr(entry->value, '\\'));
 }
 
-static char *find_assignment(const char *text, const char *name, Error *error) {
+static char *find_assignment(const char *path, const char *text, const char *name, Error *error) {
     AUTO_DOTENV Dotenv file = {0};
     dotenv_parse(text, &file);
     const DotenvEntry *entry = dotenv_find(&file, name);
     if (entry)
         entry = follow_reference(&file, entry);
     if (!entry || !entry->value[0]) {
-        error_set(error, "it has no value for %s", name);
+        AUTO_FREE char *line = entry ? NULL : find_only_line(path, text);
+        if (line)
+            error_set(error, "it has no value for %s; if its line with = is the value, write it as %s='LINE'", name,
+                      name);
+        else
+            error_set(error, "it has no value for %s", name);
         error->code = ENOENT;
         return NULL;
     }
@@ -94,7 +114,8 @@ static char *find_assignment(const char *text, const char *name, Error *error) {
 }
 
 char *value_from_file(const char *path, const char *text, const char *name, Error *error) {
-    AUTO_FREE char *value = value_is_whole_file(path, text) ? copy_trimmed(text) : find_assignment(text, name, error);
+    AUTO_FREE char *value =
+        value_is_whole_file(path, text) ? copy_trimmed(text) : find_assignment(path, text, name, error);
     if (!value || !secret_check_value(value, error))
         return NULL;
     return TAKE(value);

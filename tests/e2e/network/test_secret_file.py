@@ -302,3 +302,19 @@ def test_nor_by_an_example_that_it_empties_once_that_is_copied(project, secure, 
     project.call("cp", ".env.example", ".env", check=True)
     project.sh("echo KEY= >.env.example", *from_file(project), check=True)
     check_that_only_the_persons_value_is_used(project, secure, key)
+
+
+@pytest.mark.parametrize("value", ["?sv=2024&sig=abc", "https://a.test/?sig=abc", "user:pass=word", "c2VjcmV0=="])
+def test_a_line_that_cannot_be_an_assignment_is_the_value(common, secure, value):
+    file = common.user.write(common.user.folder() / "sas", value + "\n")
+    common.sh(CALL, *from_file(common, file), env=secure.trust)
+    assert bearers(secure) == [value]
+
+
+@pytest.mark.parametrize("line", ["sv=2024&sig=a/b", "export OTHER=a:b", "$env:OTHER=abc"])
+def test_one_that_could_be_is_not_and_the_person_is_told_how_to_write_it(common, secure, line):
+    file = common.user.write(common.user.folder() / "sas", line + "\n")
+    assert "write it as KEY='LINE'" in common.sh(CALL, *from_file(common, file), env=secure.trust).stderr
+    common.user.write(file, f"KEY='{line}'\n")
+    common.sh(CALL, *from_file(common, file), env=secure.trust)
+    assert bearers(secure) == [line]
