@@ -7,19 +7,14 @@
 #include "cli/carry/carry.h"
 #include "cli/fs/agent_paths.h"
 #include "cli/redact/values.h"
-#include "lib/base/encoding.h"
 
 extern char **environ;
 
 bool carry_read_settings(const Carry *carry, const json_t *entry, const char *source, FieldFilter *filter, Buffer *kept,
                          Error *error) {
-    AUTO_BUFFER Buffer bytes = {0};
-    if (!agent_paths_read(source, SETTINGS_MAX_BYTES, &bytes, error))
-        return false;
     AUTO_BUFFER Buffer text = {0};
-    if (!encoding_decode(buffer_text(&bytes), bytes.length, &text, error))
-        return error_wrap(error, "%s", source);
-    encoding_unify_line_ends(&text);
+    if (!agent_paths_read_text(source, SETTINGS_MAX_BYTES, &text, error))
+        return false;
     field_filter_set_project(filter, carry->project);
     if (!settings_filter(carry_format(entry), buffer_text(&text), filter, kept, error))
         return error_wrap(error, "%s", source);

@@ -290,9 +290,8 @@ static void reader_free(Reader *reader) {
 bool inventory_parse(const char *bytes, size_t size, Inventory *inventory, Error *error) {
     *inventory = (Inventory){.hosts = json_object(), .groups = json_object()};
     AUTO_BUFFER Buffer text = {0};
-    if (!encoding_decode(bytes, size, &text, error))
+    if (!encoding_decode_lines(bytes, size, &text, error))
         return error_wrap(error, "1");
-    encoding_unify_line_ends(&text);
     AUTO(reader_free) Reader reader = {.inventory = inventory, .error = error};
     char *rest = text.data;
     for (size_t number = 1; rest; number++) {

@@ -13,6 +13,7 @@
 #include "cli/fs/native.h"
 #include "lib/base/account.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/encoding.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/platform.h"
@@ -330,6 +331,15 @@ bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *e
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file", path);
     if (!file_read_descriptor(fd, limit, contents, error))
+        return error_wrap(error, "%s", path);
+    return true;
+}
+
+bool agent_paths_read_text(const char *path, size_t limit, Buffer *text, Error *error) {
+    AUTO_BUFFER Buffer bytes = {0};
+    if (!agent_paths_read(path, limit, &bytes, error))
+        return false;
+    if (!encoding_decode_lines(buffer_text(&bytes), bytes.length, text, error))
         return error_wrap(error, "%s", path);
     return true;
 }

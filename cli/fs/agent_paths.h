@@ -39,6 +39,8 @@ int agent_paths_open_input(const char *path, Error *error);
 bool agent_paths_is_stream(const char *path);
 // file_read, by way of agent_paths_open.
 bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error);
+// The same, then encoding_decode_lines. `limit` is of the file's bytes.
+bool agent_paths_read_text(const char *path, size_t limit, Buffer *text, Error *error);
 
 // Whether a real path lies in something that has been stored, as opposed to assumed.
 bool agent_paths_is_recorded(const char *path);

@@ -5,6 +5,7 @@
 
 #include "cli/redact/fields.h"
 #include "lib/base/text.h"
+#include "lib/base/trim.h"
 
 #define BLANKS " \t"
 
@@ -24,12 +25,6 @@ static const Syntax syntaxes[] = {
     [CARRY_YARNRC] = {BLANKS, " ", "#", .has_trailing_comments = true},
     [CARRY_PROPERTIES] = {"=:" BLANKS, "=", "#!", .continues_by_backslash = true},
 };
-
-static char *copy_trimmed(const char *start, size_t length) {
-    while (length > 0 && strchr(BLANKS "\n", start[length - 1]))
-        length--;
-    return string_format("%.*s", (int)length, start);
-}
 
 // To the end of the setting's last line. `text` is the whole file.
 static size_t measure_setting(const Syntax *syntax, const char *text, const char *start) {
@@ -62,7 +57,7 @@ static char *without_comments(const Syntax *syntax, const char *value) {
         else
             buffer_append(&kept, at, 1);
     }
-    return copy_trimmed(buffer_text(&kept), kept.length);
+    return trim_end(buffer_text(&kept), kept.length);
 }
 
 // Mercurial has names such as "default:pushurl", where pip would end the name at the colon.
@@ -95,7 +90,7 @@ static bool split_setting(const Syntax *syntax, const char *setting, Line *line)
     size_t length = measure_name(syntax, setting);
     if (!setting[length] || memchr(setting, '\n', length))
         return false;
-    line->written = copy_trimmed(setting, length);
+    line->written = trim_end(setting, length);
     const char *rest = setting + length + strspn(setting + length, BLANKS);
     if (*rest && strchr(syntax->signs, *rest))
         rest++;
@@ -124,7 +119,7 @@ static void visit_lines(const Syntax *syntax, const char *text, LineVisitor *vis
             continue;
         }
         size_t length = measure_setting(syntax, text, at);
-        AUTO_FREE char *setting = copy_trimmed(at, length);
+        AUTO_FREE char *setting = trim_end(at, length);
         at += length;
         AUTO(line_free) Line line = {.section = section, .starts_section = starts_section};
         if (!split_setting(syntax, setting, &line))

@@ -9,7 +9,6 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/redact/values.h"
-#include "lib/base/encoding.h"
 #include "lib/base/text.h"
 #include "lib/policy/keys.h"
 #include "lib/policy/network.h"
@@ -33,13 +32,9 @@ bool registry_file_read(const json_t *entry, const char *path, RegistryFile *fil
     file->path = path[0] == '/' ? string_copy(path) : carry_locate(entry, path);
     if (access(file->path, F_OK) != 0)
         return false;
-    AUTO_BUFFER Buffer bytes = {0};
-    if (!agent_paths_read(file->path, MAX_FILE_BYTES, &bytes, &(Error){0}))
-        return false;
     AUTO_BUFFER Buffer text = {0};
-    if (!encoding_decode(buffer_text(&bytes), bytes.length, &text, &(Error){0}))
+    if (!agent_paths_read_text(file->path, MAX_FILE_BYTES, &text, &(Error){0}))
         return false;
-    encoding_unify_line_ends(&text);
     buffer_append_text(&file->text, buffer_text(&text));
     return true;
 }

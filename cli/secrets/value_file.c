@@ -68,9 +68,8 @@ static bool read_text(const char *path, Buffer *text, Error *error) {
     AUTO_BUFFER Buffer bytes = {0};
     if (!file_read_descriptor(fd, DOTENV_MAX_BYTES, &bytes, error))
         return error_wrap(error, "%s", path);
-    if (!encoding_decode(buffer_text(&bytes), bytes.length, text, error))
+    if (!encoding_decode_lines(buffer_text(&bytes), bytes.length, text, error))
         return error_wrap(error, "%s", path);
-    encoding_unify_line_ends(text);
     return true;
 }
 

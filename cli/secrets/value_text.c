@@ -7,18 +7,9 @@
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/trim.h"
 #include "lib/dotenv/dotenv.h"
 #include "lib/policy/keys.h"
-
-#define WHITE_SPACE " \t\r\n"
-
-static char *copy_trimmed(const char *text) {
-    const char *start = text + strspn(text, WHITE_SPACE);
-    size_t length = strlen(start);
-    while (length > 0 && strchr(WHITE_SPACE, start[length - 1]))
-        length--;
-    return string_format("%.*s", (int)length, start);
-}
 
 // NULL unless the text is a JSON object.
 static char *compact_object(const char *text) {
@@ -40,7 +31,7 @@ char *value_from_output(const Buffer *output, Error *error) {
         error_set(error, "what it printed is not text");
         return NULL;
     }
-    AUTO_FREE char *trimmed = copy_trimmed(buffer_text(&text));
+    AUTO_FREE char *trimmed = trim_both_ends(buffer_text(&text));
     AUTO_FREE char *compact = compact_object(trimmed);
     if (!check_output(compact ? compact : trimmed, error))
         return NULL;
@@ -51,7 +42,7 @@ char *value_from_output(const Buffer *output, Error *error) {
 static char *find_only_line(const char *path, const char *text) {
     if (text_starts_with(path_name(path), ".env") || text_ends_with(path, ".env"))
         return NULL;
-    AUTO_FREE char *line = copy_trimmed(text);
+    AUTO_FREE char *line = trim_both_ends(text);
     if (!line[0] || line[0] == '#' || strpbrk(line, "\r\n"))
         return NULL;
     return TAKE(line);
@@ -115,7 +106,7 @@ static char *find_assignment(const char *path, const char *text, const char *nam
 
 char *value_from_file(const char *path, const char *text, const char *name, Error *error) {
     AUTO_FREE char *value =
-        value_is_whole_file(path, text) ? copy_trimmed(text) : find_assignment(path, text, name, error);
+        value_is_whole_file(path, text) ? trim_both_ends(text) : find_assignment(path, text, name, error);
     if (!value || !secret_check_value(value, error))
         return NULL;
     return TAKE(value);

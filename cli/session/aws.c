@@ -6,7 +6,6 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/redact/fields.h"
 #include "cli/session/steps.h"
-#include "lib/base/encoding.h"
 #include "lib/base/text.h"
 #include "lib/base/wildcard.h"
 #include "lib/policy/request.h"
@@ -42,13 +41,9 @@ static void keep_region_of(FieldFilter *filter, const char *section) {
 
 // The region of the caller's profile, or NULL. To ask the aws command would take it half a second.
 static char *read_configured_region(void) {
-    AUTO_BUFFER Buffer bytes = {0};
     AUTO_BUFFER Buffer text = {0};
-    if (!agent_paths_read(variable_or("AWS_CONFIG_FILE", "~/.aws/config"), MAX_CONFIG_BYTES, &bytes, &(Error){0}))
+    if (!agent_paths_read_text(variable_or("AWS_CONFIG_FILE", "~/.aws/config"), MAX_CONFIG_BYTES, &text, &(Error){0}))
         return NULL;
-    if (!encoding_decode(buffer_text(&bytes), bytes.length, &text, &(Error){0}))
-        return NULL;
-    encoding_unify_line_ends(&text);
     const char *profile = variable_or("AWS_PROFILE", variable_or("AWS_DEFAULT_PROFILE", "default"));
     AUTO_FREE char *section = string_format("profile %s", profile);
     AUTO_FIELD_FILTER FieldFilter filter = {0};

@@ -16,13 +16,6 @@
 static const char *const example_names[] = {"%s.example",    ".env.example", ".env.sample",
                                             ".env.template", ".env.dist",    ".env.defaults"};
 
-static bool decode(const Buffer *bytes, Buffer *text, Error *error) {
-    if (!encoding_decode(buffer_text(bytes), bytes->length, text, error))
-        return false;
-    encoding_unify_line_ends(text);
-    return true;
-}
-
 // No link is followed, since it could lead to any other file of the caller's.
 bool redacted_file_read(const Plan *plan, const char *path, struct stat *status, Buffer *text, Error *error) {
     const Share *share = plan_find_share(plan, path);
@@ -34,7 +27,7 @@ bool redacted_file_read(const Plan *plan, const char *path, struct stat *status,
     AUTO_BUFFER Buffer bytes = {0};
     if (!file_read_descriptor(fd, DOTENV_MAX_BYTES, &bytes, error))
         return false;
-    return decode(&bytes, text, error);
+    return encoding_decode_lines(buffer_text(&bytes), bytes.length, text, error);
 }
 
 bool redacted_file_is_in_git(const Plan *plan, const char *path, const Buffer *text, StringList *known) {
@@ -42,7 +35,7 @@ bool redacted_file_is_in_git(const Plan *plan, const char *path, const Buffer *t
     if (!git_read_tracked(plan_find_share(plan, path)->path, path, DOTENV_MAX_BYTES, &bytes))
         return false;
     AUTO_BUFFER Buffer tracked = {0};
-    if (!decode(&bytes, &tracked, &(Error){0}))
+    if (!encoding_decode_lines(buffer_text(&bytes), bytes.length, &tracked, &(Error){0}))
         return false;
     list_add(known, buffer_text(&tracked));
     return text_buffers_equal(&tracked, text);

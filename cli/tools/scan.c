@@ -155,9 +155,8 @@ static void scan_names(Check *check, const char *key, json_t *value) {
 static bool scan_manifest(Check *check, Error *error) {
     const PolicyFile *file = &check->file;
     AUTO_BUFFER Buffer text = {0};
-    if (!encoding_decode(buffer_text(&file->bytes), file->bytes.length, &text, error))
+    if (!encoding_decode_lines(buffer_text(&file->bytes), file->bytes.length, &text, error))
         return error_wrap(error, "%s", file->source.name);
-    encoding_unify_line_ends(&text);
     scan_text(&(Scan){.check = check, .path = path_name(file->source.name), .by_name_too = true}, &text, text.length);
     scan_names(check, "", file->source.document);
     return true;

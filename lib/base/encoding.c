@@ -90,6 +90,13 @@ void encoding_unify_line_ends(Buffer *text) {
     text->length = kept;
 }
 
+bool encoding_decode_lines(const char *bytes, size_t size, Buffer *text, Error *error) {
+    if (!encoding_decode(bytes, size, text, error))
+        return false;
+    encoding_unify_line_ends(text);
+    return true;
+}
+
 bool encoding_is_wide(const char *bytes, size_t size) {
     return find_by_mark(bytes, size)->name != NULL;
 }

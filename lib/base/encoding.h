@@ -12,6 +12,8 @@ bool encoding_decode(const char *bytes, size_t size, Buffer *text, Error *error)
 bool encoding_read_file(int folder, const char *path, size_t limit, Buffer *text, Error *error);
 // Turns each CRLF, and each lone CR, into LF.
 void encoding_unify_line_ends(Buffer *text);
+// encoding_decode, then encoding_unify_line_ends.
+bool encoding_decode_lines(const char *bytes, size_t size, Buffer *text, Error *error);
 // Whether the bytes start with the mark of UTF-16 or UTF-32. The first four are enough.
 bool encoding_is_wide(const char *bytes, size_t size);
 // Adds the folders from which iconv loads its converters. A confined process that decodes must be let read them.

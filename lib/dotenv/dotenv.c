@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/base/trim.h"
 
 #define BLANKS " \t\r"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
@@ -15,12 +16,6 @@ static const char *skip_blanks(const char *at) {
 
 static const char *line_end(const char *at) {
     return at + strcspn(at, "\n");
-}
-
-static char *copy_trimmed(const char *start, const char *end) {
-    while (end > start && strchr(BLANKS, end[-1]))
-        end--;
-    return string_format("%.*s", (int)(end - start), start);
 }
 
 // NULL if the quote at `opening` is never closed.
@@ -39,7 +34,7 @@ static const char *read_bare_value(const char *start, DotenvEntry *entry) {
     const char *end = start;
     while (*end && *end != '\n' && !(*end == '#' && isblank((unsigned char)end[-1])))
         end++;
-    entry->value = copy_trimmed(start, end);
+    entry->value = trim_end(start, (size_t)(end - start));
     return line_end(end);
 }
 
@@ -52,7 +47,7 @@ static const char *read_value(const char *start, DotenvEntry *entry) {
     const char *rest = skip_blanks(closing + 1);
     // Readers disagree on what follows a closing quote, so all of it is taken for the value.
     if (*rest && !strchr("#\n", *rest)) {
-        entry->value = copy_trimmed(start, line_end(rest));
+        entry->value = trim_end(start, (size_t)(line_end(rest) - start));
         return line_end(rest);
     }
     entry->quote = *start;
@@ -113,7 +108,7 @@ void dotenv_parse(const char *text, Dotenv *dotenv) {
     while (*text) {
         DotenvEntry *entry = &dotenv->entries[dotenv->count++];
         const char *end = read_entry(text, entry);
-        entry->text = copy_trimmed(text, end);
+        entry->text = trim_end(text, (size_t)(end - text));
         text = *end ? end + 1 : end;
     }
     index_names(dotenv);
