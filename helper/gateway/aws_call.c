@@ -56,8 +56,9 @@ static const CallRule call_rules[] = {
     {"bedrock-agentcore", "/identities/*", AWS_CALL_WAITS},
     {"connect", "/user/federate/*", AWS_CALL_WAITS},
     {"airflow", "/clitoken/* /webtoken/*", AWS_CALL_WAITS},
-    // In any service, known or not, a name tells. So does a path, unless it is an object's key.
+    // In any service, known or not, a name tells. So does a path, except where people choose the names in it.
     {"s3", "/*", AWS_CALL_PASSES},
+    {"lambda", "/*", AWS_CALL_PASSES},
     {"*", "/*token* /*credential* /*password*", AWS_CALL_WAITS},
     {"*", "List* Describe* Delete*", AWS_CALL_PASSES},
     {"*", "Assume* *Token *Credential* *Password* *AccessKey* *KeyPair *SecretValue *Presigned* *Login",

@@ -73,6 +73,7 @@ static struct curl_slist *build_headers(Transfer *transfer) {
     struct curl_slist *lines = curl_slist_append(NULL, "Expect:");
     if (!http_header(head, "accept"))
         lines = curl_slist_append(lines, "Accept:");
+    transfer->log->sent += strlen(head->method) + strlen(transfer->fetch->path) + strlen(transfer->fetch->query);
     AUTO_LIST StringList names = {0}, values = {0};
     request_headers_list(transfer->fetch, &names, &values);
     for (size_t i = 0; i < names.count; i++) {

@@ -115,7 +115,7 @@ static bool has_lost_a_copy(const Record *record) {
 static bool receive_contents(Draft *draft, uint64_t *size, int *failure, Error *error) {
     for (;;) {
         AUTO_MESSAGE Message chunk = {0};
-        if (!channel_receive(&chunk, error))
+        if (!channel_receive_from_cli(&chunk, error))
             return false;
         if (chunk.type != CARRIED_CHUNK) {
             draft_discard(draft);
@@ -200,7 +200,7 @@ static bool take_offer(Message *message, const Record *old, Message *entries, bo
     bool is_wanted = !is_current && !(state == COPY_EDITED && offer.keeps_edits);
     AUTO_MESSAGE Message reply = {.type = WIRE_OK};
     wire_put_number(&reply, is_wanted);
-    if (!channel_send(&reply, error))
+    if (!channel_send_to_cli(&reply, error))
         return false;
     if (is_wanted && !receive_file(&offer, state, is_whole, error))
         return false;
@@ -241,12 +241,12 @@ bool carried_update(const char *group, const char *digest, Error *error) {
     wire_put_text(&message, group);
     wire_put_text(&message, guest_variable("HOME"));
     wire_put_number(&message, old.count == 0);
-    if (!channel_send(&message, error))
+    if (!channel_send_to_cli(&message, error))
         return false;
     AUTO_MESSAGE Message entries = {0};
     bool is_whole = true;
     for (;;) {
-        if (!channel_receive(&message, error))
+        if (!channel_receive_from_cli(&message, error))
             return false;
         if (message.type != CARRIED_OFFER)
             break;

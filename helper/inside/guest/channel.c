@@ -12,11 +12,11 @@
 static int channel = -1;
 static bool has_frozen;
 
-bool channel_send(const Message *message, Error *error) {
+bool channel_send_to_cli(const Message *message, Error *error) {
     return wire_send(channel, message, error);
 }
 
-bool channel_receive(Message *message, Error *error) {
+bool channel_receive_from_cli(Message *message, Error *error) {
     return wire_receive(channel, message, NO_DEADLINE, error);
 }
 
@@ -77,7 +77,7 @@ static void serve_request(void *context) {
     AUTO_MESSAGE Message request = {0};
     AUTO_MESSAGE Message reply = {0};
     Error error = {0};
-    if (!channel_receive(&request, &error)) {
+    if (!channel_receive_from_cli(&request, &error)) {
         loop_unwatch(channel, POLLIN);
         descriptor_close(&channel);
         channel_thaw();
@@ -94,7 +94,7 @@ void channel_open(int fd) {
 }
 
 bool channel_report_stop(void) {
-    return channel_send(&(Message){.type = CHANNEL_STOPPED}, &(Error){0});
+    return channel_send_to_cli(&(Message){.type = CHANNEL_STOPPED}, &(Error){0});
 }
 
 bool channel_has_frozen(void) {
@@ -105,6 +105,6 @@ void channel_close(void) {
     stand_ins_report_edits();
     AUTO_MESSAGE Message writers = {.type = CHANNEL_LAST_WRITERS};
     writers_put(&writers);
-    channel_send(&writers, &(Error){0});
+    channel_send_to_cli(&writers, &(Error){0});
     descriptor_close(&channel);
 }

@@ -30,8 +30,8 @@ void exec_take_status(pid_t pid, int status);
 
 // channel.c. The descriptor is -1 if the CLI is of the first release, and nothing can then be sent.
 void channel_open(int fd);
-bool channel_send(const Message *message, Error *error);
-bool channel_receive(Message *message, Error *error);
+bool channel_send_to_cli(const Message *message, Error *error);
+bool channel_receive_from_cli(Message *message, Error *error);
 // Tells the CLI that the command has been stopped. False if nobody will continue it.
 bool channel_report_stop(void);
 bool channel_has_frozen(void);

@@ -214,7 +214,7 @@ static bool make_socket(const StandIn *stand_in, bool is_starting, Error *error)
     AUTO_MESSAGE Message report = {.type = CHANNEL_LISTENER};
     wire_put_text(&report, stand_in->path);
     wire_put_descriptor(&report, listener);
-    if (!channel_send(&report, error))
+    if (!channel_send_to_cli(&report, error))
         return false;
     AUTO_CLOSE int own = open_socket(path);
     return mount_stand_in(stand_in, own, is_starting, error);
@@ -253,7 +253,7 @@ void stand_ins_report_edits(void) {
         wire_put_text(&report, copy->path);
         wire_put_text(&report, buffer_text(&copy->unedited));
         wire_put_text(&report, buffer_text(&contents));
-        if (!channel_send(&report, &(Error){0}))
+        if (!channel_send_to_cli(&report, &(Error){0}))
             return;
     }
 }

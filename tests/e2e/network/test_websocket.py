@@ -29,7 +29,7 @@ while not head.endswith(b"\r\n\r\n"):
     head += take(1)
 print(head.split()[1].decode(), b"s3pPLMBiTxaQ9kYGzzhZRbK+xOo=" in head)
 if head.split()[1] != b"101":
-    sys.exit(print(link.recv(999).decode()))
+    sys.exit(print((received + link.makefile("rb").read()).decode()))
 for text in sys.argv[1:]:
     message = b"x" * (16 << 20) if text == "big" else text.encode()
     link.sendall(struct.pack(">BBQI", 0x81, 0xff, len(message), 0) + message)
