@@ -174,6 +174,8 @@ static void carry_setting(const Reader *reader, const char *file, const GitSetti
         return;
     bool names_file = field_filter_names_file(config->filter, setting->key) && strchr("~/", value[0]) && value[0];
     AUTO_FREE char *expanded = names_file ? expand(value, file) : string_copy(value);
+    if (names_file && expanded && fnmatch("http.*sslcainfo", setting->key, 0) == 0)
+        list_add_unique(&config->authorities, expanded);
     if (names_file && !may_follow(file, expanded, usual_other_files))
         return;
     AUTO_FREE char *kept = field_filter_value(config->filter, setting->key, expanded);

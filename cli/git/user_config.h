@@ -11,6 +11,7 @@ typedef struct {
     Buffer settings;
     Buffer ignores, attributes; // the contents of the global files
     StringList for_outside;     // KEY=VALUE for the settings that say how to sign and how to run ssh
+    StringList authorities;     // the files that http.sslCAInfo names
 } UserConfig;
 
 // Reads the global configuration as git would for the repository.

@@ -104,6 +104,12 @@ static void add_named_programs(Session *session, const StringList *commands) {
         list_extend(&session->named_programs, &with_paths);
 }
 
+// Inside, GIT_SSL_CAINFO names the session's bundle and wins over the settings. So the bundle must have these too.
+static void trust_authorities(Session *session, const StringList *files) {
+    if (files->count > 0 && !git_user_config_files_are_agents(&(Error){0}))
+        list_extend(&session->loaded.registries.authorities, files);
+}
+
 bool session_read_git_settings(Session *session, Error *error) {
     const Rule *rule = rules_find(&session->carry.rules, "git");
     AUTO_FIELD_FILTER FieldFilter filter = field_filter_new(rule ? rule->value : NULL);
@@ -118,9 +124,11 @@ bool session_read_git_settings(Session *session, Error *error) {
     git_read_user_config(&config);
     // Before the files that the repository names, which must have no say in what runs outside.
     session_prepare_git_bridge(session, &config.for_outside);
+    trust_authorities(session, &config.authorities);
     for (size_t i = 0; i < session->git.outside_configs.count; i++)
         git_read_included_config(&config, session->git.outside_configs.items[i]);
     list_free(&config.for_outside);
+    list_free(&config.authorities);
     session->git.settings = config.settings;
     session->git.ignores = config.ignores;
     session->git.attributes = config.attributes;

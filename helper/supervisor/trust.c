@@ -44,9 +44,12 @@ void trust_set_variables(StringList *environment, bool can_mount) {
         point_to(environment, NODE_VARIABLE, SESSION_AUTHORITY);
     AUTO_FREE char *store = string_format("-Djavax.net.ssl.trustStore=%s/" SESSION_JAVA_STORE, supervisor.agent_root);
     put_first(environment, "JAVA_TOOL_OPTIONS", store, " ");
+    if (can_mount)
+        return;
     // Without this, Go on macOS asks the keychain unless its module is for Go 1.27 or later.
-    if (!can_mount)
-        put_first(environment, "GODEBUG", "x509sslcertoverrideplatform=1", ",");
+    put_first(environment, "GODEBUG", "x509sslcertoverrideplatform=1", ",");
+    // A system's npmrc may name the system's bundle, which here lacks the session's authority.
+    point_to(environment, "npm_config_cafile", UPSTREAM_BUNDLE);
 }
 
 // If the gateway cannot answer, the guest sees the socket close, and does without.

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from evidence import records
-from harness import needs_namespaces, processes, wait_for
+from harness import MACOS, needs_namespaces, processes, wait_for
 from layers import policy_option
 from origins import OTHER, PRIVATE, PUBLIC, PUBLIC6, CompanyProxy, Echo, Server
 from sandbox.test_helper import WITHOUT_CALL
@@ -267,7 +267,8 @@ def test_a_port_in_the_projects_policy_does_not_keep_a_second_session_from_start
 def test_the_gateway_starts_on_first_use_confined_under_its_own_uid(common, web):
     wait_for(lambda: not gateways(), "the end of earlier gateways")
     with common.session("read _; curl -s web.test; echo; read _", *allow("web.test")) as session:
-        assert not gateways()
+        # On macOS the session's authority is needed before the command starts.
+        assert bool(gateways()) == MACOS
         print(file=session.stdin, flush=True)
         assert session.stdout.readline() == "hello from web.test\n"
         [(pid, uid)] = gateways().items()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import origins
 import pytest
-from harness import MACOS, SOURCE, needs_namespaces, processes
+from harness import MACOS, SOURCE, User, needs_namespaces, processes
 from keys import KEY
 from layers import policy_option
 
@@ -65,6 +65,16 @@ def test_a_program_reaches_its_api_with_no_change(project, secure, program, sour
     result = project.sh(command, *policy_option(project.user, secrets=SECRETS), env=env, timeout=180)
     assert result.returncode == 0, result.stderr
     assert secure.requests[0].headers["authorization"] == KEY
+
+
+def test_the_authority_in_your_git_settings_still_counts(secure, internet):
+    project = User.create("gitte").project()
+    script = "git ls-remote https://git.test/app"
+    project.sh(script, "--allow", "git.test")
+    assert secure.requests == []
+    project.call("git", "config", "--global", "http.https://git.test/.sslCAInfo", internet[0], check=True)
+    project.sh(script, "--allow", "git.test")
+    assert secure.requests[0].path.startswith("/app/info/refs")
 
 
 @pytest.fixture(scope="module")

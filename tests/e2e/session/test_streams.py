@@ -168,7 +168,7 @@ def test_a_variable_that_names_the_systems_certificates_still_leads_to_them_all(
     bundle = next(path for path in ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem") if os.path.exists(path))
     script = 'grep -c BEGIN "$NODE_EXTRA_CA_CERTS"'
     outside = int(common.call("grep", "-c", "BEGIN", bundle).stdout)
-    assert int(common.sh(script, "--offline", env={"NODE_EXTRA_CA_CERTS": bundle}).stdout) == outside
+    assert int(common.sh(script, "--offline", env={"NODE_EXTRA_CA_CERTS": bundle}, check=True).stdout) == outside
     # The one more is the session's own.
     assert int(common.sh(script, env={"NODE_EXTRA_CA_CERTS": bundle}).stdout) == outside + 1
     assert int(common.sh(script).stdout) == 1
