@@ -321,15 +321,25 @@ int agent_paths_open_input(const char *path, Error *error) {
     return fd;
 }
 
-bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error) {
+int agent_paths_open_file(const char *path, struct stat *status, Error *error) {
     AUTO_CLOSE int fd = agent_paths_open(path, O_RDONLY, error);
     if (fd < 0)
+        return -1;
+    if (fstat(fd, status) != 0) {
+        error_errno(error, "cannot examine %s", path);
+        return -1;
+    }
+    if (!S_ISREG(status->st_mode)) {
+        error_set(error, "%s is not a regular file", path);
+        return -1;
+    }
+    return descriptor_take(&fd);
+}
+
+bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error) {
+    AUTO_CLOSE int fd = agent_paths_open_file(path, &(struct stat){0}, error);
+    if (fd < 0)
         return false;
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return error_errno(error, "cannot examine %s", path);
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, "%s is not a regular file", path);
     if (!file_read_descriptor(fd, limit, contents, error))
         return error_wrap(error, "%s", path);
     return true;

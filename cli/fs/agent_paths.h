@@ -6,6 +6,8 @@
 // judged counts as written. Nothing here may be called from two threads.
 #pragma once
 
+#include <sys/stat.h>
+
 #include "cli/fs/writable_list.h"
 
 // A set of these bits.
@@ -37,6 +39,8 @@ int agent_paths_open(const char *path, int flags, Error *error);
 int agent_paths_open_input(const char *path, Error *error);
 // Whether it names one of this process's descriptors.
 bool agent_paths_is_stream(const char *path);
+// agent_paths_open, for reading a file that must be a regular one.
+int agent_paths_open_file(const char *path, struct stat *status, Error *error);
 // file_read, by way of agent_paths_open.
 bool agent_paths_read(const char *path, size_t limit, Buffer *contents, Error *error);
 // The same, then encoding_decode_lines. `limit` is of the file's bytes.

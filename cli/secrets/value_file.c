@@ -54,14 +54,10 @@ bool value_files_redact(Policy *policy, const char *project, Error *error) {
 }
 
 static bool read_text(const char *path, Buffer *text, Error *error) {
-    AUTO_CLOSE int fd = agent_paths_open(path, O_RDONLY, error);
+    struct stat status = {0};
+    AUTO_CLOSE int fd = agent_paths_open_file(path, &status, error);
     if (fd < 0)
         return false;
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return error_errno(error, "cannot examine %s", path);
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, "%s is not a regular file", path);
     if (status.st_nlink > 1 && agent_could_write(path, NULL))
         return error_set(error, "%s is a hard link, which an agent could have made to another file; make it a copy",
                          path);

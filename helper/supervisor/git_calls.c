@@ -8,6 +8,7 @@
 #include "helper/supervisor/gateway.h"
 #include "helper/supervisor/git_approvals.h"
 #include "helper/supervisor/lfs_offers.h"
+#include "helper/supervisor/rate.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/clock.h"
@@ -16,7 +17,7 @@
 #include "lib/policy/git_remote.h"
 
 // git-lfs opens eight connections at once, and a rebase signs each of its commits.
-enum { MAX_RUNNING = 32, MAX_PER_MINUTE = 3000, MINUTE_MS = 60000 };
+enum { MAX_RUNNING = 32, MAX_PER_MINUTE = 3000 };
 // Every signature is written to the audit log, which limits the rate of most other records.
 enum { MAX_SIGNATURES = 10000 };
 enum { MAX_EXPLANATIONS = 10 };
@@ -212,18 +213,12 @@ static void read_from_bridge(void *context) {
 }
 
 static bool admit_call(GitCallKind kind, Error *error) {
-    static int64_t minute_ends;
-    static int calls_this_minute;
+    static Rate rate;
     if (kind == GIT_CALL_SIGN && !session_policy()->git.sign.number)
         return error_set(error, "this session cannot sign; start one whose policy has \"git\": {\"sign\": true}");
-    if (clock_now_ms() >= minute_ends) {
-        minute_ends = clock_now_ms() + MINUTE_MS;
-        calls_this_minute = 0;
-    }
-    if (calls_this_minute == MAX_PER_MINUTE)
+    if (!rate_admit(&rate, MAX_PER_MINUTE))
         return error_set(error, "the session is over the limit of %d signatures and SSH connections a minute",
                          MAX_PER_MINUTE);
-    calls_this_minute++;
     if (running == MAX_RUNNING)
         return error_set(error, "%d signatures and SSH connections are under way, which is the limit", MAX_RUNNING);
     // Waiting for a CLI that does not read would hold up the session's timers.

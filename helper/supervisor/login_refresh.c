@@ -7,6 +7,7 @@
 #include "helper/supervisor/audit.h"
 #include "helper/supervisor/gateway_channel.h"
 #include "helper/supervisor/login.h"
+#include "helper/supervisor/rate.h"
 #include "helper/supervisor/secret_values.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/clock.h"
@@ -21,7 +22,6 @@ enum {
     REFRESH_MS = LOGIN_REQUEST_TIMEOUT_MS + 5000, // the longest that a refresh should take
     // An endpoint may answer 401 to every token, and an agent could call it in a loop.
     REFUSALS_PER_MINUTE = 10,
-    MINUTE_MS = 60000,
 };
 
 static const char *agent;
@@ -97,18 +97,9 @@ static bool read_login(void) {
     return false;
 }
 
-static bool count_refusal(void) {
-    static int64_t minute_end;
-    static int count;
-    if (clock_now_ms() >= minute_end) {
-        minute_end = clock_now_ms() + MINUTE_MS;
-        count = 0;
-    }
-    return count++ < REFUSALS_PER_MINUTE;
-}
-
 static bool order_refresh(Error *error) {
-    if (pending.was_refused && !count_refusal())
+    static Rate refusals;
+    if (pending.was_refused && !rate_admit(&refusals, REFUSALS_PER_MINUTE))
         return error_set(error, "the vendor has refused %d tokens in a minute", REFUSALS_PER_MINUTE);
     // A trial. If the store cannot be written, as on a full disk, the refresh token must not be spent.
     if (!login_store_update(file, &pending.login, error))

@@ -2,13 +2,14 @@
 
 #include "helper/supervisor/approvals.h"
 #include "helper/supervisor/audit.h"
+#include "helper/supervisor/rate.h"
 #include "helper/supervisor/supervisor.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 #include "lib/proto/simctl_protocol.h"
 
-enum { MAX_RUNNING = 8, MAX_PER_MINUTE = 120, MINUTE_MS = 60000 };
+enum { MAX_RUNNING = 8, MAX_PER_MINUTE = 120 };
 
 // Each running call has a socket to the bridge. The context of each handler below is the address of our end.
 static int running;
@@ -50,17 +51,11 @@ static void read_from_bridge(void *context) {
 }
 
 static bool admit_call(Error *error) {
-    static int64_t minute_ends;
-    static int calls_this_minute;
+    static Rate rate;
     if (!supervisor.policy.simulator.number)
         return error_set(error, "this session cannot use the iOS Simulator; start one with --preset ios");
-    if (clock_now_ms() >= minute_ends) {
-        minute_ends = clock_now_ms() + MINUTE_MS;
-        calls_this_minute = 0;
-    }
-    if (calls_this_minute == MAX_PER_MINUTE)
+    if (!rate_admit(&rate, MAX_PER_MINUTE))
         return error_set(error, "the session is over the limit of %d calls of simctl a minute", MAX_PER_MINUTE);
-    calls_this_minute++;
     if (running == MAX_RUNNING)
         return error_set(error, "%d calls of simctl are running already, which is the limit", MAX_RUNNING);
     // Waiting for a CLI that does not read would hold up the session's timers.
