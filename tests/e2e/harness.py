@@ -58,6 +58,9 @@ def needs_a_mac(what):
 needs_the_shape = pytest.mark.skipif(ON_A_MAC or not MACOS, reason="in the macOS shape alone: `make shape` runs it")
 
 
+same_on_macos = pytest.mark.skipif(MACOS and not ON_A_MAC, reason="the Linux run covers this code, which is the same")
+
+
 def require_root():
     if os.geteuid() != 0:
         pytest.skip("needs root on a throwaway machine")

@@ -8,10 +8,10 @@ A row gives the peers, an operation and its targets. It ends in `ours(the file t
 """
 
 import pytest
-from harness import MACOS, ON_A_MAC, SOURCE
+from harness import ON_A_MAC, SOURCE, same_on_macos
 from seatbelt import Profile
 
-pytestmark = pytest.mark.skipif(MACOS and not ON_A_MAC, reason="the Linux run covers this code, which is the same")
+pytestmark = same_on_macos
 READ, WRITE, STAT, LOOKUP = "file-read-data", "file-write-data", "file-read-metadata", "mach-lookup"
 
 

@@ -6,13 +6,13 @@ import random
 import re
 
 import pytest
-from harness import MACOS, ON_A_MAC, SOURCE, Project
+from harness import ON_A_MAC, SOURCE, Project, same_on_macos
 from layers import ceiling, policy_file, policy_option
 from seatbelt import Profile, ProfileError, Request, parse
 
 from policies import NAMES, as_pattern, draw_rules, is_exact, plant_tree, why_allows
 
-pytestmark = pytest.mark.skipif(MACOS and not ON_A_MAC, reason="the Linux run covers this code, which is the same")
+pytestmark = same_on_macos
 POLICIES = int(os.environ.get("SEATBELT_POLICIES", 30))
 READ, WRITE = "file-read-data", "file-write-data"
 

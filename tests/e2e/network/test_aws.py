@@ -9,7 +9,7 @@ import shlex
 
 import pytest
 from clouds import CLIENTS, CUSTOMERS_HOST, REGION, Aws, answer, needs_clients, serving
-from harness import needs_namespaces
+from harness import needs_namespaces, same_on_macos
 from keys import NOTHING_FOUND, search_for
 from layers import policy_option
 
@@ -52,6 +52,7 @@ def options(project, policy):
     return policy_option(project.user, extends=["aws"], **policy)
 
 
+@same_on_macos
 def test_the_mock_accepts_botocores_signature_and_no_other(alice, aws):
     env = {**aws.exported, "AWS_CA_BUNDLE": aws.caller["SSL_CERT_FILE"]}
     script = "aws s3api put-object --bucket bucket --key 'a b+é' && aws lambda list-tags --resource arn:aws:a/b"
@@ -78,6 +79,7 @@ def test_each_kind_of_service_gets_a_true_signature(inside, aws, command, shown)
     assert len(aws.verified) == 1
 
 
+@same_on_macos
 def test_keys_with_odd_characters_are_put_listed_and_got(inside, aws):
     keys = ["a b/c+d=e&f.txt", "a b/é~*'(!)$,;:@[#]?%41", "a b//double/", "a b/back\\slash..x"]
     script = f"""for key in {shlex.join(keys)}; do
@@ -97,6 +99,7 @@ def test_keys_with_odd_characters_are_put_listed_and_got(inside, aws):
     ("checksums", "payload"),
     [("when_supported", "STREAMING-UNSIGNED-PAYLOAD-TRAILER"), ("when_required", "[0-9a-f]{64}|UNSIGNED-PAYLOAD")],
 )
+@same_on_macos
 def test_a_large_file_goes_up_in_parts_and_comes_back_in_ranges(inside, aws, checksums, payload):
     script = f"""export AWS_REQUEST_CHECKSUM_CALCULATION={checksums}; head -c 20000000 /dev/urandom >in
         aws s3 cp --quiet in s3://bucket/big; aws s3 cp --quiet s3://bucket/big out; cmp in out; echo same"""
@@ -205,6 +208,7 @@ def test_the_credential_is_put_into_no_other_header(inside, aws):
         (f"aws sts get-caller-identity --endpoint-url https://{CUSTOMERS_HOST}", "any customer of AWS"),
     ],
 )
+@same_on_macos
 def test_what_cannot_be_signed_is_refused_in_words_that_the_client_prints(inside, aws, command, reason):
     result = inside(f"({command}) 2>&1")
     assert re.search(f"sandvault: .*{re.escape(reason)}", result.stdout)
@@ -277,6 +281,7 @@ def calls_that_return_a_key():
                 )
 
 
+@same_on_macos
 def test_no_call_that_returns_a_key_passes_unasked(inside, aws):
     calls = [*calls_that_return_a_key(), ("sts", "POST", "/", "X-Amz-Target:S.GetCallerIdentity")]
     assert len(calls) > 30

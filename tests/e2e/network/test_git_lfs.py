@@ -10,7 +10,7 @@ import forge as forges
 import pytest
 from evidence import records
 from forge import API_TOKEN, AUTHENTICATE, HOME, OBJECT_TOKEN, REMOTE, SIGNED_QUERY, TRANSFER
-from harness import needs_namespaces
+from harness import needs_namespaces, same_on_macos
 from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 from origins import git_backend
@@ -104,6 +104,7 @@ def test_an_upload_waits_for_approval_and_then_the_push_does(forge, by, place, w
 
 
 @pytest.mark.parametrize("way", WAYS)
+@same_on_macos
 def test_many_objects_take_one_question_and_a_lasting_yes_to_a_push_covers_them(forge, by, place, way):
     add = "for n in $(seq 20); do echo $1 $n >$1$n.bin; done; git add .; git commit -qm $1; git push -q >&2; echo $?"
     with by(way, f"{CLONE}; add() {{ {add}; }}; add a; add b", start=place.session) as session:
@@ -114,6 +115,7 @@ def test_many_objects_take_one_question_and_a_lasting_yes_to_a_push_covers_them(
 
 
 @pytest.mark.parametrize("way", WAYS)
+@same_on_macos
 def test_a_lock_and_an_unlock_wait_for_approval(forge, secure, by, place, way):
     def locks_taken():
         over_http = [each for each in secure.requests if each.method == "POST" and each.path.endswith("/locks")]
@@ -143,6 +145,7 @@ def test_no_credential_gets_inside_or_into_the_log(forge, by, way):
 
 
 @pytest.mark.parametrize("way", OVER_HTTP)
+@same_on_macos
 def test_the_store_needs_no_rule_but_a_deny_rule_and_the_ceiling_hold(secure, by, way):
     quickly = f"HOME=$TMPDIR git config --global lfs.transfer.maxretries 1; {CLONE}"
     assert "network.deny" in by(way, quickly, network={"deny": ["web.test"]}).stderr

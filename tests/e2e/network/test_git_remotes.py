@@ -5,7 +5,7 @@ import json
 import forge as forges
 import pytest
 from forge import OTHER_PORT, REMOTE, private_part
-from harness import needs_namespaces, processes_of, wait_for
+from harness import needs_namespaces, processes_of, same_on_macos, wait_for
 from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 from origins import PUBLIC
@@ -57,6 +57,7 @@ def test_a_clone_passes_in_version_2_and_is_recorded(forge, listed):
     assert logged == [("git-upload-pack", "git.test/acme/app.git"), ("git-receive-pack", "git.test/acme/app.git")]
 
 
+@same_on_macos
 def test_a_large_repository_comes_whole_to_a_slow_reader(forge, listed):
     script = """cd seed; head -c 30000000 /dev/urandom >big; git add big
         git -c user.name=a -c user.email=a@b commit -qm big
@@ -153,6 +154,7 @@ def test_a_plain_yes_covers_one_push_and_a_lasting_one_one_repository(forge, lis
         assert session.stdout.readline() == "0\n"
 
 
+@same_on_macos
 def test_no_flood_hides_a_push(forge, listed, place):
     # Their records are well over the log's limit for other events.
     script = f"""{CLONE}; name=$(printf %0200d 0)

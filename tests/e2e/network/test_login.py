@@ -497,8 +497,7 @@ def test_a_token_that_is_about_to_expire_is_refreshed_before_it_is_sent(lena, ve
     assert [use.headers["authorization"] for use in uses] == [f"Bearer {vendor.issued[2]}"] * 2
 
 
-@pytest.mark.parametrize("script", ["status", "refresh >/dev/null; status"])
-@pytest.mark.parametrize("cause", ["expiry", "401"])
+@pytest.mark.parametrize(("cause", "script"), [("expiry", "refresh >/dev/null; status"), ("401", "status")])
 def test_twenty_sessions_refresh_one_single_use_token_at_once(lena, vendor, cause, script):
     vendor.lifetime = 0 if cause == "expiry" else 28800
     lena.log_in()

@@ -9,7 +9,7 @@ import time
 import manifests
 import pytest
 from evidence import records
-from harness import SOURCE, User, needs_namespaces, numbers, processes, wait_for
+from harness import SOURCE, User, needs_namespaces, numbers, processes, same_on_macos, wait_for
 from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 from values import API, accept_only, bearers, grep_for, new_key
@@ -169,6 +169,7 @@ def test_a_failure_stops_the_start_with_the_cause_and_none_of_the_output(common,
     assert vault.key not in result.stderr
 
 
+@same_on_macos
 def test_a_command_that_hangs_is_killed_with_its_children(common, vault):
     vault.does("sleep 987")
     result = common.run("true", options=vault.option())
@@ -294,6 +295,7 @@ def test_an_agent_cannot_make_it_run_without_limit(common, vault, secure):
 
 
 @pytest.mark.parametrize("make", [jwt, aws_credentials])
+@same_on_macos
 def test_a_value_that_says_when_it_expires_is_renewed_by_then(common, vault, secure, make):
     common.run("true", check=True)
     expiry = int(time.time()) + 8

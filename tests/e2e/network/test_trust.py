@@ -58,6 +58,8 @@ def require(program):
 def test_a_program_reaches_its_api_with_no_change(project, secure, program, source, command):
     if MACOS and program in ("node", "wget"):
         pytest.skip("on Linux alone: this build ignores the proxy variables or the bundle's")
+    if MACOS and program == "go":
+        pytest.skip("on Linux alone: this build of Go never asks the keychain, and compiling takes long")
     folder = require(program).parent
     if source:
         project.write(command.split()[-1], source)

@@ -12,7 +12,7 @@ LOCAL_ONLY = {
     "test_ps_lists_a_session_and_stop_ends_it",
     "test_stop_defaults_to_the_projects_latest_session",
     "test_the_environment_is_built_from_a_list",
-    "test_a_variable_that_names_the_systems_certificates_passes_as_it_is",
+    "test_a_variable_that_names_the_systems_certificates_still_leads_to_them_all",
 }
 for module in (test_streams, test_terminal):
     globals().update(
