@@ -32,7 +32,11 @@ def auditor(root):
 
 
 def has_ended(pid):
-    return not any(each[0] == pid and each[3] for each in processes())
+    """A dying process loses its command line before its sockets close, so only its state tells."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 @contextlib.contextmanager
@@ -313,7 +317,9 @@ def test_a_session_outlives_a_killed_recorder_and_its_torn_line(common, alice, r
         os.kill(recorder, signal.SIGKILL)
         wait_for(lambda: has_ended(recorder), "the recorder's end")
         session.communicate("\n")
-    assert records(alice, "--session", session.id, "--event", "session.end")[0]["status"] == 0
+    # A new recorder has to start and mend the log first.
+    [end] = wait_for(lambda: records(alice, "--session", session.id, "--event", "session.end"), "the end record")
+    assert end["status"] == 0
     notes = root.sv("audit", "verify", check=True).stdout
     assert "torn line" in notes and "the recorder had crashed" in notes
 
