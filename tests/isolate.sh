@@ -1,7 +1,8 @@
 #!/bin/bash
 # Usage: isolate.sh PREFIX COMMAND...
 # Runs COMMAND as root on a throwaway copy of this machine, with no network, where PREFIX is installed as /usr/local.
-# The source tree is the working directory there, read-only, as /run/source. With PREFIX "" nothing is installed.
+# The source tree is the working directory there, read-only, as /run/source and at no other path.
+# With PREFIX "" nothing is installed.
 set -euo pipefail
 
 outside() {
@@ -50,6 +51,11 @@ inside() {
     mount -n --no-canonicalize --bind tmp /tmp
     mount -n --no-canonicalize --bind var-tmp /var/tmp
     cd /run/source
+    # Programs under build/ remember the tree's own path. The mounts above hide a tree in /home or /tmp. This hides one
+    # anywhere else, so that no test depends on where the tree is.
+    if [ -z "$nested" ] && [ -d "$source" ]; then
+        mount -n -t tmpfs -o ro,mode=755 tmpfs "$source"
+    fi
     # Control groups are the one thing shared with the real machine. The helper's sweep removes ours.
     trap '[ ! -d /run/sandvault ] || { sandvault setup; sandvault uninstall; } >/dev/null 2>&1 || true' EXIT
     # Under nohup, every test would otherwise inherit a SIGHUP that is ignored.

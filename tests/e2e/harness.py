@@ -41,14 +41,18 @@ def needs_namespaces(what):
 READ_ONLY = "not permitted" if MACOS else "Read-only"
 SHARINGS = [pytest.param("idmap", marks=needs_namespaces("idmapped mounts")), "acl"]
 
-# Give `env=WITH_NEWER_GIT` to a user's commands, and mark the test with needs_newer_git.
-NEWER_GIT = SOURCE / "build/tools/git/bin"
-# Its maintenance would go on in the background after a commit, and the lock that it holds stops an undo.
+# Give `env=WITH_NEWER_GIT` to a user's commands and SHARE_NEWER_GIT to a session, and mark the test with
+# needs_newer_git.
+NEWER_GIT = SOURCE / "build/tools/git"
 WITH_NEWER_GIT = {
-    "PATH": f"{NEWER_GIT}:/usr/local/bin:/usr/bin:/bin",
+    "PATH": f"{NEWER_GIT}/bin:/usr/local/bin:/usr/bin:/bin",
+    # It was installed at another path, where it would look for its subcommands.
+    "GIT_EXEC_PATH": f"{NEWER_GIT}/libexec/git-core",
+    # Its maintenance would go on in the background after a commit, and the lock that it holds stops an undo.
     "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",
 }
-needs_newer_git = pytest.mark.skipif(not (NEWER_GIT / "git").exists(), reason="needs `make newer-git`")
+SHARE_NEWER_GIT = ["--read", NEWER_GIT, "--env", "GIT_EXEC_PATH"]
+needs_newer_git = pytest.mark.skipif(not (NEWER_GIT / "bin/git").exists(), reason="needs `make newer-git`")
 
 
 def needs_a_mac(what):

@@ -5,12 +5,10 @@ import shutil
 import signal
 
 import pytest
-from harness import NEWER_GIT, PATIENCE, SHARINGS, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
+from harness import PATIENCE, SHARE_NEWER_GIT, SHARINGS, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
 from plants import COMMIT, PLANTS, REBASE, Garden
 
 PAGER = "git config core.pager evil"
-# The newer git may be a copy, whose own idea of where it lies is wrong.
-ITS_PROGRAMS = ["--read", NEWER_GIT.parent, "--env", f"GIT_EXEC_PATH={NEWER_GIT.parent}/libexec/git-core"]
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +76,7 @@ def test_ordinary_work_brings_no_notice_and_a_rebase_goes_on_outside(garden, sha
 def test_so_does_work_with_reftables_and_a_newer_git(garden):
     migrate = "set -e; git refs migrate --ref-format=reftable; git init -q --object-format=sha256 new; touch new/a"
     script = f"{migrate}; git -C new add a\n{ORDINARY_WORK}{STOP_AT_A_CONFLICT}"
-    result = garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT, check=True)
+    result = garden.inside(script, *SHARE_NEWER_GIT, env=WITH_NEWER_GIT, check=True)
     assert "set aside" not in result.stderr
     garden.outside(f"set -e; {REBASE}; git fsck; test -d .git/reftable", env=WITH_NEWER_GIT, check=True)
 
@@ -332,7 +330,7 @@ def test_a_reftable_has_its_branches_known_and_its_new_replace_refs_taken_out(ga
     set_up = f"git branch a/b; git refs migrate --ref-format=reftable; git replace other other~; {many}"
     garden.outside(f"set -e; {set_up}", env=WITH_NEWER_GIT, check=True)
     script = f"git replace main other~2; git pack-refs; {GIVE_REMOTE}"
-    told = garden.inside(script, *ITS_PROGRAMS, env=WITH_NEWER_GIT).stderr
+    told = garden.inside(script, *SHARE_NEWER_GIT, env=WITH_NEWER_GIT).stderr
     assert told.count("a replacement") == 1
     assert garden.outside(GIVEN, env=WITH_NEWER_GIT).stdout == "branch.new.pushremote fork\n"
     after = f"set -e; git replace -l; {COMMIT} -q; git gc -q; git fsck --no-dangling; git replace -l"

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import MACOS, NEWER_GIT, SHARINGS, WITH_NEWER_GIT, needs_newer_git
+from harness import MACOS, SHARE_NEWER_GIT, SHARINGS, WITH_NEWER_GIT, needs_newer_git
 from trees import latest, outside, read_tree
 
 VIEW = ["--view", "apart"] if MACOS else ["--overlay"]
@@ -24,9 +24,6 @@ class Repository:
         # With ACLs, the folders that a session makes belong to the account.
         self.settings = user.write(user.folder() / "gitconfig", "[safe]\ndirectory = *\n")
         self.prelude = PRELUDE + f"export GIT_DEFAULT_REF_FORMAT={storage}\n"
-        if self.env:
-            # It was built for another path, which a session may not be allowed to look at.
-            self.prelude += f"export GIT_EXEC_PATH={NEWER_GIT.parent}/libexec/git-core\n"
         if init:
             self.you("git init -q -b main --template=; commit first")
 
@@ -34,7 +31,7 @@ class Repository:
         return outside(self.project, self.prelude + script, env={**self.env, "GIT_CONFIG_GLOBAL": str(self.settings)})
 
     def agent(self, script, *options):
-        newer_git = ["--read", NEWER_GIT.parent] if self.env else []
+        newer_git = SHARE_NEWER_GIT if self.env else []
         self.project.sh(self.prelude + script, *(options or ["--snapshot"]), *newer_git, env=self.env, check=True)
         return latest(self.project)["id"]
 

@@ -6,7 +6,7 @@ import re
 import shlex
 
 import pytest
-from harness import MACOS, NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
+from harness import MACOS, SHARE_NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
 from trees import latest, outside, read_tree
 
 VIEWS = {"overlayfs": ["--overlay"], "clone": ["--view", "clone"], "apart": ["--view", "apart"]}
@@ -103,8 +103,7 @@ def test_ordinary_work_looks_the_same_outside_as_it_did_inside(alice, view):
 @needs_newer_git
 def test_ordinary_work_comes_back_with_reftable_and_sha256(alice):
     env = {**WITH_NEWER_GIT, "GIT_DEFAULT_HASH": "sha256", "GIT_DEFAULT_REF_FORMAT": "reftable"}
-    env["GIT_EXEC_PATH"] = str(NEWER_GIT.parent / "libexec/git-core")
-    check_ordinary_work(alice, "clone", ["--read", NEWER_GIT.parent], env)
+    check_ordinary_work(alice, "clone", SHARE_NEWER_GIT, env)
 
 
 # Each line is one way in. $VICTIM is a file of the person's, and every planted name or text has the word EVIL.

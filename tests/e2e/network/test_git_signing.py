@@ -7,7 +7,7 @@ import os
 import forge as forges
 import pytest
 from forge import REMOTE, make_key, private_part
-from harness import MACOS, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
+from harness import MACOS, SHARE_NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
 from keys import NOTHING_FOUND, search_for
 from layers import ceiling, policy_option
 
@@ -39,8 +39,8 @@ def project(forge):
 def signing(forge, project):
     """Runs a script in a session with git.sign."""
     policy = policy_option(forge.gwen, git={"sign": True})
-    return lambda script, env=None, **keywords: project.sh(
-        script, *policy, env={**forge.env, **(env or {})}, **keywords
+    return lambda script, *options, env=None, **keywords: project.sh(
+        script, *policy, *options, env={**forge.env, **(env or {})}, **keywords
     )
 
 
@@ -85,9 +85,9 @@ def test_ssh_signs_a_commit_and_a_tag(forge, project, signing, key):
 @needs_newer_git
 def test_a_newer_git_signs_through_a_rebase_and_a_merge(forge, project, signing):
     use_ssh(forge)
-    script = f"""{COMMIT_AND_TAG}; git switch -qc side; touch a; git add a; git commit -qm side; git tag -m s s
+    script = f"""set -e; {COMMIT_AND_TAG}; git switch -qc side; touch a; git add a; git commit -qm side; git tag -m s s
         git switch -q main; git merge -q --no-ff --no-edit s; git rebase -qf --rebase-merges v1"""
-    assert signing(script, env=WITH_NEWER_GIT).returncode == 0
+    signing(script, *SHARE_NEWER_GIT, env=WITH_NEWER_GIT, check=True)
     assert project.call("git", "log", "--format=%G?").stdout.split() == ["G"] * 3
 
 
