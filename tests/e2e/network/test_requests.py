@@ -5,7 +5,8 @@ import json
 
 import pytest
 from evidence import question, records
-from harness import wait_for
+from harness import same_on_macos, wait_for
+from keys import KEY
 from layers import ceiling, policy_option
 from origins import PRIVATE, PUBLIC, Server
 
@@ -284,6 +285,32 @@ def test_why_takes_a_method_and_a_url(common):
     assert why("POST", "https://git.test/v1/../a") == (False, False, None)
     assert why("GET", "https://evil.test/") == (False, False, None)
     assert "is not a method" in common.sv("why", "a b", "https://web.test").stderr
+
+
+@same_on_macos
+@pytest.mark.parametrize(
+    "network",
+    [{}, READ, {"read": ["*.test"]}, {"allow": ["web.test"]}],
+    ids=["unlisted", "read", "read by a wildcard", "allowed"],
+)
+def test_why_says_what_the_gateway_lets_through_and_what_gets_the_key(common, ruled, secure, network):
+    requests = [(method, path) for method in ("GET", "POST") for path in ("/v1/a", "/v1/b", "/v2")]
+    script = "; ".join(
+        f"{STATUS} {header} -X {method} https://web.test{path}"
+        for method, path in requests
+        for header in ("", '-H "Authorization: Bearer $KEY"')
+    )
+    key = {"url": "https://web.test/v1"}
+    for secrets in ({}, {"KEY": key}, {"KEY": {**key, "allow": ["POST /v1/a"]}}):
+        secure.requests.clear()
+        assert len(statuses(ruled.sh(script, network=network, secrets=secrets))) == 2 * len(requests)
+        policy = policy_option(common.user, network=network, secrets=secrets)
+        for method, path in requests:
+            ruling = common.sv("why", *policy, method, f"https://web.test{path}")
+            arrived = [each for each in secure.requests if (each.method, each.path) == (method, path)]
+            had_key = any(each.headers["authorization"] == f"Bearer {KEY}" for each in arrived)
+            assert (ruling.returncode == 0) == bool(arrived), ruling
+            assert ("with the secret KEY" in ruling.stdout) == had_key, ruling
 
 
 def test_a_ceiling_that_lists_a_host_for_reading_keeps_it_so(ruled, common):
