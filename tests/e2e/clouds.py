@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
-from harness import SOURCE, wait_for
+from harness import SOURCE
 from origins import PUBLIC, Handler, Server, git_backend, make_certificate
 
 CLIENTS = (SOURCE / "build/tools/clients").resolve()
@@ -52,13 +52,6 @@ def serving(handler):
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         yield server
-
-
-def answer(project, verdict, *options):
-    """Waits for the one open question, answers it, and returns its text."""
-    [question] = wait_for(lambda: project.json("approvals"), "a question")
-    project.sv(verdict, question["id"], *options, check=True)
-    return question["text"]
 
 
 # GitHub

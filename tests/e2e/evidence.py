@@ -43,3 +43,10 @@ def question(user, session):
     """The one question that a session is waiting on."""
     (row,) = wait_for(lambda: [row for row in user.json("approvals") if row["session"] == session.id], "a question")
     return row
+
+
+def answer(user, verdict, *options):
+    """Waits for the one open question, answers it, and returns its text."""
+    [question] = wait_for(lambda: user.json("approvals"), "a question")
+    user.sv(verdict, question["id"], *options, check=True)
+    return question["text"]

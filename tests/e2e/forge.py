@@ -2,7 +2,6 @@
 LFS. Also gwen, who has keys for it."""
 
 import base64
-import contextlib
 import functools
 import hashlib
 import json
@@ -11,7 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from evidence import records
+from evidence import answer, records
 from harness import User, wait_for
 from origins import PUBLIC
 
@@ -166,20 +165,10 @@ class Forge:
         return row
 
     def answer(self, verb, *options):
-        """Returns the question's text."""
-        row = self.question()
-        self.gwen.sv(verb, row["id"], *options, check=True)
-        return row["text"]
+        return answer(self.gwen, verb, *options)
 
     def events(self, session, name):
         return [row for row in records(self.gwen, "--session", session) if row["event"] == name]
-
-
-@contextlib.contextmanager
-def started():
-    """It holds port 22 of PUBLIC, so a file of tests stops it when it is done."""
-    with contextlib.ExitStack() as stack:
-        yield Forge(stack)
 
 
 def lfs_api(password):

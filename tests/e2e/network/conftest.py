@@ -1,4 +1,7 @@
+import contextlib
+
 import pytest
+from forge import Forge
 from keys import KEY
 from layers import policy_option
 
@@ -16,3 +19,10 @@ def ruled(common, secure):
             return common.session(script, *policy, *options, env={"KEY": KEY, **secure.trust})
 
     return Ruled()
+
+
+@pytest.fixture(scope="module")
+def code_host(root, internet):
+    """It holds port 22 of origins.PUBLIC, so it stops when a file of tests is done."""
+    with contextlib.ExitStack() as stack:
+        yield Forge(stack)

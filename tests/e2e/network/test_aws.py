@@ -8,7 +8,8 @@ import re
 import shlex
 
 import pytest
-from clouds import CLIENTS, CUSTOMERS_HOST, REGION, Aws, answer, needs_clients, serving
+from clouds import CLIENTS, CUSTOMERS_HOST, REGION, Aws, needs_clients, serving
+from evidence import answer
 from harness import needs_namespaces, same_on_macos
 from keys import NOTHING_FOUND, search_for
 from layers import policy_option

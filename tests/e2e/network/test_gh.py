@@ -5,7 +5,8 @@ import os
 import subprocess
 
 import pytest
-from clouds import GitHub, answer, needs_clients, serving
+from clouds import GitHub, needs_clients, serving
+from evidence import answer
 from harness import needs_namespaces
 from keys import NOTHING_FOUND, search_for
 from layers import policy_option

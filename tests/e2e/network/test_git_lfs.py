@@ -32,16 +32,10 @@ OVER_HTTP = ["secret", "authenticate"]
 WAYS = [*OVER_HTTP, "transfer"]
 
 
-@pytest.fixture(scope="module")
-def server(root, internet):
-    with forges.started() as running:
-        yield running
-
-
 @pytest.fixture
-def forge(server, secure):
+def forge(code_host, secure):
     """acme/app has old.bin in LFS."""
-    forge = server.reset()
+    forge = code_host.reset()
     forge.git.write(f"objects/{OLD_ID}", OLD)
     forge.git.write("seed/.gitattributes", "*.bin filter=lfs -text\n")
     forge.git.write(
@@ -57,8 +51,8 @@ def forge(server, secure):
 
 
 @pytest.fixture(scope="module")
-def place(server):
-    return server.gwen.project()
+def place(code_host):
+    return code_host.gwen.project()
 
 
 @pytest.fixture

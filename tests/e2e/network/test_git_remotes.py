@@ -2,7 +2,6 @@
 
 import json
 
-import forge as forges
 import pytest
 from forge import OTHER_PORT, REMOTE, private_part
 from harness import needs_namespaces, processes_of, same_on_macos, wait_for
@@ -13,20 +12,14 @@ from origins import PUBLIC
 CLONE = f"cd $TMPDIR; git clone -q {REMOTE} app; cd app"
 
 
-@pytest.fixture(scope="module")
-def server(root, internet):
-    with forges.started() as running:
-        yield running
-
-
 @pytest.fixture
-def forge(server):
-    return server.reset()
+def forge(code_host):
+    return code_host.reset()
 
 
 @pytest.fixture(scope="module")
-def place(server):
-    return server.gwen.project()
+def place(code_host):
+    return code_host.gwen.project()
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 
-import forge as forges
 import pytest
 from forge import REMOTE, make_key, private_part
 from harness import MACOS, SHARE_NEWER_GIT, WITH_NEWER_GIT, needs_namespaces, needs_newer_git
@@ -19,15 +18,9 @@ COMMIT = f"tree {TREE}\nauthor {PERSON}\ncommitter {PERSON}\n\nmessage\n"
 UNSIGNED = "commits and tags made inside are unsigned"
 
 
-@pytest.fixture(scope="module")
-def server(root, internet):
-    with forges.started() as running:
-        yield running
-
-
 @pytest.fixture
-def forge(server):
-    return server.reset()
+def forge(code_host):
+    return code_host.reset()
 
 
 @pytest.fixture
@@ -53,8 +46,8 @@ def use_ssh(forge, key=None, more=""):
 
 
 @pytest.fixture(scope="module")
-def gpg_key(server):
-    gwen = server.gwen
+def gpg_key(code_host):
+    gwen = code_host.gwen
     generate = ["--batch", "--passphrase", "", "--quick-generate-key", "Gwen <gwen@example.com>", "ed25519"]
     gwen.call("gpg", *generate, check=True)
     yield gwen.call("gpg", "--list-keys", "--with-colons", check=True).stdout.split("fpr:")[1].strip(":")[:40]
