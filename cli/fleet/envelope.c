@@ -74,9 +74,7 @@ bool envelope_open(const char *bytes, size_t size, const StringList *signers, En
 }
 
 const char *envelope_digest(const Buffer *bytes, char digest[ENVELOPE_DIGEST_SIZE]) {
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256(hash, (Bytes)buffer_text(bytes), bytes->length);
-    return sodium_bin2hex(digest, ENVELOPE_DIGEST_SIZE, hash, sizeof hash);
+    return sha256_hex(buffer_text(bytes), bytes->length, digest);
 }
 
 void envelope_free(Envelope *envelope) {

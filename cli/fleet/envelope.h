@@ -7,10 +7,11 @@
 
 #include "cli/fleet/signer.h"
 #include "lib/base/list.h"
+#include "lib/base/sha256.h"
 
 #define AUTO_ENVELOPE AUTO(envelope_free)
 
-enum { ENVELOPE_MAX_BYTES = 8 << 20, ENVELOPE_DIGEST_SIZE = 2 * crypto_hash_sha256_BYTES + 1 };
+enum { ENVELOPE_MAX_BYTES = 8 << 20, ENVELOPE_DIGEST_SIZE = SHA256_HEX_SIZE };
 
 typedef struct {
     uint64_t serial;           // a host accepts none that is lower than its last

@@ -1,7 +1,6 @@
 #include "cli/git_bridge/sign.h"
 
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "cli/git_bridge/child.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/sha256.h"
 #include "lib/base/text.h"
 #include "lib/base/tree.h"
 #include "lib/git/object.h"
@@ -206,10 +206,8 @@ static char *choose_program(const GitCall *call, const SigningFormat *format) {
 
 static bool record_signature(const Signing *signing, const GitObject *object, const SigningFormat *format,
                              Error *error) {
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    char digest[2 * sizeof hash + 1];
-    crypto_hash_sha256(hash, (const unsigned char *)buffer_text(&signing->payload), signing->payload.length);
-    sodium_bin2hex(digest, sizeof digest, hash, sizeof hash);
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(buffer_text(&signing->payload), signing->payload.length, digest);
     const char *const fields[] = {
         object->type, object->target, object->name ? object->name : "", object->author, object->subject, format->name,
         signing->key, digest,

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,15 +20,9 @@
 
 enum { TRUST_ENTRY_MAX_BYTES = 2 * PATH_MAX };
 
-static void hash_bytes(const char *bytes, size_t size, char hash[TRUST_HASH_SIZE]) {
-    unsigned char digest[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256(digest, (const unsigned char *)bytes, size);
-    sodium_bin2hex(hash, TRUST_HASH_SIZE, digest, sizeof digest);
-}
-
 static char *entry_path(const char *path) {
-    char name[TRUST_HASH_SIZE];
-    hash_bytes(path, strlen(path), name);
+    char name[SHA256_HEX_SIZE];
+    sha256_hex(path, strlen(path), name);
     return string_format("%s/" TRUST_FOLDER "/%s", caller_state_folder(), name);
 }
 
@@ -79,7 +72,7 @@ bool policy_file_read(const char *path, const char *project, PolicyFile *file, E
         return false;
     // Whoever names another user's file has chosen to rely on that user.
     if (agent_paths_writers(real, NULL) & ~(Writers)WRITER_PEER) {
-        hash_bytes(buffer_text(&file->bytes), file->bytes.length, file->hash);
+        sha256_hex(buffer_text(&file->bytes), file->bytes.length, file->hash);
         file->trust = look_up_trust(file);
     }
     return true;

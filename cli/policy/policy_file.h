@@ -1,11 +1,10 @@
 // One policy file on disk, and whether the caller trusts it.
 #pragma once
 
+#include "lib/base/sha256.h"
 #include "lib/policy/source.h"
 
 #define AUTO_POLICY_FILE AUTO(policy_file_free)
-
-enum { TRUST_HASH_SIZE = 65 };
 
 typedef enum {
     TRUST_NOT_NEEDED, // no agent could have written it
@@ -18,7 +17,7 @@ typedef struct {
     Source source; // its name is the file's absolute path
     Buffer bytes;  // as they were read, unless it is built in
     Trust trust;
-    char hash[TRUST_HASH_SIZE]; // of `bytes`, before any decoding; empty if trust is not needed
+    char hash[SHA256_HEX_SIZE]; // of `bytes`, before any decoding; empty if trust is not needed
 } PolicyFile;
 
 // `project` may be NULL, and counts as written by agents from now on. A missing file is an error with code ENOENT.

@@ -9,6 +9,7 @@
 #include "cli/fs/agent_paths.h"
 #include "cli/fs/caller.h"
 #include "cli/redact/values.h"
+#include "lib/base/percent.h"
 #include "lib/base/text.h"
 #include "lib/policy/keys.h"
 #include "lib/policy/network.h"
@@ -55,21 +56,6 @@ void registry_parse_files(Registries *registries, const json_t *entry, RegistryP
     }
 }
 
-// Each escape is decoded once, as the tools do.
-static char *decode_escapes(const char *text, size_t length) {
-    AUTO_BUFFER Buffer decoded = {0};
-    for (size_t i = 0; i < length; i++) {
-        char byte = text[i];
-        if (byte == '%' && i + 2 < length && isxdigit((unsigned char)text[i + 1]) &&
-            isxdigit((unsigned char)text[i + 2])) {
-            byte = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        }
-        buffer_append(&decoded, &byte, 1);
-    }
-    return string_copy(buffer_text(&decoded));
-}
-
 char *registry_split_url(const char *url, char **login) {
     const char *slashes = strstr(url, "://");
     const char *authority = slashes ? slashes + strlen("://") : url;
@@ -79,7 +65,8 @@ char *registry_split_url(const char *url, char **login) {
             host = at + 1;
     *login = NULL;
     if (host > authority + 1) {
-        AUTO_FREE char *user = decode_escapes(authority, (size_t)(host - 1 - authority));
+        AUTO_FREE char *escaped = string_format("%.*s", (int)(host - 1 - authority), authority);
+        AUTO_FREE char *user = percent_decode_leniently(escaped);
         *login = string_format("%s%s", user, strchr(user, ':') ? "" : ":");
     }
     size_t length = strlen(host);

@@ -8,14 +8,13 @@
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "lib/base/wildcard.h"
+#include "lib/policy/request.h"
 #include "lib/proto/gateway_protocol.h"
 
 #define PUBLIC_HOST "registry.npmjs.org"
 
 enum { MAX_SETTINGS = 1000, MAX_VALUE_BYTES = 64 << 10 };
 
-// What `npm audit` and its peers post, below a registry's path.
-static const char *const audit_paths[] = {"advisories/bulk", "audits", "audits/quick"};
 // GitHub and GitLab keep a package's files outside the path of the registry that lists it.
 static const char *const download_paths[] = {"/download", "/api/v4/projects/*/packages/npm"};
 // A project's own .npmrc often names such a variable too. Others, such as GITHUB_TOKEN, mean more to other programs.
@@ -80,8 +79,8 @@ static char *find_login(const Npmrc *npmrc, const char *scope) {
 
 static void allow_registry(Registry *registry, const char *path) {
     registry_allow_reading(registry, path);
-    for (size_t i = 0; i < COUNT_OF(audit_paths); i++)
-        list_adopt(&registry->allow, string_format("POST %s/-/npm/v1/security/%s", path, audit_paths[i]));
+    for (const char *const *audit = request_npm_audit_paths; *audit; audit++)
+        list_adopt(&registry->allow, string_format("POST %s%s", path, *audit));
 }
 
 // A token may be filed under a whole host, such as a code host's, where it opens much more than packages. Then only the

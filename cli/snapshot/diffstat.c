@@ -1,6 +1,7 @@
 #include "cli/snapshot/diffstat.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/ui/output.h"
 #include "lib/base/text.h"
@@ -51,10 +52,7 @@ static bool count_lines(const Review *review, const Change *change, const char *
 
 // One for each UTF-8 character.
 static int count_columns(const char *text) {
-    int count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
+    return (int)text_count_characters(text, strlen(text));
 }
 
 static void print_bar(FILE *stream, FILE *terminal, size_t count, size_t largest, char sign) {

@@ -12,6 +12,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/loop.h"
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 
 enum { MAX_TOKEN_BYTES = 16 << 10 };
 
@@ -181,10 +182,7 @@ const char *answer_code_name(AnswerCode code) {
 static json_t *show_stream(const Answer *answer, int stream, bool *is_redacted) {
     const char *text = buffer_text(&answer->streams[stream]);
     size_t size = answer->streams[stream].length;
-    size_t cut = size < answer->output_limit ? size : answer->output_limit;
-    // Never cut inside a UTF-8 character.
-    for (int back = 0; back < 3 && cut > 0 && (text[cut] & 0xc0) == 0x80; back++)
-        cut--;
+    size_t cut = text_fit(text, size, answer->output_limit);
     if (answer->keeps_secrets)
         return json_from_bytes(text, cut);
     AUTO_BUFFER Buffer clean = {0};

@@ -188,10 +188,7 @@ static double measure(const json_t *value) {
         return json_number_value(value);
     if (json_is_array(value))
         return (double)json_array_size(value);
-    size_t characters = 0;
-    for (size_t i = 0; i < json_string_length(value); i++)
-        characters += (json_string_value(value)[i] & 0xc0) != 0x80;
-    return (double)characters;
+    return (double)text_count_characters(json_string_value(value), json_string_length(value));
 }
 
 static bool has_type(const json_t *types, const json_t *value) {

@@ -136,13 +136,8 @@ static char *cell_text(const json_t *value) {
     return text_escape(dumped ? dumped : "");
 }
 
-// Every byte of UTF-8 starts a character, but for the continuation bytes.
 static size_t count_characters(const char *text) {
-    size_t count = 0;
-    for (; *text; text++)
-        if ((*text & 0xc0) != 0x80)
-            count++;
-    return count;
+    return text_count_characters(text, strlen(text));
 }
 
 // `cells` holds one row after another.

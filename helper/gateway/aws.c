@@ -1,6 +1,5 @@
 #include "helper/gateway/aws.h"
 
-#include <sodium.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
@@ -9,6 +8,7 @@
 #include "helper/gateway/aws_signature.h"
 #include "helper/gateway/secret_value.h"
 #include "lib/base/json.h"
+#include "lib/base/sha256.h"
 #include "lib/base/text.h"
 
 enum { READ_BYTES = 64 << 10 };
@@ -159,10 +159,8 @@ static char *describe_payload(const Fetch *fetch) {
         return string_copy(declared);
     if (aws_service_is_s3(fetch->aws.scope.service))
         return string_copy("UNSIGNED-PAYLOAD");
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256(hash, (const unsigned char *)buffer_text(&fetch->body_start), fetch->body_start.length);
-    char digits[2 * sizeof hash + 1];
-    return string_copy(sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+    char digest[SHA256_HEX_SIZE];
+    return string_copy(sha256_hex(buffer_text(&fetch->body_start), fetch->body_start.length, digest));
 }
 
 // All of the client's head but its signature. The time is ours, since the request may have waited for the person. No

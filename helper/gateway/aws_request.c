@@ -8,6 +8,7 @@
 
 #include "helper/gateway/aws_signature.h"
 #include "lib/base/json.h"
+#include "lib/base/percent.h"
 #include "lib/base/text.h"
 
 #define SCOPE_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"

@@ -14,6 +14,7 @@
 
 #include "helper/gateway/transfer.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/percent.h"
 #include "lib/base/tcp.h"
 #include "lib/base/text.h"
 

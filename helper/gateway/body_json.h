@@ -1,4 +1,4 @@
-// Reads a request's body as JSON. A thread's stack is too small for all the nesting that jansson would accept.
+// Reads a request's body as JSON. Its depth is limited, since those who judge or show it descend by recursion.
 #pragma once
 
 #include "lib/base/json.h"

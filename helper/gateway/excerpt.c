@@ -1,17 +1,11 @@
 #include "helper/gateway/excerpt.h"
 
-#include <string.h>
-
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
+#include "lib/base/text.h"
 
 char *excerpt_of_string(const char *bytes, size_t size) {
     if (size <= EXCERPT_STRING_BYTES)
         return string_format("%.*s", (int)size, bytes);
-    size_t shown = EXCERPT_STRING_BYTES;
-    while (shown > 0 && continues_character(bytes[shown]))
-        shown--;
+    size_t shown = text_fit(bytes, size, EXCERPT_STRING_BYTES);
     return string_format("%.*s[and %zu more bytes]", (int)shown, bytes, size - shown);
 }
 

@@ -12,6 +12,7 @@
 #include "helper/gateway/git_lfs.h"
 #include "helper/gateway/judge.h"
 #include "helper/gateway/settings.h"
+#include "helper/gateway/url.h"
 #include "lib/base/text.h"
 #include "lib/policy/url_path.h"
 
@@ -23,36 +24,24 @@
 static const char *const clients_headers[] = {"accept", "content-type", "range", "user-agent", "connection", NULL};
 static const char *const servers_headers[] = {"content-type", "content-range", "retry-after", NULL};
 
-static void release_url(CURLU **url) {
-    curl_url_cleanup(*url);
-}
-
-static char *get_part(CURLU *url, CURLUPart part, unsigned flags) {
-    char *text = NULL;
-    curl_url_get(url, part, &text, flags);
-    char *copy = string_copy(text ? text : "");
-    curl_free(text);
-    return copy;
-}
-
 // Such as https://example.com:443.
 static char *origin_of(CURLU *url) {
-    AUTO_FREE char *scheme = get_part(url, CURLUPART_SCHEME, 0);
-    AUTO_FREE char *host = get_part(url, CURLUPART_HOST, 0);
-    AUTO_FREE char *port = get_part(url, CURLUPART_PORT, CURLU_DEFAULT_PORT);
+    AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME, 0);
+    AUTO_FREE char *host = url_part(url, CURLUPART_HOST, 0);
+    AUTO_FREE char *port = url_part(url, CURLUPART_PORT, CURLU_DEFAULT_PORT);
     return string_format("%s://%s:%s", scheme, host, port);
 }
 
 // A server may redirect to an address that is itself a credential. As in git-lfs, the headers follow only to the same
 // origin.
 static char *seal_redirect(const json_t *ticket, const char *location) {
-    AUTO(release_url) CURLU *url = curl_url();
+    AUTO_URL CURLU *url = curl_url();
     curl_url_set(url, CURLUPART_URL, json_text_at(ticket, "href"), 0);
     AUTO_FREE char *old_origin = origin_of(url);
     if (curl_url_set(url, CURLUPART_URL, location, 0) != CURLUE_OK)
         return NULL;
     AUTO_FREE char *new_origin = origin_of(url);
-    AUTO_FREE char *href = get_part(url, CURLUPART_URL, 0);
+    AUTO_FREE char *href = url_part(url, CURLUPART_URL, 0);
     AUTO_JSON *contents = json_deep_copy(ticket);
     json_object_set_new(contents, "href", json_from_text(href));
     if (strcasecmp(old_origin, new_origin) != 0)
@@ -93,7 +82,7 @@ static json_t *open_ticket(const HttpHead *head, const char *target) {
 // `below` is "" for an object. For the API it is the rest of the client's path, and its query.
 static bool direct_to_href(Fetch *fetch, const json_t *ticket, const char *below, TicketRequest *request,
                            Error *error) {
-    AUTO(release_url) CURLU *url = curl_url();
+    AUTO_URL CURLU *url = curl_url();
     curl_url_set(url, CURLUPART_URL, json_text_at(ticket, "href"), CURLU_PATH_AS_IS);
     AUTO_FREE char *origin_text = origin_of(url);
     BaseUrl origin;
@@ -102,7 +91,7 @@ static bool direct_to_href(Fetch *fetch, const json_t *ticket, const char *below
     memcpy(fetch->endpoint.host, origin.host, sizeof origin.host);
     fetch->endpoint.port = origin.port;
     fetch->tls = origin.tls;
-    AUTO_FREE char *path = get_part(url, CURLUPART_PATH, 0);
+    AUTO_FREE char *path = url_part(url, CURLUPART_PATH, 0);
     if (below[0]) {
         if (text_ends_with(path, "/"))
             path[strlen(path) - 1] = '\0';
@@ -114,7 +103,7 @@ static bool direct_to_href(Fetch *fetch, const json_t *ticket, const char *below
         return true;
     }
     // The address may be signed, so it stays as it is.
-    AUTO_FREE char *query = get_part(url, CURLUPART_QUERY, 0);
+    AUTO_FREE char *query = url_part(url, CURLUPART_QUERY, 0);
     request->query = string_format("%s%s", query[0] ? "?" : "", query);
     fetch->query = request->query;
     fetch->path = string_copy(path);

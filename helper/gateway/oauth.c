@@ -1,10 +1,11 @@
 #include "helper/gateway/oauth.h"
 
-#include <curl/curl.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "helper/gateway/parameters.h"
+#include "lib/base/jwt.h"
 #include "lib/base/text.h"
 #include "lib/policy/keys.h"
 
@@ -25,31 +26,17 @@ static json_t *parse_object(const char *bytes, size_t size) {
     return json_is_object(value) ? TAKE(value) : NULL;
 }
 
-// A form's name or value as a JSON string. NULL if it is not text.
-static json_t *decode_form_text(char *text) {
-    for (char *plus = strchr(text, '+'); plus; plus = strchr(plus, '+'))
-        *plus = ' ';
-    int length = 0;
-    char *decoded = curl_easy_unescape(NULL, text, 0, &length);
-    json_t *string = decoded && strlen(decoded) == (size_t)length ? json_string(decoded) : NULL;
-    curl_free(decoded);
-    return string;
-}
-
+// NULL if it is malformed, has a field twice, or is not UTF-8.
 static json_t *parse_form(const char *text) {
-    AUTO_LIST StringList pairs = {0};
-    list_split(&pairs, text, '&');
+    AUTO(parameters_free) Parameters form = {0};
+    if (!parameters_parse(text, &form))
+        return NULL;
     AUTO_JSON *fields = json_object();
-    for (size_t i = 0; i < pairs.count; i++) {
-        char *equals = strchr(pairs.items[i], '=');
-        if (!equals)
+    for (size_t i = 0; i < form.names.count; i++) {
+        if (json_object_get(fields, form.names.items[i]))
             return NULL;
-        *equals = '\0';
-        AUTO_JSON *name = decode_form_text(pairs.items[i]);
-        AUTO_JSON *value = decode_form_text(equals + 1);
-        if (!name || !value || json_object_get(fields, json_string_value(name)))
+        if (json_object_set_new(fields, form.names.items[i], json_string(form.values.items[i])) != 0)
             return NULL;
-        json_object_set(fields, json_string_value(name), value);
     }
     return TAKE(fields);
 }
@@ -69,19 +56,6 @@ char *oauth_write_refresh(const char *refresh_token, const char *client_id) {
     if (client_id[0])
         json_object_set_new(request, "client_id", json_from_text(client_id));
     return json_dumps(request, JSON_COMPACT);
-}
-
-// NULL if the token is not a JWT. Its signature is not checked: it has come from the vendor, over TLS.
-static json_t *read_claims(const char *token) {
-    const char *dot = strchr(token, '.');
-    if (!dot)
-        return NULL;
-    size_t size = strcspn(dot + 1, ".=");
-    size_t length = 0;
-    AUTO_FREE char *payload = memory_allocate(size + 1, 1);
-    if (sodium_base642bin((unsigned char *)payload, size, dot + 1, size, NULL, &length, NULL, JWT_BASE64) != 0)
-        return NULL;
-    return parse_object(payload, length);
 }
 
 static json_t *make_placeholder_jwt(const json_t *claims) {
@@ -134,7 +108,7 @@ static void add_identity(json_t *profile, const json_t *reply, const LoginRules 
     const char *id_token = json_text_at(reply, "id_token");
     if (!id_token[0])
         return;
-    AUTO_JSON *all = read_claims(id_token);
+    AUTO_JSON *all = jwt_read_claims(id_token);
     AUTO_JSON *claims = keep_members(all, rules->claims, reply);
     json_object_set(profile, "claims", claims);
     json_object_set_new(profile, "id_token", make_placeholder_jwt(claims));
@@ -152,7 +126,7 @@ static char *write_profile(const json_t *reply, const LoginRules *rules, const c
 
 // By expires_in, or else by the access token's own claim. 0 if neither says.
 static uint64_t find_expiry(const json_t *reply, uint64_t now) {
-    AUTO_JSON *claims = read_claims(json_text_at(reply, "access_token"));
+    AUTO_JSON *claims = jwt_read_claims(json_text_at(reply, "access_token"));
     const json_t *lifetime = json_object_get(reply, "expires_in");
     const json_t *expiry = json_object_get(claims, "exp");
     if (!json_is_number(lifetime) && !json_is_number(expiry))

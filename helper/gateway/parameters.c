@@ -1,41 +1,8 @@
 #include "helper/gateway/parameters.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/text.h"
-
-char *percent_decode(const char *text) {
-    AUTO_FREE char *decoded = memory_allocate(strlen(text) + 1, 1);
-    size_t length = 0;
-    while (*text) {
-        if (*text != '%') {
-            decoded[length++] = *text++;
-            continue;
-        }
-        if (!isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
-            return NULL;
-        long byte = strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
-        if (byte == 0)
-            return NULL;
-        decoded[length++] = (char)byte;
-        text += strlen("%00");
-    }
-    return TAKE(decoded);
-}
-
-char *percent_encode(const char *text, const char *spared) {
-    AUTO_BUFFER Buffer encoded = {0};
-    for (; *text; text++) {
-        unsigned char byte = (unsigned char)*text;
-        if ((isascii(byte) && isalnum(byte)) || strchr("-._~", byte) || strchr(spared, byte))
-            buffer_append(&encoded, text, 1);
-        else
-            text_append(&encoded, "%%%02X", byte);
-    }
-    return string_copy(buffer_text(&encoded));
-}
+#include "lib/base/percent.h"
 
 // Changes `pair`.
 static bool add_pair(char *pair, Parameters *parameters) {

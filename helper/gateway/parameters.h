@@ -1,4 +1,4 @@
-// The NAME=VALUE pairs of a URL's query or of a form, and percent escapes. Nothing here does input or output.
+// The NAME=VALUE pairs of a URL's query or of a form. Nothing here does input or output.
 #pragma once
 
 #include "lib/base/list.h"
@@ -11,8 +11,3 @@ typedef struct {
 // `text` has no "?" before it. A plus is a space. False for a broken escape, and for an escaped NUL.
 bool parameters_parse(const char *text, Parameters *parameters);
 void parameters_free(Parameters *parameters);
-
-// Decodes once, and leaves a plus alone. NULL for a broken escape, and for an escaped NUL.
-char *percent_decode(const char *text);
-// Escapes all but letters, digits, "-._~" and the characters in `spared`.
-char *percent_encode(const char *text, const char *spared);

@@ -8,6 +8,7 @@
 
 #include "helper/gateway/settings.h"
 #include "helper/gateway/slots.h"
+#include "helper/gateway/url.h"
 #include "lib/base/base64.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
@@ -20,15 +21,6 @@ enum { ANSWER_TIMEOUT_MS = 30000 };
 static UpstreamProxy for_http, for_tunnels;
 static HostRule *exceptions; // from no_proxy
 static size_t exception_count;
-
-// "" if the URL has no such part.
-static char *url_part(CURLU *url, CURLUPart part, unsigned flags) {
-    char *text = NULL;
-    curl_url_get(url, part, &text, flags);
-    char *copy = string_copy(text ? text : "");
-    curl_free(text);
-    return copy;
-}
 
 static bool read_endpoint(CURLU *url, Endpoint *endpoint) {
     AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME, 0);
@@ -53,12 +45,11 @@ static char *write_authorization(CURLU *url) {
 // A proxy that cannot be used is still set, so that connections fail with its problem and do not go direct.
 static void load_proxy(UpstreamProxy *proxy, const char *variable, const char *text) {
     AUTO_FREE char *with_scheme = string_format("%s%s", strstr(text, "://") ? "" : "http://", text);
-    CURLU *url = curl_url();
+    AUTO_URL CURLU *url = curl_url();
     bool is_usable = false;
     if (curl_url_set(url, CURLUPART_URL, with_scheme, 0) == CURLUE_OK)
         is_usable = read_endpoint(url, &proxy->endpoint);
     proxy->authorization = write_authorization(url);
-    curl_url_cleanup(url);
     // The value is not quoted back, since it may hold a password.
     if (!is_usable)
         snprintf(proxy->problem, sizeof proxy->problem,

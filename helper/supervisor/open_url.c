@@ -9,6 +9,7 @@
 #include "helper/supervisor/login.h"
 #include "helper/supervisor/session_policy.h"
 #include "helper/supervisor/supervisor.h"
+#include "lib/base/percent.h"
 #include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/policy/network.h"
@@ -44,29 +45,17 @@ static bool is_loopback(const BaseUrl *origin) {
     return host_rule_matches(&localhost, origin->host, ANY_PORT);
 }
 
-// Undoes the percent-encoding of the query parameter whose value starts at `at`.
-static void decode_parameter(const char *at, Buffer *decoded) {
-    for (; *at && !strchr("&#", *at); at++) {
-        char byte = at[0];
-        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            const char digits[] = {at[1], at[2], '\0'};
-            byte = (char)strtol(digits, NULL, 16);
-            at += 2;
-        }
-        buffer_append(decoded, &byte, 1);
-    }
-}
-
 // The loopback port to which a login will send the browser back, or 0.
 static uint16_t find_return_port(const char *url) {
     static const char name[] = "redirect_uri=";
     const char *parameter = strstr(url, name);
     if (!parameter)
         return 0;
-    AUTO_BUFFER Buffer decoded = {0};
-    decode_parameter(parameter + strlen(name), &decoded);
+    const char *value = parameter + strlen(name);
+    AUTO_FREE char *escaped = string_format("%.*s", (int)strcspn(value, "&#"), value);
+    AUTO_FREE char *decoded = percent_decode_leniently(escaped);
     BaseUrl origin = {0};
-    if (!parse_origin(buffer_text(&decoded), &origin, &(Error){0}))
+    if (!parse_origin(decoded, &origin, &(Error){0}))
         return 0;
     return is_loopback(&origin) ? origin.port : 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/audit/redact.h"
+#include "lib/base/text.h"
 
 enum { MAX_DEPTH = 6, SHORTEST_CUT = 16 };
 
@@ -21,8 +22,7 @@ static bool cut_string(json_t *string, size_t limit) {
     size_t length = strnlen(text, limit);
     if (length == json_string_length(string))
         return false;
-    while ((text[length] & 0xc0) == 0x80)
-        length--;
+    length = text_fit(text, json_string_length(string), length);
     AUTO_FREE char *shorter = string_format("%.*s...", (int)length, text);
     return json_string_set(string, shorter) == 0;
 }

@@ -45,6 +45,10 @@ static size_t sequence_length(unsigned char first) {
     return first < 0xf8 ? 4 : 0;
 }
 
+static bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
 size_t text_decode(const char *bytes, size_t size, uint32_t *character) {
     static const uint32_t smallest_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
     if (size == 0)
@@ -55,7 +59,7 @@ size_t text_decode(const char *bytes, size_t size, uint32_t *character) {
         return 0;
     uint32_t value = length == 1 ? first : first & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
+        if (!continues_character(bytes[i]))
             return 0;
         value = value << 6 | (bytes[i] & 0x3f);
     }
@@ -65,6 +69,24 @@ size_t text_decode(const char *bytes, size_t size, uint32_t *character) {
     if (is_overlong || is_surrogate || value > 0x10ffff)
         return 0;
     return length;
+}
+
+size_t text_count_characters(const char *bytes, size_t size) {
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        if (!continues_character(bytes[i]))
+            count++;
+    return count;
+}
+
+size_t text_fit(const char *bytes, size_t size, size_t limit) {
+    enum { MAX_CONTINUATION_BYTES = 3 };
+    if (size <= limit)
+        return size;
+    size_t kept = limit;
+    while (kept > 0 && limit - kept < MAX_CONTINUATION_BYTES && continues_character(bytes[kept]))
+        kept--;
+    return kept;
 }
 
 // The characters beyond ASCII that act on a terminal, or change the order in which a line is shown.

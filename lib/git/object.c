@@ -8,7 +8,6 @@
 #define DIGITS "0123456789"
 
 enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, ZONE_DIGITS = 4 };
-enum { MAX_CONTINUATION_BYTES = 3 }; // of a character in UTF-8
 
 size_t git_object_id_width(const char *text) {
     size_t width = strspn(text, DIGITS "abcdef");
@@ -119,12 +118,8 @@ static bool take_tag_headers(const char **at, GitObject *object) {
 
 // Ends it before the first character that does not fit. `text` may be NULL.
 static void cut(char *text) {
-    if (!text || strlen(text) <= GIT_OBJECT_MAX_FIELD_BYTES)
-        return;
-    size_t length = GIT_OBJECT_MAX_FIELD_BYTES;
-    for (size_t back = 0; back < MAX_CONTINUATION_BYTES && ((unsigned char)text[length] & 0xc0) == 0x80; back++)
-        length--;
-    text[length] = '\0';
+    if (text)
+        text[text_fit(text, strlen(text), GIT_OBJECT_MAX_FIELD_BYTES)] = '\0';
 }
 
 bool git_object_parse(const Buffer *payload, GitObject *object, Error *error) {

@@ -74,7 +74,7 @@ static bool check_request(const char *text, const json_t *value, Error *error) {
     return true;
 }
 
-static bool check_request_rule(const char *text, const json_t *value, Error *error) {
+bool key_check_request_rule(const char *text, const json_t *value, Error *error) {
     return request_rule_parse(text, &(RequestRule){0}, error);
 }
 
@@ -132,7 +132,7 @@ const PolicyKey policy_keys[] = {
     POLICY_KEY(network.allow, KEY_HOSTS, EFFECT_GRANTS, "Hosts that may be reached. No port means 80 and 443."),
     POLICY_KEY(network.read, KEY_HOSTS, EFFECT_GRANTS, "Hosts that take GET and HEAD, with no body or credential."),
     POLICY_KEY(network.confirm, KEY_LIST, EFFECT_RESTRICTS,
-               "Requests that wait for approval, like \"DELETE api.example.com/v1/*\".", check_request_rule),
+               "Requests that wait for approval, like \"DELETE api.example.com/v1/*\".", key_check_request_rule),
     POLICY_KEY(network.tunnel, KEY_HOSTS, EFFECT_GRANTS,
                "Hosts that are never decrypted, so that neither a secret nor network.read applies."),
     POLICY_KEY(network.deny, KEY_HOSTS, EFFECT_RESTRICTS, "Hosts that may never be reached. No port means all."),

@@ -59,6 +59,7 @@ Setting *key_setting(const PolicyKey *key, const void *owner);
 // Checks that several keys share.
 bool key_check_variable(const char *text, const json_t *value, Error *error);
 bool key_check_url(const char *text, const json_t *value, Error *error);
+bool key_check_request_rule(const char *text, const json_t *value, Error *error);
 
 enum { SECRET_MAX_BYTES = 16384 };
 

@@ -6,10 +6,6 @@
 
 typedef bool TextCheck(const char *text, const json_t *value, Error *error);
 
-static bool check_request_rule(const char *text, const json_t *value, Error *error) {
-    return request_rule_parse(text, &(RequestRule){0}, error);
-}
-
 static bool check_port(const char *text, const json_t *value, Error *error) {
     return host_parse_port(text, &(uint16_t){0}, error);
 }
@@ -33,7 +29,7 @@ static bool check_lists(const LoginRules *rules, Error *error) {
         {"arguments", rules->arguments, NULL},
         {"ports", rules->ports, check_port},
         {"unless", rules->unless, key_check_variable},
-        {"never", rules->never, check_request_rule},
+        {"never", rules->never, key_check_request_rule},
         {"keep", rules->keep, NULL},
         {"claims", rules->claims, NULL},
     };

@@ -95,14 +95,20 @@ bool request_needs_confirming(const Rule *confirm, const WebRequest *request, bo
            rule_is_for_method(&rule, request->method, changes_nothing) && rule_is_for_path(&rule, request->path);
 }
 
-// npm, pnpm, Yarn and Bun send the list of what is installed, and get back what is known to be wrong with it.
+const char *const request_npm_audit_paths[] = {
+    "/-/npm/v1/security/advisories/bulk",
+    "/-/npm/v1/security/audits",
+    "/-/npm/v1/security/audits/quick",
+    NULL,
+};
+
 bool request_is_registry_query(const WebRequest *request) {
-    static const char *const audits[] = {"POST /-/npm/v1/security/advisories/bulk", "POST /-/npm/v1/security/audits",
-                                         "POST /-/npm/v1/security/audits/quick"};
-    if (strcmp(request->host, "registry.npmjs.org") != 0 && strcmp(request->host, "registry.yarnpkg.com") != 0)
+    bool is_to_npm =
+        strcmp(request->host, "registry.npmjs.org") == 0 || strcmp(request->host, "registry.yarnpkg.com") == 0;
+    if (!is_to_npm || strcmp(request->method, "POST") != 0)
         return false;
-    for (size_t i = 0; i < COUNT_OF(audits); i++)
-        if (url_path_matches_rule(audits[i], request->method, request->path))
+    for (const char *const *path = request_npm_audit_paths; *path; path++)
+        if (strcmp(*path, request->path) == 0)
             return true;
     return false;
 }

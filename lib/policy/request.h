@@ -32,6 +32,9 @@ bool request_needs_confirming(const Rule *confirm, const WebRequest *request, bo
 // Whether the method is one that, by HTTP's own rules, changes nothing.
 bool request_method_is_safe(const char *method);
 
+// Where npm, pnpm, Yarn and Bun post the list of what is installed, to get back what is known to be wrong with it. Each
+// is below a registry's own path, and NULL ends the list.
+extern const char *const request_npm_audit_paths[];
 // Whether it is one of the few requests with a body that installs need, and that network.read therefore allows.
 bool request_is_registry_query(const WebRequest *request);
 // Whether network.read allows its method and path.

@@ -1,19 +1,10 @@
 #include "lib/policy/url_path.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/percent.h"
 #include "lib/base/text.h"
-
-enum { ESCAPE_BYTES = 3 }; // as in "%2F"
-
-// The byte that "%XX" stands for, or -1.
-static int escaped_byte(const char *text) {
-    if (text[0] != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
-        return -1;
-    return (int)strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
-}
 
 // Each escape is decoded as soon as it is whole. Its byte may finish another, as in "%2%65", so one pass is enough.
 char *url_path_decode(const char *path) {
@@ -21,11 +12,11 @@ char *url_path_decode(const char *path) {
     size_t length = 0;
     for (; *path; path++) {
         decoded[length++] = *path;
-        while (length >= ESCAPE_BYTES) {
-            int byte = escaped_byte(decoded + length - ESCAPE_BYTES);
+        while (length >= PERCENT_ESCAPE_BYTES) {
+            int byte = percent_escaped_byte(decoded + length - PERCENT_ESCAPE_BYTES);
             if (byte < 0)
                 break;
-            length -= ESCAPE_BYTES;
+            length -= PERCENT_ESCAPE_BYTES;
             decoded[length++] = (char)(byte == 0 ? 1 : byte);
         }
     }
@@ -64,11 +55,11 @@ static bool normalise_segment(const char *segment, size_t size, Buffer *normal) 
             at++;
             continue;
         }
-        int byte = escaped_byte(segment + at);
+        int byte = percent_escaped_byte(segment + at);
         if (byte < 0)
             return false;
         text_append(normal, is_unreserved(byte) ? "%c" : "%%%02X", byte);
-        at += ESCAPE_BYTES;
+        at += PERCENT_ESCAPE_BYTES;
     }
     return true;
 }
