@@ -28,9 +28,11 @@ stage: all
 	@rm -rf $(STAGE) && $(MAKE) --no-print-directory install PREFIX=$(STAGE) DESTDIR= >/dev/null
 
 PARTS ?= 1
+# pytest forks for each command that it runs. With this it gives large blocks back once they are freed, and so stays small.
+LEAN_HEAP := env MALLOC_MMAP_THRESHOLD_=262144
 e2e: stage
 	@seq $(PARTS) | xargs -P $(PARTS) -I{} env PART={}/$(PARTS) \
-		$(ISOLATED) $(PYTEST) $(if $(ONLY),$(E2E_FILES),tests/e2e)
+		$(ISOLATED) $(LEAN_HEAP) $(PYTEST) $(if $(ONLY),$(E2E_FILES),tests/e2e)
 
 # The same suite against the macOS back end, built for Linux: see tests/macos_sim/build.mk.
 # `shape-core` keeps to the files in which the back end differs most.

@@ -24,9 +24,17 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if item.path in mine]
 
 
+def shorten_system_bundle():
+    """No test reaches a public server, and every TLS client would spend most of its time on reading the whole list of
+    authorities. `make test-tools` and the benchmarks keep it whole."""
+    bundle, end = Path("/etc/ssl/certs/ca-certificates.crt"), "-----END CERTIFICATE-----\n"
+    bundle.write_text("".join(certificate + end for certificate in bundle.read_text().split(end)[:3]))
+
+
 @pytest.fixture(scope="session")
 def root():
     require_root()
+    shorten_system_bundle()
     user = User("root")
     user.sv("setup", check=True)
     # macOS limits processes by uid, and the kernel counts those of every throwaway machine that runs beside this one.

@@ -28,6 +28,8 @@ PidFile none
 MaxStartups 100
 AcceptEnv *
 ForceCommand {HOME}/serve
+# The default exchange of keys would take most of each login's time.
+KexAlgorithms curve25519-sha256
 """
 # Notes each login. As on a code host, a path starts from one folder however it is spelt.
 SERVE = r"""#!/bin/sh
