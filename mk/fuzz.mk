@@ -4,10 +4,15 @@ FUZZ_SECONDS ?= 3
 FUZZ_SEED ?= 1
 FUZZERS = $(or $(ONLY),$(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c)))
 
-.PHONY: fuzz
+FUZZ_BUILD := --no-print-directory SANITIZE=1 BUILD=build/fuzz CC=clang CFLAGS='-g1 -fsanitize=fuzzer-no-link'
+
+.PHONY: fuzz fuzzers
 fuzz:
-	@$(MAKE) --no-print-directory SANITIZE=1 BUILD=build/fuzz CC=clang CFLAGS='-g1 -fsanitize=fuzzer-no-link' \
-		$(FUZZERS:%=fuzz-%)
+	@$(MAKE) $(FUZZ_BUILD) $(FUZZERS:%=fuzz-%)
+
+# Builds them, and runs none.
+fuzzers:
+	@$(MAKE) $(FUZZ_BUILD) $(FUZZERS:%=build/fuzz/tests/fuzz/%_fuzz)
 
 .SECONDEXPANSION:
 $(BUILD)/tests/fuzz/%: $(BUILD)/objects/tests/fuzz/%.o $(BUILD)/libprograms.a $(LIBRARY)

@@ -2,6 +2,8 @@
 MCP_SDK_VERSION := 1.32.3
 MCP_SDK := build/mcp-sdk/$(MCP_SDK_VERSION)
 
+.PHONY: mcp-sdk
+mcp-sdk: $(MCP_SDK)
 $(MCP_SDK):
 	@mkdir -p $(@D) && echo '{"private": true}' >$(@D)/package.json
 	$(call quietly,npm)cd $(@D) && npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts \
