@@ -1,5 +1,6 @@
 #include "helper/gateway/oauth.h"
 
+#include <ctype.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,8 +27,19 @@ static json_t *parse_object(const char *bytes, size_t size) {
     return json_is_object(value) ? TAKE(value) : NULL;
 }
 
+// A login's request goes on as it came, so it must not be one that the vendor could read as JSON or as multipart. Those
+// need quotes or line ends, which a form escapes.
+static bool has_only_form_characters(const char *text) {
+    for (; *text; text++)
+        if (!isascii(*text) || !isgraph((unsigned char)*text) || strchr("\"{}", *text))
+            return false;
+    return true;
+}
+
 // NULL if it is malformed, has a field twice, or is not UTF-8.
 static json_t *parse_form(const char *text) {
+    if (!has_only_form_characters(text))
+        return NULL;
     AUTO(parameters_free) Parameters form = {0};
     if (!parameters_parse(text, &form))
         return NULL;

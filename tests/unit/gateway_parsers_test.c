@@ -4,6 +4,7 @@
 
 #include "helper/gateway/dns.h"
 #include "helper/gateway/git_push.h"
+#include "helper/gateway/oauth.h"
 #include "helper/gateway/target.h"
 #include "helper/gateway/tls.h"
 #include "lib/base/text.h"
@@ -231,6 +232,31 @@ static void damaged_input_never_upsets_a_parser(void **state) {
     }
 }
 
+static json_t *parse_token_request(const char *text) {
+    AUTO_BUFFER Buffer body = {0};
+    buffer_append_text(&body, text);
+    return oauth_parse_request(&body);
+}
+
+static void a_token_request_is_read_only_if_it_has_one_reading(void **state) {
+    AUTO_JSON *form = parse_token_request("grant_type=a+b&refresh%5Ftoken=c%22");
+    assert_string_equal(json_text_at(form, "grant_type"), "a b");
+    assert_string_equal(json_text_at(form, "refresh_token"), "c\"");
+    AUTO_JSON *object = parse_token_request(" {\"refresh_token\": \"c\"}");
+    assert_string_equal(json_text_at(object, "refresh_token"), "c");
+    static const char *const unclear[] = {
+        "a=1&a=2",
+        "a=%zz",
+        "a=%ff",
+        "{\"a\":1,\"a\":2}",
+        BYTE_ORDER_MARK "{\"refresh_token\":\"c=\"}",
+        "[{\"refresh_token\":\"c\"}]",
+        "a=1\r\n--part\r\nContent-Disposition: form-data; name=refresh_token\r\n\r\nc\r\n--part--",
+    };
+    for (size_t i = 0; i < COUNT_OF(unclear); i++)
+        assert_null(parse_token_request(unclear[i]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_head_is_done_only_at_its_last_byte),
@@ -244,6 +270,7 @@ int main(void) {
         cmocka_unit_test(a_query_is_answered_with_its_own_question),
         cmocka_unit_test(a_malformed_query_names_nothing),
         cmocka_unit_test(a_push_is_described_ref_by_ref),
+        cmocka_unit_test(a_token_request_is_read_only_if_it_has_one_reading),
         cmocka_unit_test(damaged_input_never_upsets_a_parser),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
