@@ -77,7 +77,11 @@ def test_uninstall_ends_sessions_and_keeps_the_homes(project, root):
 @needs_namespaces("a second throwaway machine, with useradd and systemd")
 def test_purge_leaves_no_account_acl_or_file_and_the_work_survives():
     on_a_fresh_machine("""
-        everything() { cat /etc/{passwd,group,subuid}; find /etc /var/{lib,log} /run /home -name '*sandvault*'; }
+        everything() {
+            cat /etc/{passwd,group,subuid}
+            # Not the source tree, in which another build may be going on.
+            find /etc /var/{lib,log} /run /home -path /run/source -prune -o -name '*sandvault*' -print
+        }
         everything >/tmp/before
         as 'sudo sandvault setup; mkdir -p one/.git two/.git'
         as 'sandvault run -C one --share acl sh -c "umask 077; mkdir d; echo work >d/file; touch ~/file"'
