@@ -1,6 +1,7 @@
 #include "helper/gateway/inspect.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "helper/gateway/broker.h"
@@ -17,6 +18,7 @@ enum { MAX_REMEMBERED_HOSTS = 256 };
 // The hosts for which some client has accepted the session's authority, and made a request.
 static pthread_mutex_t served_lock = PTHREAD_MUTEX_INITIALIZER;
 static StringList served_hosts;
+static atomic_int awaiting_count; // of the threads in await_first_request
 
 static void remember_served(const char *host) {
     pthread_mutex_lock(&served_lock);
@@ -136,11 +138,18 @@ static bool serve_request(Client *client, Fetcher *fetcher, const Endpoint *endp
 }
 
 void inspect_serve(Client *client, const Endpoint *endpoint) {
-    if (!await_first_request(client, endpoint))
+    awaiting_count++;
+    bool has_request = await_first_request(client, endpoint);
+    awaiting_count--;
+    if (!has_request)
         return;
     AUTO(fetcher_free) Fetcher fetcher = {0};
     while (serve_request(client, &fetcher, endpoint) && await_request(client))
         continue;
     if (!client->is_cut_off)
         client_finish_sending(client);
+}
+
+bool inspect_awaits_a_first_request(void) {
+    return awaiting_count > 0;
 }

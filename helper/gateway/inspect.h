@@ -7,3 +7,5 @@
 
 // To the connection's end.
 void inspect_serve(Client *client, const Endpoint *endpoint);
+// Whether some connection has not yet come to its first request. If its client gives up, that is still to be reported.
+bool inspect_awaits_a_first_request(void);

@@ -6,6 +6,7 @@
 
 #include "helper/gateway/channel.h"
 #include "helper/gateway/inside.h"
+#include "helper/gateway/inspect.h"
 #include "helper/gateway/proxy.h"
 #include "helper/gateway/pump.h"
 #include "helper/gateway/resolver.h"
@@ -20,7 +21,7 @@
 
 enum {
     ACCEPT_PAUSE_MS = 100,
-    PRECHECK_TIMEOUT_MS = 1000,
+    LAST_REPORTS_TIMEOUT_MS = 1000,
     SLOT_WAIT_MS = 2 * SLOTS_SILENCE_MS, // long enough for every abandoned connection to notice
     LIMIT_REPORT_MS = 60000,             // the least time between two reports of the limit
 };
@@ -186,6 +187,11 @@ bool listener_publish(uint16_t port, Error *error) {
     return true;
 }
 
+// A command can fail on a connection and end the session before that connection's thread has said why.
+static bool may_have_more_to_report(void) {
+    return unchecked_count > 0 || inspect_awaits_a_first_request();
+}
+
 void listener_finish(void) {
     for (int i = 0; i < SLOTS_LIMIT; i++) {
         AUTO_CLOSE int fd = socket_accept(first_listener);
@@ -193,6 +199,6 @@ void listener_finish(void) {
             break;
         proxy_precheck(&(Client){.fd = fd}, &(Error){0});
     }
-    for (int waited_ms = 0; unchecked_count > 0 && waited_ms < PRECHECK_TIMEOUT_MS; waited_ms++)
+    for (int waited_ms = 0; may_have_more_to_report() && waited_ms < LAST_REPORTS_TIMEOUT_MS; waited_ms++)
         clock_sleep_ms(1);
 }

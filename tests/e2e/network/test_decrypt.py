@@ -7,12 +7,13 @@ import os
 import ssl
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from evidence import records
-from harness import needs_namespaces, wait_for
+from harness import needs_namespaces, same_on_macos, wait_for
 from keys import KEY
-from layers import ceiling
+from layers import ceiling, policy_option
 from origins import OTHER, PRIVATE, CompanyProxy, Handler, Server
 
 CURL = 'curl -sS --path-as-is -H "Authorization: Bearer $KEY"'
@@ -323,6 +324,16 @@ def test_a_client_that_pins_is_told_of_network_tunnel_which_lets_it_through(rule
     assert (refused.stdout, secure.connections) == ("", 0)
     assert 'add "api.test" to network.tunnel' in refused.stderr
     assert ruled.sh(script, network={"read": ["api.test"], "tunnel": ["api.test"]}).stdout == "hello from api.test"
+
+
+@same_on_macos
+def test_it_is_told_even_if_its_failure_ends_the_session_on_a_busy_machine(internet, common):
+    common.write("their-ca.pem", internet[0].read_text())
+    policy = policy_option(common.user, network={"read": ["api.test"]})
+    script = "exec curl -s --cacert their-ca.pem https://api.test"
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: common.sh(script, *policy), range(24)))
+    assert [result for result in results if "network.tunnel" not in result.stderr] == []
 
 
 CONNECT = "openssl s_client -quiet -proxy ${https_proxy##*[/@]} -connect api.test:443 -servername api.test"
