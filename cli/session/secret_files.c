@@ -17,6 +17,7 @@
 #include "cli/session/steps.h"
 #include "cli/ui/output.h"
 #include "lib/base/descriptor.h"
+#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/policy/value.h"
 #include "lib/proto/channel_protocol.h"
@@ -247,10 +248,7 @@ static bool record_value(const SecretFile *file, const char *value, Error *error
         return false;
     AUTO_FREE char *name = name_written_value(file->name, value);
     // The name is the whole record. It needs no draft, which a kill could leave in its place.
-    AUTO_CLOSE int record = openat(folder, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (record < 0)
-        return error_errno(error, "cannot write %s/" WRITTEN_FOLDER "/%s", caller_state_folder(), name);
-    return true;
+    return file_write_text(folder, name, "", 0600, error);
 }
 
 // Without this the value would pass for the person's once they had edited another line, or if sandvault were killed.
